@@ -5,29 +5,29 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cgan_jax.config import Config
-    from cgan_jax.data.reading import read
-    from cgan_jax.data.record import Record
     from cgan_jax.errors import UserError
+    from cgan_jax.filling.filling import fill
     from cgan_jax.pipeline import evaluate, fit
+    from cgan_jax.readers.reading import read
+    from cgan_jax.records.record import Record
+    from cgan_jax.sampling.model import Model, load
     from cgan_jax.studies.comparison import compare
     from cgan_jax.studies.sweep import study
-    from cgan_jax.synthesis.filling import fill
-    from cgan_jax.synthesis.model import Model, load
 
 __all__ = ["Config", "Model", "Record", "UserError", "compare", "evaluate", "fill", "fit", "load", "read", "study"]
 
 # Imported on first use, so that `--help` and `inspect` start without JAX.
 _MODULES = {
     "Config": "config",
-    "Model": "synthesis.model",
-    "Record": "data.record",
+    "Model": "sampling.model",
+    "Record": "records.record",
     "UserError": "errors",
     "compare": "studies.comparison",
     "evaluate": "pipeline",
-    "fill": "synthesis.filling",
+    "fill": "filling.filling",
     "fit": "pipeline",
-    "load": "synthesis.model",
-    "read": "data.reading",
+    "load": "sampling.model",
+    "read": "readers.reading",
     "study": "studies.sweep",
 }
 

@@ -11,18 +11,18 @@ from typing import Any
 
 import pandas as pd
 
-from cgan_jax.batches import Progress, plan, train_chunks
 from cgan_jax.config import Config, load_config
-from cgan_jax.data.days import Days, check_trainable
-from cgan_jax.data.reading import ReadingFlags, Source, read_record
-from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
+from cgan_jax.evaluation.results import Results, stored_scores, write_results
 from cgan_jax.evaluation.scores import as_table
+from cgan_jax.filling.filling import Filling
+from cgan_jax.readers.reading import ReadingFlags, Source, read_record
+from cgan_jax.records.days import Days, check_trainable
+from cgan_jax.records.record import Record
 from cgan_jax.report.page import write_report
-from cgan_jax.results import Results, stored_scores, write_results
-from cgan_jax.synthesis.filling import Filling
-from cgan_jax.synthesis.model import Model, load
-from cgan_jax.workdir import GROWING, Workdir
+from cgan_jax.sampling.model import Model, load
+from cgan_jax.storage.workdir import GROWING, Workdir
+from cgan_jax.training.chunks import Progress, plan, train_chunks
 
 log = logging.getLogger("cgan_jax")
 

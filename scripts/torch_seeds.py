@@ -8,10 +8,10 @@ import torch
 
 from cgan_jax.benchmark.torch_fastest import BatchedRuns
 from cgan_jax.config import load_config
-from cgan_jax.data.calendar import CLASS_NAMES
-from cgan_jax.data.days import one_hot, training_rows
 from cgan_jax.evaluation.rmse import class_rmse
 from cgan_jax.pipeline import as_record, prepare, train
+from cgan_jax.records.calendar import CLASS_NAMES
+from cgan_jax.records.days import one_hot, training_rows
 
 
 def main(folder: str) -> None:

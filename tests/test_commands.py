@@ -15,8 +15,8 @@ from stations import TINY, TINY_FLAGS, hourly, record_of
 import cgan_jax
 from cgan_jax import pipeline
 from cgan_jax.config import Config
+from cgan_jax.evaluation.outside import score_files
 from cgan_jax.main import run
-from cgan_jax.outside import score_files
 
 STATION = "<script>alert(1)</script> [/bold] $x^$"
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cgan_jax.config import Config
-from cgan_jax.data.days import Days, one_hot, training_rows
+from cgan_jax.records.days import Days, one_hot, training_rows
 
 
 class Entry(NamedTuple):
@@ -35,8 +35,8 @@ def _jax(entry: Entry) -> Ready:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch shares the card
     import jax
 
-    from cgan_jax.batches import even_chunk, make_run, make_shared
-    from cgan_jax.gan.run import Recipe
+    from cgan_jax.methods.gan.run import Recipe
+    from cgan_jax.training.chunks import even_chunk, make_run, make_shared
     from cgan_jax.training.lift import Layout, devices
     from cgan_jax.training.trainer import Trainer, initial_state
 

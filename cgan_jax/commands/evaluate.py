@@ -17,13 +17,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.workdir and not (args.real or args.synthetic or args.train or args.config or flags.overrides(args)):
         from cgan_jax.pipeline import evaluate
-        from cgan_jax.synthesis.model import load
+        from cgan_jax.sampling.model import load
 
         scores, model = evaluate(args.workdir), load(args.workdir)
         terminal.show_scores(scores, model.record)
         terminal.say(f"Report: {model.workdir.report}")
     elif args.real and args.synthetic and not args.workdir:
-        from cgan_jax.outside import score_files
+        from cgan_jax.evaluation.outside import score_files
 
         record, scores = score_files(args.real, args.synthetic, args.train, flags.config_of(args).data)
         terminal.show_scores(scores, record)

@@ -19,11 +19,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cgan_jax.data.reading import read_record
+    from cgan_jax.filling.filling import Filling
+    from cgan_jax.readers.reading import read_record
     from cgan_jax.report import series_figures, tables
-    from cgan_jax.synthesis.filling import Filling
-    from cgan_jax.tables import check_destination, write_table
-    from cgan_jax.workdir import write_file
+    from cgan_jax.storage.exports import check_destination, write_table
+    from cgan_jax.storage.workdir import write_file
 
     options = flags.config_of(args).data
     check_destination(args.out, [*args.files, *args.network], "fill")

@@ -16,9 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cgan_jax.data.reading import read_record
-    from cgan_jax.data.summary import describe, summarise
-    from cgan_jax.tables import check_destination, write_table
+    from cgan_jax.readers.reading import read_record
+    from cgan_jax.records.summary import describe, summarise
+    from cgan_jax.storage.exports import check_destination, write_table
 
     options = flags.config_of(args).data
     if args.out:

@@ -22,11 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cgan_jax.data.names import pretty_unit
+    from cgan_jax.limits.risk import CAVEAT
+    from cgan_jax.records.names import pretty_unit
     from cgan_jax.report import series_figures, tables
-    from cgan_jax.synthesis.model import load
-    from cgan_jax.synthesis.risk import CAVEAT
-    from cgan_jax.workdir import write_file
+    from cgan_jax.sampling.model import load
+    from cgan_jax.storage.workdir import write_file
 
     model = load(args.workdir)
     risk = model.risk(

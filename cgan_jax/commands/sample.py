@@ -23,8 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cgan_jax.synthesis.model import load
-    from cgan_jax.tables import check_destination, write_table
+    from cgan_jax.sampling.model import load
+    from cgan_jax.storage.exports import check_destination, write_table
 
     check_destination(args.out, [], "sample")
     model = load(args.workdir)

@@ -18,8 +18,8 @@ from rich.table import Table
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cgan_jax.batches import Progress
-    from cgan_jax.data.record import Record
+    from cgan_jax.records.record import Record
+    from cgan_jax.training.chunks import Progress
 
 LOG_SECONDS = 20
 
@@ -60,7 +60,7 @@ def show_json(value: Any) -> None:
 
 
 def say_written(path: object, rows: int, record: "Record") -> None:
-    from cgan_jax.data.names import pretty_unit
+    from cgan_jax.records.names import pretty_unit
 
     say(
         f"Wrote {rows:,} rows to {path}: {record.title}; {pretty_unit(record.unit)}; clock {record.clock or 'unknown'}."
@@ -68,8 +68,8 @@ def say_written(path: object, rows: int, record: "Record") -> None:
 
 
 def show_scores(scores: "pd.DataFrame", record: "Record") -> None:
-    from cgan_jax.data.names import pretty_unit
     from cgan_jax.evaluation.verdict import verdict
+    from cgan_jax.records.names import pretty_unit
     from cgan_jax.report.tables import scores_table
 
     words = verdict(scores)

@@ -16,9 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     config = flags.config_of(args)
+    from cgan_jax.evaluation.results import epochs_table, stored_scores
     from cgan_jax.pipeline import fit
     from cgan_jax.report import tables
-    from cgan_jax.results import epochs_table, stored_scores
 
     with terminal.progress_bar() as progress:
         model = fit(args.files or None, config, workdir=args.workdir, network=args.network, progress=progress)

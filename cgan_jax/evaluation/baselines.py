@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
-from cgan_jax.data.days import Days
+from cgan_jax.records.days import Days
 
 
 def resampled(train: Days, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:

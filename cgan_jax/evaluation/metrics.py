@@ -10,8 +10,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
-from cgan_jax.data.days import Days, one_hot
 from cgan_jax.evaluation.rmse import profile_rmse
+from cgan_jax.records.days import Days, one_hot
 
 
 class Trial(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from jax.tree_util import Partial
 
-from cgan_jax.data.days import Days, one_hot
+from cgan_jax.records.days import Days, one_hot
 
 WATCHED_DAYS = 32  # of each class, after every epoch
 

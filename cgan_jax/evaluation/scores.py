@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from cgan_jax.data.calendar import CLASSES
-from cgan_jax.data.days import JUDGING_FOLDS, Days
 from cgan_jax.evaluation.baselines import BASELINES
 from cgan_jax.evaluation.metrics import METRICS, Trial, class_energies
+from cgan_jax.records.calendar import CLASSES
+from cgan_jax.records.days import JUDGING_FOLDS, Days
 
 CLASS_ENERGIES = [f"energy_{season}_{day_type}" for season, day_type in CLASSES]
 SCORE_COLUMNS = ["source", "run", "epoch", "fold", "held_out", *METRICS, *CLASS_ENERGIES]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cgan_jax.data.record import by_day, calendar_years, daily_means
+from cgan_jax.records.record import by_day, calendar_years, daily_means
 
 LAGS = range(1, 11)
 EPISODE_DAYS = range(1, 9)

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 
-from cgan_jax.data.calendar import CLASS_NAMES
-from cgan_jax.data.days import Days
 from cgan_jax.evaluation.metrics import hour_correlations, nearest
+from cgan_jax.records.calendar import CLASS_NAMES
+from cgan_jax.records.days import Days
 from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, panels, png
 
 HOURS, HOUR_TICKS = np.arange(24), [0, 6, 12, 18]

@@ -3,19 +3,19 @@
 import numpy as np
 import pandas as pd
 
-from cgan_jax.data.names import pretty_unit
-from cgan_jax.data.record import by_day
-from cgan_jax.data.summary import describe
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation.metrics import METRICS
+from cgan_jax.evaluation.results import Results
 from cgan_jax.evaluation.rmse import real_rmse
 from cgan_jax.evaluation.verdict import verdict
 from cgan_jax.evaluation.years import year_statistics
+from cgan_jax.records.names import pretty_unit
+from cgan_jax.records.record import by_day
+from cgan_jax.records.summary import describe
 from cgan_jax.report import day_figures, run_figures, series_figures, tables
 from cgan_jax.report.style import render
-from cgan_jax.results import Results
-from cgan_jax.synthesis.model import Model
-from cgan_jax.workdir import write_file
+from cgan_jax.sampling.model import Model
+from cgan_jax.storage.workdir import write_file
 
 MEMBERS = 20
 MAX_SERIES_DAYS = 3653  # the latest ten years

@@ -9,12 +9,12 @@ from matplotlib import dates as mdates
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from cgan_jax.data.names import pretty_unit
-from cgan_jax.data.record import Record, by_day
 from cgan_jax.evaluation.years import YearStatistics
+from cgan_jax.filling.filling import Filling
+from cgan_jax.limits.risk import Risk
+from cgan_jax.records.names import pretty_unit
+from cgan_jax.records.record import Record, by_day
 from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, band, panels, png
-from cgan_jax.synthesis.filling import Filling
-from cgan_jax.synthesis.risk import Risk
 
 
 def _date_axis(axes: Any) -> None:

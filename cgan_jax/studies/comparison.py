@@ -9,19 +9,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cgan_jax.data.days import Days
-from cgan_jax.data.names import pretty_unit
-from cgan_jax.data.record import Record
-from cgan_jax.data.summary import credit
 from cgan_jax.errors import UserError, listing
 from cgan_jax.evaluation.metrics import METRICS
 from cgan_jax.evaluation.rmse import real_rmse
 from cgan_jax.evaluation.verdict import MAX_COPIED, MIN_NOVELTY
+from cgan_jax.records.days import Days
+from cgan_jax.records.names import pretty_unit
+from cgan_jax.records.record import Record
+from cgan_jax.records.summary import credit
 from cgan_jax.report import run_figures, tables
 from cgan_jax.report.style import render
+from cgan_jax.storage.workdir import write_file
 from cgan_jax.studies import statistics
 from cgan_jax.studies.variants import Variant, read_variants
-from cgan_jax.workdir import write_file
 
 ALPHA = 0.05
 

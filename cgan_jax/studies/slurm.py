@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cgan_jax.batches import Chunk, is_finished, train_chunk
 from cgan_jax.errors import UserError, check_whole, listing
+from cgan_jax.training.chunks import Chunk, is_finished, train_chunk
 
 MAX_REQUEUES = 100
 log = logging.getLogger("cgan_jax")

@@ -10,17 +10,17 @@ from typing import Any
 
 import pandas as pd
 
-from cgan_jax.batches import Progress, plan, train_chunks
 from cgan_jax.config import Config, DataConfig, load_config
-from cgan_jax.data.reading import READING_FIELDS, Source
-from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
+from cgan_jax.evaluation.results import stored_scores, write_results
 from cgan_jax.pipeline import as_record, claimed, prepare
-from cgan_jax.results import stored_scores, write_results
+from cgan_jax.readers.reading import READING_FIELDS, Source
+from cgan_jax.records.record import Record
+from cgan_jax.sampling.model import Model
+from cgan_jax.storage.workdir import Workdir
 from cgan_jax.studies.slurm import Slurm
 from cgan_jax.studies.variants import run_scores
-from cgan_jax.synthesis.model import Model
-from cgan_jax.workdir import Workdir
+from cgan_jax.training.chunks import Progress, plan, train_chunks
 
 MAX_VARIANTS, MAX_RUNS = 200, 20_000
 # Variants must share their record and their held-out weeks, or they could not be compared.

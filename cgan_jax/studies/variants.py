@@ -8,12 +8,12 @@ from typing import NamedTuple
 import pandas as pd
 
 from cgan_jax.config import Config
-from cgan_jax.data.days import JUDGING_FOLDS
-from cgan_jax.data.reading import READING_FIELDS
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation.metrics import METRICS
 from cgan_jax.evaluation.scores import SCORE_COLUMNS
-from cgan_jax.workdir import Workdir
+from cgan_jax.readers.reading import READING_FIELDS
+from cgan_jax.records.days import JUDGING_FOLDS
+from cgan_jax.storage.workdir import Workdir
 
 _NOT_SETTINGS = ("train.runs", "train.seed", "train.chunk", "train.batching")
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgan_jax.gan.run import Recipe, Run, State
-from cgan_jax.training import checkpoints
+from cgan_jax.methods.gan.run import Recipe, Run, State
+from cgan_jax.storage import checkpoints
+from cgan_jax.storage.workdir import latest_epoch
 from cgan_jax.training.lift import Layout
 from cgan_jax.training.trainer import HISTORY, Shared, Trainer, initial_state
-from cgan_jax.workdir import latest_epoch
 
 CHECKPOINT_SECONDS = 10
 CHECKPOINT_SHARE = 0.02  # of the time, on a disk too slow for the interval above

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from cgan_jax.gan import run as gan
+from cgan_jax.methods.gan import run as gan
 from cgan_jax.training.lift import Layout, unstack
 
 HISTORY = ("loss_g", "loss_d", "rmse", "seconds")

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from stations import hourly, record_of
 
-from cgan_jax.batches import make_run
 from cgan_jax.benchmark.race import step_flops
 from cgan_jax.config import load_config
-from cgan_jax.data.days import Days, one_hot
-from cgan_jax.gan import run as gan
+from cgan_jax.methods.gan import run as gan
+from cgan_jax.records.days import Days, one_hot
+from cgan_jax.training.chunks import make_run
 from cgan_jax.training.lift import CPU_OPTIONS
 
 PAPER, LAYERS = load_config("configs/no2.py"), ("first", "second", "last")

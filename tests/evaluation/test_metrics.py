@@ -7,12 +7,12 @@ from scipy.spatial import KDTree
 from stations import hourly, record_of
 
 from cgan_jax.config import DataConfig
-from cgan_jax.data.days import Days
 from cgan_jax.evaluation import metrics
 from cgan_jax.evaluation.baselines import copula, resampled
 from cgan_jax.evaluation.metrics import METRICS, Trial
 from cgan_jax.evaluation.scores import Judge, as_table, summarise_scores
 from cgan_jax.evaluation.verdict import verdict
+from cgan_jax.records.days import Days
 
 TRAIN, TEST, OTHER = (
     Days.of(record_of(hourly(days, seed, start)), DataConfig())

@@ -11,8 +11,8 @@ import pytest
 from stations import TINY, hourly, same_runs, trained
 
 from cgan_jax.errors import UserError
-from cgan_jax.synthesis.model import load
-from cgan_jax.workdir import Workdir
+from cgan_jax.sampling.model import load
+from cgan_jax.storage.workdir import Workdir
 
 HOURS = hourly(400)
 

@@ -1,1 +1,0 @@
-"""Files to one hourly record, and a record to labelled days."""

@@ -1,0 +1,1 @@
+"""A site's missing hours from neighbouring stations. No JAX."""

@@ -1,0 +1,1 @@
+"""Ways to learn from examples, each as pure functions of one run."""

@@ -1,0 +1,1 @@
+"""Files to records: containers, then table shapes, then one cleaning. No JAX."""

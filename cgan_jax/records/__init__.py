@@ -1,0 +1,1 @@
+"""The domain's types: records, the calendar, labelled days, names and units. No files and no JAX."""

@@ -1,0 +1,150 @@
+"""One station's hourly record of one quantity."""
+
+import dataclasses
+import hashlib
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cgan_jax.records.names import POLLUTANTS, pretty_unit
+
+MIN_CAPTURE = 0.85  # of a year's hours, for the year to be assessed
+MIN_DAY_HOURS = 18
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a record came from, and what was left out on the way."""
+
+    layout: str = "plain table"
+    stamp: str | None = None
+    days: int = 0  # that have a row in the files
+    stations: list[str] = field(default_factory=list)
+    pollutants: list[str] = field(default_factory=list)
+    dropped: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    synthetic: bool = False
+    neighbours: list[str] = field(default_factory=list)  # the stations from which the record was extended
+    level_error: float = 0.0  # the relative error that this leaves in the latest year's mean
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Record:
+    """`values` has every hour of whole days, stamped with its start. It is NaN where nothing is known."""
+
+    values: pd.Series
+    measured: pd.Series  # False where an hour is filled or missing
+    pollutant: str
+    station: str | None = None
+    unit: str | None = None
+    clock: str | None = None
+    origin: Origin = field(default_factory=Origin)
+
+    def __repr__(self) -> str:
+        return f"Record({self.title}, {self.period}, {self.measured.sum():,} hours, {pretty_unit(self.unit)})"
+
+    @property
+    def title(self) -> str:
+        if self.origin.synthetic:
+            return f"{self.pollutant}, synthetic example record"
+        return (
+            f"{self.pollutant} at {'station ' * self.station.isdigit()}{self.station}"
+            if self.station
+            else self.pollutant
+        )
+
+    @property
+    def period(self) -> str:
+        return f"{self.values.index[0]:%Y-%m-%d} to {self.values.index[-1]:%Y-%m-%d}"
+
+    @property
+    def column(self) -> str:
+        """The values' heading in tables. It starts with a letter or digit, so no spreadsheet takes it for a formula."""
+        name = re.sub(r"[^\w.]+", "_", self.pollutant.lower()).strip("_.")
+        return "value" if name in ("", "date", "member", "measured", "unit", "clock") else name
+
+    @property
+    def floor(self) -> float:
+        """The lowest value that a sample may have. Only a quantity such as temperature may go below zero."""
+        is_amount = self.pollutant in POLLUTANTS or (self.values < 0).mean() < 0.01
+        return 0.0 if is_amount else -np.inf
+
+    @property
+    def decimals(self) -> int:
+        """As many as nearly all measured values have, up to five significant digits of a typical one."""
+        values = self.to_series().dropna().to_numpy()
+        most = max(0, 4 - int(np.floor(np.log10(np.abs(values).mean() or 1))))
+        exact = (np.isclose(values.round(d), values, rtol=1e-6, atol=0).mean() > 0.95 for d in range(most))
+        return next((d for d, fits in enumerate(exact) if fits), most)
+
+    def to_series(self) -> pd.Series:
+        """The measured values, with NaN at every other hour."""
+        return self.values.where(self.measured).rename(self.column)
+
+    def as_measured(self) -> "Record":
+        """Without any filled hour."""
+        values = whole_days(self.to_series().dropna())
+        origin = dataclasses.replace(self.origin, neighbours=[], level_error=0.0)
+        return dataclasses.replace(self, values=values, measured=values.notna(), origin=origin)
+
+    def fill_gaps(self, longest: int) -> "Record":
+        """Bridge each gap of up to `longest` hours with a straight line."""
+        missing = self.values.isna()
+        length = missing.groupby((~missing).cumsum()).transform("sum")
+        bridged = self.values.interpolate(limit_area="inside")
+        return dataclasses.replace(self, values=self.values.where(length > longest, bridged))
+
+    def fingerprint(self) -> dict[str, str | None]:
+        """Equal for the same hours, whatever files they came from."""
+        extension = _digest(self.values) if self.origin.neighbours else None
+        return {
+            "pollutant": self.pollutant,
+            "unit": self.unit,
+            "hours": _digest(self.to_series()),
+            "network": extension,
+        }
+
+    def to_stored(self) -> tuple[pd.DataFrame, dict[str, Any]]:
+        """A table that stands by itself, and the facts that `from_stored` also needs."""
+        table = pd.DataFrame(
+            {self.column: self.values, "measured": self.measured, "unit": self.unit, "clock": self.clock}
+        )
+        facts = {name: getattr(self, name) for name in ("pollutant", "station", "unit", "clock")}
+        return table.reset_index(), facts | {"origin": dataclasses.asdict(self.origin)}
+
+    @classmethod
+    def from_stored(cls, table: pd.DataFrame, facts: dict[str, Any]) -> "Record":
+        table = table.set_index(table["date"].astype("datetime64[s]"))
+        facts = {**facts, "origin": Origin(**facts["origin"])}
+        return cls(table.iloc[:, 1], table["measured"], **facts)
+
+
+def _digest(hours: pd.Series) -> str:
+    known = hours.dropna()
+    return hashlib.sha256(known.index.to_numpy("datetime64[s]").tobytes() + known.to_numpy(float).tobytes()).hexdigest()
+
+
+def whole_days(hours: pd.Series | pd.DataFrame) -> Any:
+    first, last = hours.index.min().normalize(), hours.index.max().normalize()
+    return hours.reindex(pd.date_range(first, last + pd.Timedelta(hours=23), freq="h", name="date", unit="s"))
+
+
+def by_day(hours: pd.Series) -> pd.DataFrame:
+    """Whole days of hours as one row a date."""
+    return pd.DataFrame(hours.to_numpy().reshape(-1, 24), hours.index[::24])
+
+
+def daily_means(days: np.ndarray) -> np.ndarray:
+    """[..., 24] to [...]; NaN for a day with too few hours."""
+    count = np.isfinite(days).sum(-1)
+    return np.where(count >= MIN_DAY_HOURS, np.nansum(days, -1) / np.maximum(count, 1), np.nan)
+
+
+def calendar_years(hours: pd.Series) -> pd.DataFrame:
+    """Each year's `mean`, its data `capture`, and whether that makes it `valid`."""
+    years = hours.groupby(hours.index.year.rename("year")).agg(["mean", "count"])
+    capture = years["count"] / [24 * pd.Timestamp(year, 12, 31).day_of_year for year in years.index]
+    return years[["mean"]].assign(capture=capture, valid=capture >= MIN_CAPTURE)

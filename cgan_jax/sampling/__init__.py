@@ -1,0 +1,1 @@
+"""The trained model: calibrated days, continuous series and their levels."""

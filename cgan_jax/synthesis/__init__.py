@@ -1,1 +1,0 @@
-"""What a trained model gives: days, years and limit values; and gaps filled from neighbours."""

@@ -1,0 +1,62 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from stations import hourly, record_of
+
+from cgan_jax.config import DataConfig
+from cgan_jax.errors import UserError
+from cgan_jax.records.calendar import CLASS_NAMES, Calendar
+from cgan_jax.records.days import Days, check_trainable, training_rows
+
+DAYS = Days.of(record_of(hourly(400)), DataConfig())
+
+
+@pytest.mark.parametrize(
+    ("calendar", "date", "name"),
+    [
+        (Calendar(), "2019-12-02", "winter working"),
+        (Calendar(season_start=21), "2019-12-20", "autumn working"),
+        (Calendar(season_start=21), "2019-12-21", "winter weekend"),
+        (Calendar(season_start=21), "2019-01-02", "winter working"),
+        (Calendar(southern=True), "2019-07-01", "winter working"),
+        (Calendar(region="ES"), "2019-05-02", "spring working"),
+        (Calendar(region="es-md"), "2019-05-02", "spring weekend"),
+        (Calendar(region="SA"), "2019-10-04", "autumn weekend"),  # a Friday
+        (Calendar(region="SA"), "2019-10-06", "autumn working"),  # a Sunday
+    ],
+)
+def test_the_class_of_a_date(calendar, date, name):
+    assert CLASS_NAMES[calendar.labels(pd.DatetimeIndex([date]))[0]] == name
+
+
+def test_only_short_gaps_are_filled_and_never_count_as_measured():
+    hours = pd.Series(np.arange(48.0), hourly(2).index)
+    gappy = hours.mask(hours.isin([0, 5, 6, 23, 30, 31, 32]))
+    record = record_of(gappy).fill_gaps(2)
+    assert record.values.equals(hours.mask(hours.isin([0, 30, 31, 32])))
+    assert record.to_series().equals(gappy)
+    assert record_of(gappy).fill_gaps(0).values.equals(gappy)
+
+
+@given(st.integers(0, 2**31))
+def test_a_run_trains_on_every_week_but_those_of_its_fold(seed):
+    rows = training_rows(DAYS, DataConfig(), seed)
+    held_out = np.setdiff1d(np.arange(len(DAYS)), rows)
+    assert set(DAYS.folds[held_out]) == {seed % 5}
+    assert not set(DAYS.weeks[rows]) & set(DAYS.weeks[held_out])
+    assert len(rows) + len(held_out) == 400
+
+
+@pytest.mark.parametrize(
+    ("hours", "options", "message"),
+    [
+        (hourly(59), DataConfig(), "59 usable days, and training needs 100"),
+        (hourly(150), DataConfig(days_per_class=420), "too few of: summer weekend, summer working, autumn"),
+        (0 * hourly(150) + 2, DataConfig(), "nothing to learn"),
+    ],
+)
+def test_a_record_that_cannot_be_trained_on_says_why(hours, options, message):
+    with pytest.raises(UserError, match=message):
+        check_trainable(Days.of(record_of(hours), options), options)
