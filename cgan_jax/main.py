@@ -1,21 +1,19 @@
 """`cgan-jax`: take the command from the first argument, and run it."""
 
 import argparse
+import importlib
 import logging
 import os
 import signal
 import sys
 from collections.abc import Sequence
 
-from cgan_jax.commands import benchmark, compare, evaluate, fill, inspect, risk, sample, study, train
+from cgan_jax.commands import NAMES
 from cgan_jax.commands.flags import Parser, parse
 from cgan_jax.commands.terminal import printable
 from cgan_jax.errors import UserError
 
-COMMANDS = {
-    module.__name__.rpartition(".")[2]: module
-    for module in (train, inspect, sample, evaluate, risk, fill, study, compare, benchmark)
-}
+COMMANDS = {name: importlib.import_module(f"cgan_jax.commands.{name}") for name in NAMES}
 
 
 def run(arguments: Sequence[str]) -> None:

@@ -11,7 +11,7 @@ from cgan_jax.limits.risk import assess_record, limits_for
 from cgan_jax.pipeline import prepare, train
 from cgan_jax.readers.reading import read_stations
 from cgan_jax.records.record import Record
-from cgan_jax.storage.workdir import write_file
+from cgan_jax.storage.files import write_file
 
 CONFIG = Config().override({"train.runs": 2, "train.epochs": 40, "data.pollutant": "NO2"})
 FIGURES = {

@@ -13,7 +13,7 @@ from cgan_jax.limits.limits import Limit
 from cgan_jax.pipeline import prepare, train
 from cgan_jax.readers.reading import read_stations
 from cgan_jax.records.record import Record, by_day, daily_means
-from cgan_jax.storage.workdir import write_file
+from cgan_jax.storage.files import write_file
 
 YEAR, STATIONS, WEEKS = "2018", ("4", "17", "35", "40", "50", "57"), (4, 8, 26)
 CONFIG = Config().override(

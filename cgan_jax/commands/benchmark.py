@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
         raise UserError("The benchmark needs PyTorch. Install the extra `torch`: in a checkout, pip install '.[torch]'")
     from cgan_jax.benchmark import race, summary
     from cgan_jax.config import load_config
-    from cgan_jax.storage.workdir import write_file
+    from cgan_jax.storage.files import write_file
 
     config = load_config("configs/no2.py").override(flags.overrides(args))
     result = race.benchmark(args.files or "example", config, sorted({int(runs) for runs in args.runs.split(",")}))

@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def show(workdirs: Sequence[Path], metric: str, out: Path) -> None:
-    from cgan_jax.report.tables import comparison_table, overview_table
+    from cgan_jax.report.run_tables import comparison_table, overview_table
     from cgan_jax.studies.comparison import compare
 
     comparison = compare(workdirs, metric)

@@ -21,15 +21,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from cgan_jax.filling.filling import Filling
     from cgan_jax.readers.reading import read_record
-    from cgan_jax.report import series_figures, tables
+    from cgan_jax.report import fill_figures, fill_tables
+    from cgan_jax.report.numbers import number
     from cgan_jax.storage.exports import check_destination, write_table
-    from cgan_jax.storage.workdir import write_file
+    from cgan_jax.storage.files import write_file
 
     options = flags.config_of(args).data
     check_destination(args.out, [*args.files, *args.network], "fill")
     filling = Filling(read_record(args.files, options), args.network, options, args.members, args.seed)
     terminal.say_written(args.out, write_table(args.out, filling.pieces()), filling.site)
-    check, number = filling.check, tables.number
+    check = filling.check
     terminal.say(
         f"{filling.network.stations.shape[1]} neighbours explain {filling.rebuilder.explained:.0%} of what the site's "
         f"daily profile leaves: {listing(filling.network.stations)}.",
@@ -37,9 +38,9 @@ def run(args: argparse.Namespace) -> None:
         f"bias {number(check.bias, check.rmse)}; "
         f"{check.coverage:.0%} fell in the 90% range, which was {number(check.width)} wide.",
     )
-    terminal.show_table(tables.filled_years_table(filling.years))
+    terminal.show_table(fill_tables.filled_years_table(filling.years))
     figure = args.out.with_name(args.out.name + ".png")
-    write_file(figure, series_figures.filled(filling))
+    write_file(figure, fill_figures.filled(filling))
     terminal.say(
         "A year is incomplete if the network leaves about two months of it uncovered.",
         "The usual scaling needs measured hours in the year, and neighbours with 85% of theirs.",

@@ -24,9 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from cgan_jax.limits.risk import CAVEAT
     from cgan_jax.records.names import pretty_unit
-    from cgan_jax.report import series_figures, tables
+    from cgan_jax.report import limit_figures, limit_tables
     from cgan_jax.sampling.model import load
-    from cgan_jax.storage.workdir import write_file
+    from cgan_jax.storage.files import write_file
 
     model = load(args.workdir)
     risk = model.risk(
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     scenario = f"-scale-{args.scale:g}" * (args.scale != 1) + f"-level-of-{args.level_of}" * bool(args.level_of)
     figure = model.workdir.figure(f"risk{scenario}")
     figure = args.out / figure.name if args.out else figure
-    write_file(figure, series_figures.risk(risk, model.record.title))
+    write_file(figure, limit_figures.risk(risk, model.record.title))
     if args.json:
         facts = {
             "record": model.record.title,
@@ -49,8 +49,8 @@ def run(args: argparse.Namespace) -> None:
         return
     terminal.say(f"{model.record.title}; limits in {pretty_unit(risk.unit)}, with the exceedances allowed in brackets.")
     terminal.say(risk.level + f" Every hour is scaled by {risk.scale:g}." * (risk.scale != 1))
-    terminal.show_table(tables.risk_table(risk.limits))
+    terminal.show_table(limit_tables.risk_table(risk.limits))
     terminal.say("The cut is from the unscaled level, and would meet the limit in nine years out of ten.", "")
     terminal.say("The record's own years, from measured hours (* in breach):")
-    terminal.show_table(tables.real_years_table(risk.real))
+    terminal.show_table(limit_tables.real_years_table(risk.real))
     terminal.say(CAVEAT, f"Figure: {figure}")

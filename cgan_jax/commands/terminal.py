@@ -67,17 +67,6 @@ def say_written(path: object, rows: int, record: "Record") -> None:
     )
 
 
-def show_scores(scores: "pd.DataFrame", record: "Record") -> None:
-    from cgan_jax.evaluation.verdict import verdict
-    from cgan_jax.records.names import pretty_unit
-    from cgan_jax.report.tables import scores_table
-
-    words = verdict(scores)
-    say(f"{record.title} ({pretty_unit(record.unit)}): means over folds of whole weeks, with 95% intervals")
-    show_table(scores_table(scores))
-    say(words.headline, words.basis, words.copula)
-
-
 @contextlib.contextmanager
 def progress_bar() -> Iterator[Callable[["Progress"], None]]:
     """A bar on a terminal; in a log, a line now and then."""

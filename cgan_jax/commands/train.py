@@ -2,7 +2,7 @@
 
 import argparse
 
-from cgan_jax.commands import flags, terminal
+from cgan_jax.commands import evaluate, flags, terminal
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,17 +16,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     config = flags.config_of(args)
-    from cgan_jax.evaluation.results import epochs_table, stored_scores
+    from cgan_jax.evaluation.results import stored_scores
+    from cgan_jax.evaluation.run_results import epochs_table
     from cgan_jax.pipeline import fit
-    from cgan_jax.report import tables
+    from cgan_jax.report import run_tables
 
     with terminal.progress_bar() as progress:
         model = fit(args.files or None, config, workdir=args.workdir, network=args.network, progress=progress)
-    terminal.say(tables.computing_time(epochs_table(model)))
+    terminal.say(run_tables.computing_time(epochs_table(model)))
     terminal.say(*(f"Run {run.index} diverged, and is left out." for run in model.runs if run.diverged), "")
     terminal.say("The paper's RMSE to each class's mean profile, over runs. The real days' own is the right value.")
     terminal.show_table(
-        tables.rmse_table(model.workdir.read_table("rmse", ["run", "season", "day_type", "rmse", "real_rmse"]))
+        run_tables.rmse_table(model.workdir.read_table("rmse", ["run", "season", "day_type", "rmse", "real_rmse"]))
     )
-    terminal.show_scores(stored_scores(model), model.record)
+    evaluate.show_scores(stored_scores(model), model.record)
     terminal.say(f"Report: {model.workdir.report}")

@@ -4,17 +4,12 @@ import contextlib
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from cgan_jax.errors import UserError
-from cgan_jax.evaluation.rmse import class_rmse
+from cgan_jax.evaluation.run_results import epochs_table, rmse_table
 from cgan_jax.evaluation.scores import SCORE_COLUMNS, Judge, as_table
-from cgan_jax.records.calendar import CLASSES
 from cgan_jax.sampling.model import Model
-from cgan_jax.training.trainer import HISTORY
-
-RMSE_DAYS = 1000  # of each class, from each run
 
 
 class Results(NamedTuple):
@@ -22,23 +17,6 @@ class Results(NamedTuple):
     rmse: pd.DataFrame
     scores: pd.DataFrame
     clipped: float  # the share of generated values below zero
-
-
-def epochs_table(model: Model) -> pd.DataFrame:
-    tables = {run.index: pd.DataFrame(run.history, range(1, len(run.history) + 1), HISTORY) for run in model.runs}
-    return pd.concat(tables, names=["run", "epoch"]).reset_index()
-
-
-def _rmse_table(model: Model) -> tuple[pd.DataFrame, float]:
-    days, floor, rows, clipped = model.days, model.record.floor, [], []
-    labels, profiles = np.repeat(np.unique(days.labels), RMSE_DAYS), days.profiles()
-    real = class_rmse(days.values, days.labels, profiles)
-    for run in model.healthy:
-        raw = run.draw(labels, np.random.default_rng(model.config.train.seed + run.index))
-        clipped.append((raw < floor).mean())
-        for label, value in class_rmse(np.maximum(raw, floor), labels, profiles).items():
-            rows.append((run.index, *CLASSES[label], value, real[label]))
-    return pd.DataFrame(rows, columns=["run", "season", "day_type", "rmse", "real_rmse"]), float(np.mean(clipped or 0))
 
 
 def _scores_table(model: Model, known: pd.DataFrame) -> pd.DataFrame:
@@ -62,7 +40,7 @@ def stored_scores(model: Model) -> pd.DataFrame:
 
 
 def write_results(model: Model, known: pd.DataFrame) -> Results:
-    rmse, clipped = _rmse_table(model)
+    rmse, clipped = rmse_table(model)
     results = Results(epochs_table(model), rmse, _scores_table(model, known), clipped)
     for name in ("epochs", "rmse", "scores"):
         model.workdir.write_table(name, getattr(results, name))

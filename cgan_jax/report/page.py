@@ -6,16 +6,16 @@ import pandas as pd
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation.metrics import METRICS
 from cgan_jax.evaluation.results import Results
-from cgan_jax.evaluation.rmse import real_rmse
 from cgan_jax.evaluation.verdict import verdict
 from cgan_jax.evaluation.years import year_statistics
 from cgan_jax.records.names import pretty_unit
 from cgan_jax.records.record import by_day
 from cgan_jax.records.summary import describe
-from cgan_jax.report import day_figures, run_figures, series_figures, tables
+from cgan_jax.report import day_figures, score_tables, series_figures
 from cgan_jax.report.style import render
+from cgan_jax.report.training import training_part
 from cgan_jax.sampling.model import Model
-from cgan_jax.storage.workdir import write_file
+from cgan_jax.storage.files import write_file
 
 MEMBERS = 20
 MAX_SERIES_DAYS = 3653  # the latest ten years
@@ -26,13 +26,13 @@ def write_report(model: Model, results: Results) -> None:
     quantity = f"{record.pollutant} ({unit})"
     real = model.days[model.days.scorable]
     fake = model.draw(np.tile(real.labels, -(-4000 // len(real))), np.random.default_rng(0))
-    epochs = results.epochs[results.epochs["run"].isin([run.index for run in model.healthy])]
+    training = training_part(model, results)
     figures = {
         "profiles": day_figures.profiles(real, fake, quantity),
         "days": day_figures.sample_days(real, fake, quantity),
         "distributions": day_figures.distributions(real, fake, quantity),
         "closest": day_figures.closest_pairs(real, fake, quantity),
-        "curves": run_figures.curves({"Median and range of the runs": epochs}, real_rmse(model.days), unit),
+        "curves": training.curves,
         "coverage": series_figures.coverage(record),
     }
     dated = pd.DataFrame(fake, np.resize(real.dates, len(fake)))
@@ -54,12 +54,12 @@ def write_report(model: Model, results: Results) -> None:
         measured_share=record.measured.sum() / record.values.count(),
         patched_share=(real.measured_hours < 24).mean(),
         verdict=verdict(results.scores),
-        scores=tables.scores_table(results.scores).assign(Meaning=[metric.meaning for metric in METRICS.values()]),
+        scores=score_tables.scores_table(results.scores).assign(
+            Meaning=[metric.meaning for metric in METRICS.values()]
+        ),
         folds=results.scores["fold"].nunique(),
-        energies=tables.class_energy_table(results.scores),
-        rmse=tables.rmse_table(results.rmse),
-        losses=tables.loss_table(epochs),
-        time=tables.computing_time(results.epochs),
+        energies=score_tables.class_energy_table(results.scores),
+        training=training,
         diverged=[run.index for run in model.runs if run.diverged],
         clipped=results.clipped,
         about_series=about_series,

@@ -10,6 +10,7 @@ from typing import Any, ParamSpec
 import jinja2
 import matplotlib as mpl
 import numpy as np
+from matplotlib import dates as mdates
 from matplotlib.figure import Figure
 
 REAL, SYNTHETIC, NEUTRAL = "#0072B2", "#D55E00", "#666666"  # distinct to colour-blind readers
@@ -54,3 +55,8 @@ def render(template: str, figures: Mapping[str, bytes], **facts: Any) -> str:
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     inline = {name: "data:image/png;base64," + base64.b64encode(image).decode() for name, image in figures.items()}
     return environment.get_template(template).render(figures=inline, **facts)
+
+
+def date_axis(axes: Any) -> None:
+    axis = axes.xaxis
+    axis.set_major_formatter(mdates.ConciseDateFormatter(axis.get_major_locator()))

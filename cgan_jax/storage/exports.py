@@ -12,7 +12,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from cgan_jax.errors import UserError
-from cgan_jax.storage.workdir import whole_file
+from cgan_jax.storage.files import whole_file
 
 
 def check_destination(path: Path, inputs: Iterable[str | Path], command: str) -> None:

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import uuid
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -17,32 +16,11 @@ import pandas as pd
 
 from cgan_jax.config import Config
 from cgan_jax.errors import UserError
+from cgan_jax.storage.files import whole_file, write_file
 
 FORMAT = 1
 GROWING = ("train.epochs", "train.runs")
 _LIBRARIES = ("cgan-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "pandas", "scikit-learn")
-
-
-@contextlib.contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
-    """A scratch path that takes the place of `path` once it is complete."""
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield scratch
-        scratch.replace(path)
-    except OSError as error:
-        raise UserError(
-            f"Cannot write {path} ({error.strerror or error}). Choose another place, or make room."
-        ) from error
-    finally:
-        with contextlib.suppress(OSError):
-            scratch.unlink()
-
-
-def write_file(path: Path, content: str | bytes) -> None:
-    with whole_file(path) as scratch:
-        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def latest_epoch(checkpoints: Path) -> int:

@@ -17,9 +17,9 @@ from cgan_jax.records.days import Days
 from cgan_jax.records.names import pretty_unit
 from cgan_jax.records.record import Record
 from cgan_jax.records.summary import credit
-from cgan_jax.report import run_figures, tables
+from cgan_jax.report import run_figures, run_tables
 from cgan_jax.report.style import render
-from cgan_jax.storage.workdir import write_file
+from cgan_jax.storage.files import write_file
 from cgan_jax.studies import statistics
 from cgan_jax.studies.variants import Variant, read_variants
 
@@ -42,7 +42,9 @@ class Comparison:
             figures["curves"] = run_figures.curves(
                 epochs, real_rmse(Days.of(record, first.config.data)), pretty_unit(record.unit)
             )
-        by_metric = [(metric.meaning, tables.comparison_table(self.table, name)) for name, metric in METRICS.items()]
+        by_metric = [
+            (metric.meaning, run_tables.comparison_table(self.table, name)) for name, metric in METRICS.items()
+        ]
         # A folder's name must not start a formula in a spreadsheet.
         names = {
             column: self.table[column].str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)

@@ -1,0 +1,28 @@
+"""Tables of how each run trained: `epochs.csv` and `rmse.csv`."""
+
+import numpy as np
+import pandas as pd
+
+from cgan_jax.evaluation.rmse import class_rmse
+from cgan_jax.records.calendar import CLASSES
+from cgan_jax.sampling.model import Model
+from cgan_jax.training.trainer import HISTORY
+
+RMSE_DAYS = 1000  # of each class, from each run
+
+
+def epochs_table(model: Model) -> pd.DataFrame:
+    tables = {run.index: pd.DataFrame(run.history, range(1, len(run.history) + 1), HISTORY) for run in model.runs}
+    return pd.concat(tables, names=["run", "epoch"]).reset_index()
+
+
+def rmse_table(model: Model) -> tuple[pd.DataFrame, float]:
+    days, floor, rows, clipped = model.days, model.record.floor, [], []
+    labels, profiles = np.repeat(np.unique(days.labels), RMSE_DAYS), days.profiles()
+    real = class_rmse(days.values, days.labels, profiles)
+    for run in model.healthy:
+        raw = run.draw(labels, np.random.default_rng(model.config.train.seed + run.index))
+        clipped.append((raw < floor).mean())
+        for label, value in class_rmse(np.maximum(raw, floor), labels, profiles).items():
+            rows.append((run.index, *CLASSES[label], value, real[label]))
+    return pd.DataFrame(rows, columns=["run", "season", "day_type", "rmse", "real_rmse"]), float(np.mean(clipped or 0))

@@ -1,0 +1,53 @@
+"""Trainings and their comparison as tables of text."""
+
+import pandas as pd
+
+from cgan_jax.evaluation.metrics import METRICS
+from cgan_jax.report.numbers import number
+
+
+def rmse_table(rmse: pd.DataFrame) -> pd.DataFrame:
+    by_class = rmse.assign(Class=rmse["season"] + " " + rmse["day_type"])
+    overall = rmse.groupby("run")[["rmse", "real_rmse"]].mean().assign(Class="all classes")
+    groups = pd.concat([by_class, overall]).groupby("Class", sort=False)
+    table = groups["rmse"].agg(Min="min", Median="median", Mean="mean", Deviation="std", Max="max")
+    table.insert(0, "Real days", groups["real_rmse"].mean())
+    return table.map(number, like=rmse["real_rmse"].mean()).reset_index()
+
+
+def loss_table(epochs: pd.DataFrame) -> pd.DataFrame:
+    last = epochs[epochs["epoch"] == epochs["epoch"].max()][["loss_g", "loss_d"]]
+    table = last.agg(["min", "median", "mean", "std", "max"]).T.map(number)
+    table = table.set_axis(["Min", "Median", "Mean", "Deviation", "Max"], axis=1)
+    return table.set_axis(["Generator", "Discriminator"]).rename_axis("Loss in the last epoch").reset_index()
+
+
+def computing_time(epochs: pd.DataFrame) -> str:
+    # Runs that trained together share each epoch's time, which counts once.
+    seconds = epochs.drop_duplicates(["epoch", "seconds"])["seconds"]
+    return (
+        f"{epochs['run'].nunique()} runs of {epochs['epoch'].max():,} epochs trained in {number(seconds.sum())} s, "
+        f"without compilation; the median epoch took {number(seconds.median())} s."
+    )
+
+
+def comparison_table(table: pd.DataFrame, metric: str) -> pd.DataFrame:
+    def line(row: pd.Series) -> dict[str, str]:
+        iqm, low, high, worst = (
+            number(row[name], max(abs(row["iqm"]), 0.1)) for name in ("iqm", "low", "high", "worst")
+        )
+        return {
+            "Variant": row["variant"],
+            "Runs": str(row["runs"]),
+            "Diverged": str(row["diverged"]),
+            f"{metric}, ideal {METRICS[metric].ideal:g}": iqm + (f" ({low} to {high})" if low != "n/a" else ""),
+            "Worst run": worst,
+            "Beats the best": "best" if row["variant"] == row["best"] else f"{row['beats_best']:.0%}",
+        }
+
+    return pd.DataFrame([line(row) for _, row in table[table["metric"] == metric].iterrows()])
+
+
+def overview_table(table: pd.DataFrame) -> pd.DataFrame:
+    wide = table.pivot(index="variant", columns="metric", values="iqm").loc[table["variant"].unique(), list(METRICS)]
+    return wide.map(lambda value: number(value, max(abs(value), 0.1))).rename_axis("Variant").reset_index()
