@@ -37,6 +37,10 @@ class DataConfig:
     timezone: str | None = flag("move the record to this clock, such as Europe/London")
     holidays: str | None = flag("count this country's or region's holidays as non-working, such as ES-MD")
     hemisphere: Literal["north", "south"] | None = flag("south puts winter in June to August")
+    where: tuple[str, ...] | None = flag("keep only the rows with these values, as COLUMN=V1,V2; may be repeated")
+    encoding: str | None = flag("the files' encoding, where it is not recognised, such as gbk")
+    covariates: str | None = flag("columns to condition on, such as ws,wd,temp")
+    covariate_file: str | None = flag("the file that has the covariates, if the record's own do not")
     source: str = "example"
     preferred_station: str | None = None
     fill_hours: int = bounded(2, 0, 12)
@@ -117,14 +121,20 @@ def _allowed(name: str) -> tuple[type, tuple[str, ...], bool]:
     hint: Any = FIELDS[name].type
     optional = type(None) in typing.get_args(hint)
     kind = typing.get_args(hint)[0] if optional else hint
-    return (str, typing.get_args(kind), optional) if typing.get_origin(kind) is Literal else (kind, (), optional)
+    if typing.get_origin(kind) is Literal:
+        return str, typing.get_args(kind), optional
+    return typing.get_origin(kind) or kind, (), optional
 
 
 def _parse(name: str, value: Any) -> Any:
     kind, choices, optional = _allowed(name)
+    if isinstance(value, list | tuple) and name in ("data.pollutant", "data.covariates"):
+        value = ",".join(map(str, value))
     text = str(value).strip()
     if value is None or (optional and text.lower() == "none"):
         return None
+    if kind is tuple:
+        return tuple(map(str, value)) if isinstance(value, list | tuple) else (text,)
     try:
         if kind is bool:
             return {"true": True, "false": False, "1": True, "0": False}[text.lower()]

@@ -2,11 +2,37 @@
 
 import difflib
 import numbers
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+
+class Setting(NamedTuple):
+    """A keyword such as `start`, or a config field such as `train.epochs`; perhaps with a value to give it."""
+
+    name: str
+    value: object = None
+
+    def __str__(self) -> str:
+        return f"`{self.name}`" if self.value is None else f"`{self.name}={self.value!r}`"
 
 
 class UserError(ValueError):
-    """A mistake that the user can mend. The message names the cause and the way out."""
+    """A mistake that the user can mend. The message names the cause and the way out.
+
+    Its arguments are text and `Setting`s, as in `UserError("Choose one with ", Setting("station"), ".")`, so that
+    Python can show a keyword where a command shows its flag.
+    """
+
+    def __str__(self) -> str:
+        return self.worded(str)
+
+    @property
+    def settings(self) -> list[str]:
+        """The names of the settings that the message is about."""
+        return [part.name for part in self.args if isinstance(part, Setting)]
+
+    def worded(self, spell: Callable[[Setting], str]) -> str:
+        return "".join(spell(part) if isinstance(part, Setting) else part for part in self.args)
 
 
 def listing(names: Iterable[object], most: int = 30) -> str:
@@ -21,6 +47,6 @@ def suggestion(typed: str, known: Iterable[str]) -> str:
     return f" Did you mean {nearest[0]}?" if nearest else ""
 
 
-def check_whole(name: str, value: object, low: int, high: int) -> None:
+def check_whole(setting: str, value: object, low: int, high: int) -> None:
     if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
-        raise UserError(f"{name} must be a whole number from {low:,} to {high:,}, not {value}.")
+        raise UserError(Setting(setting), f" must be a whole number from {low:,} to {high:,}, not {value}.")

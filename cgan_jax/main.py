@@ -29,7 +29,10 @@ def run(arguments: Sequence[str]) -> None:
         allow_abbrev=False,
     )
     COMMANDS[name].add_arguments(parser)
-    COMMANDS[name].run(parse(parser, rest))
+    try:
+        COMMANDS[name].run(parse(parser, rest))
+    except UserError as error:
+        raise UserError(error.worded(parser.spell)) from error
 
 
 def main() -> None:

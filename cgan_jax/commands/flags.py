@@ -1,11 +1,12 @@
 """Flags that several commands share."""
 
 import argparse
+import shlex
 from collections.abc import Sequence
 from typing import NoReturn
 
 from cgan_jax.config import FIELDS, Config, load_config
-from cgan_jax.errors import UserError, suggestion
+from cgan_jax.errors import Setting, UserError, suggestion
 
 _SPELLINGS = {"start": "from", "end": "to"}
 READING_FLAGS = {
@@ -18,6 +19,17 @@ READING_FLAGS = {
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+    def spell(self, setting: Setting) -> str:
+        """The flag by which this command takes a setting. One that only another command takes is spelt as there."""
+        flags = READING_FLAGS | {each.dest: each.option_strings[0] for each in self._actions if each.option_strings}
+        if setting.name in FIELDS:
+            flag = READING_FLAGS.get(setting.name, f"--config.{setting.name}")
+        else:
+            flag = flags.get(setting.name) or flags.get(f"data.{setting.name}") or "--" + setting.name.replace("_", "-")
+        if setting.value is None or setting.value is True:
+            return flag
+        return f"{flag}={shlex.quote(str(setting.value))}"
 
 
 def add_config_flags(parser: argparse.ArgumentParser) -> None:
@@ -34,10 +46,11 @@ def add_config_flags(parser: argparse.ArgumentParser) -> None:
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     reading = parser.add_argument_group("reading files")
     for name, flag in READING_FLAGS.items():
-        reading.add_argument(flag, dest=name, metavar="TEXT", help=FIELDS[name].metadata["help"])
+        action = "append" if name == "data.where" else "store"
+        reading.add_argument(flag, dest=name, action=action, metavar="TEXT", help=FIELDS[name].metadata["help"])
 
 
-def overrides(args: argparse.Namespace) -> dict[str, str]:
+def overrides(args: argparse.Namespace) -> dict[str, object]:
     return {name: value for name, value in vars(args).items() if name in FIELDS and value is not None}
 
 

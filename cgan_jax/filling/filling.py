@@ -35,11 +35,11 @@ class Filling:
     """A site and its neighbours. `table()` gives the filled hours, and `years` and `check` their worth."""
 
     def __init__(self, site: Record, network: Source, options: DataConfig, members: int = 100, seed: int = 0) -> None:
-        check_whole("--seed", seed, 0, 2**63 - 1)
-        check_whole("--members", members, 1, 100_000)
+        check_whole("seed", seed, 0, 2**63 - 1)
+        check_whole("members", members, 1, 100_000)
         self.site, self.members, self.seed = site, members, seed
         self.network = read_network(site, network, options)
-        check_whole("--members", members, 1, MAX_ROWS // len(self.network.site))
+        check_whole("members", members, 1, MAX_ROWS // len(self.network.site))
         self.rebuilder = Rebuilder(self.network, Calendar.of(options))
         self._floor, self._decimals = site.floor, site.decimals
 

@@ -1,18 +1,21 @@
 """The chance that a year like the record's breaks each limit."""
 
 import math
-from collections.abc import Iterable, Sequence
+import numbers
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Protocol, TypedDict
 
 import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from cgan_jax.errors import UserError
+from cgan_jax.errors import UserError, check_whole
 from cgan_jax.limits.limits import Limit, known_limits
 from cgan_jax.records.names import POLLUTANTS, pretty_unit, to_micrograms, unit_name
 from cgan_jax.records.record import Record, by_day, calendar_years
 
+MAX_MEMBERS = 13_661  # five million days
 CAVEAT = "These are years like those of the record, not a forecast."
 
 
@@ -24,6 +27,50 @@ class Risk:
     unit: str
     level: str
     scale: float
+
+
+class RiskOptions(TypedDict, total=False):
+    level_of: int | None
+    scale: float
+    limits: Sequence[str]
+    unit: str | None
+    seed: int
+
+
+class YearSource(Protocol):
+    """What `risk_of` needs of a trained model."""
+
+    record: Record
+
+    def series(
+        self, dates: pd.DatetimeIndex, members: int, level_of: int | None, seed: int, run: int | None
+    ) -> Iterator[np.ndarray]: ...
+
+    def level_in_words(self, first_year: int, level_of: int | None, unit: str | None, factor: float) -> str: ...
+
+
+def risk_of(
+    model: YearSource,
+    members: int,
+    *,
+    level_of: int | None = None,
+    scale: float = 1.0,
+    limits: Sequence[str] = (),
+    unit: str | None = None,
+    seed: int = 0,
+) -> Risk:
+    """The chance that a year breaks each of the pollutant's limits, and any `limits` such as "day:50:18"."""
+    factor, limit_unit = conversion(model.record, unit)
+    table = limits_for(model.record.pollutant, [limits] if isinstance(limits, str) else limits)
+    check_whole("seed", seed, 0, 2**63 - 1)
+    check_whole("members", members, 10, MAX_MEMBERS)
+    if not isinstance(scale, numbers.Real) or not 0 < float(scale) <= 10:
+        raise UserError(f"--scale must be above 0 and at most 10, not {scale}. For 20% lower, give 0.8.")
+    year = model.record.values.index[-1].year + 1
+    years = model.series(pd.date_range(f"{year}-01-01", f"{year}-12-31"), members, level_of, seed, None)
+    summary, statistics = assess_members((factor * days for days in years), table, scale)
+    level = model.level_in_words(year, level_of, limit_unit, factor)
+    return Risk(summary, assess_record(model.record, table, factor), statistics, limit_unit, level, scale)
 
 
 def conversion(record: Record, declared: str | None) -> tuple[float, str]:

@@ -1,10 +1,10 @@
 """The trained model, as users hold it."""
 
 import logging
-import numbers
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from os import PathLike
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -103,7 +103,7 @@ class Model:
         run: int | None,
     ) -> Iterator[pd.DataFrame]:
         """`sample` in parts, for tables larger than memory."""
-        check_whole("--seed", seed, 0, 2**63 - 1)
+        check_whole("seed", seed, 0, 2**63 - 1)
         if days is not None and (start, end, members, level_of) == (None,) * 4:
             return self._single_days(days, season, day_type, seed, run)
         if start and end and (days, season, day_type) == (None,) * 3:
@@ -112,28 +112,9 @@ class Model:
             "Give either --days (with --season, --day-type), or --start and --end (with --members, --level-of)."
         )
 
-    def risk(
-        self,
-        members: int = 200,
-        *,
-        level_of: int | None = None,
-        scale: float = 1.0,
-        limits: Sequence[str] = (),
-        unit: str | None = None,
-        seed: int = 0,
-    ) -> risk.Risk:
-        """The chance that a year breaks each of the pollutant's limits, and any `limits` such as "day:50:18"."""
-        factor, limit_unit = risk.conversion(self.record, unit)
-        table = risk.limits_for(self.record.pollutant, [limits] if isinstance(limits, str) else limits)
-        check_whole("--seed", seed, 0, 2**63 - 1)
-        check_whole("--members", members, 10, MAX_DAYS // 366)
-        if not isinstance(scale, numbers.Real) or not 0 < float(scale) <= 10:
-            raise UserError(f"--scale must be above 0 and at most 10, not {scale}. For 20% lower, give 0.8.")
-        year = self.record.values.index[-1].year + 1
-        years = self.series(pd.date_range(f"{year}-01-01", f"{year}-12-31"), members, level_of, seed, None)
-        summary, statistics = risk.assess_members((factor * days for days in years), table, scale)
-        level = self.level_in_words(year, level_of, limit_unit, factor)
-        return risk.Risk(summary, risk.assess_record(self.record, table, factor), statistics, limit_unit, level, scale)
+    def risk(self, members: int = 200, **options: Unpack[risk.RiskOptions]) -> risk.Risk:
+        """The chance that a year breaks each limit. `cgan_jax.limits.risk.risk_of` explains the parameters."""
+        return risk.risk_of(self, members, **options)
 
     def draw(self, labels: np.ndarray, rng: np.random.Generator, run: int | None = None) -> np.ndarray:
         """A day for each class label, [n, 24], rounded as the record is."""
@@ -188,7 +169,7 @@ class Model:
     def _single_days(
         self, count: int, season: str | None, day_type: str | None, seed: int, run: int | None
     ) -> Iterator[pd.DataFrame]:
-        check_whole("--days", count, 1, MAX_DAYS)
+        check_whole("days", count, 1, MAX_DAYS)
         season, day_type = _one_of("--season", season, SEASONS), _one_of("--day-type", day_type, DAY_TYPES)
         asked = np.array([season in (None, s) and day_type in (None, d) for s, d in CLASSES])
         shares = self.calendar.shares() * asked * (self.days.counts > 0)
@@ -208,7 +189,7 @@ class Model:
         dates = pd.date_range(*period(start, end, "--start and --end"), unit="s")
         if len(dates) > MAX_SPAN_DAYS:
             raise UserError(f"{start} to {end} is longer than the limit of 200 years. Ask for more members instead.")
-        check_whole("--members", members, 1, min(100_000, MAX_DAYS // len(dates)))
+        check_whole("members", members, 1, min(100_000, MAX_DAYS // len(dates)))
         hours = pd.date_range(dates[0], periods=24 * len(dates), freq="h", unit="s")
         for member, days in enumerate(self.series(dates, members, level_of, seed, run)):
             yield pd.DataFrame({"member": member, "date": hours, self.record.column: days.ravel()})

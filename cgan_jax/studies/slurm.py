@@ -35,9 +35,9 @@ class Slurm:
     cluster: str = "slurm"  # submitit's name; "local" runs the jobs as processes on this machine
 
     def __post_init__(self) -> None:
-        check_whole("--gpus", self.gpus, 0, 64)
-        check_whole("--cpus", self.cpus, 1, 1024)
-        check_whole("--minutes", self.minutes, 1, 100_000)
+        check_whole("gpus", self.gpus, 0, 64)
+        check_whole("cpus", self.cpus, 1, 1024)
+        check_whole("minutes", self.minutes, 1, 100_000)
 
     def train(self, chunks: Sequence[Chunk], logs: Path) -> None:
         """Submit the chunks, and wait for all of them."""

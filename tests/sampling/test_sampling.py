@@ -45,14 +45,14 @@ def test_a_class_a_seed_and_a_run_can_be_chosen(model):
     [
         ({}, "either --days"),
         ({"days": 5, "start": "2030"}, "either --days"),
-        ({"days": 0}, "--days must be"),
-        ({"days": 10**9}, "--days must be"),
+        ({"days": 0}, "`days` must be"),
+        ({"days": 10**9}, "`days` must be"),
         ({"days": 5, "season": "monsoon"}, "one of winter"),
         ({"days": 5, "run": 7}, "no run 7"),
         ({"start": "2030-02-30", "end": "2031"}, "not a date"),
         ({"start": "01/02/2030", "end": "2031"}, "not a date"),
         ({"start": "2031", "end": "2030"}, "comes before"),
-        ({"start": "2030", "end": "2030", "members": 10**6}, "--members must be"),
+        ({"start": "2030", "end": "2030", "members": 10**6}, "`members` must be"),
         ({"start": "2030", "end": "2030", "level_of": 1990}, "from 2015 to 2019"),
     ],
 )
