@@ -21,6 +21,7 @@ from cgan_jax.records.days import Days, check_trainable
 from cgan_jax.records.record import Record
 from cgan_jax.report.page import write_report
 from cgan_jax.sampling.model import Model, load
+from cgan_jax.storage.migration import naming_fields
 from cgan_jax.storage.workdir import GROWING, Workdir
 from cgan_jax.training.chunks import Progress, plan, train_chunks
 
@@ -117,7 +118,7 @@ def claimed(jobs: Sequence[tuple[Workdir, Config, Record]]) -> Iterator[None]:
 
 def default_workdir(config: Config, record: Record) -> Workdir:
     """Named after the job, so that the same command finds it again, and a longer one continues it."""
-    job = {name: value for name, value in config.flat().items() if name not in (*GROWING, "train.chunk")}
+    job = {name: value for name, value in naming_fields(config.flat()).items() if name not in (*GROWING, "train.chunk")}
     digest = hashlib.sha256(repr((job, record.fingerprint())).encode()).hexdigest()[:8]
     place = "example" if record.origin.synthetic else record.station or ""
     name = re.sub(r"[^a-z0-9.]+", "-", f"{record.column[:20]} {place[:30]} {digest}".lower()).strip("-.")

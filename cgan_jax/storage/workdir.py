@@ -14,11 +14,11 @@ import filelock
 import numpy as np
 import pandas as pd
 
-from cgan_jax.config import Config
+from cgan_jax.config import FIELDS, Config
 from cgan_jax.errors import UserError
 from cgan_jax.storage.files import whole_file, write_file
+from cgan_jax.storage.migration import FORMAT, migrate_fields
 
-FORMAT = 1
 GROWING = ("train.epochs", "train.runs")
 _LIBRARIES = ("cgan-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "pandas", "scikit-learn")
 
@@ -53,10 +53,13 @@ class Workdir:
         with self.reading("config.json") as path:
             stored = json.loads(path.read_text("utf-8"))
             version, fields = stored["format"], stored["config"].items()
-        if version != FORMAT:
+        if version not in range(1, FORMAT + 1):
             raise UserError(f"{self.path} has format {version}, and this cgan-jax reads format {FORMAT}. Upgrade it.")
         with self.reading("config.json"):
             flat = {f"{section}.{name}": value for section, values in fields for name, value in values.items()}
+            flat = migrate_fields(flat, version)
+            if set(flat) != set(FIELDS):  # a missing field must not take today's default
+                raise LookupError
             return {"config": Config().override(flat), "data": dict(stored["data"])}
 
     @property
