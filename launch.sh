@@ -29,4 +29,5 @@ cd "$root"
 "$bin/ruff" check
 "$bin/ruff" format --check
 "$bin/mypy"
+"$bin/lint-imports" --no-logo
 exec "$bin/pytest" --numprocesses=2 --dist=loadfile "$@"
