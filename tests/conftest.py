@@ -36,3 +36,14 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CGAN_JAX_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"Skipped, which CI does not allow: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def output(capsys):
+    from cgan_jax.main import run
+
+    def output(*arguments):
+        run([str(argument) for argument in arguments])
+        return capsys.readouterr().out
+
+    return output

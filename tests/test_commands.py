@@ -1,38 +1,20 @@
 """The real commands, from end to end."""
 
-import json
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from stations import TINY, TINY_FLAGS, hourly, record_of
+from commands import command
+from stations import TINY, hourly, record_of
 
 import cgan_jax
 from cgan_jax import pipeline
 from cgan_jax.config import Config
-from cgan_jax.evaluation.outside import score_files
-from cgan_jax.main import run
 
 STATION = "<script>alert(1)</script> [/bold] $x^$"
-
-
-def command(*arguments, cwd=None, python=()):
-    line = [sys.executable, *python, "-m", "cgan_jax.main", *map(str, arguments)]
-    return subprocess.run(line, capture_output=True, text=True, cwd=cwd)
-
-
-@pytest.fixture
-def output(capsys):
-    def output(*arguments):
-        run([str(argument) for argument in arguments])
-        return capsys.readouterr().out
-
-    return output
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +50,7 @@ def test_the_page_stands_alone_and_a_stations_name_stays_text(paper):
     assert (
         len(re.findall('src="data:image/png', page))
         == page.count("src=")
-        == len(list((paper[0] / "figures").glob("[!r]*")))
+        == len(list((paper[0] / "figures").glob("*")))
     )
 
 
@@ -89,55 +71,6 @@ def test_sample_writes_what_python_returns_and_nothing_negative(paper, output, t
     )
     assert "variation between years is unknown" in said
     assert re.match(r"member,date,no2\n0,2030-01-01 00:00:00,\d+\n", (tmp_path / "s.csv").read_text())
-
-
-def test_risk_as_json_and_as_a_table(paper, output, tmp_path):
-    result = json.loads(output("risk", paper[0], "--members=10", "--limit=year:500", "--json"))
-    assert result["limits"][-1]["chance"] == "none of 10"
-    assert result["real"][-2]["value"] == pytest.approx(1.9125 * hourly(400)["2021"].mean())
-    assert float(re.search(r"([\d.]+) \(µg", result["level"])[1]) == pytest.approx(
-        result["real"][-2]["value"], rel=0.05
-    )
-    assert Path(result["figure"]).exists()
-    assert re.search(r"(?s)incomplete.*not a forecast", output("risk", paper[0], "--members=10", f"--out={tmp_path}"))
-    assert (tmp_path / "risk.png").exists()
-
-
-def test_another_tools_days_and_series_are_scored(tmp_path, output):
-    for name, seed, start in (("real", 0, "2021"), ("train", 1, "2015")):
-        hourly(400, seed, start).to_csv(tmp_path / f"{name}.csv")
-    record, scores = score_files(tmp_path / "real.csv", tmp_path / "train.csv", tmp_path / "train.csv", Config().data)
-    assert scores["held_out"].all()
-    assert set(scores.query("source == 'synthetic'")["novelty"]) == {0}
-    halved = pd.DataFrame(record.values.to_numpy().reshape(-1, 24)[:59] / 2, columns=[f"h{h:02}" for h in range(24)])
-    halved.assign(season="Winter", day_type="working").to_csv(tmp_path / "days.csv", index=False)
-    assert "It is easy to tell" in output("evaluate", f"--real={tmp_path}/real.csv", f"--synthetic={tmp_path}/days.csv")
-
-
-@pytest.mark.filterwarnings("error::UserWarning")  # a figure whose layout collapses only warns
-def test_a_campaign_is_filled_and_trained_on_with_its_network(tmp_path, output):
-    (tmp_path / "network").mkdir()
-    for site in (1, 2):
-        hourly(365, site=site).to_csv(tmp_path / f"network/{site}.csv")
-    hourly(365)["2021-03-01":"2021-04-25"].to_csv(tmp_path / "site.csv")
-    inputs = tmp_path / "site.csv", f"--network={tmp_path}/network"
-    assert "2 neighbours" in output("fill", *inputs, f"--out={tmp_path}/filled.parquet", "--members=2")
-    assert pd.read_parquet(tmp_path / "filled.parquet")["no2"].count() == 2 * 8760
-    output("train", *inputs, f"--workdir={tmp_path}/w", *TINY_FLAGS)
-    with pytest.raises(cgan_jax.UserError, match="did not write"):
-        output("sample", tmp_path / "w", "--days=1", f"--out={tmp_path}/filled.parquet")
-    assert "incomplete" in output("risk", tmp_path / "w", "--unit=ppb", "--members=10")
-    assert "Only 15.3% of the hours" in (tmp_path / "w/report.html").read_text("utf-8")
-    summer = cgan_jax.load(tmp_path / "w").sample(days=2000, season="summer").iloc[:, 2:]
-    assert summer.mean(axis=None) == pytest.approx(hourly(365)["2021-06":"2021-08"].mean(), rel=0.1)
-
-
-def test_inspect_starts_without_jax_and_its_table_reads_back(tmp_path):
-    done = command("inspect", "example", "--json", f"--out={tmp_path}/record.csv", python=["-X", "importtime"])
-    assert not re.search(r"\| +jax$", done.stderr, re.MULTILINE)
-    assert json.loads(done.stdout)["synthetic"]
-    assert cgan_jax.read(tmp_path / "record.csv").to_series().equals(cgan_jax.read("example").to_series())
-    assert not re.search(r"\| +(jax|pandas)$", command("--help", python=["-X", "importtime"]).stderr, re.MULTILINE)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,23 @@
+import pandas as pd
+import pytest
+from stations import TINY_FLAGS, hourly
+
+import cgan_jax
+
+
+@pytest.mark.filterwarnings("error::UserWarning")  # a figure whose layout collapses only warns
+def test_a_campaign_is_filled_and_trained_on_with_its_network(tmp_path, output):
+    (tmp_path / "network").mkdir()
+    for site in (1, 2):
+        hourly(365, site=site).to_csv(tmp_path / f"network/{site}.csv")
+    hourly(365)["2021-03-01":"2021-04-25"].to_csv(tmp_path / "site.csv")
+    inputs = tmp_path / "site.csv", f"--network={tmp_path}/network"
+    assert "2 neighbours" in output("fill", *inputs, f"--out={tmp_path}/filled.parquet", "--members=2")
+    assert pd.read_parquet(tmp_path / "filled.parquet")["no2"].count() == 2 * 8760
+    output("train", *inputs, f"--workdir={tmp_path}/w", *TINY_FLAGS)
+    with pytest.raises(cgan_jax.UserError, match="did not write"):
+        output("sample", tmp_path / "w", "--days=1", f"--out={tmp_path}/filled.parquet")
+    assert "incomplete" in output("risk", tmp_path / "w", "--unit=ppb", "--members=10")
+    assert "Only 15.3% of the hours" in (tmp_path / "w/report.html").read_text("utf-8")
+    summer = cgan_jax.load(tmp_path / "w").sample(days=2000, season="summer").iloc[:, 2:]
+    assert summer.mean(axis=None) == pytest.approx(hourly(365)["2021-06":"2021-08"].mean(), rel=0.1)
