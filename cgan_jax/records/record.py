@@ -29,6 +29,8 @@ class Origin:
     synthetic: bool = False
     neighbours: list[str] = field(default_factory=list)  # the stations from which the record was extended
     level_error: float = 0.0  # the relative error that this leaves in the latest year's mean
+    fill_error: dict[str, Any] = field(default_factory=dict)  # the rest of that error, for `filling.error`
+    station_name: str | None = None  # where the station's main label is a code
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,7 +89,7 @@ class Record:
     def as_measured(self) -> "Record":
         """Without any filled hour."""
         values = whole_days(self.to_series().dropna())
-        origin = dataclasses.replace(self.origin, neighbours=[], level_error=0.0)
+        origin = dataclasses.replace(self.origin, neighbours=[], level_error=0.0, fill_error={})
         return dataclasses.replace(self, values=values, measured=values.notna(), origin=origin)
 
     def fill_gaps(self, longest: int) -> "Record":

@@ -35,7 +35,7 @@ class Levels:
         base = 0.0 if record.floor == 0 and min([overall_mean, *years]) > 0 else float(hours.min())
         overall, last_year = float(np.log(overall_mean - base)), hours.index[-1].year
         if len(years) < MIN_YEARS:
-            return cls(base, pd.Series(dtype=float), overall, 0.0, record.origin.level_error, last_year)
+            return cls(base, pd.Series(dtype=float), overall, 0.0, 0.0, last_year)
 
         levels, smoother = np.log(years.to_numpy() - base), _local_linear(years.index.to_numpy(float))
         trend = smoother @ levels
@@ -45,7 +45,7 @@ class Levels:
         widen = stdtrit(freedom + TYPICAL_WEIGHT, 0.95) / ndtri(0.95)  # Student's range, without its wild tails
         # Later years are held at the latest level, so one more year of the trend is an error too.
         step = (trend[-1] - trend[-2]) / (years.index[-1] - years.index[-2])
-        later = math.hypot(widen * np.sqrt(pooled * (1 + np.sum(smoother[-1] ** 2))), step, record.origin.level_error)
+        later = math.hypot(widen * np.sqrt(pooled * (1 + np.sum(smoother[-1] ** 2))), step)
         scatter = np.sqrt(squares / max(freedom, 0.5))
         return cls(base, pd.Series(trend, years.index), overall, float(scatter), later, last_year)
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cgan_jax.errors import UserError, check_whole, listing
+from cgan_jax.filling.error import with_fill_error
 from cgan_jax.limits import risk
 from cgan_jax.methods.gan.run import Recipe
 from cgan_jax.records.calendar import CLASS_NAMES, CLASSES, DAY_TYPES, SEASONS, Calendar, period
@@ -127,7 +128,7 @@ class Model:
         self._check_classes(np.unique(self.calendar.labels(dates)))
         maker = self._series_maker(run)
         maker.levels.check_year(level_of)
-        return map(self._rounded, maker.members(dates, members, seed, level_of))
+        return map(self._rounded, with_fill_error(maker.members(dates, members, seed, level_of), self.record, seed))
 
     def level_in_words(self, first_year: int, level_of: int | None, unit: str | None = None, factor: float = 1) -> str:
         """In the record's unit, or in the `unit` to which `factor` converts it."""
