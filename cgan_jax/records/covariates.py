@@ -1,0 +1,19 @@
+"""Weather, traffic and other hourly quantities that a record is conditioned on."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Covariates:
+    """`values` has a column for each covariate and every hour of whole days, stamped with its start.
+
+    The hours are on the record's clock, may reach beyond its dates, and are NaN where nothing is known.
+    """
+
+    values: pd.DataFrame
+    units: dict[str, str | None]
+    angles: list[str]  # the columns that are directions, in degrees
+    speed: str | None = None  # the column that is the wind's speed
+    notes: tuple[str, ...] = ()  # what the user should know, such as that the clocks were taken as written

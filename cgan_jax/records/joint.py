@@ -1,0 +1,49 @@
+"""All that one training learns from: a station's pollutants, and its covariates."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import pandas as pd
+
+from cgan_jax.records.covariates import Covariates
+from cgan_jax.records.record import Record
+
+MAX_POLLUTANTS = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class JointRecord:
+    """One station's pollutants on the same hours, each with its own unit and gaps."""
+
+    records: tuple[Record, ...]
+    covariates: Covariates | None = None
+
+    @classmethod
+    def of(cls, *records: Record, covariates: Covariates | None = None) -> "JointRecord":
+        """Brings the records to the hours from the earliest of them to the latest."""
+        first = min(record.values.index[0] for record in records)
+        last = max(record.values.index[-1] for record in records)
+        hours = pd.date_range(first, last, freq="h", name="date", unit="s")
+        aligned = (
+            dataclasses.replace(
+                record, values=record.values.reindex(hours), measured=record.measured.reindex(hours, fill_value=False)
+            )
+            for record in records
+        )
+        return cls(tuple(aligned), covariates)
+
+    def __repr__(self) -> str:
+        return f"JointRecord({self.title}, {self.records[0].period})"
+
+    @property
+    def title(self) -> str:
+        *others, last = self.records
+        return f"{', '.join(record.pollutant for record in others)} and {last.title}" if others else last.title
+
+    @property
+    def hours(self) -> pd.DatetimeIndex:
+        return self.records[0].values.index
+
+    def to_frame(self) -> pd.DataFrame:
+        """The measured values, with a column for each pollutant."""
+        return pd.concat([record.to_series() for record in self.records], axis=1)
