@@ -1,62 +1,122 @@
 """Tables out: CSV or Parquet by suffix, written piece by piece, and whole or not at all."""
 
 import contextlib
+import filecmp
 import gzip
+import io
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
+from typing import IO
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from cgan_jax.errors import UserError
+from cgan_jax.errors import Setting, UserError
+from cgan_jax.records.calendar import CLASSES
 from cgan_jax.storage.files import whole_file
+
+_CSV = pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none")
+_WORKDIR_TABLES = {"record.parquet", "epochs.csv", "rmse.csv", "scores.csv"}
+_DAY_HEADINGS = ["season", "day_type", *(f"h{hour:02}" for hour in range(24))]
+_ROWS_TO_RECOGNISE = 2400
 
 
 def check_destination(path: Path, inputs: Iterable[str | Path], command: str) -> None:
-    """Refuse before the slow part. Only a table that `command` wrote, known by its headings, is replaced."""
+    """Refuse before the slow part. An earlier table of `command` may be replaced, and no other file."""
+    check_name(path, inputs)
+    if _has_content(path) and _written_by(path) != command:
+        raise UserError(
+            Setting("out"), f" would replace {path}, which this command did not write. Choose another name."
+        )
+
+
+def check_name(path: Path, inputs: Iterable[str | Path]) -> None:
+    """Refuse a name that gives no format, or that is one of the `inputs`, lies among them, or is a workdir's."""
     if not path.name.lower().endswith((".csv", ".csv.gz", ".parquet")):
-        raise UserError(f"--out must end in .csv, .csv.gz or .parquet, and {path.name} does not.")
-    stored = (
-        {"record.parquet", "epochs.csv", "rmse.csv", "scores.csv"} if path.with_name("config.json").exists() else set()
-    )
-    if path.name in stored or (path.exists() and any(path.resolve().is_relative_to(Path(p).resolve()) for p in inputs)):
-        raise UserError(f"--out would replace {path}, which is an input. Choose another name.")
-    if path.is_file() and path.stat().st_size and _written_by(path) != command:
-        raise UserError(f"--out would replace {path}, which this command did not write. Choose another name.")
+        raise UserError(Setting("out"), f" must end in .csv, .csv.gz or .parquet, and {path.name} does not.")
+    is_stored = path.name in _WORKDIR_TABLES and path.with_name("config.json").exists()
+    is_input = path.exists() and any(path.resolve().is_relative_to(Path(p).expanduser().resolve()) for p in inputs)
+    if is_stored or is_input:
+        raise UserError(Setting("out"), f" would replace {path}, which is an input. Choose another name.")
+
+
+def _has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
 
 
 def _written_by(path: Path) -> str | None:
-    with contextlib.suppress(OSError, ValueError, EOFError):
-        is_parquet = path.suffix.lower() == ".parquet"
-        match pyarrow.parquet.read_schema(path).names if is_parquet else list(pd.read_csv(path, nrows=0)):
-            case ["member", "date", _] | ["season", "day_type", "h00", *_]:
-                return "sample"
-            case ["member", "date", "measured", _]:
-                return "fill"
-            case ["date", _]:
-                return "inspect"
-    return None
+    """Headings are not enough, since users keep their own tables in these layouts: the rows must be as ours too."""
+    try:
+        table = _first_rows(path)
+    except (OSError, ValueError, EOFError, StopIteration):
+        return None
+    if table is None or not table.num_rows:
+        return None
+    headings, rows = table.column_names, table.to_pandas()
+    if headings[:2] == _DAY_HEADINGS[:2] and len(headings) >= len(_DAY_HEADINGS):
+        classes = set(zip(rows.iloc[:, 0], rows.iloc[:, 1], strict=True))
+        return "sample" if classes <= set(CLASSES) and rows.notna().all(axis=None) else None
+    if headings[:2] != ["member", "date"] or len(headings) < 3 or not _is_whole_days(rows.iloc[:, 1]):
+        return None
+    if rows.iloc[0, 0] != 0:
+        return None
+    if headings[2] == "measured":
+        return "fill"
+    return "sample" if rows.notna().all(axis=None) else None
 
 
-def write_table(path: Path, pieces: Iterable[pd.DataFrame]) -> int:
-    """Returns the number of rows. Headings and text cells are the product's own, so none needs quoting."""
+def _first_rows(path: Path) -> pa.Table | None:
+    """None for a CSV that we would have spelt otherwise, as one that a spreadsheet or pandas has saved."""
+    if path.suffix.lower() == ".parquet":
+        with pyarrow.parquet.ParquetFile(path) as file:
+            return pa.Table.from_batches([next(file.iter_batches(_ROWS_TO_RECOGNISE))])
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+        content = b"".join(islice(stream, 1 + _ROWS_TO_RECOGNISE))
+    table = pyarrow.csv.read_csv(io.BytesIO(content))
+    pyarrow.csv.write_csv(table, rewritten := io.BytesIO(), _CSV)
+    return table if rewritten.getvalue() == content else None
+
+
+def _is_whole_days(dates: pd.Series) -> bool:
+    if not pd.api.types.is_datetime64_dtype(dates) or len(dates) % 24:
+        return False
+    hours = (dates - dates.dt.normalize()) / pd.Timedelta(hours=1)
+    return bool((hours == np.arange(len(dates)) % 24).all())
+
+
+def write_table(path: Path, pieces: Iterable[pd.DataFrame], overwrite: bool = True) -> int:
+    """Write a table, and return its number of rows.
+
+    Args:
+        path: Its suffix gives the format.
+        pieces: The rows. Headings and text cells are the product's own, so none needs quoting.
+        overwrite: Whether a file with other content may be replaced.
+    """
+    with whole_file(path) as scratch:
+        with scratch.open("wb") as file:
+            rows = _write(file, path.suffix.lower(), pieces)
+        if not overwrite and _has_content(path) and not filecmp.cmp(scratch, path, shallow=False):
+            raise UserError(
+                f"{path} exists, with other content. Choose another name, or replace it with ",
+                Setting("overwrite", True),
+                ".",
+            )
+    return rows
+
+
+def _write(file: IO[bytes], suffix: str, pieces: Iterable[pd.DataFrame]) -> int:
     tables = (pa.Table.from_pandas(piece, preserve_index=False) for piece in pieces)
     first, rows = next(tables), 0
-    with whole_file(path) as scratch, contextlib.ExitStack() as stack:
-        file = stack.enter_context(scratch.open("wb"))
-        if path.suffix.lower() == ".parquet":
-            writer = pyarrow.parquet.ParquetWriter(file, first.schema)
+    with contextlib.ExitStack() as stack:
+        sink = stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0)) if suffix == ".gz" else file
+        if suffix == ".parquet":
+            writer = pyarrow.parquet.ParquetWriter(sink, first.schema)
         else:
-            sink = (
-                stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0))
-                if path.suffix.lower() == ".gz"
-                else file
-            )
-            options = pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none")
-            writer = pyarrow.csv.CSVWriter(sink, first.schema, write_options=options)
+            writer = pyarrow.csv.CSVWriter(sink, first.schema, write_options=_CSV)
         with writer:
             for table in chain([first], tables):
                 writer.write_table(table)

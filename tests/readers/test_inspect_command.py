@@ -1,6 +1,7 @@
 import json
 import re
 
+import pytest
 from commands import command
 
 import cgan_jax
@@ -12,3 +13,16 @@ def test_inspect_starts_without_jax_and_its_table_reads_back(tmp_path):
     assert json.loads(done.stdout)["synthetic"]
     assert cgan_jax.read(tmp_path / "record.csv").to_series().equals(cgan_jax.read("example").to_series())
     assert not re.search(r"\| +(jax|pandas)$", command("--help", python=["-X", "importtime"]).stderr, re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", ["mine.csv", "mine.csv.gz", "mine.parquet"])
+def test_a_file_with_other_content_is_replaced_only_when_asked(output, tmp_path, name):
+    path = tmp_path / name
+    for _ in range(2):
+        output("inspect", "example", "--to=2015-01", f"--out={path}")
+    before = path.read_bytes()
+    with pytest.raises(cgan_jax.UserError, match=r"other content.*overwrite"):
+        output("inspect", "example", "--to=2015-02", f"--out={path}")
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
+    output("inspect", "example", "--to=2015-02", f"--out={path}", "--overwrite")
+    assert cgan_jax.read(path).period == "2015-01-01 to 2015-02-28"
