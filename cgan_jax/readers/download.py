@@ -8,6 +8,7 @@ from cgan_jax.errors import UserError
 
 MIRROR = Path(__file__).with_name("madrid_mirror.tsv")
 TIMEOUT_SECONDS = 6
+RETRIES = 2  # for each file
 
 
 def madrid_files() -> list[Path]:
@@ -21,21 +22,28 @@ def madrid_files() -> list[Path]:
 
 
 def download(mirror: Path) -> list[Path]:
+    """The files that `mirror` lists, from the cache where they are there already."""
     import pooch  # slow to import, and seldom needed
 
     pooch.get_logger().setLevel("ERROR")
-    cache, files = pooch.os_cache("cgan-jax"), []
-    for entry in csv.DictReader(mirror.read_text().splitlines(), delimiter="\t"):
+    entries = list(csv.DictReader(mirror.read_text().splitlines(), delimiter="\t"))
+    store = pooch.create(
+        pooch.os_cache("cgan-jax"),
+        base_url="",
+        registry={entry["name"]: entry["sha256"] for entry in entries},
+        urls={entry["name"]: entry["url"] for entry in entries},
+        retry_if_failed=RETRIES,
+    )
+    files = []
+    for name in store.registry:
         downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)
         try:
-            files.append(
-                Path(pooch.retrieve(entry["url"], entry["sha256"], entry["name"], cache, downloader=downloader))
-            )
+            files.append(Path(store.fetch(name, downloader=downloader)))
         except (OSError, ValueError) as error:
             cause = type(error).__name__ if isinstance(error, OSError) else "wrong checksum"
             raise UserError(
-                f"Madrid's {entry['name']} could not be downloaded ({cause}). Put the 2015 to 2019 files of "
+                f"Madrid's {name} could not be downloaded ({cause}). Put the 2015 to 2019 files of "
                 "'Calidad del aire. Datos horarios' from datos.madrid.es in a folder, and set CGAN_JAX_DATA to it.\n"
-                "Or run on the synthetic example record: cgan-jax train example --config=configs/no2.py"
+                "Or give `example` in place of `madrid`, for the synthetic example record."
             ) from error
     return files

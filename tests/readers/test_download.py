@@ -13,15 +13,19 @@ def server(tmp_path, monkeypatch):
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             self.server.requests += 1
+            if self.server.requests <= self.server.stalls:
+                self.rfile.read()  # until the client gives up
+                return
             self.send_response(200 if self.path == "/a.csv" else 404)
             self.send_header("Content-Length", "5")
             self.end_headers()
             self.wfile.write(b"hours")
 
     monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / name)
+    monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as running:
-        running.requests = 0
+        running.requests = running.stalls = 0
         threading.Thread(target=running.serve_forever, daemon=True).start()
         yield running
         running.shutdown()
@@ -39,6 +43,13 @@ def test_files_are_downloaded_once(tmp_path, server):
             b"hours"
         ]
     assert server.requests == 1
+
+
+def test_a_stall_is_tried_again(tmp_path, server, monkeypatch):
+    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.5)
+    server.stalls = 1
+    (file,) = download.download(mirror(tmp_path, server, "a.csv", b"hours"))
+    assert file.read_bytes() == b"hours"
 
 
 @pytest.mark.parametrize(("name", "content"), [("a.csv", b"other bytes"), ("missing.csv", b"hours")])
