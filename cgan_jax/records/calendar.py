@@ -1,14 +1,18 @@
 """The eight classes of day: four seasons, by weekend or working day."""
 
+import contextlib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import holidays
 import numpy as np
 import pandas as pd
+from jaxtyping import Bool, Float, Int
 
 from cgan_jax.config import DataConfig
-from cgan_jax.errors import UserError
+from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.records.names import key
 
 SEASONS = ("winter", "spring", "summer", "autumn")
 DAY_TYPES = ("weekend", "working")
@@ -26,27 +30,53 @@ class Calendar:
     def of(cls, config: DataConfig) -> "Calendar":
         return cls(config.season_start, config.hemisphere == "south", config.holidays)
 
-    def labels(self, dates: pd.DatetimeIndex) -> np.ndarray:
-        """Each date's place in CLASSES."""
+    def labels(self, dates: pd.DatetimeIndex) -> Int[np.ndarray, " dates"]:
+        """Each date's place in CLASSES. Dates whose holidays are not known are refused."""
+        if self.region and len(dates):
+            _check_years(self.region, dates.year.min(), dates.year.max())
+        return self._labels(dates)
+
+    def shares(self) -> Float[np.ndarray, " classes"]:
+        """Each class's share of the 28 years after which weekdays and leap days repeat."""
+        first = max(2001, _holidays(self.region, ()).start_year) if self.region else 2001
+        labels = self._labels(pd.date_range(f"{first}-01-01", f"{first + 27}-12-31"))
+        return np.bincount(labels, minlength=len(CLASSES)) / len(labels)
+
+    def _labels(self, dates: pd.DatetimeIndex) -> Int[np.ndarray, " dates"]:
         month = dates.month - (dates.day < self.season_start)
         season = (month % 12 // 3 + 2 * self.southern) % 4
         return np.asarray(2 * season + self._working(dates), int)
 
-    def shares(self) -> np.ndarray:
-        """Each class's share of the 28 years after which weekdays and leap days repeat."""
-        return np.bincount(labels := self.labels(pd.date_range("2001", "2028-12-31")), minlength=8) / len(labels)
-
-    def _working(self, dates: pd.DatetimeIndex) -> np.ndarray:
+    def _working(self, dates: pd.DatetimeIndex) -> Bool[np.ndarray, " dates"]:
         if not self.region:
             return np.asarray(dates.day_of_week < 5)
-        country, *region = re.split("[-_]", self.region.strip().upper(), maxsplit=1)
-        try:
-            known = holidays.country_holidays(country, subdiv=next(iter(region), None), years=set(dates.year))
-        except NotImplementedError as error:
-            raise UserError(
-                f"No holidays are known for {self.region}. Use ISO codes, such as ES, ES-MD or GB-ENG."
-            ) from error
+        known = _holidays(self.region, dates.year.unique().tolist())
         return np.array([known.is_working_day(date) for date in dates.date], bool)
+
+
+def _holidays(region: str, years: Iterable[int]) -> holidays.HolidayBase:
+    """Those of a country, or of its part by code or name, as in ES, ES-MD, ES-Barcelona or de-bayern."""
+    country, *part = re.split("[-_]", region.strip(), maxsplit=1)
+    try:
+        whole = holidays.country_holidays(country.upper())
+    except NotImplementedError as error:
+        raise UserError(f"No holidays are known for {region}. Use ISO codes, such as ES, ES-MD or GB-ENG.") from error
+    parts = {key(name): name for name in (*whole.subdivisions_aliases, *whole.subdivisions)}
+    if part and key(part[0]) not in parts:
+        known = listing([whole.country, *(f"{whole.country}-{name}" for name in whole.subdivisions)])
+        raise UserError(f"No holidays are known for {region}. Choose from {known}.")
+    return holidays.country_holidays(whole.country, subdiv=parts[key(part[0])] if part else None, years=years)
+
+
+def _check_years(region: str, first: int, last: int) -> None:
+    known = _holidays(region, ())
+    if first < known.start_year or last > known.end_year:
+        raise UserError(
+            f"The holidays of {region} are known from {known.start_year} to {known.end_year}, and not in "
+            f"{first if first < known.start_year else last}. Keep to those years, or do without ",
+            Setting("data.holidays"),
+            ".",
+        )
 
 
 def week_numbers(dates: pd.DatetimeIndex) -> np.ndarray:
@@ -54,18 +84,18 @@ def week_numbers(dates: pd.DatetimeIndex) -> np.ndarray:
     return np.asarray((dates - pd.Timestamp("1900-01-01")).days // 7)
 
 
-def period(start: str | None, end: str | None, flags: str) -> tuple[pd.Timestamp | None, pd.Timestamp | None]:
+def period(start: str | None, end: str | None, _flags: str = "") -> tuple[pd.Timestamp | None, pd.Timestamp | None]:
     """The first and last hour of a span given as years, months or days."""
-    spans = []
-    for text in (start, end):
-        try:
-            if text and not re.fullmatch(r"\d{4}([-/]\d\d?){0,2}", text := str(text).removesuffix(" 00:00:00")):
-                raise ValueError
-            spans.append(pd.Period(text) if text else None)
-        except ValueError as error:
-            raise UserError(f"{text} is not a date. Write {flags} as 2030-01-31, 2030-01 or 2030.") from error
-    first = spans[0] and spans[0].start_time
-    last = spans[1] and spans[1].end_time.floor("h")
+    first = _span(start, "start").start_time if start else None
+    last = _span(end, "end").end_time.floor("h") if end else None
     if first and last and last < first:
-        raise UserError(f"{end} comes before {start}. Check {flags}.")
+        raise UserError(f"{end} comes before {start}. Check ", Setting("start"), " and ", Setting("end"), ".")
     return first, last
+
+
+def _span(date: object, setting: str) -> pd.Period:
+    text = str(date).removesuffix(" 00:00:00")
+    with contextlib.suppress(ValueError):
+        if re.fullmatch(r"\d{4}([-/]\d\d?){0,2}", text):
+            return pd.Period(text)
+    raise UserError(f"{text} is not a date. Write ", Setting(setting), " as 2030-01-31, 2030-01 or 2030.")

@@ -23,12 +23,29 @@ DAYS = Days.of(record_of(hourly(400)), DataConfig())
         (Calendar(southern=True), "2019-07-01", "winter working"),
         (Calendar(region="ES"), "2019-05-02", "spring working"),
         (Calendar(region="es-md"), "2019-05-02", "spring weekend"),
+        (Calendar(region="ES-Barcelona"), "2019-09-24", "autumn weekend"),  # La Mercè
+        (Calendar(region="de-augsburg"), "2019-08-08", "summer weekend"),  # the peace festival
+        (Calendar(region="DE-Bayern"), "2019-08-08", "summer working"),
         (Calendar(region="SA"), "2019-10-04", "autumn weekend"),  # a Friday
         (Calendar(region="SA"), "2019-10-06", "autumn working"),  # a Sunday
     ],
 )
 def test_the_class_of_a_date(calendar, date, name):
     assert CLASS_NAMES[calendar.labels(pd.DatetimeIndex([date]))[0]] == name
+
+
+@pytest.mark.parametrize(
+    ("region", "message"), [("ES", "from 2008 to 2100, and not in 2007"), ("ES-Nowhere", "ES-MD"), ("XX", "ISO")]
+)
+def test_holidays_that_are_not_known_are_refused(region, message):
+    with pytest.raises(UserError, match=message):
+        Calendar(region=region).labels(pd.date_range("2007-12-01", "2008-02-01"))
+
+
+def test_the_classes_shares_come_from_years_whose_holidays_are_known():
+    calendar = Calendar(region="ES")
+    labels = calendar.labels(pd.date_range("2008", "2035-12-31"))
+    np.testing.assert_allclose(calendar.shares(), np.bincount(labels) / len(labels))
 
 
 def test_only_short_gaps_are_filled_and_never_count_as_measured():
