@@ -7,11 +7,11 @@ import pandas as pd
 
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError, listing
-from cgan_jax.readers import clocks
+from cgan_jax.readers import clocks, faults
 from cgan_jax.readers.channel import Channel, Log
 from cgan_jax.readers.files import Unreadable
-from cgan_jax.readers.numbers import lone_negative, sentinels
 from cgan_jax.records.names import POLLUTANTS, pretty_unit, unit_name
+from cgan_jax.records.summary import STUCK
 
 HOUR = pd.Timedelta(hours=1)
 MAX_CONFLICTS = 0.1  # above this share, the files are probably two different series
@@ -141,13 +141,11 @@ def hourly_values(
         log.drop("times that the clock skips", rows["offset"].isna().sum())
         rows = clocks.moved_to(clock, rows.dropna(subset="offset"))
 
-    codes = sentinels(rows["value"], pollutant in POLLUTANTS)
+    codes = faults.codes(rows["value"].to_numpy(), pollutant in POLLUTANTS)
     log.drop(
         f"codes for missing values ({listing([f'{v:g}' for v in sorted(set(rows['value'][codes]))], 5)})", codes.sum()
     )
     rows = _without_second_autumn_hour(rows[~codes], log)
-    if (suspect := lone_negative(rows["value"])) is not None:
-        log.notes.append(f"{suspect:g} recurs like a code, but is kept. If it means missing, empty those cells.")
 
     if (off_the_hour := (rows["step"] == HOUR) & rows["time"].dt.minute.between(1, 58)).any():
         log.notes.append(
@@ -159,7 +157,18 @@ def hourly_values(
     covered = hours["size"] * hours["step"] >= 0.75 * HOUR
     log.drop("hours with under three quarters of their values", (~covered).sum())
     hours = _without_repeats(hours[covered].rename(columns={"mean": "value"}), ["time"], log)
-    return hours.set_index("time")["value"], clock
+    return _without_stuck_runs(hours.set_index("time")["value"].sort_index(), pollutant, log), clock
+
+
+def _without_stuck_runs(hours: pd.Series, pollutant: str, log: Log) -> pd.Series:
+    runs = [hours.iloc[run.start : run.start + run.length] for run in faults.stuck_runs(hours.to_numpy())]
+    runs = [run for run in runs if pollutant in POLLUTANTS or run.iloc[0] > 0]
+    for run in runs:
+        log.drop(STUCK, len(run))
+        first, last = run.index[0], run.index[-1]
+        log.notes.append(f"Left out, {len(run):,} {STUCK}: {run.iloc[0]:g} from {first:%F %H:%M} to {last:%F %H:%M}")
+        hours = hours.drop(run.index)
+    return hours
 
 
 def _without_second_autumn_hour(rows: pd.DataFrame, log: Log) -> pd.DataFrame:

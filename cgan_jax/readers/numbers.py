@@ -1,4 +1,4 @@
-"""A column of text to numbers, and the numbers that only stand for 'missing'."""
+"""A column of text to numbers."""
 
 import numpy as np
 import pandas as pd
@@ -6,11 +6,15 @@ import pandas as pd
 from cgan_jax.errors import UserError
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "nodata", "nd", "missing", "-", "--", "---", ".", "?", "*"]
-NEGATIVE_SENTINELS = [-99, -99.9, -99.99, -200, -999, -999.9, -999.99, -9900, -9999, -9999.9, -9999.99, -32768, -99999]
-POSITIVE_SENTINELS = [999, 999.9, 999.99, 9999, 9999.9, 9999.99, 32767, 65535, 99999, 99999.9, 999999]
 
 
 def parse_numbers(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
+    places, _ = cells.factorize()
+    values, unreadable = _parse_distinct(cells.drop_duplicates())
+    return values.iloc[places].set_axis(cells.index), unreadable.iloc[places].set_axis(cells.index)
+
+
+def _parse_distinct(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
     """The values, and which cells hold something that is neither a number nor a word for 'missing'."""
     text = cells.str.normalize("NFKC").str.lower().str.replace(r"[\s'’]", "", regex=True).str.replace("−", "-")
     text = text.str.removeprefix("<")  # below the detection limit: read as the limit
@@ -37,20 +41,3 @@ def _decimal_mark(numbers: pd.Series) -> str:
             "Save the numbers without thousands separators."
         )
     return "," if marked.str.contains(",").any() else "."
-
-
-def sentinels(values: pd.Series, is_concentration: bool) -> pd.Series:
-    """Codes such as -999. A 999 is one only far above the other values; small negatives are measurements."""
-    certain, possible = values.isin(NEGATIVE_SENTINELS) | (values.abs() > 1e30), values.isin(POSITIVE_SENTINELS)
-    others = values[~certain & ~possible]
-    found = certain | (possible & (values > 2 * others.quantile(0.999)))
-    far_below = values < -others[others > 0].quantile(0.99)
-    return found | (far_below & (is_concentration or values == lone_negative(others)))
-
-
-def lone_negative(values: pd.Series) -> float | None:
-    """A negative value that is commoner than all other negatives and zeros together, which noise would not be."""
-    counts = values[values < 0].value_counts()
-    if counts.empty or counts.iloc[0] < 5:
-        return None
-    return counts.index[0] if 2 * counts.iloc[0] > (values <= 0).sum() else None

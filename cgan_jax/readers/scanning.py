@@ -137,4 +137,4 @@ def _blaming(name: str) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        raise type(error)(f"Cannot read {name}: {error}") from error
+        raise type(error)(f"Cannot read {name}: ", *error.args) from error

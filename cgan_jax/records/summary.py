@@ -5,9 +5,15 @@ from typing import Any
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import listing
 from cgan_jax.records.calendar import CLASS_NAMES
+from cgan_jax.records.covariates import Covariates
 from cgan_jax.records.days import Days
 from cgan_jax.records.names import pretty_unit
 from cgan_jax.records.record import Record, by_day, calendar_years
+from cgan_jax.records.spikes import describe_spikes
+
+STUCK = "hours of a stuck analyser"
+# Reasons under which no number is lost that a user could have taken for a measurement.
+_HARMLESS = ("empty values", "exact duplicates", "repeated hours at a clock change", "files without")
 
 
 def credit(record: Record) -> str:
@@ -16,6 +22,19 @@ def credit(record: Record) -> str:
     if record.origin.synthetic:
         return f"Synthetic, from a model of Madrid's record. {source}"
     return source if "Madrid" in record.origin.layout else ""
+
+
+def left_out(record: Record) -> list[str]:
+    """Sentences on the numbers that the files hold and the record does not, to repeat beside any verdict."""
+    counts = {reason: count for reason, count in record.origin.dropped.items() if not reason.startswith(_HARMLESS)}
+    if not counts:
+        return []
+    runs = [f"{note}." for note in record.origin.notes if STUCK in note]
+    return [f"Left out in reading: {_counted(counts)}.", *runs]
+
+
+def _counted(counts: dict[str, int]) -> str:
+    return "; ".join(f"{reason}: {count:,}" for reason, count in counts.items())
 
 
 def summarise(record: Record, config: DataConfig) -> dict[str, Any]:
@@ -28,6 +47,7 @@ def summarise(record: Record, config: DataConfig) -> dict[str, Any]:
         "synthetic": origin.synthetic,
         "pollutant": record.pollutant,
         "station": record.station,
+        "station_name": origin.station_name,
         "unit": record.unit,
         "clock": record.clock,
         "stamp": origin.stamp,
@@ -39,6 +59,7 @@ def summarise(record: Record, config: DataConfig) -> dict[str, Any]:
         "mean": float(hours.mean()),
         "max": float(hours.max()),
         "max_hour": str(hours.idxmax()),
+        "spikes": describe_spikes(hours),
         "capture": float(hours.notna().mean()),
         "capture_by_year": {str(year): float(share) for year, share in calendar_years(hours)["capture"].items()},
         "filled_hours": int(filled.values.count() - hours.count()),
@@ -56,31 +77,64 @@ def describe(record: Record, config: DataConfig) -> list[tuple[str, str]]:
     """The summary as labelled lines of text."""
     s, unit = summarise(record, config), pretty_unit(record.unit)
     patched, usable = s["usable_days_with_filled_hours"], s["usable_days"]
-    stamp = (
-        f"the {s['stamp']} of each hour" if s["stamp"] else "taken as the start of each hour; if not, give --stamp=end"
-    )
+    days = f"{usable:,}, of which {patched:,} ({patched / max(usable, 1):.0%}) have a filled hour; "
+    days += f"{len(record.values) // 24 - usable:,} left out"
+    if usable < config.min_days:
+        days += f". Training needs {config.min_days}; a network of neighbours can extend a short record"
+    seasons = f"{config.hemisphere or 'north'}ern seasons from day {config.season_start} of the month"
+    holidays = f"holidays of {config.holidays}" if config.holidays else "no holidays"
+    stamp = "taken as the start of each hour; if they mark its end, declare that stamp"
     lines = {
         "Record": record.title,
+        "Station's name": s["station_name"],
         "Layout": s["layout"],
         "Stations in the files": listing(s["stations"]),
         "Quantities": listing(s["pollutants"]),
-        "Unit": unit if record.unit else "unknown; declare it with --unit",
-        "Clock": record.clock or "unknown, so times are taken as written; declare it with --clock",
-        "The file's times": stamp,
+        "Unit": unit if record.unit else "unknown, until it is declared",
+        "Clock": record.clock or "unknown, so times are taken as written until it is declared",
+        "The file's times": f"the {s['stamp']} of each hour" if s["stamp"] else stamp,
         "Period": f"{s['first_hour'][:16]} to {s['last_hour'][:16]}, {s['days']:,} days in the files",
         "Measured": f"{s['valid_hours']:,} hours ({s['capture']:.1%}), {s['complete_days']:,} complete days",
         "Data capture": ", ".join(f"{year}: {share:.0%}" for year, share in s["capture_by_year"].items()),
         "Values": f"mean {s['mean']:.5g}, highest {s['max']:.5g} at {s['max_hour'][:16]} ({unit})",
+        "Spikes": s["spikes"],
         "Filled": f"{s['filled_hours']:,} hours",
-        "Usable days": f"{usable:,}, of which {patched:,} ({patched / max(usable, 1):.0%}) have a filled hour; "
-        f"{len(record.values) // 24 - usable:,} left out"
-        + f". Training needs {config.min_days}; --network can extend a short record"
-        * (usable < config.min_days),
-        "Calendar": f"{config.hemisphere or 'north'}ern seasons from day {config.season_start} of the month; "
-        + (f"holidays of {config.holidays}" if config.holidays else "no holidays"),
+        "Usable days": days,
+        "Calendar": f"{seasons}; {holidays}",
         "By class": ", ".join(f"{name} {count}" for name, count in s["usable_days_by_class"].items()),
-        "Dropped": "; ".join(f"{reason}: {count:,}" for reason, count in s["dropped"].items()) or "nothing",
+        "Dropped": _counted(s["dropped"]) or "nothing",
         "Notes": "\n".join(s["notes"]),
         "Credit": credit(record),
     }
     return [(label, text) for label, text in lines.items() if text]
+
+
+def summarise_covariates(covariates: Covariates, record: Record) -> dict[str, dict[str, Any]]:
+    """Plain values for each covariate. Its `coverage` is the share of the record's measured hours that have it."""
+    measured = record.values.index[record.measured]
+    return {
+        str(name): {
+            "unit": covariates.units[str(name)],
+            "angle": name in covariates.angles,
+            "valid_hours": int(hours.count()),
+            "first_hour": str(hours.first_valid_index()),
+            "last_hour": str(hours.last_valid_index()),
+            "min": float(hours.min()),
+            "max": float(hours.max()),
+            "coverage": float(hours.reindex(measured).notna().mean()),
+        }
+        for name, hours in covariates.values.items()
+    }
+
+
+def describe_covariates(covariates: Covariates, record: Record) -> list[tuple[str, str]]:
+    """A labelled line of text for each covariate, and the notes."""
+    lines = []
+    for name, s in summarise_covariates(covariates, record).items():
+        unit = "a direction" if s["angle"] else pretty_unit(s["unit"])
+        values = f"{s['min']:.5g} to {s['max']:.5g} ({unit})"
+        period = f"{s['first_hour'][:16]} to {s['last_hour'][:16]}"
+        lines.append((f"Covariate {name}", f"{values}; {period}; in {s['coverage']:.1%} of the measured hours"))
+    if covariates.notes:
+        lines.append(("Notes", "\n".join(covariates.notes)))
+    return lines

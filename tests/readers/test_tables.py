@@ -193,7 +193,7 @@ def test_codes_and_damage_are_dropped_and_counted_but_small_negatives_stay(read)
 
 def test_what_is_kept_in_doubt_is_named(read):
     codes = read(lines("date,no2", lambda t, v: f"{t},{-1 if t.hour == 3 else v}"))
-    assert (codes.values.min(), codes.origin.notes[0][:9]) == (-1, "-1 recurs")
+    assert codes.origin.dropped == {"codes for missing values (-1)": 20}
     assert not read(lines("date,no2", lambda t, v: f"{t},{-t.day / 10 if t.hour == 3 else v}")).origin.notes
     assert read(lines("date,cars", lambda t, v: f"{t},{-500 if t.hour == 3 else v}")).values.min() > 0
     flags = read(lines("date,no2,flag", lambda t, v: f"{t},{v},{t.day % 2}"), value_column="no2")
