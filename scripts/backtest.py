@@ -7,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from cgan_jax.config import Config
-from cgan_jax.limits.risk import assess_record, limits_for
+from cgan_jax.limits.limits import known_limits
+from cgan_jax.limits.measured import assess_record
 from cgan_jax.pipeline import prepare, train
 from cgan_jax.readers.reading import read_stations
 from cgan_jax.records.record import Record
@@ -25,7 +26,7 @@ def trial(record: Record, year: int, folder: Path) -> pd.DataFrame:
     hours = record.values[: str(year - 1)]
     before = dataclasses.replace(record, values=hours, measured=hours.notna())
     predicted = train(prepare(before, CONFIG), CONFIG, folder).risk(100).limits[["limit", "expected", "low", "high"]]
-    real = assess_record(record, limits_for("NO2", []), 1).query(f"year == {year} and outcome != 'incomplete'")
+    real = assess_record(record, known_limits("NO2"), 1).query(f"year == {year} and outcome != 'incomplete'")
     return predicted.merge(real[["limit", "year", "value"]]).assign(station=record.station)
 
 

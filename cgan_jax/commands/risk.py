@@ -1,56 +1,101 @@
-"""Give the chance that a year breaks each limit value."""
+"""Give the chance that a year breaks each limit value, at one station or at each of a network."""
 
 import argparse
-import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from cgan_jax.commands import terminal
+from cgan_jax.commands import terminal, verdicts
+
+if TYPE_CHECKING:
+    from cgan_jax.limits.risk import Risk
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("workdir", metavar="DIR")
+    parser.add_argument("workdir", metavar="DIR", help="a workdir, or a folder with one for each station")
     parser.add_argument("--members", type=int, default=200, metavar="M", help="10 or more years (default: 200)")
     parser.add_argument(
         "--level-of", type=int, metavar="YEAR", help="take the trend's level in this year, not the latest"
     )
     parser.add_argument("--scale", type=float, default=1.0, help="a scenario: 0.8 makes every hour 20%% lower")
-    parser.add_argument("--limit", action="append", default=[], help="add PERIOD:LEVEL[:TIMES_ALLOWED], as day:50:18")
-    parser.add_argument("--unit", help="the record's unit, if it is unknown")
+    parser.add_argument("--unit", help="the record's unit, if it is unknown; no retraining is needed")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--out", type=Path, metavar="DIR", help="for the figure (default: the workdir's figures/)")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="for the page, the CSV and the figure (default: DIR)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    verdicts.add_limit_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from cgan_jax.limits.risk import CAVEAT
-    from cgan_jax.records.names import pretty_unit
-    from cgan_jax.report import limit_figures, limit_tables
+    from cgan_jax.limits.risk import CAVEAT, risk_in
+    from cgan_jax.report import limit_figures
+    from cgan_jax.report.limit_pages import check_replaceable, write_page
     from cgan_jax.sampling.model import load
     from cgan_jax.storage.files import write_file
+    from cgan_jax.storage.workdir import Workdir
 
-    model = load(args.workdir)
-    risk = model.risk(
-        args.members, level_of=args.level_of, scale=args.scale, limits=args.limit, unit=args.unit, seed=args.seed
+    workdir, name = Workdir(args.workdir), _file_name(args)
+    page = (args.out or workdir.path) / f"{name}.html"
+    if args.out:
+        check_replaceable(page)
+    risk = risk_in(
+        args.workdir,
+        load,
+        args.members,
+        level_of=args.level_of,
+        scale=args.scale,
+        standard=args.standard,
+        limits=[*args.limits, *args.limit],
+        unit=args.unit,
+        seed=args.seed,
     )
-    scenario = f"-scale-{args.scale:g}" * (args.scale != 1) + f"-level-of-{args.level_of}" * bool(args.level_of)
-    figure = model.workdir.figure(f"risk{scenario}")
-    figure = args.out / figure.name if args.out else figure
-    write_file(figure, limit_figures.risk(risk, model.record.title))
+    title = "; ".join(level.title for level in risk.levels)
+    written: dict[str, str | None] = dict.fromkeys(["page", "table", "figure"])
+
+    def write() -> None:
+        write_page(risk, page)
+        written.update(page=str(page), table=str(page.with_suffix(".csv")))
+        if workdir.exists:  # a network's figures are on its page
+            figure = args.out / f"{name}.png" if args.out else workdir.figure(name)
+            write_file(figure, limit_figures.risk(risk, title))
+            written.update(figure=str(figure))
+
+    failure = verdicts.try_writing(write)
+    skipped = verdicts.skipped_in_words(risk, add_arguments)
+    notes = [*verdicts.remark_lines(risk), *risk.notes]
     if args.json:
-        facts = {
-            "record": model.record.title,
-            "unit": risk.unit,
-            "level": risk.level,
-            "scale": risk.scale,
-            "note": CAVEAT,
-        }
-        rows = {name: json.loads(getattr(risk, name).to_json(orient="records")) for name in ("limits", "real")}
-        terminal.show_json(facts | rows | {"figure": str(figure)})
-        return
-    terminal.say(f"{model.record.title}; limits in {pretty_unit(risk.unit)}, with the exceedances allowed in brackets.")
-    terminal.say(risk.level + f" Every hour is scaled by {risk.scale:g}." * (risk.scale != 1))
-    terminal.show_table(limit_tables.risk_table(risk.limits))
-    terminal.say("The cut is from the unscaled level, and would meet the limit in nine years out of ten.", "")
-    terminal.say("The record's own years, from measured hours (* in breach):")
-    terminal.show_table(limit_tables.real_years_table(risk.real))
-    terminal.say(CAVEAT, f"Figure: {figure}")
+        facts = {"record": title, "unit": risk.unit, "level": risk.level, "scale": risk.scale, "note": CAVEAT}
+        tables = {"limits": verdicts.as_json(risk.limits), "real": verdicts.as_json(risk.real)}
+        terminal.show_json(facts | {"notes": notes, "skipped": skipped} | tables | written)
+    else:
+        _show(risk, [*notes, *(f"Skipped {name}. {reason}" for name, reason in skipped.items())])
+        terminal.say(CAVEAT, *(f"{kind.title()}: {path}" for kind, path in written.items() if path))
+    verdicts.after_writing(failure, args.out)
+
+
+def _file_name(args: argparse.Namespace) -> str:
+    """A scenario has files of its own."""
+    words = ["risk"]
+    if args.scale != 1:
+        words.append(f"scale-{args.scale:g}")
+    if args.level_of:
+        words.append(f"level-of-{args.level_of}")
+    return "-".join(words)
+
+
+def _show(risk: "Risk", notes: list[str]) -> None:
+    from cgan_jax.report import limit_tables
+    from cgan_jax.report.limit_answers import risk_answers
+    from cgan_jax.report.limit_pages import assumptions
+
+    terminal.say(*assumptions(risk), verdicts.LEGEND)
+    terminal.say("The cut in every hour would meet the limit in nine years out of ten.", "")
+    if risk.limits["station"].nunique(dropna=False) > 1:
+        terminal.say("Synthetic years in breach, and the cut needed:")
+        verdicts.show_tables(limit_tables.network_risk_tables(risk.limits, risk.definitions))
+    else:
+        by_pollutant = zip(risk.levels, risk.limits.groupby("pollutant", sort=False), strict=True)
+        verdicts.show_tables((level.title, limit_tables.risk_table(rows)) for level, (_, rows) in by_pollutant)
+        terminal.say("The record's own years, from measured hours:", verdicts.MARKS, "")
+        verdicts.show_tables(limit_tables.real_year_tables(risk.real, risk.definitions))
+    if notes:
+        terminal.say(*notes, "")
+    terminal.say(*(answer.sentence for answer in risk_answers(risk)))

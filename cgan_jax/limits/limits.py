@@ -1,64 +1,198 @@
-"""Limit values, and how an assessment counts against them."""
+"""A limit value, the built-in ones, and how hours are counted against one."""
 
 import csv
+import math
 import re
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 
 from cgan_jax.errors import UserError
-from cgan_jax.records.record import daily_means
+from cgan_jax.records.names import concentration_unit, pollutant_name, pretty_unit, to_micrograms
+from cgan_jax.records.record import MIN_DAY_HOURS, daily_means
+
+PERIODS = {"hour": "hourly mean", "8h": "highest 8-hour mean of the day", "day": "daily mean", "year": "yearly mean"}
+MICROGRAMS = "ug/m3"
+MAX_YEARS = 5
+MIN_8H_HOURS = 6
+_TEXT = re.compile(
+    r"(?:(?P<pollutant>[^:]+):)??(?P<period>hour|8h|day|year)[:,]"
+    r"(?P<level>\d{1,9}(?:\.\d{1,9})?)(?P<unit>[^\d:,.][^:,]*)?"
+    r"(?:[:,](?P<allowed>\d{1,4})(?::(?P<years>\d))?)?",
+    re.IGNORECASE,
+)
+
+Days = Float[np.ndarray, "days 24"]  # NaN where nothing was measured
+Averages = Float[np.ndarray, "days averages"]  # 24 a day or one, NaN where too few hours were measured
 
 
 class Limit(NamedTuple):
+    """A level that averages over a period may exceed only so often.
+
+    Its methods take hours in µg/m³, and give concentrations in its own `unit`.
+    """
+
     standard: str
-    period: str  # hour, day or year
+    period: str  # a key of PERIODS
     level: float
     allowed: int  # exceedances a year
     decimals: int  # the level's precision, as it was written
+    years: int = 1  # that are averaged before the limit is judged
+    unit: str | None = None
+    pollutant: str | None = None
+    called: str = "own limit"  # in a sentence, after "the"
+    source: str = ""
 
     @classmethod
     def parse(cls, text: str, standard: str = "own") -> "Limit":
-        """From PERIOD:LEVEL[:ALLOWED], such as day:50:18."""
-        found = re.fullmatch(
-            r"(hour|day|year)[:,](\d{1,9}(?:\.(\d{1,9}))?)(?:[:,](\d{1,4}))?", str(text).lower().replace(" ", "")
-        )
-        if not found or (found[1] == "year" and int(found[4] or 0)):
+        """From [POLLUTANT:]PERIOD:LEVEL[UNIT][:TIMES_ALLOWED[:YEARS]], such as day:50:18 or o3:8h:70ppb:3:3."""
+        found = _TEXT.fullmatch(re.sub(r"\s*([:,])\s*", r"\1", str(text).strip()))
+        unit = concentration_unit(found["unit"] or "") if found else None
+        if not found or (found["unit"] and not unit):
             raise UserError(
-                f"The limit {text} is not PERIOD:LEVEL[:TIMES_ALLOWED], as in hour:200:18, day:50:18 or year:40."
+                f"The limit {text} is not PERIOD:LEVEL[:TIMES_ALLOWED], as in hour:200:18, 8h:120:25, day:50:18 or "
+                "year:40. `day` is the mean of 24 hours, and `8h` the day's highest 8-hour mean."
             )
-        return cls(standard, found[1], float(found[2]), int(found[4] or 0), len(found[3] or ""))
+        limit = cls(
+            standard,
+            found["period"].lower(),
+            float(found["level"]),
+            int(found["allowed"] or 0),
+            decimals=len(found["level"].partition(".")[2]),
+            years=int(found["years"] or 1),
+            unit=unit,
+            pollutant=pollutant_name(found["pollutant"]) if found["pollutant"] else None,
+        )
+        limit._check(text)
+        return limit
+
+    def _check(self, text: str) -> None:
+        averages_a_year = {"hour": 8760, "8h": 365, "day": 365, "year": 1}[self.period]
+        if self.allowed >= averages_a_year:
+            raise UserError(
+                f"The limit {text} could never be broken: a year has {averages_a_year:,} of that period, and it allows "
+                f"{self.allowed:,} to be above. Allow fewer, and write decimals with a point."
+            )
+        if not 1 <= self.years <= MAX_YEARS:
+            raise UserError(f"The limit {text} must be averaged over 1 to {MAX_YEARS} years, not {self.years}.")
 
     def __str__(self) -> str:
-        return f"{self.period} {self.level:.{self.decimals}f}" + (f" ({self.allowed})" if self.period != "year" else "")
+        """Short, for a table: "day 50 (18)"."""
+        words = [self.period, self._written_level]
+        if self.unit not in (None, MICROGRAMS):
+            words.append(pretty_unit(self.unit))
+        terms = [] if self.period == "year" else [str(self.allowed)]
+        if self.years > 1:
+            terms.append(f"{self.years} years")
+        if terms:
+            words.append(f"({', '.join(terms)})")
+        return " ".join(words)
+
+    @property
+    def label(self) -> str:
+        """What tells it from the pollutant's other limits."""
+        return f"{self.standard}: {self}"
+
+    @property
+    def amount(self) -> str:
+        return f"{self._written_level} {pretty_unit(self.unit or MICROGRAMS)}"
+
+    @property
+    def counted(self) -> str:
+        """What a year's count is of."""
+        return "hours" if self.period == "hour" else "days"
+
+    @property
+    def wording(self) -> str:
+        """In plain words: "daily mean above 50 µg/m³ on at most 18 days a year"."""
+        if self.allowed:
+            times = f"{self.allowed} {self.counted.removesuffix('s') if self.allowed == 1 else self.counted}"
+            preposition = "in" if self.period == "hour" else "on"
+            text = f"{PERIODS[self.period]} above {self.amount} {preposition} at most {times} a year"
+        else:
+            text = f"{PERIODS[self.period]} of at most {self.amount}"
+        return f"{text}, averaged over {self.years} years" if self.years > 1 else text
+
+    @property
+    def _written_level(self) -> str:
+        return f"{self.level:.{self.decimals}f}"
 
     @property
     def threshold(self) -> float:
         """The least value that, rounded half up to the level's precision, is strictly greater than the level."""
         return self.level + (0.5 - 1e-9) * 10.0**-self.decimals
 
-    def _averages(self, days: np.ndarray) -> np.ndarray:
-        averages = daily_means(days) if self.period == "day" else days.ravel()
-        averages = averages[np.isfinite(averages)]
-        return averages.mean(keepdims=True) if self.period == "year" else averages
+    def averages(self, days: Days) -> Averages:
+        """What is compared with the level, for consecutive days. For a yearly mean, the hours that make it."""
+        days = days / (to_micrograms(self.unit or MICROGRAMS, self.pollutant or "") or 1.0)
+        if self.period == "day":
+            return daily_means(days)[:, None]
+        if self.period == "8h":
+            return highest_8h_means(days)[:, None]
+        return days
 
-    def statistic(self, days: np.ndarray) -> float:
-        """A year's count of exceedances, or its mean. `days` is [n, 24], with NaN where nothing was measured."""
-        averages = self._averages(days)
-        return float(averages[0] if self.period == "year" else np.sum(averages >= self.threshold))
+    def statistic(self, days: Days) -> float:
+        """A year's count of exceedances, or its mean."""
+        return self.value(self.averages(days))
 
-    def deciding_value(self, days: np.ndarray) -> float:
-        """The highest average that is not allowed for. The year is in breach if this one exceeds the level."""
-        averages = np.sort(self._averages(days))
-        return float(averages[-1 - self.allowed]) if self.allowed < len(averages) else -np.inf
+    def value(self, year: Averages) -> float:
+        """As `statistic`, from the year's averages."""
+        return float(np.nanmean(year) if self.period == "year" else np.sum(year >= self.threshold))
+
+    def deciding_value(self, years: Sequence[Averages]) -> float:
+        """The concentration on which these years, judged together, turn: they are in breach if it reaches `threshold`.
+
+        For a count it is the highest average that is not allowed for. It scales with the hours, and so gives the cut.
+        """
+        if self.period == "year":
+            return float(np.mean([np.nanmean(year) for year in years]))
+        averages = np.concatenate([year[np.isfinite(year)] for year in years])
+        # The mean count is rounded half up as well, so 25 a year allows 76 in three years.
+        allowed = self.allowed * len(years) + (len(years) - 1) // 2
+        return float(np.partition(averages, -1 - allowed)[-1 - allowed]) if allowed < len(averages) else -np.inf
+
+    def cut(self, deciding_value: float) -> int:
+        """The least whole percentage by which every hour must fall for the limit to be met."""
+        if deciding_value < self.threshold:
+            return 0
+        return math.floor(100 * (1 - self.threshold / deciding_value)) + 1
+
+    def columns(self) -> dict[str, object]:
+        """How a table's row names it."""
+        fields = {name: getattr(self, name) for name in ("standard", "period", "level", "unit", "allowed", "years")}
+        return {"limit": self.label} | fields
+
+
+def highest_8h_means(days: Days) -> Float[np.ndarray, " days"]:
+    """Each day's highest running 8-hour mean, as Annex XI of Directive 2008/50 defines it.
+
+    A mean belongs to the day on which it ends and needs 6 of its hours. A day needs 18 of its 24 means.
+    """
+    hours = np.concatenate([np.full(7, np.nan), days.ravel()])
+    known = np.isfinite(hours)
+    window = np.ones(8)
+    totals = np.convolve(np.where(known, hours, 0), window, "valid").reshape(-1, 24)
+    counts = np.convolve(known, window, "valid").reshape(-1, 24)
+    valid = counts >= MIN_8H_HOURS
+    highest = np.where(valid, totals / np.maximum(counts, 1), -np.inf).max(axis=1)
+    return np.where(valid.sum(axis=1) >= MIN_DAY_HOURS, highest, np.nan)
+
+
+@cache
+def built_in_limits() -> tuple[Limit, ...]:
+    """Those of `limits.csv`, which also says where each value was read."""
+    rows = csv.DictReader(Path(__file__).with_name("limits.csv").read_text("utf-8").splitlines())
+    text = "{pollutant}:{period}:{level}{unit}:{allowed}:{years}"
+    return tuple(
+        Limit.parse(text.format(**row), row["standard"])._replace(called=row["called"], source=row["source"])
+        for row in rows
+    )
 
 
 def known_limits(pollutant: str) -> list[Limit]:
-    """In µg/m³."""
-    rows = csv.DictReader(Path(__file__).with_name("limits.csv").read_text().splitlines())
-    return [
-        Limit.parse("{period}:{level}:{allowed}".format(**r), r["standard"])
-        for r in rows
-        if r["pollutant"] == pollutant
-    ]
+    """The built-in limits of one pollutant."""
+    return [limit for limit in built_in_limits() if limit.pollutant == pollutant]

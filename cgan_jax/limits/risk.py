@@ -1,38 +1,77 @@
-"""The chance that a year like the record's breaks each limit."""
+"""The chance that a year like the record's breaks each limit, at one station or at each of a network."""
 
-import math
+import logging
 import numbers
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Protocol, TypedDict
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
 
-from cgan_jax.errors import UserError, check_whole
-from cgan_jax.limits.limits import Limit, known_limits
-from cgan_jax.records.names import POLLUTANTS, pretty_unit, to_micrograms, unit_name
-from cgan_jax.records.record import Record, by_day, calendar_years
+from cgan_jax.errors import Setting, UserError, check_whole
+from cgan_jax.limits.choice import Applied, Choice, OwnLimits
+from cgan_jax.limits.limits import Limit
+from cgan_jax.limits.measured import assess_record, identity, remarks
+from cgan_jax.limits.members import Tally, summarise_members, tally_member
+from cgan_jax.records.names import pretty_unit
+from cgan_jax.records.record import Record
+from cgan_jax.records.summary import credit
+from cgan_jax.storage.workdir import Workdir
 
-MAX_MEMBERS = 13_661  # five million days
+MIN_MEMBERS, MAX_MEMBERS = 10, 13_661  # five million days
+MAX_SCALE = 10
 CAVEAT = "These are years like those of the record, not a forecast."
+log = logging.getLogger("cgan_jax")
+
+
+class Level(NamedTuple):
+    """What one record's synthetic years assume."""
+
+    title: str
+    assumption: str  # a sentence: which year's level, or that there is no trend
+    mean: float  # of the members, before any scaling
+    unit: str
+
+    def __str__(self) -> str:
+        figure = np.format_float_positional(self.mean, 3, unique=False, fractional=False).rstrip(".")
+        return f"{self.assumption} The synthetic years have a mean of {figure} ({pretty_unit(self.unit)})."
 
 
 @dataclass(frozen=True)
 class Risk:
-    limits: pd.DataFrame  # a row for each limit
-    real: pd.DataFrame  # a row for each limit and real year
-    members: pd.DataFrame  # each synthetic year's count or mean, with a column for each limit
-    unit: str
-    level: str
+    limits: pd.DataFrame  # a row for each station, pollutant and limit
+    real: pd.DataFrame  # the same for each real year
+    members: pd.DataFrame  # each synthetic year's count or mean, with a column for each row of `limits`
+    levels: list[Level]
     scale: float
+    definitions: list[Limit]  # of the limits in the tables
+    notes: list[str]  # on what was not judged
+    remarks: dict[str, list[str]]  # by record: the hours that were left out, and spikes
+    credit: str
+    skipped: dict[str, UserError] = field(default_factory=dict)  # what could not be judged, and why
+
+    @property
+    def unit(self) -> str:
+        """That of `level`, and of every limit that names no other."""
+        return self.levels[0].unit
+
+    @property
+    def level(self) -> str:
+        """The level that the years assume, in words; a line for each record if there are several."""
+        if len(self.levels) == 1:
+            return str(self.levels[0])
+        return "\n".join(f"{level.title}. {level}" for level in self.levels)
 
 
 class RiskOptions(TypedDict, total=False):
     level_of: int | None
     scale: float
-    limits: Sequence[str]
+    standard: str | None
+    limits: OwnLimits
     unit: str | None
     seed: int
 
@@ -46,102 +85,139 @@ class YearSource(Protocol):
         self, dates: pd.DatetimeIndex, members: int, level_of: int | None, seed: int, run: int | None
     ) -> Iterator[np.ndarray]: ...
 
-    def level_in_words(self, first_year: int, level_of: int | None, unit: str | None, factor: float) -> str: ...
+    def level_in_words(self, first_year: int, level_of: int | None) -> str: ...
 
 
-def risk_of(
-    model: YearSource,
-    members: int,
-    *,
-    level_of: int | None = None,
-    scale: float = 1.0,
-    limits: Sequence[str] = (),
-    unit: str | None = None,
-    seed: int = 0,
+@dataclass(frozen=True)
+class Question:
+    """What is asked of each model. `risk_of` explains the fields."""
+
+    members: int
+    choice: Choice
+    level_of: int | None = None
+    scale: float = 1.0
+    unit: str | None = None
+    seed: int = 0
+
+    @classmethod
+    def of(cls, members: int, standard: str | None = None, limits: OwnLimits = None, **others: Any) -> "Question":
+        return cls(members, Choice.of(standard, limits), **others)
+
+    def __post_init__(self) -> None:
+        check_whole("seed", self.seed, 0, 2**63 - 1)
+        check_whole("members", self.members, MIN_MEMBERS, MAX_MEMBERS)
+        if not isinstance(self.scale, numbers.Real) or not 0 < float(self.scale) <= MAX_SCALE:
+            advice = f" must be above 0 and at most {MAX_SCALE}, not {self.scale}. For 20% lower, give 0.8."
+            raise UserError(Setting("scale"), advice)
+
+
+def risk_of(model: YearSource, members: int, **options: Unpack[RiskOptions]) -> Risk:
+    """The chance that a year breaks each limit of each of the model's pollutants.
+
+    Args:
+        model: A trained model.
+        members: How many synthetic years to judge.
+        level_of: The year whose level on the record's trend they take. The default is the latest.
+        scale: A scenario: 0.8 makes every hour 20% lower.
+        standard: The one standard to use, such as "EU from 2030" or "who". The default is all.
+        limits: Your own: a table or its path, which takes the standards' place, or texts such as "day:50:18".
+        unit: The record's unit, if it is unknown.
+        seed: The same seed gives the same years.
+    """
+    question = Question.of(members, **options)
+    return _together(_ask(model, question), question)
+
+
+def risk_in(
+    folder: str | PathLike[str], load: Callable[[Path], YearSource], members: int, **options: Unpack[RiskOptions]
 ) -> Risk:
-    """The chance that a year breaks each of the pollutant's limits, and any `limits` such as "day:50:18"."""
-    factor, limit_unit = conversion(model.record, unit)
-    table = limits_for(model.record.pollutant, [limits] if isinstance(limits, str) else limits)
-    check_whole("seed", seed, 0, 2**63 - 1)
-    check_whole("members", members, 10, MAX_MEMBERS)
-    if not isinstance(scale, numbers.Real) or not 0 < float(scale) <= 10:
-        raise UserError(f"--scale must be above 0 and at most 10, not {scale}. For 20% lower, give 0.8.")
-    year = model.record.values.index[-1].year + 1
-    years = model.series(pd.date_range(f"{year}-01-01", f"{year}-12-31"), members, level_of, seed, None)
-    summary, statistics = assess_members((factor * days for days in years), table, scale)
-    level = model.level_in_words(year, level_of, limit_unit, factor)
-    return Risk(summary, assess_record(model.record, table, factor), statistics, limit_unit, level, scale)
+    """`risk_of` a workdir, or of every workdir in a folder. There, one that cannot be used is `skipped`."""
+    root = Workdir(folder)
+    children = [] if root.exists else [path.parent for path in root.path.glob("*/config.json")]
+    if not children:
+        return risk_of(load(root.path), members, **options)
+
+    question = Question.of(members, **options)
+    parts: list[_Part] = []
+    skipped: dict[str, UserError] = {}
+    for number, path in enumerate(sorted(children, key=_natural_order), 1):
+        log.info("%s (%d of %d)", path.name, number, len(children))
+        try:
+            parts += [_told_apart(part, parts, path.name) for part in _ask(load(path), question)]
+        except UserError as error:
+            skipped[path.name] = error
+    if not parts:
+        name, cause = next(iter(skipped.items()))
+        raise UserError(f"No workdir in {root.path} can be used. In {name}: ", *cause.args)
+    question.choice.check(part.record.pollutant for part in parts)
+    return replace(_together(parts, question), skipped=skipped)
 
 
-def conversion(record: Record, declared: str | None) -> tuple[float, str]:
-    """The factor from the record's unit to that of the limits, and the latter."""
-    declared = unit_name(declared or "")
-    if record.unit and declared not in (None, record.unit):
-        raise UserError(
-            f"The record is in {pretty_unit(record.unit)}, not {declared}. --unit declares and never converts."
-        )
-    if not (unit := record.unit or declared):
-        raise UserError(
-            "The record's unit is unknown. Give --unit, such as --unit=ppb or --unit=ug/m3; no retraining is needed."
-        )
-    if (factor := to_micrograms(unit, record.pollutant)) is not None:
-        return factor, "ug/m3"
-    if record.pollutant in POLLUTANTS:
-        raise UserError(f"{record.pollutant} in {unit} cannot be converted to µg/m³. Check --unit.")
-    return 1.0, unit
+class _Part(NamedTuple):
+    """One pollutant of one model. Without limits, it has no tallies."""
+
+    record: Record
+    applied: Applied | None
+    assumption: str
+    tallies: list[Tally]
 
 
-def limits_for(pollutant: str, own: Sequence[str]) -> list[Limit]:
-    if limits := list(dict.fromkeys([*known_limits(pollutant), *map(Limit.parse, own)])):
-        return limits
-    raise UserError(f"No limit is known for {pollutant}. Give one, such as --limit=day:50:18 or --limit=year:40.")
+def _ask(model: YearSource, question: Question) -> list[_Part]:
+    choice, records = question.choice, [model.record]
+    choice.check(record.pollutant for record in records)
+    first_year = max(record.values.index[-1].year for record in records) + 1
+    parts = []
+    for record in records:
+        applied = choice.applied_to(record, question.unit) if choice.covers(record.pollutant) else None
+        parts.append(_Part(record, applied, "", []))
+
+    # A limit that is averaged over three years needs three of each member.
+    span = max(limit.years for part in parts if part.applied for limit in part.applied.limits)
+    dates = pd.date_range(f"{first_year}-01-01", f"{first_year + span - 1}-12-31")
+    new_years = np.flatnonzero(dates.is_year_start)[1:]
+    for member in model.series(dates, question.members, question.level_of, question.seed, None):
+        for part, days in zip(parts, [member], strict=True):
+            if part.applied:
+                limits, factor, _ = part.applied
+                part.tallies.append(tally_member(factor * days, new_years, limits, question.scale))
+    assumption = model.level_in_words(first_year, question.level_of)
+    return [part._replace(assumption=assumption) for part in parts]
 
 
-def assess_members(
-    years: Iterable[np.ndarray], limits: Sequence[Limit], scale: float
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The summary of synthetic years, and each one's statistics. Reductions are from the unscaled level."""
-    results = np.array([[(lim.statistic(scale * days), lim.deciding_value(days)) for lim in limits] for days in years])
-    rows, count = [], len(results)
-    for limit, (statistics, deciding) in zip(limits, results.transpose(1, 2, 0), strict=True):
-        breaches = int(np.sum(scale * deciding >= limit.threshold))
-        interval = binomtest(breaches, count).proportion_ci()
-        ninth_of_ten = np.quantile(deciding, 0.9, method="inverted_cdf")
-        reduction = math.floor(100 * (1 - limit.threshold / ninth_of_ten)) + 1 if ninth_of_ten >= limit.threshold else 0
-        rows.append(
-            _identity(limit)
-            | {
-                "expected": statistics.mean(),
-                "low": np.quantile(statistics, 0.05),
-                "high": np.quantile(statistics, 0.95),
-            }
-            | {"breaches": breaches, "members": count, "chance": chance_in_words(breaches, count)}
-            | {"probability": breaches / count, "probability_low": interval.low, "probability_high": interval.high}
-            | {"reduction_percent": reduction}
-        )
-    return pd.DataFrame(rows), pd.DataFrame(results[:, :, 0], columns=[row["limit"] for row in rows])
+def _together(parts: Sequence[_Part], question: Question) -> Risk:
+    summaries, real, levels, definitions = [], [], [], []
+    members: dict[str, np.ndarray] = {}
+    judged = [(part, part.applied) for part in parts if part.applied]
+    for (record, _, assumption, tallies), (limits, factor, unit) in judged:
+        summary, values = summarise_members(tallies, limits, question.scale)
+        summaries += [identity(record) | row for row in summary]
+        real.append(assess_record(record, limits, factor))
+        levels.append(Level(record.title, assumption, float(np.mean([each.mean for each in tallies])), unit))
+        definitions += limits
+        prefix = f"{record.title}, " if len(judged) > 1 else ""
+        members |= {prefix + limit.label: column for limit, column in zip(limits, values.T, strict=True)}
+    return Risk(
+        limits=pd.DataFrame(summaries),
+        real=pd.concat(real, ignore_index=True),
+        members=pd.DataFrame(members),
+        levels=levels,
+        scale=question.scale,
+        definitions=question.choice.in_order(definitions),
+        notes=question.choice.notes(part.record.pollutant for part in parts),
+        remarks={part.record.title: found for part, _ in judged if (found := remarks(part.record))},
+        credit=max(credit(part.record) for part in parts),
+    )
 
 
-def assess_record(record: Record, limits: Sequence[Limit], factor: float) -> pd.DataFrame:
-    """Every measured hour counts, and no filled one."""
-    hours, rows = record.to_series() * factor, []
-    for limit in limits:
-        for year in calendar_years(hours).dropna().itertuples():
-            days = by_day(hours.loc[str(year.Index)]).to_numpy()
-            outcome = "breach" if limit.deciding_value(days) >= limit.threshold else "met"
-            facts = {"year": year.Index, "capture": year.capture, "value": limit.statistic(days)}
-            rows.append(_identity(limit) | facts | {"outcome": outcome if year.valid else "incomplete"})
-    return pd.DataFrame(rows)
+def _told_apart(part: _Part, others: Iterable[_Part], folder_name: str) -> _Part:
+    """A record that names no station, or one that another workdir has too, goes by its folder's name."""
+    record = part.record
+    if record.station and all(other.record.title != record.title for other in others):
+        return part
+    origin = replace(record.origin, station_name=None, synthetic=False)
+    return part._replace(record=replace(record, station=folder_name, origin=origin))
 
 
-def _identity(limit: Limit) -> dict[str, object]:
-    fields = {name: getattr(limit, name) for name in ("standard", "period", "level", "allowed")}
-    return {"limit": f"{limit.standard}: {limit}"} | fields
-
-
-def chance_in_words(breaches: int, members: int) -> str:
-    """Never 0% or 100%, which no number of members can show."""
-    if breaches in (0, members):
-        return f"{'all' if breaches else 'none'} of {members}"
-    percent = round(100 * breaches / members)
-    return f"{breaches} of {members}" + (f" ({percent}%)" if 0 < percent < 100 else "")
+def _natural_order(path: Path) -> str:
+    """Station 8 before station 11."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), path.name)

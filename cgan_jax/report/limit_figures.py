@@ -1,36 +1,57 @@
-"""Years against limit values."""
+"""The spread of synthetic years against limit values."""
+
+import textwrap
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
+from cgan_jax.limits.limits import Limit
+from cgan_jax.limits.measured import INCOMPLETE
 from cgan_jax.limits.risk import Risk
 from cgan_jax.records.names import pretty_unit
-from cgan_jax.report.style import REAL, SYNTHETIC, panels, png
+from cgan_jax.report.limit_tables import rows_of
+from cgan_jax.report.style import REAL, SYNTHETIC, png
+
+PANEL_INCHES, TOP_INCHES, BOTTOM_INCHES = 2.2, 1.15, 0.85
 
 
 @png
 def risk(result: Risk, title: str) -> Figure:
-    rows = -(-len(result.limits) // 3)
-    figure, grid = panels(rows, 3, 0.9 + 2.2 * rows)
-    for axes, limit in zip(grid.flat, result.limits.itertuples(), strict=False):
-        values, yearly = result.members[limit.limit], limit.period == "year"
-        step = max(1, np.ceil(np.ptp(values) / 25))
-        bins = 20 if yearly else np.arange(values.min() - 0.5, values.max() + step, step)
-        axes.hist(values, bins, color=SYNTHETIC, alpha=0.6, label="Synthetic years")
-        real = result.real[(result.real["limit"] == limit.limit) & (result.real["outcome"] != "incomplete")]["value"]
-        if len(real):
-            axes.plot(real, np.zeros(len(real)), "^", color=REAL, clip_on=False, zorder=3, label="Valid real years")
+    """A histogram for each limit of one station. The layout is fixed, since fitting one would double the time."""
+    rows = -(-len(result.definitions) // 3)
+    height = TOP_INCHES + BOTTOM_INCHES + PANEL_INCHES * rows - 1.1
+    figure = Figure((10, height))
+    top, bottom = 1 - TOP_INCHES / height, BOTTOM_INCHES / height
+    grid = figure.add_gridspec(rows, 3, left=0.03, right=0.97, top=top, bottom=bottom, hspace=1.1, wspace=0.15)
+    for place, limit in enumerate(result.definitions):
+        axes = figure.add_subplot(grid[place])
+        chances, real = rows_of(result.limits, [limit]), rows_of(result.real, [limit])
+        values = result.members.iloc[:, chances.index[0]]
+        axes.stairs(
+            *_histogram(values.to_numpy(), limit), fill=True, color=SYNTHETIC, alpha=0.6, label="Synthetic years"
+        )
+        judged = real.loc[real["outcome"] != INCOMPLETE, "value"]
+        axes.plot(judged, np.zeros(len(judged)), "^", color=REAL, clip_on=False, zorder=3, label="Real years")
+        yearly = limit.period == "year"
         axes.axvline(
             limit.level if yearly else limit.allowed, color="black", linestyle="--", linewidth=1, label="Limit"
         )
-        xlabel = (
-            f"Yearly mean ({pretty_unit(result.unit)})" if yearly else f"{limit.period.title()}s above {limit.level:g}"
-        )
-        axes.set(title=f"{limit.limit}\nIn breach: {limit.chance}", xlabel=xlabel, ylabel="Years")
-    for axes in grid.flat[len(result.limits) :]:
-        axes.set_visible(False)
-    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
-    figure.suptitle(
-        f"{title}: years like the record's, not a forecast" + f" (scaled by {result.scale:g})" * (result.scale != 1)
-    )
+        heading = textwrap.fill(f"{limit.pollutant}, {limit.called}: {limit.wording}", 46)
+        axes.set_title(f"{heading}\nIn breach: {chances['chance'].iloc[0]}", y=1)
+        axes.set_xlabel(f"Yearly mean ({pretty_unit(limit.unit)})" if yearly else f"{limit.counted.title()} above")
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=not yearly))
+        axes.set_ylim(bottom=0)
+        axes.yaxis.set_visible(False)
+        axes.spines["left"].set_visible(False)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="lower center", ncols=3)
+    scenario = f" (scaled by {result.scale:g})" if result.scale != 1 else ""
+    figure.suptitle(f"{title}: years like the record's, not a forecast{scenario}", y=1 - 0.1 / height)
     return figure
+
+
+def _histogram(values: np.ndarray, limit: Limit) -> tuple[np.ndarray, np.ndarray]:
+    if limit.period == "year":
+        return np.histogram(values, 20)
+    step = max(1, np.ceil(np.ptp(values) / 25))  # whole counts never straddle an edge
+    return np.histogram(values, np.arange(values.min() - 0.5, values.max() + step, step))

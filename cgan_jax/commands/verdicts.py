@@ -1,0 +1,86 @@
+"""What `assess` and `risk` share: the flags that choose limits, and the way that results are shown."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cgan_jax.commands import flags, terminal
+from cgan_jax.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from cgan_jax.limits.assessment import Assessment
+    from cgan_jax.limits.risk import Risk
+
+LEGEND = "A limit is its period and level, in µg/m³ unless it says otherwise, with the times allowed in brackets."
+MARKS = "* in breach; ? incomplete, and so not judged; in brackets, the average of years that a limit is judged on."
+
+
+def add_limit_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("limits (default: EU 2008/50, EU from 2030 and WHO 2021)")
+    group.add_argument("--standard", metavar="NAME", help="only this one; a part of its name will do, as 2030 or who")
+    group.add_argument(
+        "--limits",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="your own table in their place, with the columns pollutant, period, level, unit and allowed",
+    )
+    group.add_argument(
+        "--limit",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="add [POLLUTANT:]PERIOD:LEVEL[UNIT][:TIMES_ALLOWED[:YEARS]]; the period is hour, 8h, day or year",
+    )
+
+
+def skipped_in_words(
+    result: "Assessment | Risk", add_arguments: Callable[[argparse.ArgumentParser], None]
+) -> dict[str, str]:
+    """Why each record was skipped, with settings spelt as the command's flags."""
+    add_arguments(parser := flags.Parser())
+    return {name: error.worded(parser.spell) for name, error in result.skipped.items()}
+
+
+def remark_lines(result: "Assessment | Risk") -> Iterator[str]:
+    for name, remarks in result.remarks.items():
+        yield f"{name}. {' '.join(remarks)}"
+
+
+def show_tables(tables: Iterable[tuple[str, "pd.DataFrame"]]) -> None:
+    for title, table in tables:
+        terminal.say(title)
+        terminal.show_table(table)
+
+
+def as_json(table: "pd.DataFrame") -> list[dict[str, Any]]:
+    return json.loads(table.to_json(orient="records"))
+
+
+def try_writing(write: Callable[[], None]) -> UserError | None:
+    """A result is printed even where nothing can be written, so the failure is kept for `after_writing`."""
+    try:
+        write()
+    except UserError as error:
+        return error
+    return None
+
+
+def after_writing(failure: UserError | None, out: Path | None) -> None:
+    """A place that the user chose must work. The default one may be read-only."""
+    if failure and out:
+        raise failure
+    if failure:
+        aside(f"The page was not written. {failure.worded(flags.Parser().spell)} Name a folder with --out.")
+
+
+def aside(*lines: str) -> None:
+    """To stderr, where they do not get in the way of JSON."""
+    for line in lines:
+        print(terminal.printable(line), file=sys.stderr)

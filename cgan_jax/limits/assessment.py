@@ -1,0 +1,97 @@
+"""`assess`: every station's measured years against the limits, with no training."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Unpack
+
+import pandas as pd
+
+from cgan_jax.config import DataConfig
+from cgan_jax.errors import Setting, UserError
+from cgan_jax.limits.choice import Choice, OwnLimits
+from cgan_jax.limits.limits import Limit
+from cgan_jax.limits.measured import assess_record, remarks
+from cgan_jax.readers.reading import ReadingFlags, Source, as_options, read_stations
+from cgan_jax.records.record import Record
+from cgan_jax.records.summary import credit
+
+log = logging.getLogger("cgan_jax")
+
+
+@dataclass(frozen=True)
+class Assessment:
+    table: pd.DataFrame  # a row for each station, pollutant, limit and year
+    definitions: list[Limit]  # of the limits in the table
+    notes: list[str]  # on what was not judged
+    remarks: dict[str, list[str]]  # by record: the hours that were left out, and spikes
+    skipped: dict[str, UserError]  # the records that could not be assessed, and why
+    credit: str
+
+
+def assess(
+    source: Source | Record | Sequence[Record],
+    *,
+    standard: str | None = None,
+    limits: OwnLimits = None,
+    **flags: Unpack[ReadingFlags],
+) -> Assessment:
+    """Judge each measured year of every station and pollutant against each limit.
+
+    Args:
+        source: Files, folders, zips or a DataFrame, as for `read`; or records that are read already.
+        standard: The one standard to use, such as "EU from 2030" or "who". The default is all.
+        limits: Your own: a table or its path, which takes the standards' place, or texts such as "day:50:18".
+        flags: The reading flags of `read`. `station` and `pollutant` narrow the assessment.
+
+    Returns:
+        The `table`, with what was `skipped`. A record that cannot be assessed is also named in a warning.
+    """
+    choice, options = Choice.of(standard, limits), as_options(flags)
+    records = [source] if isinstance(source, Record) else source
+    if isinstance(records, list | tuple) and records and all(isinstance(each, Record) for each in records):
+        for name in set(flags) - {"unit"}:
+            raise UserError(Setting(name), " applies when files are read, and these are records. Pass it to `read`.")
+        assessment = assess_records(records, {}, choice, options.unit)
+    else:
+        assessment = assess_source(source, options, choice)
+    for name, error in assessment.skipped.items():
+        log.warning("Skipped %s. %s", name, error)
+    return assessment
+
+
+def assess_source(source: Source, options: DataConfig, choice: Choice) -> Assessment:
+    return assess_records(read_stations(source, options), {}, choice)
+
+
+def assess_records(
+    records: Sequence[Record], refused: Mapping[str, UserError], choice: Choice, unit: str | None = None
+) -> Assessment:
+    """`refused` are those that could not be read. If nothing can be assessed, the first cause is raised."""
+    pollutants = [record.pollutant for record in records]
+    if records and (not refused or any(map(choice.covers, pollutants))):
+        choice.check(pollutants)
+    tables, definitions, remarks_by_record, skipped = [], [], {}, dict(refused)
+    for record in records:
+        if not choice.covers(record.pollutant):
+            continue
+        try:
+            applied = choice.applied_to(record, unit)
+        except UserError as error:
+            skipped[record.title] = error
+            continue
+        tables.append(assess_record(record, applied.limits, applied.factor))
+        definitions += applied.limits
+        if found := remarks(record):
+            remarks_by_record[record.title] = found
+    if not tables:
+        name, cause = next(iter(skipped.items()))
+        raise UserError(f"Cannot assess {name}. ", *cause.args)
+    return Assessment(
+        table=pd.concat(tables, ignore_index=True),
+        definitions=choice.in_order(definitions),
+        notes=choice.notes(pollutants),
+        remarks=remarks_by_record,
+        skipped=skipped,
+        credit=max(map(credit, records)),
+    )

@@ -1,0 +1,166 @@
+"""The answer in sentences: who is above which limit, and by how much."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from cgan_jax.limits.assessment import Assessment
+from cgan_jax.limits.limits import Limit
+from cgan_jax.limits.measured import BREACH, INCOMPLETE
+from cgan_jax.limits.risk import Risk
+from cgan_jax.report.limit_tables import by_standard, figure_text, ranking_year, rows_of, with_places
+
+LIKELY = 0.5
+
+
+class Answer(NamedTuple):
+    sentence: str
+    detail: str = ""
+
+
+class _Finding(NamedTuple):
+    """An answer about one pollutant and standard, with what makes it weigh more than another."""
+
+    weight: tuple[float, ...]
+    answer: Answer
+
+
+def assessment_answers(assessment: Assessment) -> list[Answer]:
+    """An answer for each pollutant and standard that was missed, the weightiest first; then the rest in one."""
+    table = with_places(assessment.table)
+    findings = []
+    met: dict[int, list[Limit]] = {}
+    unjudged: list[Limit] = []
+    for limits in by_standard(assessment.definitions):
+        rows = rows_of(table, limits)
+        year = ranking_year(rows)
+        latest = rows[rows["year"] == year]
+        # A later year, though incomplete, may be in breach already.
+        missed_years = sorted(set(rows.loc[(rows["outcome"] == BREACH) & (rows["year"] >= year), "year"]))
+        findings += [_missed(rows, limits, each, is_main=each == year) for each in missed_years]
+        if year in missed_years:
+            continue
+        if (latest["outcome"] != INCOMPLETE).groupby(latest["limit"]).any().all():
+            met.setdefault(year, []).append(limits[0])
+        else:
+            unjudged.append(limits[0])
+
+    answers = _by_weight(findings)
+    if unjudged:
+        sentence = f"There are too few measurements to judge {_names(unjudged)}."
+        answers.append(Answer(sentence, "That is not the same as a pass."))
+    subject = "Every station with enough measurements" if table["place"].nunique() > 1 else table["place"].iloc[0]
+    for year in sorted(met, reverse=True):
+        answers.append(Answer(f"{subject} met {_names(met[year])} in {year}."))
+    return answers
+
+
+def _missed(all_years: pd.DataFrame, limits: Sequence[Limit], year: int, is_main: bool) -> _Finding:
+    rows = all_years[all_years["year"] == year]
+    breaches = rows[rows["outcome"] == BREACH]
+    limit = _telling_limit(breaches, limits)
+    above = rows_of(breaches, [limit])
+    worst = above.loc[above["reduction_percent"].idxmax()]
+    what = f"above the {limit.called} for {limit.pollutant} in {year}"
+    details = [f"It asks for: {limit.wording}."]
+    stations = all_years["place"].nunique()
+    if stations == 1:
+        sentence = f"{worst['place']} was {what}."
+        details += [_measured(worst, limit), f"Meeting it needed a cut of {_cut(worst)}."]
+        others = [each for each in limits if each != limit and len(rows_of(breaches, [each]))]
+        details += [f"Also missed: {each.wording}." for each in others]
+    else:
+        judged = int((rows_of(rows, [limit])["outcome"] != INCOMPLETE).sum())
+        sentence = f"{len(above)} of {_stations(judged)} {'was' if len(above) == 1 else 'were'} {what}."
+        details.append(f"{worst['place']} was furthest above, and needed a cut of {_cut(worst)}.")
+        if (anywhere := breaches["place"].nunique()) > len(above):
+            details.append(f"Counting the standard's other limits for {limit.pollutant}, {anywhere} were above one.")
+        if judged < stations:
+            details.append(f"Too few measurements in {year} to judge: {_stations(stations - judged)}.")
+    weight = (_is_binding(limit), is_main, len(above), worst["reduction_percent"])
+    return _Finding(weight, Answer(sentence, " ".join(details)))
+
+
+def _measured(row: Any, limit: Limit) -> str:
+    figure = figure_text(row["judged"] if limit.years > 1 else row["value"], limit.period)
+    if limit.period == "year":
+        return f"The mean was {figure}."
+    return f"{limit.counted.capitalize()} above{', on average' if limit.years > 1 else ''}: {figure}."
+
+
+def _cut(row: Any) -> str:
+    percent = f"{row['reduction_percent']}%"
+    return percent if row["complete"] else f"at least {percent}, from the part of the year that was measured"
+
+
+def risk_answers(risk: Risk) -> list[Answer]:
+    """An answer for each pollutant and standard that needs a cut, the weightiest first; then the rest in one."""
+    table = with_places(risk.limits)
+    findings, safe = [], []
+    for limits in by_standard(risk.definitions):
+        rows = rows_of(table, limits)
+        if (rows["probability"] > 0.1).any():
+            findings.append(_at_risk(rows, limits))
+        else:
+            safe.append(limits[0])
+    answers = _by_weight(findings)
+    if safe:
+        subject = "Every station" if table["place"].nunique() > 1 else table["place"].iloc[0]
+        answers.append(Answer(f"{subject} meets {_names(safe)} in at least nine simulated years out of ten."))
+    return answers
+
+
+def _at_risk(rows: pd.DataFrame, limits: Sequence[Limit]) -> _Finding:
+    likely = rows[rows["probability"] > LIKELY]
+    limit = _telling_limit(likely if len(likely) else rows[rows["probability"] > 0.1], limits)
+    rows = rows_of(rows, [limit])
+    worst = rows.sort_values(["reduction_percent", "probability"]).iloc[-1]
+    count = int((rows["probability"] > LIKELY).sum())
+    what = f"above the {limit.called} for {limit.pollutant}"
+    details = [f"It asks for: {limit.wording}."]
+    if len(rows) == 1:
+        share = f"all {worst['members']}" if worst["probability"] == 1 else f"{worst['breaches']} of {worst['members']}"
+        sentence = f"{worst['place']} is {what} in {share} simulated years."
+    else:
+        possible = int((rows["probability"] > 0.1).sum())
+        chance = "more likely than not to be" if count else "at risk of being"
+        named = count or possible
+        sentence = f"{named} of {_stations(len(rows))} {'is' if named == 1 else 'are'} {chance} {what}."
+        details.append(f"The chance is more than one in ten at {_stations(possible)}.")
+    if worst["reduction_percent"]:
+        where = f" at {worst['place']}, the furthest above," if len(rows) > 1 else ""
+        details.append(f"A cut of {worst['reduction_percent']}%{where} would meet it in nine years out of ten.")
+    weight = (_is_binding(limit), count, worst["reduction_percent"])
+    return _Finding(weight, Answer(sentence, " ".join(details)))
+
+
+def _telling_limit(missed: pd.DataFrame, limits: Sequence[Limit]) -> Limit:
+    """Of the limits that were missed, the yearly mean, which people know best; or else the most widely missed."""
+    counts = missed["limit"].value_counts()
+    candidates = [limit for limit in limits if limit.label in counts]
+    return max(candidates, key=lambda limit: (limit.period == "year", counts[limit.label]))
+
+
+def _is_binding(limit: Limit) -> bool:
+    return not limit.called.endswith("guideline")
+
+
+def _by_weight(findings: Sequence[_Finding]) -> list[Answer]:
+    return [finding.answer for finding in sorted(findings, key=lambda finding: finding.weight, reverse=True)]
+
+
+def _stations(count: int) -> str:
+    return "1 station" if count == 1 else f"{count} stations"
+
+
+def _names(limits: Sequence[Limit]) -> str:
+    """As in "the EU limits for SO2 and CO, and the WHO guidelines for CO"."""
+    pollutants: dict[str, list[str]] = {}
+    for limit in limits:
+        pollutants.setdefault(limit.called, []).append(str(limit.pollutant))
+    return _joined([f"the {called}s for {_joined(names, ' and ')}" for called, names in pollutants.items()], ", and ")
+
+
+def _joined(words: Sequence[str], last: str) -> str:
+    return last.join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -1,0 +1,131 @@
+"""What `assess` and `risk` write: a page for people who know nothing of models, and the table as CSV."""
+
+from collections.abc import Callable, Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.limits.assessment import Assessment
+from cgan_jax.limits.limits import Limit
+from cgan_jax.limits.risk import CAVEAT, Risk
+from cgan_jax.records.record import MIN_CAPTURE
+from cgan_jax.report.limit_answers import assessment_answers, risk_answers
+from cgan_jax.report.limit_sections import COLOURS, Section, measured_section, risk_section
+from cgan_jax.report.limit_tables import rows_of, with_places
+from cgan_jax.report.style import render
+from cgan_jax.storage.files import write_file
+
+# By these, a page or a table is known to be one that may be replaced.
+PAGE_MARK = "<!-- Written by cgan-jax -->"
+TABLE_MARK = "station,station_name,pollutant,limit,standard,period,level,unit,allowed,years,"
+
+
+def write_page(result: Assessment | Risk, path: str | PathLike[str]) -> None:
+    """Write a result's page, which needs no other file, and its table beside it as CSV.
+
+    Args:
+        result: What `assess` or `risk` returned.
+        path: The page, such as "madrid.html". The table is then madrid.csv. Only such files as these are replaced.
+    """
+    path = Path(path).expanduser()
+    check_replaceable(path)
+    if isinstance(result, Assessment):
+        page, table = _assessment_page(result), result.table
+    else:
+        page, table = _risk_page(result), result.limits
+    write_file(path.with_suffix(".csv"), _as_csv(table))
+    write_file(path, page)
+
+
+def check_replaceable(page: Path) -> None:
+    if page.suffix.lower() != ".html":
+        raise UserError(f"A page's name must end in .html, and {page.name} does not.")
+    for path, mark in ((page, PAGE_MARK), (page.with_suffix(".csv"), TABLE_MARK)):
+        try:
+            with path.open("rb") as file:
+                start = file.read(10_000)
+        except OSError:  # it is not there, or writing will say what is wrong
+            continue
+        if start and mark.encode() not in start:
+            raise UserError(
+                f"{path} would be replaced, and it holds something else. Choose another place with ",
+                Setting("out"),
+                ".",
+            )
+
+
+def assumptions(risk: Risk) -> list[str]:
+    """The levels of a result's years in as few lines as say it all, and the scenario."""
+    titles: dict[str, list[str]] = {}
+    for level in risk.levels:
+        titles.setdefault(level.assumption, []).append(level.title)
+    if len(risk.levels) == 1:
+        lines = [risk.level]
+    else:
+        commonest, *others = sorted(titles, key=lambda assumption: -len(titles[assumption]))
+        lines = [commonest, *(f"But for {listing(titles[assumption])}: {assumption}" for assumption in others)]
+    if risk.scale != 1:
+        lines.append(f"Scenario: every hour is then scaled by {risk.scale:g}. Cuts are from the unscaled level.")
+    return lines
+
+
+def _assessment_page(assessment: Assessment) -> str:
+    table = with_places(assessment.table)
+    first, last = table["year"].min(), table["year"].max()
+    years = str(first) if first == last else f"{first} to {last}"
+    return _page(
+        "assessment.html",
+        assessment,
+        lambda limit: measured_section(limit, rows_of(table, [limit])),
+        title=f"Air quality against its limits: {_where(table['place'])}, {years}",
+        answers=assessment_answers(assessment),
+    )
+
+
+def _risk_page(risk: Risk) -> str:
+    table, real = with_places(risk.limits), with_places(risk.real)
+    scenario = f", with every hour scaled by {risk.scale:g}" if risk.scale != 1 else ""
+    return _page(
+        "risk.html",
+        risk,
+        lambda limit: risk_section(limit, rows_of(table, [limit]), rows_of(real, [limit])),
+        title=f"The chance of missing air quality limits: {_where(table['place'])}{scenario}",
+        answers=risk_answers(risk),
+        assumptions=assumptions(risk),
+        caveat=CAVEAT,
+    )
+
+
+def _page(template: str, result: Assessment | Risk, section_of: Callable[[Limit], Section], **facts: Any) -> str:
+    sections: dict[str | None, list[Section]] = {}
+    for limit in result.definitions:
+        sections.setdefault(limit.pollutant, []).append(section_of(limit))
+    return render(
+        template,
+        {},
+        result=result,
+        sections=sections,
+        sources=sorted({limit.source for limit in result.definitions if limit.source}),
+        colours=COLOURS,
+        least_capture=f"{MIN_CAPTURE:.0%}",
+        mark=PAGE_MARK,
+        **facts,
+    )
+
+
+def _where(places: Iterable[str]) -> str:
+    names = set(places)
+    return names.pop().replace("The station", "one station") if len(names) == 1 else f"{len(names)} stations"
+
+
+def _as_csv(table: pd.DataFrame) -> str:
+    """A spreadsheet runs text that begins with = + - or @ as a formula, unless an apostrophe comes first."""
+
+    def as_text(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+    names = ["station", "station_name", "pollutant", "limit", "standard", "unit"]
+    return table.assign(**{name: table[name].map(as_text) for name in names}).to_csv(index=False, lineterminator="\n")
