@@ -1,0 +1,60 @@
+"""Judge every station's measured years against the limit values. No training is needed."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cgan_jax.commands import flags, terminal, verdicts
+
+if TYPE_CHECKING:
+    from cgan_jax.limits.assessment import Assessment
+
+DEFAULT_FOLDER = Path("runs", "assessment")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders or zips; or `madrid`, or `example`")
+    parser.add_argument("--out", type=Path, metavar="DIR", help=f"for the page and the CSV (default: {DEFAULT_FOLDER})")
+    parser.add_argument("--json", action="store_true", help="print a row for each station, pollutant, year and limit")
+    verdicts.add_limit_flags(parser)
+    flags.add_config_flags(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from cgan_jax.limits.assessment import assess_source
+    from cgan_jax.limits.choice import Choice
+    from cgan_jax.report.limit_pages import check_replaceable, write_page
+
+    page = (args.out or DEFAULT_FOLDER) / "assessment.html"
+    if args.out:
+        check_replaceable(page)
+    choice = Choice.of(args.standard, [*args.limits, *args.limit])
+    assessment = assess_source(args.files, flags.config_of(args).data, choice)
+    failure = verdicts.try_writing(lambda: write_page(assessment, page))
+
+    skipped = verdicts.skipped_in_words(assessment, add_arguments)
+    caveats = [*verdicts.remark_lines(assessment), *assessment.notes]
+    caveats += [f"Skipped {name}. {reason}" for name, reason in skipped.items()]
+    if args.json:
+        terminal.show_json(verdicts.as_json(assessment.table))
+        verdicts.aside(*caveats)
+    else:
+        _show(assessment, caveats)
+    verdicts.after_writing(failure, args.out)
+    if not failure:
+        say = verdicts.aside if args.json else terminal.say
+        say(f"Page: {page}", f"Table: {page.with_suffix('.csv')}")
+
+
+def _show(assessment: "Assessment", caveats: list[str]) -> None:
+    """The answer comes last, where a terminal leaves it in view."""
+    from cgan_jax.report import limit_tables
+    from cgan_jax.report.limit_answers import assessment_answers
+
+    several = assessment.table["station"].nunique(dropna=False) > 1
+    tables = limit_tables.ranked_tables if several else limit_tables.real_year_tables
+    verdicts.show_tables(tables(assessment.table, assessment.definitions))
+    terminal.say(verdicts.LEGEND, verdicts.MARKS, "The cut in every hour would have met all the limits in its row.", "")
+    if caveats:
+        terminal.say(*caveats, "")
+    terminal.say(*(answer.sentence for answer in assessment_answers(assessment)), assessment.credit)
