@@ -33,11 +33,10 @@ def run(args: argparse.Namespace) -> None:
     failure = verdicts.try_writing(lambda: write_page(assessment, page))
 
     skipped = verdicts.skipped_in_words(assessment, add_arguments)
-    caveats = [*verdicts.remark_lines(assessment), *assessment.notes]
-    caveats += [f"Skipped {name}. {reason}" for name, reason in skipped.items()]
+    caveats = [*assessment.notes, *(f"Skipped {name}. {reason}" for name, reason in skipped.items())]
     if args.json:
         terminal.show_json(verdicts.as_json(assessment.table))
-        verdicts.aside(*caveats)
+        verdicts.aside(*verdicts.remark_lines(assessment), *caveats)
     else:
         _show(assessment, caveats)
     verdicts.after_writing(failure, args.out)
@@ -53,6 +52,8 @@ def _show(assessment: "Assessment", caveats: list[str]) -> None:
 
     several = assessment.table["station"].nunique(dropna=False) > 1
     tables = limit_tables.ranked_tables if several else limit_tables.real_year_tables
+    if assessment.remarks:
+        terminal.say(*verdicts.remark_lines(assessment), "")
     verdicts.show_tables(tables(assessment.table, assessment.definitions))
     terminal.say(verdicts.LEGEND, verdicts.MARKS, "The cut in every hour would have met all the limits in its row.", "")
     if caveats:

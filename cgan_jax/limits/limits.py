@@ -15,7 +15,7 @@ from cgan_jax.errors import UserError
 from cgan_jax.records.names import concentration_unit, pollutant_name, pretty_unit, to_micrograms
 from cgan_jax.records.record import MIN_DAY_HOURS, daily_means
 
-PERIODS = {"hour": "hourly mean", "8h": "highest 8-hour mean of the day", "day": "daily mean", "year": "yearly mean"}
+PERIODS = {"hour": 8760, "8h": 365, "day": 365, "year": 1}  # and how many averages a year has of each
 MICROGRAMS = "ug/m3"
 MAX_YEARS = 5
 MIN_8H_HOURS = 6
@@ -71,7 +71,7 @@ class Limit(NamedTuple):
         return limit
 
     def _check(self, text: str) -> None:
-        averages_a_year = {"hour": 8760, "8h": 365, "day": 365, "year": 1}[self.period]
+        averages_a_year = PERIODS[self.period]
         if self.allowed >= averages_a_year:
             raise UserError(
                 f"The limit {text} could never be broken: a year has {averages_a_year:,} of that period, and it allows "
@@ -107,14 +107,20 @@ class Limit(NamedTuple):
         return "hours" if self.period == "hour" else "days"
 
     @property
+    def condition(self) -> str:
+        """What makes one of those count."""
+        mean = {"8h": "with an 8-hour mean ", "day": "with a daily mean "}.get(self.period, "")
+        return f"{mean}above {self.amount}"
+
+    @property
     def wording(self) -> str:
-        """In plain words: "daily mean above 50 µg/m³ on at most 18 days a year"."""
-        if self.allowed:
-            times = f"{self.allowed} {self.counted.removesuffix('s') if self.allowed == 1 else self.counted}"
-            preposition = "in" if self.period == "hour" else "on"
-            text = f"{PERIODS[self.period]} above {self.amount} {preposition} at most {times} a year"
+        """What it allows, in plain words: "18 days a year with a daily mean above 50 µg/m³"."""
+        if self.period == "year":
+            text = f"a yearly mean of {self.amount}"
+        elif self.allowed == 1:
+            text = f"1 {self.counted.removesuffix('s')} a year {self.condition}"
         else:
-            text = f"{PERIODS[self.period]} of at most {self.amount}"
+            text = f"{self.allowed or 'no'} {self.counted} a year {self.condition}"
         return f"{text}, averaged over {self.years} years" if self.years > 1 else text
 
     @property

@@ -9,14 +9,15 @@ from cgan_jax.limits.assessment import Assessment
 from cgan_jax.limits.limits import Limit
 from cgan_jax.limits.measured import BREACH, INCOMPLETE
 from cgan_jax.limits.risk import Risk
-from cgan_jax.report.limit_tables import by_standard, figure_text, ranking_year, rows_of, with_places
+from cgan_jax.report.limit_tables import average_text, by_standard, figure_text, ranking_year, rows_of, with_places
 
-LIKELY = 0.5
+LIKELY, POSSIBLE = 0.5, 0.1  # chances of a breach
 
 
 class Answer(NamedTuple):
     sentence: str
     detail: str = ""
+    limit: Limit | None = None  # that the sentence is about, if it is about one
 
 
 class _Finding(NamedTuple):
@@ -63,13 +64,13 @@ def _missed(all_years: pd.DataFrame, limits: Sequence[Limit], year: int, is_main
     above = rows_of(breaches, [limit])
     worst = above.loc[above["reduction_percent"].idxmax()]
     what = f"above the {limit.called} for {limit.pollutant} in {year}"
-    details = [f"It asks for: {limit.wording}."]
+    details = [f"It allows {limit.wording}."]
     stations = all_years["place"].nunique()
     if stations == 1:
         sentence = f"{worst['place']} was {what}."
         details += [_measured(worst, limit), f"Meeting it needed a cut of {_cut(worst)}."]
         others = [each for each in limits if each != limit and len(rows_of(breaches, [each]))]
-        details += [f"Also missed: {each.wording}." for each in others]
+        details += [f"The limit of {each.wording} was missed too." for each in others]
     else:
         judged = int((rows_of(rows, [limit])["outcome"] != INCOMPLETE).sum())
         sentence = f"{len(above)} of {_stations(judged)} {'was' if len(above) == 1 else 'were'} {what}."
@@ -79,14 +80,14 @@ def _missed(all_years: pd.DataFrame, limits: Sequence[Limit], year: int, is_main
         if judged < stations:
             details.append(f"Too few measurements in {year} to judge: {_stations(stations - judged)}.")
     weight = (_is_binding(limit), is_main, len(above), worst["reduction_percent"])
-    return _Finding(weight, Answer(sentence, " ".join(details)))
+    return _Finding(weight, Answer(sentence, " ".join(details), limit))
 
 
 def _measured(row: Any, limit: Limit) -> str:
-    figure = figure_text(row["judged"] if limit.years > 1 else row["value"], limit.period)
-    if limit.period == "year":
-        return f"The mean was {figure}."
-    return f"{limit.counted.capitalize()} above{', on average' if limit.years > 1 else ''}: {figure}."
+    if limit.years > 1:
+        return f"The average was {average_text(row['judged'], limit.period)}."
+    figure = figure_text(row["value"], limit.period)
+    return f"The mean was {figure}." if limit.period == "year" else f"The count was {figure}."
 
 
 def _cut(row: Any) -> str:
@@ -97,42 +98,51 @@ def _cut(row: Any) -> str:
 def risk_answers(risk: Risk) -> list[Answer]:
     """An answer for each pollutant and standard that needs a cut, the weightiest first; then the rest in one."""
     table = with_places(risk.limits)
+    scenario = scenario_in_words(risk.scale)
     findings, safe = [], []
     for limits in by_standard(risk.definitions):
         rows = rows_of(table, limits)
-        if (rows["probability"] > 0.1).any():
-            findings.append(_at_risk(rows, limits))
+        if (rows["probability"] > POSSIBLE).any():
+            findings.append(_at_risk(rows, limits, scenario))
         else:
             safe.append(limits[0])
     answers = _by_weight(findings)
     if safe:
         subject = "Every station" if table["place"].nunique() > 1 else table["place"].iloc[0]
-        answers.append(Answer(f"{subject} meets {_names(safe)} in at least nine simulated years out of ten."))
+        answers.append(Answer(f"{subject} meets {_names(safe)} in at least nine simulated years out of ten{scenario}."))
     return answers
 
 
-def _at_risk(rows: pd.DataFrame, limits: Sequence[Limit]) -> _Finding:
+def scenario_in_words(scale: float) -> str:
+    """The end of a sentence: ", with every hour 20% lower"."""
+    if scale == 1:
+        return ""
+    return f", with every hour {100 * abs(scale - 1):.4g}% {'lower' if scale < 1 else 'higher'}"
+
+
+def _at_risk(rows: pd.DataFrame, limits: Sequence[Limit], scenario: str) -> _Finding:
     likely = rows[rows["probability"] > LIKELY]
-    limit = _telling_limit(likely if len(likely) else rows[rows["probability"] > 0.1], limits)
+    limit = _telling_limit(likely if len(likely) else rows[rows["probability"] > POSSIBLE], limits)
     rows = rows_of(rows, [limit])
     worst = rows.sort_values(["reduction_percent", "probability"]).iloc[-1]
     count = int((rows["probability"] > LIKELY).sum())
     what = f"above the {limit.called} for {limit.pollutant}"
-    details = [f"It asks for: {limit.wording}."]
+    details = [f"It allows {limit.wording}."]
     if len(rows) == 1:
         share = f"all {worst['members']}" if worst["probability"] == 1 else f"{worst['breaches']} of {worst['members']}"
-        sentence = f"{worst['place']} is {what} in {share} simulated years."
+        sentence = f"{worst['place']} is {what} in {share} simulated years{scenario}."
     else:
-        possible = int((rows["probability"] > 0.1).sum())
+        possible = int((rows["probability"] > POSSIBLE).sum())
         chance = "more likely than not to be" if count else "at risk of being"
         named = count or possible
-        sentence = f"{named} of {_stations(len(rows))} {'is' if named == 1 else 'are'} {chance} {what}."
+        sentence = f"{named} of {_stations(len(rows))} {'is' if named == 1 else 'are'} {chance} {what}{scenario}."
         details.append(f"The chance is more than one in ten at {_stations(possible)}.")
     if worst["reduction_percent"]:
         where = f" at {worst['place']}, the furthest above," if len(rows) > 1 else ""
-        details.append(f"A cut of {worst['reduction_percent']}%{where} would meet it in nine years out of ten.")
+        cut = f"{worst['reduction_percent']}% from the unscaled level" if scenario else f"{worst['reduction_percent']}%"
+        details.append(f"A cut of {cut}{where} would meet it in nine years out of ten.")
     weight = (_is_binding(limit), count, worst["reduction_percent"])
-    return _Finding(weight, Answer(sentence, " ".join(details)))
+    return _Finding(weight, Answer(sentence, " ".join(details), limit))
 
 
 def _telling_limit(missed: pd.DataFrame, limits: Sequence[Limit]) -> Limit:

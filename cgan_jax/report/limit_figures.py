@@ -37,7 +37,7 @@ def risk(result: Risk, title: str) -> Figure:
         axes.axvline(
             limit.level if yearly else limit.allowed, color="black", linestyle="--", linewidth=1, label="Limit"
         )
-        heading = textwrap.fill(f"{limit.pollutant}, {limit.called}: {limit.wording}", 46)
+        heading = f"{limit.pollutant}, {limit.called}\n{textwrap.fill(limit.wording, 48)}"
         axes.set_title(f"{heading}\nIn breach: {chances['chance'].iloc[0]}", y=1)
         axes.set_xlabel(f"Yearly mean ({pretty_unit(limit.unit)})" if yearly else f"{limit.counted.title()} above")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=not yearly))

@@ -14,7 +14,7 @@ from cgan_jax.limits.risk import CAVEAT, Risk
 from cgan_jax.records.record import MIN_CAPTURE
 from cgan_jax.report.limit_answers import assessment_answers, risk_answers
 from cgan_jax.report.limit_sections import COLOURS, Section, measured_section, risk_section
-from cgan_jax.report.limit_tables import rows_of, with_places
+from cgan_jax.report.limit_tables import ranking_year, rows_of, with_places
 from cgan_jax.report.style import render
 from cgan_jax.storage.files import write_file
 
@@ -74,6 +74,7 @@ def assumptions(risk: Risk) -> list[str]:
 
 def _assessment_page(assessment: Assessment) -> str:
     table = with_places(assessment.table)
+    for_2030 = table[table["standard"].str.contains("2030")]
     first, last = table["year"].min(), table["year"].max()
     years = str(first) if first == last else f"{first} to {last}"
     return _page(
@@ -82,17 +83,17 @@ def _assessment_page(assessment: Assessment) -> str:
         lambda limit: measured_section(limit, rows_of(table, [limit])),
         title=f"Air quality against its limits: {_where(table['place'])}, {years}",
         answers=assessment_answers(assessment),
+        years_for_2030=sorted({ranking_year(rows) for _, rows in for_2030.groupby("pollutant")}),
     )
 
 
 def _risk_page(risk: Risk) -> str:
     table, real = with_places(risk.limits), with_places(risk.real)
-    scenario = f", with every hour scaled by {risk.scale:g}" if risk.scale != 1 else ""
     return _page(
         "risk.html",
         risk,
         lambda limit: risk_section(limit, rows_of(table, [limit]), rows_of(real, [limit])),
-        title=f"The chance of missing air quality limits: {_where(table['place'])}{scenario}",
+        title=f"The chance of missing air quality limits: {_where(table['place'])}",
         answers=risk_answers(risk),
         assumptions=assumptions(risk),
         caveat=CAVEAT,

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cgan_jax.limits.limits import PERIODS, Limit
+from cgan_jax.limits.limits import Limit
 from cgan_jax.limits.measured import BREACH, INCOMPLETE, MET
 from cgan_jax.records.names import pretty_unit
-from cgan_jax.report.limit_answers import LIKELY
+from cgan_jax.report.limit_answers import LIKELY, POSSIBLE
 from cgan_jax.report.limit_tables import (
+    average_text,
     capture_text,
     cut_text,
-    expected_text,
     figure_text,
     range_text,
     ranking_year,
@@ -25,7 +25,7 @@ from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, render
 AT_RISK = "at risk"
 COLOURS = {BREACH: SYNTHETIC, AT_RISK: "#E69F00", MET: REAL, INCOMPLETE: NEUTRAL}
 REAL_KEY = {BREACH: "Above the limit", MET: "Within it", INCOMPLETE: "Too few measurements"}
-RISK_KEY = {BREACH: "Likely above", AT_RISK: "Over 1 in 10 years", MET: "1 in 10 or fewer"}
+RISK_KEY = {BREACH: "Likely above", AT_RISK: "Chance over 1 in 10", MET: "Chance up to 1 in 10"}
 TITLE_LETTERS, LABEL_LETTERS = 58, 26
 
 
@@ -65,8 +65,8 @@ def measured_section(limit: Limit, rows: pd.DataFrame) -> Section:
     bars = sorted((_real_bar(row.place, row) for row in latest.itertuples()), key=lambda bar: -bar.value)
     table = _years_of_all(rows, [bar.label for bar in bars])
     facts = latest.set_index("place")
-    table[f"Measured, {year}"] = facts["capture"].map(capture_text)
-    table[f"Cut needed, {year}"] = pd.Series([cut_text(cut) for cut in facts["reduction_percent"]], facts.index)
+    table[f"Hours measured in {year}"] = facts["capture"].map(capture_text)
+    table[f"Cut needed in {year}"] = pd.Series([cut_text(cut) for cut in facts["reduction_percent"]], facts.index)
     chart = _chart(limit, f"Measured in {year}", bars, REAL_KEY)
     return Section(limit, result, kind, chart, table.fillna("").reset_index(names="Station"))
 
@@ -77,12 +77,21 @@ def risk_section(limit: Limit, rows: pd.DataFrame, real: pd.DataFrame) -> Sectio
     kind = _risk_kind(rows["probability"].max())
     if len(ranked) == 1:
         [row] = ranked
-        result = f"Above in {row.chance} simulated years".replace("all of", "all")
+        result = f"Simulated years above: {row.chance}"
         bars = [*(_real_bar(str(each.year), each) for each in real.itertuples()), _simulated_bar("Simulated", row)]
-        chart = _chart(limit, f"{row.place}: measured years, and 9 in 10 simulated ones", bars, RISK_KEY | REAL_KEY)
-        simulated = ["Simulated", f"{expected_text(row)} ({range_text(row)})", "", cut_text(row.reduction_percent)]
+        chart = _chart(
+            limit,
+            f"{row.place}: measured years, then the average simulated one with the range of 9 in 10",
+            bars,
+            RISK_KEY | REAL_KEY,
+        )
         table = _years_of_one(limit, real)
-        table.loc[len(table)] = simulated
+        table.loc[len(table)] = [
+            "Simulated",
+            f"{bars[-1].text} ({range_text(row)})",
+            "",
+            cut_text(row.reduction_percent),
+        ]
         return Section(limit, result, kind, chart, table)
 
     result = f"{(rows['probability'] > LIKELY).sum()} of {len(rows)} likely above"
@@ -111,19 +120,20 @@ def _years_of_all(rows: pd.DataFrame, first: Sequence[str]) -> pd.DataFrame:
 
 
 def _real_bar(label: str, row: Any) -> Bar:
-    value = row.judged if row.years > 1 and row.outcome != INCOMPLETE else row.value
-    return Bar(label, value, figure_text(value, row.period), row.outcome)
+    if row.years > 1 and row.outcome != INCOMPLETE:
+        return Bar(label, row.judged, average_text(row.judged, row.period), row.outcome)
+    return Bar(label, row.value, figure_text(row.value, row.period), row.outcome)
 
 
 def _simulated_bar(label: str, row: Any) -> Bar:
-    text = figure_text(row.expected, row.period)
+    text = average_text(row.expected, row.period)
     return Bar(label, row.expected, text, _risk_kind(row.probability), (row.low, row.high))
 
 
 def _risk_kind(probability: float) -> str:
     if probability > LIKELY:
         return BREACH
-    return AT_RISK if probability > 0.1 else MET
+    return AT_RISK if probability > POSSIBLE else MET
 
 
 def _chart(limit: Limit, subtitle: str, bars: Sequence[Bar], key: dict[str, str]) -> str:
@@ -132,7 +142,7 @@ def _chart(limit: Limit, subtitle: str, bars: Sequence[Bar], key: dict[str, str]
         title = f"{limit.pollutant}: yearly mean ({pretty_unit(limit.unit)})"
         line, line_text = limit.level, f"{limit.called}: {limit.amount}"
     else:
-        title = f"{limit.pollutant}: {limit.counted} a year with the {PERIODS[limit.period]} above {limit.amount}"
+        title = f"{limit.pollutant}: {limit.counted} a year {limit.condition}"
         line, line_text = limit.allowed, f"{limit.called}: {limit.allowed or 'none'} allowed"
     if limit.years > 1:
         subtitle += f". Measured bars average up to {limit.years} years"

@@ -55,11 +55,16 @@ def figure_text(value: float, period: str) -> str:
     return number(value) if period == "year" else f"{value:,.0f}"
 
 
+def average_text(value: float, period: str) -> str:
+    """The same, averaged over years."""
+    return number(value) if period == "year" else f"{value:,.1f}"
+
+
 def value_text(row: Any) -> str:
     """A real year's figure, with the average of years that was judged, and the outcome's mark."""
     text = figure_text(row.value, row.period)
     if row.years > 1 and row.outcome != INCOMPLETE:
-        text += f" ({number(row.judged) if row.period == 'year' else f'{row.judged:.1f}'})"
+        text += f" ({average_text(row.judged, row.period)})"
     return text + MARKS[row.outcome]
 
 
@@ -78,18 +83,15 @@ def range_text(row: Any) -> str:
     return f"{figure_text(row.low, row.period)} to {figure_text(row.high, row.period)}"
 
 
-def expected_text(row: Any) -> str:
-    return number(row.expected) if row.period == "year" else f"{row.expected:,.1f}"
-
-
 def risk_table(limits: pd.DataFrame) -> pd.DataFrame:
     """One record's chances, with a row for each limit."""
 
     def line(row: Any) -> dict[str, str]:
         counted = "hours" if row.period == "hour" else "days"
+        expected = average_text(row.expected, row.period)
         return {
             "Limit": row.limit,
-            "Expected": f"mean {expected_text(row)}" if row.period == "year" else f"{expected_text(row)} {counted}",
+            "Expected": f"mean {expected}" if row.period == "year" else f"{expected} {counted}",
             "5 to 95%": range_text(row),
             "In breach": row.chance,
             "Cut": cut_text(row.reduction_percent),

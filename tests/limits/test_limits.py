@@ -45,10 +45,10 @@ def test_carbon_monoxide_is_rounded_in_milligrams():
 @pytest.mark.parametrize(
     ("text", "wording"),
     [
-        ("Day: 50 :18", "daily mean above 50 µg/m³ on at most 18 days a year"),
-        ("hour,200,1", "hourly mean above 200 µg/m³ in at most 1 hour a year"),
-        ("pm25:year:9.0:0:3", "yearly mean of at most 9.0 µg/m³, averaged over 3 years"),
-        ("co:8h:10mg/m3", "highest 8-hour mean of the day of at most 10 mg/m³"),
+        ("Day: 50 :18", "18 days a year with a daily mean above 50 µg/m³"),
+        ("hour,200,1", "1 hour a year above 200 µg/m³"),
+        ("pm25:year:9.0:0:3", "a yearly mean of 9.0 µg/m³, averaged over 3 years"),
+        ("co:8h:10mg/m3", "no days a year with an 8-hour mean above 10 mg/m³"),
     ],
 )
 def test_a_limit_is_read_from_text_and_put_in_words(text, wording):
