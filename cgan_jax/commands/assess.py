@@ -58,4 +58,4 @@ def _show(assessment: "Assessment", caveats: list[str]) -> None:
     terminal.say(verdicts.LEGEND, verdicts.MARKS, "The cut in every hour would have met all the limits in its row.", "")
     if caveats:
         terminal.say(*caveats, "")
-    terminal.say(*(answer.sentence for answer in assessment_answers(assessment)), assessment.credit)
+    terminal.say(*assessment_answers(assessment), assessment.credit)

@@ -98,4 +98,4 @@ def _show(risk: "Risk", notes: list[str]) -> None:
         verdicts.show_tables(limit_tables.real_year_tables(risk.real, risk.definitions))
     if notes:
         terminal.say(*notes, "")
-    terminal.say(*(answer.sentence for answer in risk_answers(risk)))
+    terminal.say(*risk_answers(risk))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -147,12 +148,14 @@ def _period(cell: str) -> str:
 
 def _level(cell: str) -> tuple[str, str]:
     """The number with a decimal point, and any unit that follows it."""
+    if re.fullmatch(r"\d([.,]\d+)?e[+-]?\d\d?", cell, re.IGNORECASE):  # a spreadsheet's 1.00E+04
+        return f"{Decimal(cell.replace(',', '.')).normalize():f}", ""
     found = re.fullmatch(r"(\d[\d '’]*(?:[.,]\d+)?) ?([^\d.,].*)?", cell)
     if not found:
         raise UserError(f"the level '{cell}' is not a number. Write it as 40 or 3.4.")
     number = re.sub(r"[ '’]", "", found[1])
     if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", number):
-        raise UserError(f"the level {cell} could have decimals or a thousands separator. Write it without either.")
+        raise UserError(f"the level {cell} could have decimals or a thousands separator. Write it as 10000 or 10.5.")
     return number.replace(",", "."), found[2] or ""
 
 

@@ -19,6 +19,9 @@ class Answer(NamedTuple):
     detail: str = ""
     limit: Limit | None = None  # that the sentence is about, if it is about one
 
+    def __str__(self) -> str:
+        return f"{self.sentence} {self.detail}".strip()
+
 
 class _Finding(NamedTuple):
     """An answer about one pollutant and standard, with what makes it weigh more than another."""
@@ -74,9 +77,8 @@ def _missed(all_years: pd.DataFrame, limits: Sequence[Limit], year: int, is_main
     else:
         judged = int((rows_of(rows, [limit])["outcome"] != INCOMPLETE).sum())
         sentence = f"{len(above)} of {_stations(judged)} {'was' if len(above) == 1 else 'were'} {what}."
+        details += _other_limits(breaches, limit, len(above))
         details.append(f"{worst['place']} was furthest above, and needed a cut of {_cut(worst)}.")
-        if (anywhere := breaches["place"].nunique()) > len(above):
-            details.append(f"Counting the standard's other limits for {limit.pollutant}, {anywhere} were above one.")
         if judged < stations:
             details.append(f"Too few measurements in {year} to judge: {_stations(stations - judged)}.")
     weight = (_is_binding(limit), is_main, len(above), worst["reduction_percent"])
@@ -136,13 +138,27 @@ def _at_risk(rows: pd.DataFrame, limits: Sequence[Limit], scenario: str) -> _Fin
         chance = "more likely than not to be" if count else "at risk of being"
         named = count or possible
         sentence = f"{named} of {_stations(len(rows))} {'is' if named == 1 else 'are'} {chance} {what}{scenario}."
-        details.append(f"The chance is more than one in ten at {_stations(possible)}.")
+        details += _other_limits(likely, limit, count)
+        if possible > named:
+            details.append(f"The chance is more than one in ten at {possible}.")
+        elif not count:
+            details.append("The chance there is between one in ten and one in two.")
     if worst["reduction_percent"]:
         where = f" at {worst['place']}, the furthest above," if len(rows) > 1 else ""
         cut = f"{worst['reduction_percent']}% from the unscaled level" if scenario else f"{worst['reduction_percent']}%"
         details.append(f"A cut of {cut}{where} would meet it in nine years out of ten.")
     weight = (_is_binding(limit), count, worst["reduction_percent"])
     return _Finding(weight, Answer(sentence, " ".join(details), limit))
+
+
+def _other_limits(missed: pd.DataFrame, limit: Limit, count: int) -> list[str]:
+    """A station may meet the limit that a sentence is about, and miss another."""
+    anywhere = missed["place"].nunique()
+    return (
+        [f"With the standard's other limits for {limit.pollutant}, the count is {anywhere} stations."]
+        if anywhere > count
+        else []
+    )
 
 
 def _telling_limit(missed: pd.DataFrame, limits: Sequence[Limit]) -> Limit:

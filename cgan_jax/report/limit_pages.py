@@ -66,7 +66,8 @@ def assumptions(risk: Risk) -> list[str]:
         lines = [risk.level]
     else:
         commonest, *others = sorted(titles, key=lambda assumption: -len(titles[assumption]))
-        lines = [commonest, *(f"But for {listing(titles[assumption])}: {assumption}" for assumption in others)]
+        lines = [f"All but those below. {commonest}" if others else commonest]
+        lines += [f"{listing(titles[assumption])}. {assumption}" for assumption in others]
     if risk.scale != 1:
         lines.append(f"Scenario: every hour is then scaled by {risk.scale:g}. Cuts are from the unscaled level.")
     return lines

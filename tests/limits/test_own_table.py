@@ -15,7 +15,7 @@ CO,8h,10,mg/m3,0
 TYPED = """Air quality objectives;;;
 ;;;
 Pollutant ;Averaging period;Limit value (µg/m³);Exceedances allowed per year;Notes
-Nitrogen dioxide;1 hour;200;18 times;see annex 2
+Nitrogen dioxide;1 hour;2,00E+02;18 times;see annex 2
 ;Calendar year;40;-;
 C6H6;Annual mean;3,4;n/a;
 Carbon monoxide;Maximum daily 8-hour mean;10 mg/m³;0;
