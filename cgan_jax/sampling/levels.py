@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 from scipy.special import ndtri, stdtrit
 
-from cgan_jax.errors import UserError
+from cgan_jax.errors import Setting, UserError
 from cgan_jax.records.record import Record, by_day, calendar_years
 
 MIN_YEARS = 3
@@ -25,29 +26,34 @@ class Levels:
     trend: pd.Series  # by year; empty with under three valid years
     overall: float
     scatter: float  # of real years about the trend
-    later_scatter: float  # of a year yet to come, which includes the trend's own error
-    last_year: int
+    outer_scatter: float  # of a year beyond the valid ones, which includes the trend's own error
 
     @classmethod
     def of(cls, record: Record, overall_mean: float) -> "Levels":
         hours = record.values if record.origin.neighbours else record.to_series()
-        years = calendar_years(hours).query("valid")["mean"]
-        base = 0.0 if record.floor == 0 and min([overall_mean, *years]) > 0 else float(hours.min())
-        overall, last_year = float(np.log(overall_mean - base)), hours.index[-1].year
-        if len(years) < MIN_YEARS:
-            return cls(base, pd.Series(dtype=float), overall, 0.0, 0.0, last_year)
+        means = calendar_years(hours).query("valid")["mean"]
+        is_positive = record.floor == 0 and min([overall_mean, *means]) > 0
+        base = 0.0 if is_positive else float(hours.min())
+        overall = float(np.log(overall_mean - base))
+        if len(means) < MIN_YEARS:
+            return cls(base, pd.Series(dtype=float), overall, 0.0, 0.0)
 
-        levels, smoother = np.log(years.to_numpy() - base), _local_linear(years.index.to_numpy(float))
+        years = means.index.to_numpy(float)
+        levels = np.log(means.to_numpy() - base)
+        smoother = _local_linear(years)
         trend = smoother @ levels
-        squares, freedom = np.sum((levels - trend) ** 2), np.sum((np.eye(len(years)) - smoother) ** 2)
+        squares = np.sum((levels - trend) ** 2)
+        freedom = np.sum((np.eye(len(years)) - smoother) ** 2)  # what the fit leaves of the years' number
+        scatter = math.sqrt(squares / max(freedom, 0.5))
+
         typical = TYPICAL_SCATTER * by_day(hours).mean(axis=1).std() / (overall_mean - base)
-        pooled = (squares + TYPICAL_WEIGHT * typical**2) / (freedom + TYPICAL_WEIGHT)
+        variance = (squares + TYPICAL_WEIGHT * typical**2) / (freedom + TYPICAL_WEIGHT)
+        # The error of predicting a new year: its own scatter, and that of the trend's end.
+        error = math.sqrt(variance * (1 + np.sum(smoother[-1] ** 2)))
         widen = stdtrit(freedom + TYPICAL_WEIGHT, 0.95) / ndtri(0.95)  # Student's range, without its wild tails
         # Later years are held at the latest level, so one more year of the trend is an error too.
-        step = (trend[-1] - trend[-2]) / (years.index[-1] - years.index[-2])
-        later = math.hypot(widen * np.sqrt(pooled * (1 + np.sum(smoother[-1] ** 2))), step)
-        scatter = np.sqrt(squares / max(freedom, 0.5))
-        return cls(base, pd.Series(trend, years.index), overall, float(scatter), later, last_year)
+        step = (trend[-1] - trend[-2]) / (years[-1] - years[-2])
+        return cls(base, pd.Series(trend, means.index), overall, scatter, math.hypot(widen * error, step))
 
     def at(self, year: int) -> float:
         """Flat before the first valid year and after the last."""
@@ -56,29 +62,45 @@ class Levels:
     def mean_at(self, year: int) -> float:
         return self.base + float(np.exp(self.at(year)))
 
-    def check_year(self, year: int | None) -> None:
-        if year is not None and self.trend.empty:
-            raise UserError(
-                f"--level-of needs a trend, and so {MIN_YEARS} years with 85% of their hours. Leave it out."
-            )
-        if year is not None and not self.trend.index[0] <= year <= self.trend.index[-1]:
-            raise UserError(
-                f"--level-of must be a year from {self.trend.index[0]} to {self.trend.index[-1]}, not {year}."
-            )
+    def level_of(self, means: Float[np.ndarray, " years"]) -> Float[np.ndarray, " years"]:
+        return np.log(np.maximum(means - self.base, 1e-3 * np.exp(self.overall)))
 
-    def describe(self, unit: str, level_of: int | None, first_year: int, factor: float = 1.0) -> str:
-        """`factor` converts the record's values to `unit`."""
+    def targets(
+        self, year: int, level_of: int | None, weather: float, draws: Float[np.ndarray, " members"]
+    ) -> Float[np.ndarray, " members"]:
+        """The levels to steer members to in a year, so that their means average out at the trend's.
+
+        `weather` is the scatter that generated years have by themselves, and `draws` are standard normal.
+        """
+        # A few stray hours tell nothing of their year, so only valid years mark what is known.
+        is_known = len(self.trend) and self.trend.index[0] <= year <= self.trend.index[-1]
+        scatter = self.scatter if is_known else self.outer_scatter
+        added = math.sqrt(max(scatter**2 - weather**2, 0))
+        excess = (added**2 + weather**2) / 2  # of a log-normal's mean over its median
+        return self.at(level_of or year) - excess + added * draws
+
+    def check_year(self, year: int | None) -> None:
+        if year is None:
+            return
+        if self.trend.empty:
+            raise UserError(
+                Setting("level_of"), f" needs a trend, and so {MIN_YEARS} years with 85% of their hours. Leave it out."
+            )
+        first, last = self.trend.index[[0, -1]]
+        if not first <= year <= last:
+            raise UserError(Setting("level_of"), f" must be a year from {first} to {last}, not {year}.")
+
+    def describe(self, first_year: int, level_of: int | None) -> str:
         if self.trend.empty:
             return (
-                f"Level: the record's mean with each season at its share of a year, {factor * self.mean_at(0):.3g} "
-                f"({unit}). With under {MIN_YEARS} valid years the variation between years is unknown, and real years "
-                "will differ more than these."
+                "Level: the record's mean, with each season at its share of a year. "
+                f"With under {MIN_YEARS} valid years the variation between years is unknown, "
+                "and real years will differ more than these."
             )
         year = level_of or int(self.trend.index[-1])
-        level = f"that of {year} on the record's trend, a yearly mean of {factor * self.mean_at(year):.3g} ({unit})"
         if level_of or first_year >= year:
-            return f"Level: {level}."
-        return f"Level: the record's trend; from {year} on, {level}."
+            return f"Level: that of {year} on the record's trend."
+        return f"Level: the record's trend, which stays flat from {year} on."
 
 
 def _local_linear(years: np.ndarray) -> np.ndarray:

@@ -15,7 +15,6 @@ from cgan_jax.limits import risk
 from cgan_jax.methods.gan.run import Recipe
 from cgan_jax.records.calendar import CLASS_NAMES, CLASSES, DAY_TYPES, SEASONS, Calendar, period
 from cgan_jax.records.days import Days
-from cgan_jax.records.names import pretty_unit
 from cgan_jax.records.record import Record
 from cgan_jax.sampling.generator import TrainedRun, draw_pooled
 from cgan_jax.sampling.series import SeriesMaker
@@ -133,7 +132,7 @@ class Model:
     def level_in_words(self, first_year: int, level_of: int | None, unit: str | None = None, factor: float = 1) -> str:
         """In the record's unit, or in the `unit` to which `factor` converts it."""
         levels = self._series_maker(None).levels
-        return levels.describe(pretty_unit(unit or self.record.unit), level_of, first_year, factor)
+        return levels.describe(first_year, level_of)
 
     @cached_property
     def _floor(self) -> float:

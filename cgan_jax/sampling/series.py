@@ -66,8 +66,7 @@ class SeriesMaker:
         for member, draws in enumerate(even_normals(count, len(years), np.random.default_rng([seed, LEVEL_STREAM]))):
             rng, past, series = np.random.default_rng([seed, MEMBER_STREAM, member]), Past.blank(), []
             for (year, part, labels), draw in zip(years, draws, strict=True):
-                scatter = levels.later_scatter if year > levels.last_year else levels.scatter
-                level = levels.at(level_of or year) + np.sqrt(max(scatter**2 - weather**2, 0)) * draw
+                level = levels.targets(year, level_of, weather, draw)
                 shift, pool = float(np.interp(level, curve, shifts)), new_pool(self.draw, labels, rng)
                 if past.last_hour is None:
                     self.chain.follow(
