@@ -1,66 +1,47 @@
-"""Correct what a GAN gets slightly wrong: hourly means, the spread, and the far tail."""
+"""Correct what a generator of whole days gets slightly wrong: hourly means, the spread, and the quantiles."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from jaxtyping import Float, Int
 
-from cgan_jax.records.days import one_hot
+from cgan_jax.sampling.quantiles import QuantileMap
 
-KNOTS = 512
-TAIL_SHARE = 0.001
-TAIL_HOURS = 30  # fewer would not give the tail's scale
+Roots = Float[np.ndarray, "_ length"]
+Labels = Int[np.ndarray, " _"]
 
 
 class Calibration(NamedTuple):
-    gain: np.ndarray  # [classes, 24]
-    offset: np.ndarray  # [classes, 24]
-    knots: np.ndarray  # quantiles of the generated roots
-    values: np.ndarray  # the same quantiles of the record
-    tail: np.ndarray  # the mean excess over the tail's threshold, of roots and of values
+    gain: Float[np.ndarray, "classes length"]
+    offset: Float[np.ndarray, "classes length"]
+    knots: np.ndarray  # this and the rest are a QuantileMap
+    values: np.ndarray
+    tail: np.ndarray
 
-    def apply(self, roots: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """Generated roots, [n, 24], to the record's unit."""
-        roots = roots * self.gain[labels] + self.offset[labels]
-        beyond = np.maximum(roots - self.knots[-1], 0) / self.tail[0]
-        return np.interp(roots, self.knots, self.values) + self.tail[1] * np.log1p(beyond)
+    @classmethod
+    def fit(
+        cls, real: np.ndarray, roots: Roots, labels: Labels, fake_roots: Roots, fake_labels: Labels, classes: int
+    ) -> "Calibration":
+        """From a run's training samples with their roots, and many generated roots in the same class shares."""
+        means, variances = _moments(roots, labels, classes)
+        fake_means, fake_variances = _moments(fake_roots, fake_labels, classes)
+        # A factor for each class times one for each hour: a factor for every pair would follow the record's noise.
+        by_class = variances.mean(1, keepdims=True) / fake_variances.mean(1, keepdims=True)
+        by_hour = variances[labels].mean(0) / (by_class * fake_variances)[labels].mean(0)
+        gain = np.sqrt(by_class * by_hour)
+        offset = means - gain * fake_means
+        adjusted = fake_roots * gain[fake_labels] + offset[fake_labels]
+        return cls(gain, offset, *QuantileMap.fit(real, adjusted))
 
-
-def fit_calibration(
-    days: np.ndarray,
-    roots: np.ndarray,
-    labels: np.ndarray,
-    fake_roots: np.ndarray,
-    fake_labels: np.ndarray,
-) -> Calibration:
-    """From a run's training days with their roots, and many generated roots in the same class shares."""
-    (means, variances), (fake_means, fake_variances) = _moments(roots, labels), _moments(fake_roots, fake_labels)
-    # A factor for each class times one for each hour: a factor for every pair would follow the record's noise.
-    gain = variances.mean(1, keepdims=True) / fake_variances.mean(1, keepdims=True)
-    gain = np.sqrt(gain * variances[labels].mean(0) / (gain * fake_variances)[labels].mean(0))
-    offset = means - gain * fake_means
-    adjusted = fake_roots * gain[fake_labels] + offset[fake_labels]
-
-    reach = -ndtri(10 / adjusted.size)
-    levels = ndtr(np.linspace(-reach, reach, KNOTS))
-    values = np.quantile(days, levels)
-    # The record's highest hours are too few to copy, so an exponential tail takes over. It has no upper end.
-    share = max(TAIL_SHARE, TAIL_HOURS / days.size)
-    (_, root_excess), (threshold, excess) = _tail(adjusted, share), _tail(days, share)
-    in_tail = 1 - levels < share
-    values[in_tail] = threshold + excess * np.log(share / (1 - levels[in_tail]))
-    return Calibration(gain, offset, np.quantile(adjusted, levels), values, np.array([max(root_excess, 1e-9), excess]))
+    def apply(self, roots: Roots, labels: Labels) -> np.ndarray:
+        """Generated roots to the record's unit."""
+        adjusted = roots * self.gain[labels] + self.offset[labels]
+        return QuantileMap(self.knots, self.values, self.tail).apply(adjusted)
 
 
-def _moments(roots: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Means and variances, [classes, 24]."""
-    shares = one_hot(labels).astype(float)
+def _moments(roots: Roots, labels: Labels, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Means and variances, [classes, length]."""
+    shares = np.eye(classes)[labels]
     shares /= np.maximum(shares.sum(0), 1)
     means = shares.T @ roots
     return means, shares.T @ (roots - means[labels]) ** 2 + 1e-12
-
-
-def _tail(values: np.ndarray, share: float) -> tuple[float, float]:
-    """The threshold of the highest share of values, and their mean excess over it."""
-    threshold = np.quantile(values, 1 - share)
-    return float(threshold), float(np.maximum(values - threshold, 0).mean() / share)

@@ -12,7 +12,7 @@ from jax import Array
 from cgan_jax.methods.gan.run import Params, Recipe, generate_roots
 from cgan_jax.methods.gan.transform import Transform
 from cgan_jax.records.days import Days, one_hot
-from cgan_jax.sampling.calibration import Calibration, fit_calibration
+from cgan_jax.sampling.calibration import Calibration
 
 BLOCK = 512  # days a call: one shape, so one compilation
 CALIBRATION_DAYS = 32_768
@@ -52,7 +52,7 @@ class TrainedRun:
         labels = np.resize(train.labels, max(CALIBRATION_DAYS, len(train)))
         fake_roots, _ = self._generate(labels, np.random.default_rng([seed, 1]))
         roots = np.asarray(self.transform.to_roots(train.values), float)
-        fitted = fit_calibration(train.values, roots, train.labels, fake_roots, labels)
+        fitted = Calibration.fit(train.values, roots, train.labels, fake_roots, labels, len(train.counts))
         return replace(self, calibration=fitted)
 
     def to_arrays(self) -> dict[str, np.ndarray]:

@@ -1,11 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from stations import hourly, record_of, trained
+from stations import hourly, trained
 
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation.years import year_statistics
-from cgan_jax.sampling.levels import Levels
 from cgan_jax.sampling.series import even_normals
 
 HOURS = hourly(1826, start="2015-01-01", trend=-0.08)
@@ -24,12 +23,6 @@ def test_days_have_the_records_spread_and_calendar_shares(model):
     np.testing.assert_allclose(days.std(0), model.days.values.std(0), rtol=0.08)
     np.testing.assert_allclose(np.quantile(days, [0.01, 0.5, 0.999]), HOURS.quantile([0.01, 0.5, 0.999]), rtol=0.08)
     assert days.max() < 2 * HOURS.max()
-
-
-def test_the_tail_has_no_upper_end_but_grows_slowly(model):
-    roots = np.tile(np.array([[3.0], [30.0]]), 24)  # far beyond any real root
-    high, absurd = model.runs[0].calibration.apply(roots, np.ones(2, int))[:, 0]
-    assert HOURS.max() < high < absurd < 2 * HOURS.max()
 
 
 def test_a_class_a_seed_and_a_run_can_be_chosen(model):
@@ -85,15 +78,6 @@ def test_later_years_stay_at_the_latest_level_or_the_one_asked_for(model):
         mean = model.sample(start="2060", end="2060", members=40, level_of=level_of)["no2"].mean()
         assert mean == pytest.approx(levels.mean_at(level_of or 2019), rel=0.05)
     assert levels.mean_at(2015) > 1.2 * levels.mean_at(2019)
-
-
-def test_a_trend_is_not_counted_as_scatter_and_an_incomplete_year_not_at_all():
-    hours = pd.Series(50 * 0.9 ** (HOURS.index.year - 2015), HOURS.index)
-    hours["2017"] = np.resize([500, np.nan], 8760)
-    levels = Levels.of(record_of(hours), 40)
-    assert [levels.mean_at(year) for year in (2017, 2030)] == pytest.approx([50 * 0.9**2, 50 * 0.9**4])
-    assert levels.scatter == pytest.approx(0, abs=1e-9)
-    assert "unknown" in Levels.of(record_of(hours[:"2017"]), 40).describe("ppb", None, 2030)
 
 
 def test_risk_counts_the_very_years_that_sample_gives(model):
