@@ -1,26 +1,36 @@
-"""A conditional GAN that learns a station's hourly record, and generates days and years. See docs/python.md."""
+"""Learn a station's hourly record, and generate days and years. docs/python.md describes these names."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cgan_jax.config import Config
-    from cgan_jax.errors import UserError
-    from cgan_jax.filling.filling import fill
-    from cgan_jax.pipeline import evaluate, fit
-    from cgan_jax.readers.reading import read
-    from cgan_jax.records.record import Record
-    from cgan_jax.sampling.model import Model, load
-    from cgan_jax.studies.comparison import compare
-    from cgan_jax.studies.sweep import study
+    from cgan_jax.config import Config as Config
+    from cgan_jax.errors import UserError as UserError
+    from cgan_jax.filling.filling import fill as fill
+    from cgan_jax.methods.protocol import Method as Method
+    from cgan_jax.pipeline import evaluate as evaluate
+    from cgan_jax.pipeline import fit as fit
+    from cgan_jax.readers.reading import read as read
+    from cgan_jax.records.joint import JointRecord as JointRecord
+    from cgan_jax.records.record import Record as Record
+    from cgan_jax.sampling.model import Model as Model
+    from cgan_jax.sampling.model import load as load
+    from cgan_jax.studies.comparison import compare as compare
+    from cgan_jax.studies.slurm import Slurm as Slurm
+    from cgan_jax.studies.sweep import study as study
+    from cgan_jax.training.progress import Progress as Progress
+    from cgan_jax.training.tensorboard import TensorBoard as TensorBoard
 
-__all__ = ["Config", "Model", "Record", "UserError", "compare", "evaluate", "fill", "fit", "load", "read", "study"]
-
-# Imported on first use, so that `--help` and `inspect` start without JAX.
+# Imported on first use, so that `--help`, `inspect` and `assess` start without JAX.
 _MODULES = {
     "Config": "config",
+    "JointRecord": "records.joint",
+    "Method": "methods.protocol",
     "Model": "sampling.model",
+    "Progress": "training.progress",
     "Record": "records.record",
+    "Slurm": "studies.slurm",
+    "TensorBoard": "training.tensorboard",
     "UserError": "errors",
     "compare": "studies.comparison",
     "evaluate": "pipeline",
@@ -30,6 +40,7 @@ _MODULES = {
     "read": "readers.reading",
     "study": "studies.sweep",
 }
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:

@@ -2,6 +2,8 @@
 
 import dataclasses
 import math
+import numbers
+import re
 import runpy
 import typing
 from collections.abc import Mapping
@@ -10,21 +12,40 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, Literal
 
-from cgan_jax.errors import UserError, listing, suggestion
+from cgan_jax.errors import Setting, UserError, listing, suggestion
+
+PART_NAME = re.compile(r"\w+(\.\w+)*:[\w.<>]+")
 
 
 def bounded(default: Any, low: float, high: float) -> Any:
     return dataclasses.field(default=default, metadata={"range": (low, high)})
 
 
-def flag(meaning: str) -> Any:
+def flag(meaning: str, comma_list: bool = False) -> Any:
     """A field that is also a flag of every command that reads files."""
-    return dataclasses.field(default=None, metadata={"help": meaning})
+    return dataclasses.field(default=None, metadata={"help": meaning, "comma_list": comma_list})
+
+
+def part(*built_in: str) -> Any:
+    """A field that takes a built-in name, the first by default, or a class of the user's."""
+    return dataclasses.field(default=built_in[0], metadata={"built_in": built_in})
+
+
+class GivenClass(str):
+    """A class that was passed itself, as from a notebook. It is stored and compared as its `module:Name`."""
+
+    kind: type
+
+    @classmethod
+    def of(cls, kind: type) -> "GivenClass":
+        name = cls(f"{kind.__module__}:{kind.__qualname__}")
+        name.kind = kind
+        return name
 
 
 @dataclass(frozen=True)
 class DataConfig:
-    pollutant: str | None = flag("the pollutant or column to take; NO2 where there are several")
+    pollutant: str | None = flag("the pollutant or column to take, or several; NO2 by default", comma_list=True)
     station: str | None = flag("the station to take, by code or name")
     start: str | None = flag("the first day to take: 2015, 2015-03 or 2015-03-21")
     end: str | None = flag("the last day to take, inclusive")
@@ -39,7 +60,7 @@ class DataConfig:
     hemisphere: Literal["north", "south"] | None = flag("south puts winter in June to August")
     where: tuple[str, ...] | None = flag("keep only the rows with these values, as COLUMN=V1,V2; may be repeated")
     encoding: str | None = flag("the files' encoding, where it is not recognised, such as gbk")
-    covariates: str | None = flag("columns to condition on, such as ws,wd,temp")
+    covariates: str | None = flag("columns to condition on, such as ws,wd,temp", comma_list=True)
     covariate_file: str | None = flag("the file that has the covariates, if the record's own do not")
     source: str = "example"
     preferred_station: str | None = None
@@ -58,10 +79,13 @@ class ModelConfig:
     latent: int = bounded(32, 1, 1024)
     width: int = bounded(128, 1, 2048)
     residual: bool = True
-    loss: Literal["relativistic", "bce"] = "relativistic"
+    loss: str = part("relativistic", "bce")
     penalty: float | None = bounded(2.0, 0, 1e6)
     averaging: float | None = bounded(0.999, 0, 0.999999)
     calibrate: bool = True
+    method: str = part("gan")
+    generator: str = part("perceptron")
+    discriminator: str = part("perceptron")
 
 
 @dataclass(frozen=True)
@@ -81,25 +105,37 @@ class TrainConfig:
 
 @dataclass(frozen=True)
 class Config:
+    """All settings of a training, in three sections."""
+
     data: DataConfig = DataConfig()
     model: ModelConfig = ModelConfig()
     train: TrainConfig = TrainConfig()
 
     def __post_init__(self) -> None:
+        for section in SECTIONS:
+            given = getattr(self, section)
+            plain = {field: _plain(f"{section}.{field}", value) for field, value in vars(given).items()}
+            object.__setattr__(self, section, dataclasses.replace(given, **plain))
         for name, value in self.flat().items():
             _check(name, value)
         if self.data.folds == 1:
-            raise UserError("data.folds=1 would hold every week out. Use 2 or more, or 0 to hold nothing out.")
-        if self.model.residual and self.model.latent < 24:
-            raise UserError("A residual generator needs model.latent of at least 24, one input for each hour.")
+            raise UserError(
+                Setting("data.folds", 1), " would hold every week out. Use 2 or more, or 0 to hold nothing out."
+            )
 
     def flat(self) -> dict[str, Any]:
         """Every field under its dotted name."""
-        return {name: getattr(getattr(self, name.split(".")[0]), field.name) for name, field in FIELDS.items()}
+        return {
+            f"{section}.{field}": value for section in SECTIONS for field, value in vars(getattr(self, section)).items()
+        }
 
     def override(self, changes: Mapping[str, Any]) -> "Config":
-        """A copy with fields replaced, as in `{"train.epochs": 50}`. Text is converted to the field's type."""
-        sections = {section.name: getattr(self, section.name) for section in dataclasses.fields(self)}
+        """A copy with some fields replaced.
+
+        Args:
+            changes: Values by dotted name, as in `{"train.epochs": 50}`. Text is converted to the field's type.
+        """
+        sections = {section: getattr(self, section) for section in SECTIONS}
         for name, value in changes.items():
             if name not in FIELDS:
                 hint = suggestion(name, FIELDS) or " docs/configuration.md lists the fields."
@@ -109,10 +145,9 @@ class Config:
         return Config(**sections)
 
 
+SECTIONS = typing.get_type_hints(Config)
 FIELDS: dict[str, dataclasses.Field[Any]] = {
-    f"{section}.{field.name}": field
-    for section, kind in typing.get_type_hints(Config).items()
-    for field in dataclasses.fields(kind)
+    f"{section}.{field.name}": field for section, kind in SECTIONS.items() for field in dataclasses.fields(kind)
 }
 
 
@@ -123,22 +158,37 @@ def _allowed(name: str) -> tuple[type, tuple[str, ...], bool]:
     kind = typing.get_args(hint)[0] if optional else hint
     if typing.get_origin(kind) is Literal:
         return str, typing.get_args(kind), optional
-    return typing.get_origin(kind) or kind, (), optional
+    return typing.get_origin(kind) or kind, FIELDS[name].metadata.get("built_in", ()), optional
+
+
+def _plain(name: str, value: Any) -> Any:
+    """A value as it can be stored: NumPy's scalars as Python's, a class as its name, a list as one text."""
+    metadata = FIELDS[name].metadata
+    if isinstance(value, type) and "built_in" in metadata:
+        return GivenClass.of(value)
+    if isinstance(value, list | tuple) and metadata.get("comma_list"):
+        return ",".join(map(str, value))
+    if getattr(value, "shape", None) == ():
+        return value.item()
+    return value
 
 
 def _parse(name: str, value: Any) -> Any:
     kind, choices, optional = _allowed(name)
-    if isinstance(value, list | tuple) and name in ("data.pollutant", "data.covariates"):
-        value = ",".join(map(str, value))
+    value = _plain(name, value)
     text = str(value).strip()
     if value is None or (optional and text.lower() == "none"):
         return None
+    if isinstance(value, GivenClass):
+        return value
     if kind is tuple:
         return tuple(map(str, value)) if isinstance(value, list | tuple) else (text,)
+    if text.lower() in choices:
+        return text.lower()
+    if kind is int and isinstance(value, numbers.Real) and float(value).is_integer():
+        return int(float(value))
     try:
-        if kind is bool:
-            return {"true": True, "false": False, "1": True, "0": False}[text.lower()]
-        return kind(text.lower() if choices else text)
+        return {"true": True, "false": False, "1": True, "0": False}[text.lower()] if kind is bool else kind(text)
     except (KeyError, ValueError):
         return value  # _check says what was expected
 
@@ -146,15 +196,18 @@ def _parse(name: str, value: Any) -> Any:
 def _check(name: str, value: Any) -> None:
     kind, choices, optional = _allowed(name)
     low, high = FIELDS[name].metadata.get("range", (-math.inf, math.inf))
-    if choices:
+    if "built_in" in FIELDS[name].metadata:
+        fits = value in choices or (isinstance(value, str) and bool(PART_NAME.fullmatch(value)))
+        expected = f"one of {listing(choices)}, or a class of your own as module:Name"
+    elif choices:
         fits, expected = value in choices, f"one of {listing(choices)}"
     elif kind in (int, float):
         fits = type(value) in (int, kind) and low <= value <= high
-        expected = f"a {'whole ' * (kind is int)}number from {low:,} to {high:,}"
+        expected = f"{'a whole number' if kind is int else 'a number'} from {low:,} to {high:,}"
     else:
         fits, expected = isinstance(value, kind), "true or false" if kind is bool else "text"
     if not fits and not (optional and value is None):
-        raise UserError(f"{name} must be {expected}, not {value!r}.")
+        raise UserError(Setting(name), f" must be {expected}, not {str(value)[:80]!r}.")
 
 
 def load_config(config: Config | str | Path | None = None) -> Config:
@@ -166,9 +219,12 @@ def load_config(config: Config | str | Path | None = None) -> Config:
     if not path.is_file() and path.parent in (Path("configs"), Path()):
         path = packaged / path.name
     if not path.is_file():
-        raise UserError(f"There is no config file {config}. The package has configs/default.py and configs/no2.py.")
+        known = sorted(f"configs/{each.name}" for each in packaged.glob("[!_]*.py"))
+        raise UserError(f"There is no config file {config}. The package has {listing(known)}.")
     try:
         loaded = runpy.run_path(str(path))["get_config"]()
+    except UserError as error:
+        raise UserError(f"In {config}: ", *error.args) from error
     except Exception as error:
         raise UserError(f"{config} must define get_config(), and gave {type(error).__name__}: {error}") from error
     if not isinstance(loaded, Config):

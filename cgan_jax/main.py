@@ -7,47 +7,75 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import NamedTuple
+
+from absl import app, flags
+from absl import logging as absl_logging
+from absl.logging import converter
 
 from cgan_jax.commands import NAMES
 from cgan_jax.commands.flags import Parser, parse
-from cgan_jax.commands.terminal import printable
+from cgan_jax.commands.terminal import PlainFormatter, printable
 from cgan_jax.errors import UserError
 
 COMMANDS = {name: importlib.import_module(f"cgan_jax.commands.{name}") for name in NAMES}
 
 
-def run(arguments: Sequence[str]) -> None:
-    name, rest = (arguments[0], arguments[1:]) if arguments and arguments[0] in COMMANDS else ("train", arguments)
-    overview = "commands (train is the default; each has its own --help):\n" + "\n".join(
-        f"  {each:<10} {module.__doc__}" for each, module in COMMANDS.items()
-    )
+class Invocation(NamedTuple):
+    name: str
+    parser: Parser
+    args: argparse.Namespace
+
+    def run(self) -> None:
+        with self.parser.spelling_flags():
+            COMMANDS[self.name].run(self.args)
+
+
+def invocation(arguments: Sequence[str]) -> Invocation:
+    try:
+        rest = flags.FLAGS.read_flags_from_files(list(arguments))
+    except (flags.Error, UnicodeError) as error:
+        raise UserError(f"Cannot read the --flagfile ({error}). It is text, with a flag on each line.") from error
+    # absl's own flags, such as --verbosity=1, may come before the command.
+    first = next((word for word in rest if word.lstrip("-").partition("=")[0] not in flags.FLAGS), None)
+    name = first if first in COMMANDS else "train"
+    if first in COMMANDS:
+        rest.remove(name)
+    overview = "\n".join(f"  {each:<10} {module.__doc__}" for each, module in COMMANDS.items())
     parser = Parser(
-        f"cgan-jax {name}",
+        prog=f"cgan-jax {name}",
         description=COMMANDS[name].__doc__,
-        epilog=overview if name == "train" else None,
+        epilog=f"commands (train is the default; each has its own --help):\n{overview}" if name == "train" else None,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     COMMANDS[name].add_arguments(parser)
-    try:
-        COMMANDS[name].run(parse(parser, rest))
-    except UserError as error:
-        raise UserError(error.worded(parser.spell)) from error
+    with parser.spelling_flags():
+        return Invocation(name, parser, parse(parser, rest))
+
+
+def run(arguments: Sequence[str]) -> None:
+    invocation(arguments).run()
+
+
+def _under_absl(asked: Invocation) -> None:
+    if absl_logging.get_verbosity() <= absl_logging.INFO:  # the libraries' chatter is for --verbosity=1
+        logging.getLogger("cgan_jax").setLevel(converter.absl_to_standard(absl_logging.get_verbosity()))
+        absl_logging.set_verbosity(min(absl_logging.get_verbosity(), absl_logging.WARNING))
+        absl_logging.get_absl_handler().setFormatter(PlainFormatter())
+    asked.run()
+    sys.stdout.flush()
 
 
 def main() -> None:
-    log = logging.getLogger("cgan_jax")
-    log.addHandler(logging.StreamHandler())
-    log.setLevel(logging.INFO)
-    log.propagate = False
     signal.signal(signal.SIGTERM, _interrupt)
     try:
-        run(sys.argv[1:])
-        sys.stdout.flush()
+        app.run(_under_absl, flags_parser=lambda argv: invocation(argv[1:]))
     except BrokenPipeError:  # a reader such as `head` has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except UserError as error:
+        logging.getLogger("cgan_jax").debug("The refusal came from here", exc_info=True)
         print(f"cgan-jax: {printable(error)}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt as interrupt:

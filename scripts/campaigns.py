@@ -12,6 +12,7 @@ from cgan_jax.filling.filling import Filling
 from cgan_jax.limits.limits import Limit
 from cgan_jax.pipeline import prepare, train
 from cgan_jax.readers.reading import read_stations
+from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import Record, by_day, daily_means
 from cgan_jax.storage.files import write_file
 
@@ -35,7 +36,7 @@ def trial(record: Record, network: pd.DataFrame, weeks: int, folder: Path) -> pd
     campaign = dataclasses.replace(record, values=hours, measured=hours.notna())
     filling, measured = Filling(campaign, network, CONFIG.data), by_day(hours).to_numpy()
 
-    def generated(source: Record, name: str) -> np.ndarray:
+    def generated(source: Record | JointRecord, name: str) -> np.ndarray:
         return train(source, CONFIG, folder / name).sample(days=20_000).iloc[:, 2:].to_numpy()
 
     estimates = {

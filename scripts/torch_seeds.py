@@ -9,7 +9,8 @@ import torch
 from cgan_jax.benchmark.torch_fastest import BatchedRuns
 from cgan_jax.config import load_config
 from cgan_jax.evaluation.rmse import class_rmse
-from cgan_jax.pipeline import as_record, prepare, train
+from cgan_jax.fitting.preparing import as_record, prepare
+from cgan_jax.pipeline import train
 from cgan_jax.records.calendar import CLASS_NAMES
 from cgan_jax.records.days import one_hot, training_rows
 
@@ -18,7 +19,7 @@ def main(folder: str) -> None:
     config = load_config("configs/no2.py").override({"train.epochs": 100})
     model = train(prepare(as_record(None, config), config), config, folder)
     days, labels = model.days, np.repeat(np.arange(8), 1000)
-    in_jax = [run.draw(labels, np.random.default_rng(run.index)) for run in model.runs]
+    in_jax = [model.sampler(run.index).days(labels, np.random.default_rng(run.index))[0] for run in model.runs]
 
     torch.manual_seed(0)
     torch.set_num_threads(1)  # products this small gain little from more

@@ -16,7 +16,8 @@ def pytest_configure(config):
     cache = tempfile.TemporaryDirectory()
     config.add_cleanup(cache.cleanup)
     os.environ.update(JAX_COMPILATION_CACHE_DIR=cache.name, JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0")
-    from cgan_jax.training.lift import devices
+    os.environ.update(XDG_CACHE_HOME=cache.name)
+    from cgan_jax.training.devices import devices
 
     devices()  # before any test touches JAX, so that runs spread over the cores as they do for users
 

@@ -5,7 +5,8 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from cgan_jax.config import load_config
-from cgan_jax.pipeline import prepare, train
+from cgan_jax.fitting.preparing import prepare
+from cgan_jax.pipeline import train
 from cgan_jax.records.record import Record
 
 TINY = {"model.width": 16, "train.steps": 20, "train.epochs": 3, "train.runs": 2}
@@ -42,5 +43,5 @@ def trained(folder, hours, overrides=(), config=None, **facts):
 def same_runs(a, b):
     pairs = [(x.to_arrays(), y.to_arrays()) for x, y in zip(a, b, strict=True)]
     for x, y in pairs:
-        x["history"], y["history"] = x["history"][:, :3], y["history"][:, :3]  # the last column is time
+        x["history"], y["history"] = x["history"][:, :-1], y["history"][:, :-1]  # the last column is time
     return bool(pairs) and all(np.array_equal(x[name], y[name]) for x, y in pairs for name in x)

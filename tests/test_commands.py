@@ -1,5 +1,6 @@
 """The real commands, from end to end."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -8,10 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import command
-from stations import TINY, hourly, record_of
+from stations import TINY, hourly
 
 import cgan_jax
-from cgan_jax import pipeline
 from cgan_jax.config import Config
 
 STATION = "<script>alert(1)</script> [/bold] $x^$"
@@ -94,19 +94,25 @@ def test_a_mistake_gets_one_line_and_status_two(tmp_path, arguments, message):
     assert message in done.stderr
 
 
-def test_different_jobs_get_different_default_folders():
-    record = record_of(hourly(10), station="../..")
-    jobs = [(Config(), record), (Config().override({"train.seed": 1}), record), (Config(), record_of(hourly(11)))]
-    paths = [pipeline.default_workdir(*job).path for job in jobs]
-    assert len(set(paths)) == 3
-    assert {path.parent for path in paths} == {Path("runs").absolute()}
-    assert pipeline.default_workdir(Config().override({"train.epochs": 999}), record).path == paths[0]
-
-
 def test_the_python_in_the_readme_runs_quietly(tmp_path, monkeypatch, capfd):
     (code,) = re.findall(r"(?s)```python\n(.*?)```", (Path(__file__).parents[1] / "README.md").read_text("utf-8"))
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(pipeline, "load_config", lambda _: Config().override(TINY))
+    monkeypatch.setattr("cgan_jax.fitting.preparing.load_config", lambda _: Config().override(TINY))
     exec(code, names := {})
     assert (names["days"].shape, len(names["years"])) == ((100, 26), 20 * 8760)
     assert capfd.readouterr() == ("", "")
+
+
+def test_absls_flags_work_before_and_after_the_command(tmp_path):
+    (tmp_path / "flags").write_text("# a comment\n--from=2016\n--to=2016\n--json\n")
+    done = command("--verbosity=-1", "inspect", "example", "--flagfile=flags", cwd=tmp_path)
+    assert json.loads(done.stdout)["days"] == 366
+    assert "Traceback" in command("inspect", "missing.csv", "--verbosity=1").stderr
+
+
+def test_a_setting_is_a_keyword_in_python_and_a_flag_in_a_command(output):
+    with pytest.raises(cgan_jax.UserError, match="`start`") as refusal:
+        cgan_jax.read("example", start="x")
+    assert refusal.value.settings == ["start"]
+    with pytest.raises(cgan_jax.UserError, match="--from"):
+        output("inspect", "example", "--from=x")

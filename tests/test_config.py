@@ -1,9 +1,10 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from cgan_jax.config import FIELDS, Config, load_config
+from cgan_jax.config import FIELDS, Config, TrainConfig, load_config
 from cgan_jax.errors import UserError
 
 
@@ -30,7 +31,7 @@ def test_text_takes_the_type_of_its_field():
         ("train.runs", None, "whole number"),
         ("model.loss", "hinge", "one of relativistic, bce"),
         ("data.folds", 1, "hold every week out"),
-        ("model.latent", 8, "at least 24"),
+        ("model.generator", "../mine.py", "module:Name"),
     ],
 )
 def test_impossible_settings_are_refused(name, value, message):
@@ -49,3 +50,15 @@ def test_a_config_that_exists_wins_over_the_packaged_one(tmp_path, monkeypatch):
 def test_the_manual_names_every_field():
     page = (Path(__file__).parents[1] / "docs/configuration.md").read_text("utf-8")
     assert set(re.findall(r"`((?:data|model|train)\.\w+)`", page)) == set(FIELDS)
+
+
+def test_numpys_scalars_are_valid_settings():
+    given = {
+        "train.runs": np.int64(3),
+        "model.width": np.float64(64),
+        "model.whiten": np.False_,
+        "train.beta1": np.float32(0.5),
+    }
+    flat = Config().override(given).flat()
+    assert [(flat[name], type(flat[name])) for name in given] == [(3, int), (64, int), (False, bool), (0.5, float)]
+    assert type(Config(train=TrainConfig(runs=np.int32(3))).train.runs) is int

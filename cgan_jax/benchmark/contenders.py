@@ -1,5 +1,6 @@
 """What runs in each contender's own process. Libraries are imported there, so that start-up can be timed."""
 
+import itertools
 import os
 import re
 import resource
@@ -33,18 +34,24 @@ class Ready(NamedTuple):
 
 def _jax(entry: Entry) -> Ready:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch shares the card
+    if visible := os.environ.get("CUDA_VISIBLE_DEVICES", "0"):
+        os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[0]  # one card, as PyTorch has
     import jax
 
-    from cgan_jax.methods.gan.run import Recipe
-    from cgan_jax.training.chunks import even_chunk, make_run, make_shared
-    from cgan_jax.training.lift import Layout, devices
-    from cgan_jax.training.trainer import Trainer, initial_state
+    from cgan_jax.methods.building import method_of
+    from cgan_jax.methods.labelled import runs_on_days
+    from cgan_jax.training.devices import devices
+    from cgan_jax.training.epoch import Program
+    from cgan_jax.training.lift import Placement
+    from cgan_jax.training.plan import local_chunk
+    from cgan_jax.training.trainer import Trainer
 
-    size, recipe, shared = even_chunk(len(entry.seeds)), Recipe.of(entry.config), make_shared(entry.days)
+    size, settings = local_chunk(len(entry.seeds)), entry.config.train
+    program = Program(method_of(entry.config), settings.steps, settings.batch_size)
     start, trainers = time.perf_counter(), []
     for first in entry.seeds[::size]:
-        runs = [make_run(entry.days, entry.config, seed) for seed in entry.seeds[first : first + size]]
-        trainers.append(Trainer(recipe, Layout.of(size), shared, runs, [initial_state(recipe, run) for run in runs]))
+        runs = runs_on_days(entry.days, entry.config, entry.seeds[first : first + size])
+        trainers.append(Trainer(program, Placement.of(size), runs))
 
     def multiply(size: int) -> Callable[[], object]:
         matrix = jax.numpy.ones((size, size))
@@ -52,7 +59,13 @@ def _jax(entry: Entry) -> Ready:
 
     device = devices()[0]
     facts = {"compile_seconds": time.perf_counter() - start, "platform": device.platform, "device": device.device_kind}
-    return Ready(lambda: [trainer.epoch() for trainer in trainers], multiply, facts)
+    numbers = itertools.count(1)
+
+    def epoch() -> object:
+        number = next(numbers)
+        return [trainer.epoch(number) for trainer in trainers]
+
+    return Ready(epoch, multiply, facts)
 
 
 def _torch(entry: Entry) -> Ready:

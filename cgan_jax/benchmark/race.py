@@ -16,7 +16,7 @@ import numpy as np
 
 from cgan_jax.benchmark.contenders import Entry, serve
 from cgan_jax.config import Config
-from cgan_jax.errors import UserError
+from cgan_jax.errors import Setting, UserError
 from cgan_jax.readers.reading import Source, read_record
 from cgan_jax.records.days import Days, check_trainable
 
@@ -47,7 +47,7 @@ class Contender:
             answers = [pipe.recv() for pipe in self.pipes]
         except EOFError as error:
             raise UserError(
-                f"The process of {self.name} died, perhaps for lack of memory. Try fewer --runs."
+                f"The process of {self.name} died, perhaps for lack of memory. Try fewer ", Setting("runs"), "."
             ) from error
         if failures := [answer for answer in answers if isinstance(answer, Exception)]:
             raise UserError(

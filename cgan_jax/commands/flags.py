@@ -1,9 +1,12 @@
 """Flags that several commands share."""
 
 import argparse
+import contextlib
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NoReturn
+
+from absl.flags import argparse_flags
 
 from cgan_jax.config import FIELDS, Config, load_config
 from cgan_jax.errors import Setting, UserError, suggestion
@@ -16,9 +19,16 @@ READING_FLAGS = {
 }
 
 
-class Parser(argparse.ArgumentParser):
+class Parser(argparse_flags.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+    @contextlib.contextmanager
+    def spelling_flags(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError as error:
+            raise UserError(error.worded(self.spell)) from error
 
     def spell(self, setting: Setting) -> str:
         """The flag by which this command takes a setting. One that only another command takes is spelt as there."""
@@ -48,6 +58,10 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     for name, flag in READING_FLAGS.items():
         action = "append" if name == "data.where" else "store"
         reading.add_argument(flag, dest=name, action=action, metavar="TEXT", help=FIELDS[name].metadata["help"])
+
+
+def add_tensorboard_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--tensorboard", metavar="DIR", help="write each seed's curves there as it trains")
 
 
 def overrides(args: argparse.Namespace) -> dict[str, object]:

@@ -28,8 +28,10 @@ def run(args: argparse.Namespace) -> None:
 
     check_destination(args.out, [], "sample")
     model = load(args.workdir)
-    request = args.days, args.season, args.day_type, args.start, args.end, args.members, args.level_of
-    rows = write_table(args.out, model.pieces(*request, args.seed, args.run))
+    asked = {
+        name: getattr(args, name) for name in ("days", "season", "day_type", "start", "end", "members", "level_of")
+    }
+    rows = write_table(args.out, model.pieces(args.seed, args.run, **asked))
     terminal.say_written(args.out, rows, model.record)
     if args.start:
         terminal.say(model.level_in_words(int(args.start[:4]), args.level_of))

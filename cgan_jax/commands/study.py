@@ -3,8 +3,10 @@
 import argparse
 from pathlib import Path
 
-from cgan_jax.commands import compare, flags, terminal
-from cgan_jax.errors import UserError
+from cgan_jax.commands import compare, flags
+from cgan_jax.errors import Setting, UserError
+
+CLUSTER_SETTINGS = ("partition", "account", "qos", "gpus", "cpus", "memory_gb", "minutes", "array_size")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,32 +17,51 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     slurm = parser.add_argument_group("on a cluster")
     slurm.add_argument("--slurm", action="store_true", help="submit the chunks as a job array, and wait for them")
     slurm.add_argument("--partition")
+    slurm.add_argument("--account")
+    slurm.add_argument("--qos")
+    slurm.add_argument("--memory-gb", type=int, help="for each job (default: 8)")
+    slurm.add_argument("--array-size", type=int, help="the most jobs in one array (default: 1000)")
     slurm.add_argument("--gpus", type=int, help="for each job (default: 0)")
     slurm.add_argument("--cpus", type=int, help="for each job (default: 2)")
     slurm.add_argument(
         "--minutes", type=int, help="each job's time limit, after which it is queued again (default: 60)"
     )
+    flags.add_tensorboard_flag(parser)
     flags.add_config_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    config, vary = flags.config_of(args), {}
-    for text in args.vary:
-        name, _, values = text.removeprefix("config.").partition("=")
-        if name in vary:
-            raise UserError(f"--vary names {name} twice. Give all its values in one list.")
-        vary[name] = values.split(",") if values else []
-    cluster = {
-        name: value for name in ("partition", "gpus", "cpus", "minutes") if (value := getattr(args, name)) is not None
-    }
+    flags.config_of(args)  # a mistake in it is refused before the slow imports
+    vary = _lists(args.vary)
+    cluster = {name: getattr(args, name) for name in CLUSTER_SETTINGS if getattr(args, name) is not None}
     if cluster and not args.slurm:
-        raise UserError(f"--{next(iter(cluster))} is a setting of --slurm. Add that, or leave it out.")
+        raise UserError(Setting(next(iter(cluster))), " is a setting of --slurm. Add that, or leave it out.")
+    from cgan_jax.commands import progress
     from cgan_jax.studies.comparison import check_metric
     from cgan_jax.studies.slurm import Slurm
     from cgan_jax.studies.sweep import study
 
     check_metric(args.metric)
-    with terminal.progress_bar() as progress:
-        slurm = Slurm(**cluster) if args.slurm else None
-        runs = study(args.files or None, config, vary=vary, workdir=args.workdir, slurm=slurm, progress=progress)
+    if args.slurm and args.tensorboard:
+        raise UserError("--tensorboard follows a training on this machine. With --slurm, leave it out.")
+    with progress.shown(args.tensorboard) as callback:
+        runs = study(
+            args.files or None,
+            args.config,
+            vary=vary,
+            workdir=args.workdir,
+            overrides=flags.overrides(args),
+            slurm=Slurm(**cluster) if args.slurm else None,
+            progress=callback,
+        )
     compare.show([args.workdir / name for name in runs["variant"].unique()], args.metric, args.workdir)
+
+
+def _lists(texts: list[str]) -> dict[str, list[str]]:
+    vary = {}
+    for text in texts:
+        name, _, values = text.removeprefix("config.").partition("=")
+        if name in vary:
+            raise UserError(f"--vary names {name} twice. Give all its values in one list.")
+        vary[name] = values.split(",") if values else []
+    return vary

@@ -1,32 +1,30 @@
 """Results to stdout, progress to stderr. Users' text is never taken for markup."""
 
-import contextlib
-import datetime
 import json
+import logging
 import re
 import sys
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, TaskProgressColumn, TextColumn
-from rich.progress import Progress as Bar
 from rich.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from cgan_jax.records.record import Record
-    from cgan_jax.training.chunks import Progress
-
-LOG_SECONDS = 20
 
 
 def printable(text: object) -> str:
     """Without the control characters by which a file could steer the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", str(text))
+
+
+class PlainFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(record.getMessage())
 
 
 def say(*lines: object) -> None:
@@ -65,30 +63,3 @@ def say_written(path: object, rows: int, record: "Record") -> None:
     say(
         f"Wrote {rows:,} rows to {path}: {record.title}; {pretty_unit(record.unit)}; clock {record.clock or 'unknown'}."
     )
-
-
-@contextlib.contextmanager
-def progress_bar() -> Iterator[Callable[["Progress"], None]]:
-    """A bar on a terminal; in a log, a line now and then."""
-    console, due = Console(stderr=True), 0.0
-    bar = Bar(
-        BarColumn(15), TaskProgressColumn(), TextColumn("{task.description}"), console=console, refresh_per_second=2
-    )
-    task = bar.add_task("")
-
-    def update(now: "Progress") -> None:
-        nonlocal due
-        left = datetime.timedelta(seconds=round(now.seconds_left))
-        text = f"loss G {now.loss_g:.3g}, D {now.loss_d:.3g}; RMSE {now.rmse:.3g}; {left} left"
-        if console.is_terminal:
-            bar.update(task, completed=now.done, total=now.total, description=text)
-            (bar.stop if now.done == now.total else bar.start)()
-        elif time.monotonic() > due or now.done == now.total:
-            print(f"{now.done / now.total:4.0%}  {text}", file=sys.stderr, flush=True)
-            due = time.monotonic() + LOG_SECONDS
-
-    try:
-        yield update
-    finally:
-        if bar.live.is_started:
-            bar.stop()

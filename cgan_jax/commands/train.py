@@ -11,19 +11,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--network", metavar="PATH", action="append", help="first extend the record from these stations"
     )
+    flags.add_tensorboard_flag(parser)
     flags.add_config_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    config = flags.config_of(args)
+    flags.config_of(args)  # a mistake in it is refused before the slow imports
+    from cgan_jax.commands import progress
     from cgan_jax.evaluation.results import stored_scores
-    from cgan_jax.evaluation.run_results import epochs_table
     from cgan_jax.pipeline import fit
     from cgan_jax.report import run_tables
 
-    with terminal.progress_bar() as progress:
-        model = fit(args.files or None, config, workdir=args.workdir, network=args.network, progress=progress)
-    terminal.say(run_tables.computing_time(epochs_table(model)))
+    with progress.shown(args.tensorboard) as callback:
+        model = fit(
+            args.files or None,
+            args.config,
+            workdir=args.workdir,
+            overrides=flags.overrides(args),
+            network=args.network,
+            progress=callback,
+        )
+    terminal.say(run_tables.computing_time(model.history))
     terminal.say(*(f"Run {run.index} diverged, and is left out." for run in model.runs if run.diverged), "")
     terminal.say("The paper's RMSE to each class's mean profile, over runs. The real days' own is the right value.")
     terminal.show_table(

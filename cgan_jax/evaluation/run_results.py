@@ -6,14 +6,12 @@ import pandas as pd
 from cgan_jax.evaluation.rmse import class_rmse
 from cgan_jax.records.calendar import CLASSES
 from cgan_jax.sampling.model import Model
-from cgan_jax.training.trainer import HISTORY
 
 RMSE_DAYS = 1000  # of each class, from each run
 
 
 def epochs_table(model: Model) -> pd.DataFrame:
-    tables = {run.index: pd.DataFrame(run.history, range(1, len(run.history) + 1), HISTORY) for run in model.runs}
-    return pd.concat(tables, names=["run", "epoch"]).reset_index()
+    return model.history
 
 
 def rmse_table(model: Model) -> tuple[pd.DataFrame, float]:
@@ -21,7 +19,7 @@ def rmse_table(model: Model) -> tuple[pd.DataFrame, float]:
     labels, profiles = np.repeat(np.unique(days.labels), RMSE_DAYS), days.profiles()
     real = class_rmse(days.values, days.labels, profiles)
     for run in model.healthy:
-        raw = run.draw(labels, np.random.default_rng(model.config.train.seed + run.index))
+        raw = model.sampler(run.index).days(labels, np.random.default_rng(model.config.train.seed + run.index))[0]
         clipped.append((raw < floor).mean())
         for label, value in class_rmse(np.maximum(raw, floor), labels, profiles).items():
             rows.append((run.index, *CLASSES[label], value, real[label]))

@@ -2,11 +2,12 @@
 
 import dataclasses
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from cgan_jax.records.covariates import Covariates
-from cgan_jax.records.record import Record
+from cgan_jax.records.record import Record, digest
 
 MAX_POLLUTANTS = 12
 
@@ -43,6 +44,25 @@ class JointRecord:
     @property
     def hours(self) -> pd.DatetimeIndex:
         return self.records[0].values.index
+
+    @property
+    def columns(self) -> list[str]:
+        return [record.column for record in self.records]
+
+    @property
+    def notes(self) -> list[str]:
+        """What the reader had to say."""
+        notes = [note for record in self.records for note in record.origin.notes]
+        return list(dict.fromkeys([*notes, *(self.covariates.notes if self.covariates else ())]))
+
+    def fingerprint(self) -> dict[str, Any]:
+        """Equal for the same hours, whatever files they came from. For one pollutant alone it is that record's."""
+        prints = [record.fingerprint() for record in self.records]
+        joined = {name: ", ".join(str(each[name]) for each in prints) for name in ("pollutant", "unit", "hours")}
+        covariates = (
+            {"covariates": digest(*(column for _, column in self.covariates.values.items()))} if self.covariates else {}
+        )
+        return prints[0] | (joined if prints[1:] else {}) | covariates
 
     def to_frame(self) -> pd.DataFrame:
         """The measured values, with a column for each pollutant."""

@@ -101,11 +101,11 @@ class Record:
 
     def fingerprint(self) -> dict[str, str | None]:
         """Equal for the same hours, whatever files they came from."""
-        extension = _digest(self.values) if self.origin.neighbours else None
+        extension = digest(self.values) if self.origin.neighbours else None
         return {
             "pollutant": self.pollutant,
             "unit": self.unit,
-            "hours": _digest(self.to_series()),
+            "hours": digest(self.to_series()),
             "network": extension,
         }
 
@@ -124,9 +124,13 @@ class Record:
         return cls(table.iloc[:, 1], table["measured"], **facts)
 
 
-def _digest(hours: pd.Series) -> str:
-    known = hours.dropna()
-    return hashlib.sha256(known.index.to_numpy("datetime64[s]").tobytes() + known.to_numpy(float).tobytes()).hexdigest()
+def digest(*series: pd.Series) -> str:
+    """Of the hours that have a value."""
+    hashed = hashlib.sha256()
+    for hours in series:
+        known = hours.dropna()
+        hashed.update(known.index.to_numpy("datetime64[s]").tobytes() + known.to_numpy(float).tobytes())
+    return hashed.hexdigest()
 
 
 def whole_days(hours: pd.Series | pd.DataFrame) -> Any:

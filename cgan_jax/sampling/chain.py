@@ -2,49 +2,55 @@
 
 A small autoregression, fitted on the record, says how today's first hour and mean should rank within their class.
 The nearest unused day of a freshly generated pool is taken. Every day is the generator's own, so nothing can run away.
+Several members are chained side by side, from one pool.
 """
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float, Int
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
-from cgan_jax.errors import UserError
+from cgan_jax.errors import Setting, UserError
 from cgan_jax.records.days import Days
 
-CANDIDATES_A_DAY, MIN_CANDIDATES = 20, 600
+LANES = 16  # members that share a pool
+CANDIDATES_A_DAY, MIN_CANDIDATES = 5, 1000  # for each member's day; for each class
+WINDOW = 160  # the candidates that are looked at: those nearest in their first hour
 FIRST_HOUR_WEIGHT = 9.0  # a miss in the first hour shows as a jump at midnight
+REUSE_COST = 9.0  # a day is taken twice only where no other comes within three deviations
 ANALOGUE_SHARE = 0.1
 MEMORY = 3  # days
 MIN_RUNS_OF_DAYS = 30
 
+Lanes = Float[np.ndarray, " lanes"]
+
 
 def _scores(values: np.ndarray) -> np.ndarray:
-    return ndtri((rankdata(values, axis=0) - 0.5) / len(values))
+    """Normal scores. Equal values share their mean rank."""
+    return ndtri((pd.Series(values).rank().to_numpy() - 0.5) / len(values))
 
 
 class Candidates(NamedTuple):
-    """The days of one class, with the normal scores of their first hours and means."""
+    """The days of one class in the order of their first hours, with the normal scores of those and of their means."""
 
-    days: np.ndarray
-    first: np.ndarray
-    mean: np.ndarray
-    first_hours: np.ndarray  # sorted, for `join`
-    first_scores: np.ndarray
+    days: Float[np.ndarray, "days 24"]
+    first_hours: Float[np.ndarray, " days"]
+    first: Float[np.ndarray, " days"]
+    mean: Float[np.ndarray, " days"]
 
     @classmethod
-    def of(cls, days: np.ndarray) -> "Candidates":
-        first, mean = _scores(days[:, 0]), _scores(days.mean(1))
-        return cls(days, first, mean, np.sort(days[:, 0]), np.sort(first))
+    def of(cls, days: Float[np.ndarray, "days 24"]) -> "Candidates":
+        days = days[np.argsort(days[:, 0], kind="stable")]
+        return cls(days, days[:, 0].copy(), _scores(days[:, 0]), _scores(days.mean(1)))
 
-    def join(self, last_hour: np.ndarray | float) -> np.ndarray:
+    def join(self, last_hours: np.ndarray) -> np.ndarray:
         """Yesterday's last hour, scored among today's first hours. This is what bridges a change of class."""
-        return np.interp(last_hour, self.first_hours, self.first_scores)
+        return np.interp(last_hours, self.first_hours, self.first)
 
 
 Pool = dict[int, Candidates]
@@ -54,9 +60,38 @@ def new_pool(
     draw: Callable[[np.ndarray, np.random.Generator], np.ndarray], labels: np.ndarray, rng: np.random.Generator
 ) -> Pool:
     present, counts = np.unique(labels, return_counts=True)
-    wanted = np.repeat(present, np.maximum(CANDIDATES_A_DAY * counts, MIN_CANDIDATES))
-    days = draw(wanted, rng)
-    return {label: Candidates.of(days[wanted == label]) for label in present}
+    sizes = np.maximum(LANES * CANDIDATES_A_DAY * counts, MIN_CANDIDATES)
+    by_class = np.split(draw(np.repeat(present, sizes), rng), np.cumsum(sizes)[:-1])
+    return dict(zip(present, map(Candidates.of, by_class), strict=True))
+
+
+class _Picker:
+    """Takes days from one class's candidates, and remembers which."""
+
+    def __init__(self, candidates: Candidates) -> None:
+        first = self._first = candidates.first
+        self._midpoints = (first[1:] + first[:-1]) / 2
+        self._tie_start = first.searchsorted(first)
+        self._tie_size = first.searchsorted(first, "right") - self._tie_start
+        self._cost = np.zeros(len(first))
+        self._windows = [sliding_window_view(each, WINDOW) for each in (first, candidates.mean, self._cost)]
+
+    def take(self, first: Lanes, mean: Lanes, chance: Lanes) -> Int[np.ndarray, " lanes"]:
+        """For each lane, the candidate nearest to these scores. `chance` is uniform."""
+        nearest = self._midpoints.searchsorted(first)
+        # Among equal first hours, as at a detection limit, the window lies anywhere.
+        centre = self._tie_start[nearest] + (chance * self._tie_size[nearest]).astype(int)
+        starts = np.minimum(np.maximum(centre - WINDOW // 2, 0), len(self._first) - WINDOW)
+        firsts, means, costs = self._windows
+        misses = FIRST_HOUR_WEIGHT * (firsts[starts] - first[:, None]) ** 2 + (means[starts] - mean[:, None]) ** 2
+        best = starts + (misses + costs[starts]).argmin(1)
+        if len(set(best.tolist())) == len(best):
+            self._cost[best] += REUSE_COST
+            return best
+        for lane, start in enumerate(starts):  # two lanes want one day, so they choose in turn
+            best[lane] = start + (misses[lane] + costs[start]).argmin()
+            self._cost[best[lane]] += REUSE_COST
+        return best
 
 
 def _cycle(dates: pd.DatetimeIndex, labels: np.ndarray) -> np.ndarray:
@@ -65,16 +100,11 @@ def _cycle(dates: pd.DatetimeIndex, labels: np.ndarray) -> np.ndarray:
     return np.column_stack([np.sin(angles), np.cos(angles), np.eye(4)[labels // 2]])
 
 
-@dataclass
-class Past:
-    """Where a series stands at the end of a day."""
+class Past(NamedTuple):
+    """Where each lane stands at the end of a day."""
 
-    last_hour: float | None
-    means: deque[float]  # scores, latest first
-
-    @classmethod
-    def blank(cls) -> "Past":
-        return cls(None, deque([0.0] * MEMORY, MEMORY))
+    last_hours: Lanes | None = None
+    means: Float[np.ndarray, "lanes memory"] = np.zeros((LANES, MEMORY))  # scores, latest first
 
 
 @dataclass(frozen=True)
@@ -85,24 +115,27 @@ class Chain:
     surprises: np.ndarray  # [n, 2]: what the regression missed on those days
 
     @classmethod
-    def fit(cls, days: Days, levels: np.ndarray) -> "Chain":
+    def fit(cls, days: Days, levels: Float[np.ndarray, " days"]) -> "Chain":
         """`levels` is the trend on each day. It is regressed out, so that it is not taken for persistence."""
         scores, join = np.empty((len(days), 2)), np.empty(len(days))
+        last_hours = np.roll(days.values[:, -1], 1)
         for label in np.unique(days.labels):
-            real, rows = Candidates.of(days.values[days.labels == label]), days.labels == label
-            scores[rows] = np.column_stack([real.first, real.mean])
-            join[rows] = real.join(np.roll(days.values[:, -1], 1)[rows])
+            rows = days.labels == label
+            scores[rows] = np.column_stack([_scores(days.values[rows, 0]), _scores(days.values[rows].mean(1))])
+            join[rows] = Candidates.of(days.values[rows]).join(last_hours[rows])
+
         means = pd.Series(scores[:, 1], days.dates)
-        before = np.column_stack([means.shift(lag, "D").reindex(days.dates) for lag in range(1, MEMORY + 1)])
-        known = np.isfinite(before[:, 0])
+        before = pd.concat([means.shift(lag, "D").reindex(days.dates) for lag in range(1, MEMORY + 1)], axis=1)
+        known = before.iloc[:, 0].notna().to_numpy()
         if known.sum() < MIN_RUNS_OF_DAYS and known.mean() < 0.8:
             raise UserError(
                 f"Only {known.sum()} usable days follow another, and a dated series needs {MIN_RUNS_OF_DAYS}. "
-                "Sample single days with --days."
+                "Sample single days with ",
+                Setting("days"),
+                ".",
             )
-        before = pd.DataFrame(before).ffill(axis=1).to_numpy()  # over a gap, the nearest day stands in
-        cycle = _cycle(days.dates, days.labels)
-        inputs = np.column_stack([join, before, cycle, levels - levels.mean()])[known]
+        before = before.ffill(axis=1)  # over a gap, the nearest day stands in
+        inputs = np.column_stack([join, before, _cycle(days.dates, days.labels), levels - levels.mean()])[known]
         # The ridge flattens a cycle that one year's weather alone would draw.
         ridge = np.diag([0.0] * (1 + MEMORY) + [20.0] * 8 + [1e-3] * 5)
         weights = np.linalg.lstsq(inputs.T @ inputs + ridge, inputs.T @ scores[known])[0]
@@ -116,26 +149,29 @@ class Chain:
         pool: Pool,
         dates: pd.DatetimeIndex,
         labels: np.ndarray,
-        shift: float,
+        shifts: Lanes,
         rng: np.random.Generator,
-    ) -> np.ndarray:
-        """The days after `past`, which moves on with them. `shift` raises their means' scores by about that much."""
-        # The first hour follows from the day before, so the shift need only push the mean.
-        push = shift * max(0.1, 1 - self.memory[1:, 1].sum() - 0.7 * self.memory[0, 1])
-        expected = _cycle(dates, labels) @ self.cycle + [0, push]
+    ) -> tuple[Float[np.ndarray, "lanes dates 24"], Past]:
+        """The days after `past`, and where they end. A lane's shift raises its means' scores by about that much."""
+        # The first hour follows from the day before, so a shift need only push the mean.
+        push = shifts * max(0.1, 1 - self.memory[1:, 1].sum() - 0.7 * self.memory[0, 1])
+        expected = (_cycle(dates, labels) @ self.cycle)[:, None] + np.outer(push, [0, 1])
         reach = max(10, int(ANALOGUE_SHARE * len(self.joins) / 2))
-        nudges = rng.integers(-reach, reach + 1, len(dates))
-        used = {label: np.zeros(len(candidates.days)) for label, candidates in pool.items()}
-        series, count = np.empty((len(dates), 24)), len(self.joins)
+        surprises = np.pad(self.surprises, ((reach, reach + 1), (0, 0)), "reflect")
+        nudges = rng.integers(2 * reach + 1, size=(len(dates), LANES))
+        chances = rng.random((len(dates), LANES))
+        pickers = {label: _Picker(candidates) for label, candidates in pool.items()}
+
+        series = np.empty((LANES, len(dates), 24))
+        last_hours, means = past
         for day, label in enumerate(labels):
             today = pool[label]
-            join = rng.standard_normal() if past.last_hour is None else float(today.join(past.last_hour))
+            join = rng.standard_normal(LANES) if last_hours is None else today.join(last_hours)
             # The surprise is that of a real night like this one: midnight steps are far from normal.
-            analogue = int(self.joins.searchsorted(join) + nudges[day])
-            analogue = abs(count - 1 - abs(count - 1 - abs(analogue)))  # reflected at both ends
-            first, mean = expected[day] + np.dot([join, *past.means], self.memory) + self.surprises[analogue]
-            best = np.argmin(FIRST_HOUR_WEIGHT * (today.first - first) ** 2 + (today.mean - mean) ** 2 + used[label])
-            used[label][best], series[day] = np.inf, today.days[best]
-            past.last_hour = series[day, -1]
-            past.means.appendleft(today.mean[best])
-        return series
+            surprise = surprises[self.joins.searchsorted(join) + nudges[day]]
+            wanted = expected[day] + join[:, None] * self.memory[0] + means @ self.memory[1:] + surprise
+            best = pickers[label].take(wanted[:, 0], wanted[:, 1], chances[day])
+            series[:, day] = today.days[best]
+            last_hours = series[:, day, -1]
+            means = np.concatenate([today.mean[best, None], means[:, :-1]], axis=1)
+        return series, Past(last_hours, means)

@@ -1,34 +1,42 @@
 """The trained model, as users hold it."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property, partial
 from os import PathLike
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Bool, Float, Int
 
-from cgan_jax.errors import UserError, check_whole, listing
+from cgan_jax.errors import Setting, UserError, check_whole, listing
 from cgan_jax.filling.error import with_fill_error
 from cgan_jax.limits import risk
-from cgan_jax.methods.gan.run import Recipe
-from cgan_jax.records.calendar import CLASS_NAMES, CLASSES, DAY_TYPES, SEASONS, Calendar, period
-from cgan_jax.records.days import Days
-from cgan_jax.records.record import Record
-from cgan_jax.sampling.generator import TrainedRun, draw_pooled
-from cgan_jax.sampling.series import SeriesMaker
+from cgan_jax.methods.building import has_own_parts, method_of
+from cgan_jax.methods.protocol import Method
+from cgan_jax.methods.trained import TrainedRun, choose
+from cgan_jax.methods.trial import sampling_digest
+from cgan_jax.records.calendar import CLASS_NAMES, period
+from cgan_jax.records.days import Days, held_out_fold, hour_folds
+from cgan_jax.sampling import tables
+from cgan_jax.sampling.facts import Facts
+from cgan_jax.sampling.runs import Runs
+from cgan_jax.sampling.sampler import Sampler, SeriesRequest
+from cgan_jax.sampling.spans import SAMPLERS
 from cgan_jax.storage.workdir import Workdir
-from cgan_jax.training.lift import devices
 
 MAX_DAYS = 5_000_000
 MAX_SPAN_DAYS = 73_050  # two centuries
-HOUR_COLUMNS = [f"h{hour:02}" for hour in range(24)]
 log = logging.getLogger("cgan_jax")
 
 
 def load(workdir: str | PathLike[str]) -> "Model":
-    """The model in a workdir that `fit` or `cgan-jax train` made."""
+    """The model in a workdir. No code that came with the workdir is run.
+
+    Args:
+        workdir: A folder that `fit` or `cgan-jax train` made, or a variant of a study.
+    """
     model = Model(Workdir(workdir))
     if not model.runs:
         raise UserError(f"Training in {workdir} has not finished. Run the same command again to resume it.")
@@ -37,37 +45,63 @@ def load(workdir: str | PathLike[str]) -> "Model":
     return model
 
 
-class Model:
-    """The runs of one training, with the `record` and the `config` that they were trained on."""
+class Model(Runs):
+    """The runs of one training.
+
+    Attributes:
+        config: The settings that they were trained with.
+        records: A `Record` for each pollutant. `record` is the first, and `data` has them with their covariates.
+        classes: The names of the classes of day.
+    """
+
+    classes = CLASS_NAMES
 
     def __init__(self, workdir: Workdir) -> None:
-        devices()  # before JAX's first operation, so that a later `fit` still gets every core
-        self.workdir, self.config = workdir, workdir.config
-        self.calendar = Calendar.of(self.config.data)
-        stored = workdir.read_record()
-        with workdir.reading("record.parquet"):
-            self.record = Record.from_stored(*stored)
-        self.runs: list[TrainedRun] = []
+        self.workdir, self.config, self.data = workdir, workdir.config, workdir.read_data()
+        self.records, self.record = self.data.records, self.data.records[0]
+        self.facts = Facts(self.data, self.config)
+        self.calendar = self.facts.calendar
+        self.runs = []
         for index in range(self.config.train.runs):
             if (arrays := workdir.read_run(index)) is not None:
                 with workdir.reading(f"model/run-{index}.npz"):
-                    self.runs.append(TrainedRun.from_arrays(index, Recipe.of(self.config), arrays))
-        self._series_makers: dict[int | None, SeriesMaker] = {}
+                    self.runs.append(TrainedRun.from_arrays(index, arrays))
+        self._samplers: dict[int | None, Sampler] = {}
 
     def __repr__(self) -> str:
-        return f"Model({self.record.title}, {len(self.healthy)} healthy runs, {self.workdir.path})"
+        return f"Model({self.data.title}, {len(self.healthy)} healthy runs, {self.workdir.path})"
+
+    @cached_property
+    def method(self) -> Method:
+        method = method_of(self.config, stored_in=self.workdir.path)
+        if has_own_parts(self.config) and method.span == "day":
+            self.workdir.check_code(sampling_digest(method, self.runs[0].weights, len(self.classes)))
+        return method
 
     @property
-    def healthy(self) -> list[TrainedRun]:
-        return [run for run in self.runs if not run.diverged]
+    def description(self) -> str:
+        return self.method.description
 
     @property
     def finished(self) -> bool:
         return [len(run.history) for run in self.runs] == [self.config.train.epochs] * self.config.train.runs
 
-    @cached_property
+    @property
+    def scores(self) -> pd.DataFrame:
+        """The rows of `scores.csv`: each run's and each baseline's metrics."""
+        return self.workdir.read_table("scores")
+
+    @property
+    def days_of(self) -> tuple[Days, ...]:
+        return self.facts.days
+
+    @property
     def days(self) -> Days:
-        return Days.of(self.record, self.config.data)
+        return self.facts.days[0]
+
+    def held_out_hours(self, run: int) -> Bool[np.ndarray, " hours"]:
+        fold = held_out_fold(self.config.data, self.config.train.seed + run)
+        return hour_folds(self.data, self.config.data) == fold
 
     def sample(
         self,
@@ -82,120 +116,117 @@ class Model:
         seed: int = 0,
         run: int | None = None,
     ) -> pd.DataFrame:
-        """Independent `days`, as `season,day_type,h00,...,h23`, or series from `start` to `end`, as `member,date,no2`.
+        """Single days, or continuous series, in the record's unit.
 
-        Days come from all healthy runs, or from `run` alone. Values are in the record's unit, and `end` is inclusive.
+        Args:
+            days: How many single days.
+            season: winter, spring, summer or autumn. Without it, all come in their calendar shares.
+            day_type: working or weekend.
+            start: The first day of a series, as "2030-01-01".
+            end: Its last day, inclusive.
+            members: How many series; one by default.
+            level_of: Keep series to the trend's level in this year.
+            seed: The same seed gives the same table.
+            run: Take this run alone, and not all healthy ones.
+
+        Returns:
+            Days as `season,day_type,h00,...,h23`, or series as `member,date` and a column for each pollutant.
         """
-        return pd.concat(
-            self.pieces(days, season, day_type, start, end, members, level_of, seed, run), ignore_index=True
-        )
+        single = {"days": days, "season": season, "day_type": day_type}
+        series = {"start": start, "end": end, "members": members, "level_of": level_of}
+        return pd.concat(self.pieces(seed, run, **single, **series), ignore_index=True)
 
-    def pieces(
-        self,
-        days: int | None,
-        season: str | None,
-        day_type: str | None,
-        start: str | None,
-        end: str | None,
-        members: int | None,
-        level_of: int | None,
-        seed: int,
-        run: int | None,
-    ) -> Iterator[pd.DataFrame]:
+    def pieces(self, seed: int, run: int | None, **asked: Any) -> Iterator[pd.DataFrame]:
         """`sample` in parts, for tables larger than memory."""
         check_whole("seed", seed, 0, 2**63 - 1)
-        if days is not None and (start, end, members, level_of) == (None,) * 4:
-            return self._single_days(days, season, day_type, seed, run)
-        if start and end and (days, season, day_type) == (None,) * 3:
-            return self._dated(start, end, 1 if members is None else members, level_of, seed, run)
+        given = {name: value for name, value in asked.items() if value is not None}
+        if {"days"} <= set(given) <= {"days", "season", "day_type"}:
+            return self._single_days(seed, run, **given)
+        if {"start", "end"} <= set(given) and not {"days", "season", "day_type"} & set(given):
+            return self._dated(seed, run, **given)
         raise UserError(
-            "Give either --days (with --season, --day-type), or --start and --end (with --members, --level-of)."
+            *("Give either ", Setting("days"), " (with ", Setting("season"), ", ", Setting("day_type"), "), or "),
+            *(
+                Setting("start"),
+                " and ",
+                Setting("end"),
+                " (with ",
+                Setting("members"),
+                ", ",
+                Setting("level_of"),
+                ").",
+            ),
         )
 
     def risk(self, members: int = 200, **options: Unpack[risk.RiskOptions]) -> risk.Risk:
         """The chance that a year breaks each limit. `cgan_jax.limits.risk.risk_of` explains the parameters."""
         return risk.risk_of(self, members, **options)
 
+    def draw_joint(
+        self, labels: Int[np.ndarray, " days"], rng: np.random.Generator, run: int | None = None
+    ) -> Float[np.ndarray, "pollutants days 24"]:
+        """A day for each class label, clipped and rounded as the record is."""
+        return self._tidy(self.sampler(run).days(labels, rng))
+
+    def years(
+        self, dates: pd.DatetimeIndex, members: int, level_of: int | None, seed: int, run: int | None = None
+    ) -> Iterator[Float[np.ndarray, "pollutants dates 24"]]:
+        """Each member's days, clipped and rounded as the record is."""
+        self._check_classes(np.unique(self.calendar.labels(dates)))
+        for levels in self.facts.levels:
+            levels.check_year(level_of)
+        series = self.sampler(run).members(SeriesRequest(dates, members, level_of, seed, self.data.covariates))
+        if self.record.origin.neighbours:  # such a record has one pollutant
+            series = (days[None] for days in with_fill_error((days[0] for days in series), self.record, seed))
+        return map(self._tidy, series)
+
     def draw(self, labels: np.ndarray, rng: np.random.Generator, run: int | None = None) -> np.ndarray:
-        """A day for each class label, [n, 24], rounded as the record is."""
-        return self._rounded(draw_pooled(self._chosen(run), self._floor, labels, rng))
+        return self.draw_joint(labels, rng, run)[0]
 
     def series(
         self, dates: pd.DatetimeIndex, members: int, level_of: int | None, seed: int, run: int | None
     ) -> Iterator[np.ndarray]:
-        """Each member's days, [dates, 24]."""
-        self._check_classes(np.unique(self.calendar.labels(dates)))
-        maker = self._series_maker(run)
-        maker.levels.check_year(level_of)
-        return map(self._rounded, with_fill_error(maker.members(dates, members, seed, level_of), self.record, seed))
+        return (days[0] for days in self.years(dates, members, level_of, seed, run))
 
     def level_in_words(self, first_year: int, level_of: int | None, unit: str | None = None, factor: float = 1) -> str:
-        """In the record's unit, or in the `unit` to which `factor` converts it."""
-        levels = self._series_maker(None).levels
-        return levels.describe(first_year, level_of)
+        sentences = [levels.describe(first_year, level_of) for levels in self.facts.levels]
+        if len(set(sentences)) == 1:
+            return sentences[0]
+        return " ".join(f"{record.pollutant}. {words}" for record, words in zip(self.records, sentences, strict=True))
 
-    @cached_property
-    def _floor(self) -> float:
-        return self.record.floor
+    def sampler(self, run: int | None) -> Sampler:
+        """All healthy runs pooled, or one."""
+        if run not in self._samplers:
+            self._samplers[run] = SAMPLERS[self.method.span](self.method, self.facts, choose(self.runs, run))
+        return self._samplers[run]
 
-    @cached_property
-    def _decimals(self) -> int:
-        return self.record.decimals
-
-    def _rounded(self, days: np.ndarray) -> np.ndarray:
-        return days.round(self._decimals) + 0.0  # adding zero turns -0 into 0
-
-    def _series_maker(self, run: int | None) -> SeriesMaker:
-        if run not in self._series_makers:
-            draw = partial(draw_pooled, self._chosen(run), self._floor)
-            self._series_makers[run] = SeriesMaker(self.record, self.days, self.calendar, draw)
-        return self._series_makers[run]
-
-    def _chosen(self, run: int | None) -> list[TrainedRun]:
-        if not self.healthy:
-            raise UserError("Every run diverged. Train in a new workdir with a lower train.learning_rate.")
-        if chosen := [each for each in self.healthy if run in (None, each.index)]:
-            return chosen
-        problem = f"Run {run} diverged" if run in [each.index for each in self.runs] else f"There is no run {run}"
-        raise UserError(f"{problem}. The healthy runs are {listing(each.index for each in self.healthy)}.")
+    def _tidy(self, days: Float[np.ndarray, "pollutants days 24"]) -> Float[np.ndarray, "pollutants days 24"]:
+        parts = zip(days, self.facts.floors, self.facts.decimals, strict=True)
+        rounded = np.stack([np.maximum(values, floor).round(decimals) for values, floor, decimals in parts])
+        return rounded + 0.0  # turns -0 into 0
 
     def _check_classes(self, labels: np.ndarray) -> None:
-        if lacking := [CLASS_NAMES[label] for label in labels if not self.days.counts[label]]:
+        if lacking := [CLASS_NAMES[label] for label in labels if not self.facts.learnt[label]]:
             raise UserError(
                 f"The record had too few days to learn these classes: {listing(lacking)}. "
                 "To generate them, or whole years, train on a record that covers them."
             )
 
     def _single_days(
-        self, count: int, season: str | None, day_type: str | None, seed: int, run: int | None
+        self, seed: int, run: int | None, days: int, season: str | None = None, day_type: str | None = None
     ) -> Iterator[pd.DataFrame]:
-        check_whole("days", count, 1, MAX_DAYS)
-        season, day_type = _one_of("--season", season, SEASONS), _one_of("--day-type", day_type, DAY_TYPES)
-        asked = np.array([season in (None, s) and day_type in (None, d) for s, d in CLASSES])
-        shares = self.calendar.shares() * asked * (self.days.counts > 0)
+        check_whole("days", days, 1, MAX_DAYS)
+        asked = tables.classes_asked(season, day_type)
+        shares = self.facts.shares * asked
         if not shares.any():
             self._check_classes(np.flatnonzero(asked))
-        rng = np.random.default_rng(seed)
-        # Evenly spaced draws give each class its calendar share to within one day.
-        spaced = (np.arange(count) + rng.random()) / count * shares.sum()
-        labels = rng.permutation(np.searchsorted(shares.cumsum(), spaced, "right").clip(max=np.flatnonzero(shares)[-1]))
-        for part in np.split(labels, range(50_000, count, 50_000)):
-            classes = pd.DataFrame(np.array(CLASSES)[part], columns=["season", "day_type"])
-            yield classes.join(pd.DataFrame(self.draw(part, rng, run), columns=HOUR_COLUMNS))
+        return tables.day_pieces(partial(self.draw_joint, run=run), self.data.columns, shares, days, seed)
 
     def _dated(
-        self, start: str, end: str, members: int, level_of: int | None, seed: int, run: int | None
+        self, seed: int, run: int | None, start: str, end: str, members: int = 1, level_of: int | None = None
     ) -> Iterator[pd.DataFrame]:
-        dates = pd.date_range(*period(start, end, "--start and --end"), unit="s")
+        dates = pd.date_range(*period(start, end), unit="s")
         if len(dates) > MAX_SPAN_DAYS:
             raise UserError(f"{start} to {end} is longer than the limit of 200 years. Ask for more members instead.")
         check_whole("members", members, 1, min(100_000, MAX_DAYS // len(dates)))
-        hours = pd.date_range(dates[0], periods=24 * len(dates), freq="h", unit="s")
-        for member, days in enumerate(self.series(dates, members, level_of, seed, run)):
-            yield pd.DataFrame({"member": member, "date": hours, self.record.column: days.ravel()})
-
-
-def _one_of(flag: str, value: str | None, choices: Sequence[str]) -> str | None:
-    if value is not None and value.lower() not in choices:
-        raise UserError(f"{flag} must be one of {listing(choices)}, not {value}.")
-    return value and value.lower()
+        return tables.dated_pieces(self.years(dates, members, level_of, seed, run), self.data.columns, dates)

@@ -1,40 +1,96 @@
-"""A run's Orbax checkpoint: its state, and its history so far."""
+"""A run's Orbax checkpoints: its state, and its history so far."""
 
+import contextlib
+import logging
+import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from orbax.checkpoint import v1 as ocp
 
 from cgan_jax.errors import UserError
-from cgan_jax.storage.workdir import latest_epoch
+from cgan_jax.storage.workdir import saved_epochs
+
+KEPT = 2  # Orbax prunes before the new one is surely on disk, so the one before must stay
+log = logging.getLogger("cgan_jax")
 
 
-def save(folder: Path, state: Any, history: np.ndarray) -> None:
-    path = folder / str(len(history))
+class Checkpoint(NamedTuple):
+    state: Any
+    history: np.ndarray  # a row for each epoch
+
+
+def save(folder: Path, checkpoint: Checkpoint) -> None:
+    from orbax.checkpoint import v1 as ocp  # slow to import
+
+    epoch = len(checkpoint.history)
+    arrays = _named(checkpoint.state) | {"history": checkpoint.history}
+    retention = ocp.training.preservation_policies.LatestN(KEPT)
     try:
-        ocp.save(path, _named(state) | {"history": history}, overwrite=True)
+        with (
+            _orbax_silenced(),
+            ocp.training.Checkpointer(folder, preservation_policy=retention, cleanup_tmp_directories=True) as keeper,
+        ):
+            keeper.save(epoch, arrays, force=True, overwrite=True)
+        _flush(folder / str(epoch))
     except (OSError, ValueError) as error:
-        raise UserError(f"Cannot write the checkpoint {path}. Make room, and run the same command again.") from error
-    for older in set(folder.iterdir()) - {path}:
-        shutil.rmtree(older, ignore_errors=True)
+        raise UserError(f"Cannot write a checkpoint in {folder}. Make room, and run the same command again.") from error
 
 
-def restore(folder: Path, like: Any) -> tuple[Any, np.ndarray]:
-    path = folder / str(latest_epoch(folder))
+def restore(folder: Path, like: Any) -> Checkpoint | None:
+    """The latest checkpoint that is whole, in the structure and shapes of `like`; None if there was never one."""
+    paths = [folder / str(epoch) for epoch in reversed(saved_epochs(folder))]
+    for place, path in enumerate(paths):
+        if checkpoint := _load(path, like):
+            for damaged in paths[:place]:
+                log.warning("The checkpoint %s is damaged, so training goes on from the one before.", damaged)
+                shutil.rmtree(damaged)
+            return checkpoint
+    if paths:
+        raise UserError(f"The checkpoint {paths[0]} is damaged. Restore it, or delete {folder} to train that run anew.")
+    return None
+
+
+def _load(path: Path, like: Any) -> Checkpoint | None:
+    from orbax.checkpoint import v1 as ocp
+
     try:
-        stored = ocp.load(path)
+        with _orbax_silenced():
+            stored = ocp.load(path)
         leaves = [np.asarray(stored[name]).reshape(leaf.shape) for name, leaf in _named(like).items()]
-        return jax.tree.unflatten(jax.tree.structure(like), leaves), np.asarray(stored["history"])
-    except Exception as error:  # Orbax and TensorStore raise many kinds
-        raise UserError(
-            f"The checkpoint {path} is damaged. Restore it, or delete {folder} to train that run anew."
-        ) from error
+        return Checkpoint(jax.tree.unflatten(jax.tree.structure(like), leaves), np.asarray(stored["history"]))
+    except Exception:  # Orbax and TensorStore raise many kinds
+        return None
 
 
-def _named(state: Any) -> dict[str, np.ndarray]:
-    return {
-        jax.tree_util.keystr(path, simple=True, separator="-"): leaf for path, leaf in jax.tree.leaves_with_path(state)
-    }
+def _named(state: Any) -> dict[str, Any]:
+    leaves = jax.tree.leaves_with_path(state)
+    return {jax.tree_util.keystr(path, simple=True, separator="-"): leaf for path, leaf in leaves}
+
+
+def _flush(checkpoint: Path) -> None:
+    """Orbax does not fsync."""
+    for path in [*checkpoint.rglob("*"), checkpoint, checkpoint.parent]:
+        if path.is_file() or os.name == "posix":  # Windows cannot open a folder
+            descriptor = os.open(path, os.O_RDWR if path.is_file() else os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+@contextlib.contextmanager
+def _orbax_silenced() -> Iterator[None]:
+    """It logs a traceback for each failure that it also raises."""
+    loggers = [logging.getLogger(name) for name in ("absl", "asyncio", "concurrent.futures")]
+    before = [logger.disabled for logger in loggers]
+    for logger in loggers:
+        logger.disabled = True
+    try:
+        yield
+    finally:
+        for logger, disabled in zip(loggers, before, strict=True):
+            logger.disabled = disabled

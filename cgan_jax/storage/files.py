@@ -1,6 +1,7 @@
 """Files that are written whole or not at all."""
 
 import contextlib
+import os
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,8 @@ def whole_file(path: Path) -> Iterator[Path]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
+        with scratch.open("rb+") as file:  # or a loss of power could leave an empty file in the old one's place
+            os.fsync(file.fileno())
         scratch.replace(path)
     except OSError as error:
         raise UserError(

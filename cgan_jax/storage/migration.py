@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 FORMAT = 2
 # The config fields that format 2 added, each with the value under which it does what format 1 did.
 ADDED_FIELDS: dict[str, Any] = {
@@ -9,12 +11,21 @@ ADDED_FIELDS: dict[str, Any] = {
     "data.encoding": None,
     "data.covariates": None,
     "data.covariate_file": None,
+    "model.method": "gan",
+    "model.generator": "perceptron",
+    "model.discriminator": "perceptron",
 }
+FIGURES_OF_FORMAT_1 = ("loss_g", "loss_d", "rmse", "seconds")
 
 
 def migrate_fields(fields: dict[str, Any], version: int) -> dict[str, Any]:
     """A stored config's fields by their dotted names."""
     return ADDED_FIELDS | fields if version == 1 else fields
+
+
+def migrate_run(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Runs of format 1 do not name their history's columns. They stay so beside any runs that are added later."""
+    return {"figures": np.array(FIGURES_OF_FORMAT_1)} | arrays
 
 
 def naming_fields(fields: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The stored format: paths, version, whole-file writes and locks. docs/workdir.md describes it."""
+"""The stored format: paths, version and locks. docs/workdir.md describes it."""
 
 import contextlib
 import json
@@ -8,24 +8,44 @@ from functools import cached_property
 from importlib import metadata
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import filelock
 import numpy as np
 import pandas as pd
 
 from cgan_jax.config import FIELDS, Config
-from cgan_jax.errors import UserError
+from cgan_jax.errors import Setting, UserError
+from cgan_jax.records.covariates import Covariates
+from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
 from cgan_jax.storage.files import whole_file, write_file
-from cgan_jax.storage.migration import FORMAT, migrate_fields
+from cgan_jax.storage.migration import FORMAT, migrate_fields, migrate_run
 
 GROWING = ("train.epochs", "train.runs")
 _LIBRARIES = ("cgan-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "pandas", "scikit-learn")
 
 
-def latest_epoch(checkpoints: Path) -> int:
+class Job(NamedTuple):
+    """What a workdir is for."""
+
+    config: Config
+    fingerprint: Mapping[str, Any]  # of the data
+    code: Mapping[str, str]  # digests of a user's own parts
+    pollutants: int
+
+    @classmethod
+    def of(cls, config: Config, data: JointRecord, code: Mapping[str, str] | None = None) -> "Job":
+        return cls(config, data.fingerprint(), code or {}, len(data.records))
+
+
+def saved_epochs(checkpoints: Path) -> list[int]:
     """Orbax gives a checkpoint its bare name only once it is whole."""
-    return max((int(path.name) for path in checkpoints.glob("*") if path.name.isdigit()), default=0)
+    return sorted(int(path.name) for path in checkpoints.glob("*") if path.name.isdigit())
+
+
+def latest_epoch(checkpoints: Path) -> int:
+    return max(saved_epochs(checkpoints), default=0)
 
 
 class Workdir:
@@ -47,44 +67,63 @@ class Workdir:
         return self.path / "figures" / f"{name}.png"
 
     @cached_property
-    def _stored(self) -> dict[str, Any]:
+    def job(self) -> Job:
         if not self.exists:
             raise UserError(f"{self.path} is not a workdir: it has no config.json. Give a folder that `train` made.")
         with self.reading("config.json") as path:
             stored = json.loads(path.read_text("utf-8"))
-            version, fields = stored["format"], stored["config"].items()
+            version, sections = stored["format"], stored["config"].items()
         if version not in range(1, FORMAT + 1):
-            raise UserError(f"{self.path} has format {version}, and this cgan-jax reads format {FORMAT}. Upgrade it.")
+            raise UserError(f"{self.path} has format {version}, and this cgan-jax reads up to {FORMAT}. Upgrade it.")
         with self.reading("config.json"):
-            flat = {f"{section}.{name}": value for section, values in fields for name, value in values.items()}
-            flat = migrate_fields(flat, version)
-            if set(flat) != set(FIELDS):  # a missing field must not take today's default
-                raise LookupError
-            return {"config": Config().override(flat), "data": dict(stored["data"])}
+            fields = {f"{section}.{name}": value for section, values in sections for name, value in values.items()}
+            fields = migrate_fields(fields, version)
+            config = Config().override({name: fields[name] for name in FIELDS})  # none may take today's default
+            return Job(config, dict(stored["data"]), dict(stored.get("code", {})), int(stored.get("pollutants", 1)))
 
     @property
     def config(self) -> Config:
-        return self._stored["config"]
+        return self.job.config
 
     @property
-    def fingerprint(self) -> dict[str, Any]:
-        return self._stored["data"]
+    def fingerprint(self) -> Mapping[str, Any]:
+        return self.job.fingerprint
 
-    def obstacle(self, config: Config, fingerprint: Mapping[str, Any]) -> str | None:
-        """Why this job cannot go on in this folder, if it cannot."""
+    def write_job(self, job: Job) -> None:
+        stored = {
+            "format": FORMAT,
+            "config": {section: vars(values) for section, values in vars(job.config).items()},
+            "data": job.fingerprint,
+            "pollutants": job.pollutants,
+            "code": job.code,
+            "versions": {name: metadata.version(name) for name in _LIBRARIES},
+        }
+        write_file(self.path / "config.json", json.dumps(stored, indent=2))
+        self.job = job
+
+    def obstacle(self, job: Job) -> str | None:
+        """Why a job cannot go on in this folder, if it cannot."""
         if not self.exists:
             taken = self.path.is_file() or any(p.name[0] != "." and p.name != "locks" for p in self.path.glob("*"))
             return "it is not empty, and not a workdir" if taken else None
-        old, new = self.config.flat(), config.flat()
+        if not any(self.path.glob("model/run-*")) and not any(self.path.glob("checkpoints/*/*")):
+            return None  # nothing was trained, as after a refusal, so nothing can be lost
+        old, new = self.config.flat(), job.config.flat()
         least = self._reached() if any(new[name] < old[name] for name in GROWING) else old
         changes = [
             f"{name} was {old[name]} and is now {new[name]}"
             for name in new
             if name != "train.chunk" and (new[name] < least[name] if name in GROWING else new[name] != old[name])
         ]
-        if differing := [name for name, value in fingerprint.items() if self.fingerprint.get(name) != value]:
+        parts = {**self.fingerprint, **job.fingerprint}
+        if differing := [name for name in parts if self.fingerprint.get(name) != job.fingerprint.get(name)]:
             changes.append(f"the data differ ({', '.join(differing)})")
+        if not changes and self._code_differs(job.code):
+            changes.append("the code of your own model has changed")
         return "it holds another job: " + "; ".join(changes) if changes else None
+
+    def _code_differs(self, code: Mapping[str, str]) -> bool:
+        return any(self.job.code.get(name, digest) != digest for name, digest in code.items())
 
     def _reached(self) -> dict[str, int]:
         """How far training has come. A target that was set too high may be lowered again to this."""
@@ -95,19 +134,13 @@ class Workdir:
                 runs, epochs = run + 1, max(epochs, reached)
         return {"train.epochs": epochs, "train.runs": runs}
 
-    def check(self, config: Config, fingerprint: Mapping[str, Any]) -> None:
-        if obstacle := self.obstacle(config, fingerprint):
-            raise UserError(f"Cannot use {self.path}, since {obstacle}. Give another --workdir.")
+    def check(self, job: Job) -> None:
+        if obstacle := self.obstacle(job):
+            raise UserError(f"Cannot use {self.path}, since {obstacle}. Give another ", Setting("workdir"), ".")
 
-    def write_config(self, config: Config, fingerprint: Mapping[str, Any]) -> None:
-        stored = {
-            "format": FORMAT,
-            "config": {section: vars(values) for section, values in vars(config).items()},
-            "data": fingerprint,
-            "versions": {name: metadata.version(name) for name in _LIBRARIES},
-        }
-        write_file(self.path / "config.json", json.dumps(stored, indent=2))
-        self._stored = {"config": config, "data": dict(fingerprint)}
+    def check_code(self, code: Mapping[str, str]) -> None:
+        if self._code_differs(code):
+            raise UserError(f"The code of your own model has changed since {self.path} was trained. Restore it.")
 
     @contextlib.contextmanager
     def lock(self, run: int | None = None) -> Iterator[None]:
@@ -119,10 +152,12 @@ class Workdir:
                 held.enter_context(filelock.FileLock(path, blocking=False))
             except filelock.Timeout as error:
                 raise UserError(
-                    f"Another process is using {self.path}. Wait for it, or give another --workdir."
+                    f"Another process is using {self.path}. Wait for it, or give another ", Setting("workdir"), "."
                 ) from error
             except OSError as error:
-                raise UserError(f"Cannot write to {self.path} ({error.strerror}). Give another --workdir.") from error
+                raise UserError(
+                    f"Cannot write to {self.path} ({error.strerror}). Give another ", Setting("workdir"), "."
+                ) from error
             yield
 
     @contextlib.contextmanager
@@ -133,19 +168,43 @@ class Workdir:
             way_out = "Restore it" if name == "config.json" else "Run the same training command again to remake it"
             raise UserError(f"{self.path / name} is missing or damaged. {way_out}, or use another workdir.") from error
 
-    def write_record(self, table: pd.DataFrame, facts: Mapping[str, Any]) -> None:
-        write_file(self.path / "record.parquet", table.to_parquet(index=False))
-        write_file(self.path / "model" / "record.json", json.dumps(facts, indent=2))
+    def write_data(self, data: JointRecord) -> None:
+        for number, record in enumerate(data.records):
+            self._write_pair(_record_name(number), *record.to_stored())
+        if covariates := data.covariates:
+            facts = {name: value for name, value in vars(covariates).items() if name != "values"}
+            self._write_pair("covariates", covariates.values.rename_axis("date").reset_index(), facts)
+
+    def read_data(self) -> JointRecord:
+        records = []
+        for name in map(_record_name, range(self.job.pollutants)):
+            table, facts = self._read_pair(name)
+            with self.reading(f"{name}.parquet"):
+                records.append(Record.from_stored(table, facts))
+        if "covariates" not in self.fingerprint:
+            return JointRecord(tuple(records))
+        table, facts = self._read_pair("covariates")
+        with self.reading("covariates.parquet"):
+            values = table.set_index(table.pop("date").astype("datetime64[s]"))
+            return JointRecord(tuple(records), Covariates(values, **facts))
 
     def read_record(self) -> tuple[pd.DataFrame, dict[str, Any]]:
-        with self.reading("record.parquet") as path:
+        return self._read_pair("record")
+
+    def _write_pair(self, name: str, table: pd.DataFrame, facts: Mapping[str, Any]) -> None:
+        """A table that stands by itself, and the facts about it."""
+        write_file(self.path / f"{name}.parquet", table.to_parquet(index=False))
+        write_file(self.path / "model" / f"{name}.json", json.dumps(facts, indent=2))
+
+    def _read_pair(self, name: str) -> tuple[pd.DataFrame, dict[str, Any]]:
+        with self.reading(f"{name}.parquet") as path:
             table = pd.read_parquet(path)
-        with self.reading("model/record.json") as path:
+        with self.reading(f"model/{name}.json") as path:
             return table, json.loads(path.read_text("utf-8"))
 
     def write_run(self, run: int, arrays: Mapping[str, Any]) -> None:
         with whole_file(self.path / "model" / f"run-{run}.npz") as scratch, scratch.open("wb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
+            np.savez(file, **arrays)
 
     def read_run(self, run: int) -> dict[str, np.ndarray] | None:
         """None for a run that has not finished once."""
@@ -153,11 +212,16 @@ class Workdir:
             if not path.exists():
                 return None
             with path.open("rb") as file:
-                return dict(np.load(file, allow_pickle=False))
+                return migrate_run(dict(np.load(file, allow_pickle=False)))
 
     def write_table(self, name: str, table: pd.DataFrame) -> None:
         write_file(self.path / f"{name}.csv", table.to_csv(index=False, lineterminator="\n"))
 
-    def read_table(self, name: str, columns: Iterable[str]) -> pd.DataFrame:
+    def read_table(self, name: str, columns: Iterable[str] | None = None) -> pd.DataFrame:
         with self.reading(f"{name}.csv") as path:
-            return pd.read_csv(path)[list(columns)]
+            table = pd.read_csv(path)
+            return table if columns is None else table[list(columns)]
+
+
+def _record_name(number: int) -> str:
+    return f"record-{number + 1}" if number else "record"

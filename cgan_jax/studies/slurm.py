@@ -1,4 +1,4 @@
-"""Chunks as a Slurm job array, through submitit."""
+"""Chunks as Slurm job arrays, through submitit."""
 
 import datetime
 import logging
@@ -8,16 +8,35 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cgan_jax.errors import UserError, check_whole, listing
-from cgan_jax.training.chunks import Chunk, is_finished, train_chunk
+from cgan_jax.errors import Setting, UserError, check_whole, listing
+from cgan_jax.fitting.chunks import Chunk, is_finished, train_chunks
+from cgan_jax.training.devices import devices
+from cgan_jax.training.plan import even_chunk
 
 MAX_REQUEUES = 100
+# submitit takes any state that it does not know, such as SUSPENDED, for an end.
+ENDED = ("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "BOOT_FAIL", "DEADLINE")
+ENDED_LOCALLY = ("FINISHED", "INTERRUPTED")
 log = logging.getLogger("cgan_jax")
 
 
+@dataclass(frozen=True)
 class _ChunkJob:
-    def __call__(self, chunk: Chunk) -> None:
-        train_chunk(chunk)
+    needs_gpu: bool
+
+    def __call__(self, chunk: Chunk) -> UserError | None:
+        """A refusal is returned, so that the waiting command can show it whole."""
+        try:
+            if self.needs_gpu and devices()[0].platform == "cpu":
+                raise UserError(
+                    "The job was given a GPU, and JAX finds none. Install the extra `cuda13`, or leave out ",
+                    Setting("gpus"),
+                    ".",
+                )
+            train_chunks([chunk])
+        except UserError as error:
+            return error
+        return None
 
     def checkpoint(self, chunk: Chunk) -> Any:
         """What submitit queues again on pre-emption or timeout: the same call, which resumes by itself."""
@@ -28,65 +47,117 @@ class _ChunkJob:
 
 @dataclass(frozen=True)
 class Slurm:
+    """How to ask a cluster for jobs. Each trains one chunk of runs.
+
+    Attributes:
+        partition, account, qos: Slurm's; the cluster's defaults if they are not given.
+        gpus, cpus, memory_gb: For each job.
+        minutes: A job's time limit, after which it is queued again.
+        array_size: The most jobs in one array. Slurm's MaxArraySize is 1001 unless a site changes it.
+        cluster: submitit's name for it; "local" runs the jobs as processes on this machine.
+    """
+
     partition: str | None = None
     gpus: int = 0
     cpus: int = 2
     minutes: int = 60
-    cluster: str = "slurm"  # submitit's name; "local" runs the jobs as processes on this machine
+    cluster: str = "slurm"
+    memory_gb: int = 8
+    account: str | None = None
+    qos: str | None = None
+    array_size: int = 1000
 
     def __post_init__(self) -> None:
         check_whole("gpus", self.gpus, 0, 64)
         check_whole("cpus", self.cpus, 1, 1024)
         check_whole("minutes", self.minutes, 1, 100_000)
+        check_whole("memory_gb", self.memory_gb, 1, 100_000)
+        check_whole("array_size", self.array_size, 1, 4_000_000)
+
+    def chunk_size(self, runs: int) -> int:
+        """For a job's devices, which need not be like those of the machine that submits it."""
+        return even_chunk(runs, self.gpus or self.cpus, on_cpu=not self.gpus)
 
     def train(self, chunks: Sequence[Chunk], logs: Path) -> None:
         """Submit the chunks, and wait for all of them."""
         if not chunks:
             return
-        jobs, start = self._submit(chunks, logs), time.monotonic()
-        log.info("Submitted %d jobs, from %s; their logs are in %s", len(jobs), jobs[0].job_id, logs)
+        jobs: list[Any] = []
         try:
-            waiting = list(jobs)
-            while waiting:
-                time.sleep(1)
-                if len(left := [job for job in waiting if not job.done()]) < len(waiting):
-                    seconds = round((time.monotonic() - start) * len(left) / (len(jobs) - len(left)))
-                    log.info(
-                        "%d of %d jobs ended; about %s left",
-                        len(jobs) - len(left),
-                        len(jobs),
-                        datetime.timedelta(0, seconds),
-                    )
-                waiting = left
-        except KeyboardInterrupt:
-            for job in waiting:
-                job.cancel(check=False)
+            for first in range(0, len(chunks), self.array_size):
+                jobs += self._submit(chunks[first : first + self.array_size], logs)
+            log.info("Submitted %d jobs, from %s; their logs are in %s", len(jobs), jobs[0].job_id, logs)
+            _wait(jobs)
+        except (KeyboardInterrupt, UserError):
+            for job in jobs:
+                if not _has_ended(job):
+                    job.cancel(check=False)
             raise
         failed = [
-            f"job {job.job_id} ({listing((f'{task.workdir.path.name} run {task.run}' for task in chunk.tasks), 3)})"
-            for job, chunk in zip(jobs, chunks, strict=True)
-            if not all(map(is_finished, chunk.tasks))
+            (job, chunk) for job, chunk in zip(jobs, chunks, strict=True) if not all(map(is_finished, chunk.runs))
         ]
         if failed:
+            names = listing((f"job {job.job_id} ({_in_words(chunk)})" for job, chunk in failed), 10)
             raise UserError(
-                f"Failed: {'; '.join(failed)}.\nSee the logs in {logs}. The same command repeats only these."
+                f"Failed: {names}. See the logs in {logs}; the same command repeats only these.",
+                *_refusal(failed[0][0]),
             )
 
     def _submit(self, chunks: Sequence[Chunk], logs: Path) -> list[Any]:
         try:
             import submitit
         except ImportError as error:
-            raise UserError("--slurm needs the extra `slurm`. In a checkout: pip install '.[slurm]'") from error
+            raise UserError(
+                Setting("slurm"), " needs the extra `slurm`. In a checkout: pip install '.[slurm]'"
+            ) from error
+        wishes = {
+            "name": "cgan-jax",
+            "timeout_min": self.minutes,
+            "cpus_per_task": self.cpus,
+            "gpus_per_node": self.gpus,
+            "mem_gb": self.memory_gb,
+            "slurm_partition": self.partition,
+            "slurm_account": self.account,
+            "slurm_qos": self.qos,
+            "slurm_signal_delay_s": 15,  # checkpoints are written as it goes, so a short warning is enough
+        }
         try:
             executor = submitit.AutoExecutor(logs, self.cluster, slurm_max_num_timeout=MAX_REQUEUES)
-            executor.update_parameters(name="cgan-jax", timeout_min=self.minutes, cpus_per_task=self.cpus)
-            # Checkpoints are written as it goes, so a short warning before the time limit is enough.
-            executor.update_parameters(slurm_partition=self.partition, slurm_signal_delay_s=15)
-            if self.gpus:
-                executor.update_parameters(gpus_per_node=self.gpus)
-            return executor.map_array(_ChunkJob(), chunks)
+            executor.update_parameters(**{name: wish for name, wish in wishes.items() if wish})
+            return executor.map_array(_ChunkJob(needs_gpu=self.gpus > 0), chunks)
         except RuntimeError as error:
             cause = str(error).strip().splitlines()[0]
             raise UserError(
-                f"Slurm did not take the jobs ({cause}). Check --partition and --gpus, on a login node."
+                f"Slurm did not take the jobs ({cause}). On a login node, check ",
+                *(Setting("partition"), ", ", Setting("account"), ", ", Setting("qos"), ", ", Setting("gpus")),
+                *(", ", Setting("memory_gb"), " and ", Setting("array_size"), "."),
             ) from error
+
+
+def _has_ended(job: Any) -> bool:
+    return job.done() and (job.paths.result_pickle.exists() or job.state.startswith(ENDED + ENDED_LOCALLY))
+
+
+def _wait(jobs: Sequence[Any]) -> None:
+    waiting, began = list(jobs), time.monotonic()
+    while waiting:
+        time.sleep(1)
+        left = [job for job in waiting if not _has_ended(job)]
+        if len(left) < len(waiting):
+            ended = len(jobs) - len(left)
+            to_go = datetime.timedelta(seconds=round((time.monotonic() - began) * len(left) / ended))
+            log.info("%d of %d jobs ended; about %s left", ended, len(jobs), to_go)
+        waiting = left
+
+
+def _in_words(chunk: Chunk) -> str:
+    workdir, number = chunk.runs[0]
+    more = f" and {len(chunk.runs) - 1} more" if chunk.runs[1:] else ""
+    return f"{workdir.path.name[:24]} run {number}{more}"
+
+
+def _refusal(job: Any) -> tuple:
+    """The parts of the job's own message, if it ended with one."""
+    if job.paths.result_pickle.exists() and job.exception() is None and (error := job.result()):
+        return "\n", *error.args
+    return ()

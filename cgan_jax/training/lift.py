@@ -1,41 +1,19 @@
-"""Make many runs of one. Nothing else knows about devices or batching."""
+"""Make many runs of one. Nothing else knows how they lie on the devices."""
 
-import contextlib
 import math
-import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
-import joblib
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from cgan_jax.training.devices import compiler_options, devices
+
 RUNS, SHARED = PartitionSpec("runs"), PartitionSpec()
-CPU_OPTIONS = {
-    "xla_cpu_copy_insertion_use_region_analysis": True,  # weights are then updated in place, not copied each step
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",  # every core has a run of its own already
-    "xla_cpu_prefer_vector_width": 512,  # where the processor has such vectors
-    # Adam's divisions and root become refined reciprocals. An overflow may then give NaN, which is divergence too.
-    "xla_cpu_enable_fast_math": True,
-    "xla_cpu_fast_math_honor_division": False,
-    "xla_cpu_fast_math_honor_infs": False,
-    "xla_cpu_fast_math_honor_nans": True,
-    "xla_cpu_fast_math_honor_functions": True,
-}
 
 
-def devices() -> list[Any]:
-    """The machine's accelerators, or one CPU device for each core that this process may use."""
-    cores = joblib.cpu_count()  # heeds a scheduler's affinity mask and a container's quota
-    os.environ.setdefault("PJRT_NPROC", str(cores))  # XLA's own thread pool does not heed the quota
-    with contextlib.suppress(RuntimeError):  # a notebook may have started JAX already, and keeps what it has
-        if jax.config.jax_num_cpu_devices < 0:  # type: ignore[attr-defined]
-            jax.config.update("jax_num_cpu_devices", cores)
-    return jax.local_devices()
-
-
-class Layout(NamedTuple):
+class Placement(NamedTuple):
     """How a batch of runs lies on the devices."""
 
     mesh: Mesh
@@ -43,7 +21,7 @@ class Layout(NamedTuple):
     vectorised: bool
 
     @classmethod
-    def of(cls, runs: int, batching: str = "auto") -> "Layout":
+    def of(cls, runs: int, batching: str = "auto") -> "Placement":
         available = devices()
         each = math.ceil(runs / len(available))
         used = available[: math.ceil(runs / each)]  # more devices would not finish sooner
@@ -54,11 +32,16 @@ class Layout(NamedTuple):
         padded = [*trees, *[trees[-1]] * (self.slots - len(trees))]
         return jax.device_put(jax.tree.map(lambda *leaves: np.stack(leaves), *padded), NamedSharding(self.mesh, RUNS))
 
+    def stacked_shapes(self, tree: Any) -> Any:
+        """The shapes that `stack` would give, without the memory."""
+        sharding = NamedSharding(self.mesh, RUNS)
+        return jax.tree.map(lambda x: jax.ShapeDtypeStruct((self.slots, *x.shape), x.dtype, sharding=sharding), tree)
+
     def share(self, tree: Any) -> Any:
         return jax.device_put(tree, NamedSharding(self.mesh, SHARED))
 
-    def lift(self, one: Callable[[Any, Any, Any], Any]) -> Any:
-        """Compile `one(shared, run, state)` for stacked runs and states. The states are donated."""
+    def lift(self, one: Callable[[Any, Any, Any], Any], stays_finite: bool) -> Any:
+        """`one(shared, run, state)` for stacked runs and states, ready to compile. The states are donated."""
 
         @jax.default_matmul_precision("highest")  # a GPU would otherwise round float32 products to TF32
         def on_device(shared: Any, runs: Any, states: Any) -> Any:
@@ -68,8 +51,8 @@ class Layout(NamedTuple):
             return jax.lax.map(lambda pair: one(shared, *pair), (runs, states))
 
         many = jax.shard_map(on_device, mesh=self.mesh, in_specs=(SHARED, RUNS, RUNS), out_specs=RUNS, check_vma=False)
-        on_cpu = self.mesh.devices[0].platform == "cpu"
-        return jax.jit(many, donate_argnums=2, compiler_options=CPU_OPTIONS if on_cpu else None)
+        options = compiler_options(self.mesh.devices[0].platform, stays_finite)
+        return jax.jit(many, donate_argnums=2, compiler_options=options)
 
 
 def unstack(tree: Any, count: int) -> list[Any]:

@@ -3,55 +3,83 @@
 import functools
 import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jaxtyping import Float
 
-from cgan_jax.methods.gan import run as gan
-from cgan_jax.training.lift import Layout, unstack
+from cgan_jax.errors import Setting, UserError
+from cgan_jax.methods.protocol import State
+from cgan_jax.methods.run import Examples, Run
+from cgan_jax.training.devices import memory_bytes
+from cgan_jax.training.epoch import Program, start, train_epoch
+from cgan_jax.training.lift import Placement, unstack
+from cgan_jax.training.packing import pack, unpack
 
-HISTORY = ("loss_g", "loss_d", "rmse", "seconds")
-initial_state = jax.jit(gan.init, static_argnums=0)
+_start = jax.jit(start, static_argnums=0)
 
 
-class Shared(NamedTuple):
-    """What all runs see. It is an argument, so other data of the same shape needs no new compilation."""
+def _bare(run: Run) -> Run:
+    """Only the examples' widths matter at the start, so records of any length share its compilation."""
+    return run._replace(examples=jax.tree.map(lambda array: array[:1], run.examples), rows=run.rows[:1])
 
-    data: gan.Data
-    evaluate: jax.tree_util.Partial  # takes a function from conditions to days, and returns a number
+
+def state_shapes(program: Program, run: Run) -> State:
+    return _start.eval_shape(program, _bare(run))
 
 
 @functools.cache
-def _epoch_program(recipe: gan.Recipe, layout: Layout) -> Any:
-    def one_epoch(shared: Shared, run: gan.Run, state: gan.State) -> tuple[gan.State, Array]:
-        state, losses = gan.epoch(recipe, run, shared.data, state)
+def lifted_epoch(program: Program, placement: Placement) -> Any:
+    def one_epoch(shared: tuple[Examples, Array], run: Run, state: State) -> Any:
+        examples, epoch = shared
+        return train_epoch(program, unpack(examples, run), state, epoch)
 
-        def generate(conditions: Array) -> Array:
-            key = jax.random.key(0)  # the same noise at every epoch, so that the curve shows the weights alone
-            return run.transform.from_roots(gan.generate_roots(recipe, run.transform, state.sampler, key, conditions))
-
-        return state, jnp.stack([*losses, shared.evaluate(generate)])
-
-    return layout.lift(one_epoch)
+    return placement.lift(one_epoch, program.method.stays_finite)
 
 
 class Trainer:
+    """`figures` names the columns of what `epoch` returns; the last is its time in seconds."""
+
     def __init__(
-        self, recipe: gan.Recipe, layout: Layout, shared: Shared, runs: Sequence[gan.Run], states: Sequence[gan.State]
+        self, program: Program, placement: Placement, runs: Sequence[Run], states: Sequence[State] | None = None
     ) -> None:
-        self._count = len(runs)
-        self._shared, self._runs, self._states = layout.share(shared), layout.stack(runs), layout.stack(states)
-        self._epoch = _epoch_program(recipe, layout).lower(self._shared, self._runs, self._states).compile()
+        """Without `states`, the runs start afresh."""
+        examples, packed = pack(runs)
+        self._count, self._placement = len(runs), placement
+        self._examples, self._runs = placement.share(examples), placement.stack(packed)
+        shapes = placement.stacked_shapes(state_shapes(program, runs[0]))
+        lowered = lifted_epoch(program, placement).lower(self._shared(1), self._runs, shapes)
+        with ThreadPoolExecutor(1) as pool:
+            compiling = pool.submit(lowered.compile)
+            if states is None:
+                _start(program, _bare(runs[0]))  # compiled meanwhile, on another core
+            self._epoch = compiling.result()
+        self._check_memory()
+        self._states = placement.stack(states or [_start(program, _bare(run)) for run in runs])
+        self.figures = (*lowered.out_info[1], "seconds")
 
-    def epoch(self) -> np.ndarray:
-        """Train one epoch and wait for it. Returns a row of HISTORY for each run."""
-        start = time.perf_counter()
-        self._states, figures = self._epoch(self._shared, self._runs, self._states)
-        figures = np.asarray(figures, float)[: self._count]
-        return np.column_stack([figures, np.full(self._count, time.perf_counter() - start)])
+    def _shared(self, epoch: int) -> tuple[Examples, Array]:
+        return self._examples, self._placement.share(np.int32(epoch))
 
-    def states(self) -> list[gan.State]:
+    def _check_memory(self) -> None:
+        used, sizes = list(self._placement.mesh.devices), self._epoch.memory_analysis()
+        needed, limit = len(used) * (sizes.argument_size_in_bytes + sizes.temp_size_in_bytes), memory_bytes(used)
+        if needed > limit:
+            raise UserError(
+                f"An epoch with these settings needs {needed / 1e9:,.0f} GB, and there are {limit / 1e9:,.0f}. Lower ",
+                *(Setting("train.steps"), " (with more epochs), ", Setting("train.batch_size")),
+                *(", ", Setting("train.chunk"), " or the model's size."),
+            )
+
+    def epoch(self, number: int) -> Float[np.ndarray, "runs figures"]:
+        """Train the epoch of that number, which starts at 1, and wait for it."""
+        began = time.perf_counter()
+        self._states, figures = self._epoch(self._shared(number), self._runs, self._states)
+        columns = [np.asarray(column, float)[: self._count] for column in figures.values()]
+        return np.column_stack([*columns, np.full(self._count, time.perf_counter() - began)])
+
+    def states(self) -> list[State]:
         return unstack(self._states, self._count)

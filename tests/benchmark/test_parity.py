@@ -12,12 +12,16 @@ from stations import hourly, record_of
 
 from cgan_jax.benchmark.race import step_flops
 from cgan_jax.config import load_config
-from cgan_jax.methods.gan import run as gan
+from cgan_jax.methods.building import method_of
+from cgan_jax.methods.labelled import runs_on_days
+from cgan_jax.methods.run import Batch, Rates
 from cgan_jax.records.days import Days, one_hot
-from cgan_jax.training.chunks import make_run
-from cgan_jax.training.lift import CPU_OPTIONS
+from cgan_jax.training import epoch
+from cgan_jax.training.devices import compiler_options
 
 PAPER, LAYERS = load_config("configs/no2.py"), ("first", "second", "last")
+
+enable_x64 = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64  # it moved in jax 0.8
 
 
 @pytest.fixture
@@ -32,22 +36,22 @@ def weights(state):
 
 @functools.cache
 def in_jax(seed):
-    rng, recipe = np.random.default_rng(seed), gan.Recipe.of(PAPER)
+    rng, gan = np.random.default_rng(seed), method_of(PAPER)
     conditions = one_hot(rng.integers(8, size=(20, 16))).astype(float)
-    batches = gan.Batch(rng.standard_normal((20, 16, 24)), conditions, rng.uniform(-1, 1, (20, 16, 64)))
-    run = make_run(Days.of(record_of(hourly()), PAPER.data), PAPER, seed)
-    with jax.enable_x64():
-        start = jax.jit(gan.init, static_argnums=0)(recipe, run)
-        steps = functools.partial(jax.lax.scan, functools.partial(gan.step, recipe, run.rates))
-        end, losses = jax.jit(steps, compiler_options=CPU_OPTIONS)(start, batches)
-        return batches, weights(start), weights(end), np.column_stack(losses)
+    batches = Batch(rng.standard_normal((20, 16, 24)), conditions, rng.uniform(-1, 1, (20, 16, 64)))
+    (run,) = runs_on_days(Days.of(record_of(hourly()), PAPER.data), PAPER, [seed])
+    with enable_x64():
+        start = jax.jit(epoch.start, static_argnums=0)(epoch.Program(gan, 20, 16), run)
+        steps = functools.partial(jax.lax.scan, lambda state, batch: gan.step(state, None, batch, run.rates))
+        end, losses = jax.jit(steps, compiler_options=compiler_options("cpu", True))(start, batches)
+        return batches, weights(start), weights(end), np.column_stack([losses["loss_g"], losses["loss_d"]])
 
 
 def test_plain_pytorch(torch):
     from cgan_jax.benchmark.torch_plain import PlainRun
 
     batches, start, end, losses = in_jax(0)
-    model = PlainRun(PAPER, batches.real[0], batches.condition[0], "cpu")
+    model = PlainRun(PAPER, batches.sample[0], batches.condition[0], "cpu")
     parameters = [p.detach() for network in (model.generator, model.discriminator) for p in network.parameters()]
     for parameter, value in zip(parameters, start, strict=True):
         parameter.copy_(torch.tensor(value.T))
@@ -75,8 +79,8 @@ def test_fastest_pytorch(torch):
 
 def test_the_cpu_options_keep_adam_to_float32_precision():
     slopes = np.r_[0, np.geomspace(1e-30, 1e10, 4095)].astype(np.float32)
-    adam = gan.Rates(1.0, 0.5, 0.75, None, None, None).optimiser
-    steps, _ = jax.jit(adam.update, compiler_options=CPU_OPTIONS)(slopes, adam.init(slopes))
+    adam = Rates(1.0, 0.5, 0.75, None, None, None).optimiser
+    steps, _ = jax.jit(adam.update, compiler_options=compiler_options("cpu", True))(slopes, adam.init(slopes))
     np.testing.assert_allclose(steps, -slopes.astype(float) / (slopes.astype(float) + 1e-8), rtol=1e-6)
 
 

@@ -11,6 +11,9 @@ import pytest
 import cgan_jax
 from cgan_jax import pipeline
 from cgan_jax.config import load_config
+from cgan_jax.fitting.jobs import default_workdir
+from cgan_jax.fitting.preparing import as_record, prepare
+from cgan_jax.storage.workdir import Job
 
 STORED = Path(__file__).with_name("format1")
 EXPECTED = json.loads((STORED / "expected.json").read_text())
@@ -25,7 +28,7 @@ def unpacked(name, folder):
 
 def trained(folder, config=None):
     settings = load_config(config).override(SETTINGS | {"train.epochs": 5})
-    return pipeline.train(pipeline.prepare(pipeline.as_record("example", settings), settings), settings, folder)
+    return pipeline.train(prepare(as_record("example", settings), settings), settings, folder)
 
 
 def assert_released_losses(model, recipe):
@@ -58,5 +61,12 @@ def test_a_stored_model_is_compared_and_evaluated(tmp_path):
 
 def test_a_job_keeps_its_released_default_folder():
     config = load_config().override(SETTINGS)
-    record = pipeline.prepare(pipeline.as_record("example", config), config)
-    assert pipeline.default_workdir(config, record).path.name == "no2-example-0eb658ee"
+    record = prepare(as_record("example", config), config)
+    assert default_workdir(Job.of(config, record), record).path.name == "no2-example-0eb658ee"
+
+
+def test_a_stored_config_never_takes_todays_default_for_a_field_that_it_lacks(tmp_path):
+    path = unpacked("finished", tmp_path) / "config.json"
+    path.write_text(path.read_text().replace('"whiten": true,', ""))
+    with pytest.raises(cgan_jax.UserError, match=r"config\.json is missing or damaged"):
+        cgan_jax.load(tmp_path)

@@ -8,10 +8,10 @@ from stations import TINY, hourly, record_of, same_runs, trained
 
 import cgan_jax
 from cgan_jax.errors import UserError
+from cgan_jax.fitting.chunks import plan
 from cgan_jax.main import run
 from cgan_jax.storage.workdir import Workdir
 from cgan_jax.studies.slurm import Slurm
-from cgan_jax.training.chunks import plan
 
 HOURS = hourly(400)
 # Plain scaling and no calibration, so that a generator that does not learn is a bad one.
@@ -121,8 +121,11 @@ def test_a_failed_cluster_job_is_named_and_only_it_is_repeated(tmp_path):
         )
 
     folders = [Workdir(tmp_path / f"s/model.width={width}") for width in (8, 16)]
-    with folders[1].lock(0), pytest.raises(UserError, match=r"Failed: job \d+ \(model.width=16 run 0\)\."):
+    with (
+        folders[1].lock(0),
+        pytest.raises(UserError, match=r"(?s)Failed: job \d+ \(model.width=16 run 0\)\..*Another process"),
+    ):
         study()
-    assert [task.workdir for chunk in plan(folders) for task in chunk.tasks] == [folders[1]]
+    assert [run.workdir for chunk in plan(folders) for run in chunk.runs] == [folders[1]]
     assert len(study()) == 2
     assert same_runs(cgan_jax.load(folders[1].path).runs, trained(tmp_path / "here", HOURS, {"train.runs": 1}).runs)

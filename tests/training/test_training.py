@@ -12,7 +12,8 @@ from stations import TINY, hourly, same_runs, trained
 
 from cgan_jax.errors import UserError
 from cgan_jax.sampling.model import load
-from cgan_jax.storage.workdir import Workdir
+from cgan_jax.storage.workdir import Job, Workdir, latest_epoch, saved_epochs
+from cgan_jax.training import devices
 
 HOURS = hourly(400)
 
@@ -38,11 +39,10 @@ def test_a_run_depends_on_its_seed_and_not_on_its_neighbours_or_chunk(unbroken, 
     assert not same_runs(alone.runs, unbroken.runs[:2])
 
 
-def test_vmap_and_map_agree_over_twenty_steps(tmp_path):
+@pytest.mark.parametrize("config", [None, "configs/no2.py"])
+def test_vmap_and_map_agree_over_twenty_steps(tmp_path, config):
     settings = {"train.epochs": 1, "train.runs": 3, "model.width": 64}
-    a, b = (
-        trained(tmp_path / way, HOURS, settings | {"train.batching": way}, "configs/no2.py") for way in ("map", "vmap")
-    )
+    a, b = (trained(tmp_path / way, HOURS, settings | {"train.batching": way}, config) for way in ("map", "vmap"))
     for x, y in zip(a.runs, b.runs, strict=True):
         np.testing.assert_allclose(x.history[:, :3], y.history[:, :3], rtol=1e-4)
         jax.tree.map(lambda p, q: np.testing.assert_allclose(p, q, atol=1e-4), x.weights, y.weights)
@@ -54,11 +54,11 @@ from stations import hourly, trained
 from cgan_jax.training import loop, trainer
 loop.CHECKPOINT_SECONDS, loop.CHECKPOINT_SHARE = {every}, 1e9
 calls, epoch = [], trainer.Trainer.epoch
-def signalled(self):
+def signalled(self, number):
     calls.append(1)
     if len(calls) == 3:
         os.kill(os.getpid(), {signal})
-    return epoch(self)
+    return epoch(self, number)
 trainer.Trainer.epoch = signalled
 trained(sys.argv[1], hourly(400), {{"train.runs": 3, "train.epochs": 6}})
 """
@@ -75,7 +75,7 @@ def test_a_stopped_training_resumes_exactly_even_on_other_devices(unbroken, tmp_
     )
     process = subprocess.run([sys.executable, "-c", script, tmp_path], env=environment, capture_output=True, text=True)
     assert process.returncode == -number, process.stderr
-    assert [path.name for path in (tmp_path / "checkpoints/run-2").iterdir()] == [saved]
+    assert latest_epoch(tmp_path / "checkpoints/run-2") == int(saved)
     with pytest.raises(UserError, match="has not finished"):
         load(tmp_path)
     assert same_runs(trained(tmp_path, HOURS, {"train.runs": 3, "train.epochs": 6}).runs, unbroken.runs)
@@ -127,7 +127,7 @@ def test_a_damaged_checkpoint_is_named_and_the_model_is_kept(copy):
 
 
 def test_a_target_that_was_never_trained_towards_can_be_lowered_again(unbroken, copy):
-    Workdir(copy).write_config(unbroken.config.override({"train.runs": 900}), unbroken.record.fingerprint())
+    Workdir(copy).write_job(Job.of(unbroken.config.override({"train.runs": 900}), unbroken.data))
     assert trained(copy, HOURS, {"train.runs": 3, "train.epochs": 6}).finished
 
 
@@ -141,5 +141,43 @@ def test_training_learns_the_classes_from_the_papers_blank_start(tmp_path):
     model = trained(
         tmp_path, HOURS, TINY | {"model.width": 64, "train.steps": 210, "train.epochs": 50}, "configs/no2.py"
     )
-    means = model.draw(np.repeat(np.arange(8), 500), np.random.default_rng(0)).reshape(8, 500, 24).mean(1)
+    means = model.draw_joint(np.repeat(np.arange(8), 500), np.random.default_rng(0)).reshape(8, 500, 24).mean(1)
     assert np.corrcoef(means.ravel(), model.days.profiles().ravel())[0, 1] > 0.9
+
+
+def test_a_checkpoint_torn_by_a_loss_of_power_leaves_the_one_before(unbroken, tmp_path):
+    for epochs in (2, 3, 4):
+        trained(tmp_path, HOURS, {"train.runs": 3, "train.epochs": epochs})
+    assert saved_epochs(tmp_path / "checkpoints/run-1") == [3, 4]
+    for path in (tmp_path / "checkpoints/run-1/4").rglob("*"):
+        if path.is_file():
+            path.write_bytes(b"")
+    assert same_runs(trained(tmp_path, HOURS, {"train.runs": 3, "train.epochs": 6}).runs, unbroken.runs)
+
+
+def test_settings_past_the_memory_are_refused_and_smaller_ones_may_take_the_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr("cgan_jax.training.trainer.memory_bytes", lambda used: 20e9)
+    huge = {"train.steps": 10_000, "train.batch_size": 1024, "model.latent": 1024}
+    with pytest.raises(UserError, match=r"needs \d+ GB, and there are 20. Lower `train.steps`"):
+        trained(tmp_path, HOURS, huge)
+    assert trained(tmp_path, HOURS).finished
+
+
+def test_an_option_that_the_compiler_does_not_know_is_left_out(monkeypatch):
+    known = devices.compiler_options("cpu")
+    monkeypatch.setitem(devices.CPU_OPTIONS, "xla_cpu_dropped_option", True)
+    assert devices.compiler_options("cpu") == known
+    assert "xla_disable_hlo_passes" in known
+
+
+def test_loading_and_sampling_change_no_setting_and_training_no_variable(unbroken):
+    script = """
+import os, sys, jax, cgan_jax
+before = dict(os.environ), dict(jax.config.values)
+cgan_jax.load(sys.argv[1]).sample(days=1)
+assert (dict(os.environ), {name: jax.config.values[name] for name in before[1]}) == before
+from cgan_jax.training.devices import devices
+devices()
+assert "PJRT_NPROC" not in os.environ
+"""
+    subprocess.run([sys.executable, "-c", script, unbroken.workdir.path], check=True)

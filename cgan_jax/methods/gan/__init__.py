@@ -1,1 +1,1 @@
-"""One run of a conditional GAN, as pure functions: no I/O, no clock, no batching over runs."""
+"""The conditional GAN: the paper's, the default's, and one with a user's networks or loss."""

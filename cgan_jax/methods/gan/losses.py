@@ -3,8 +3,14 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
+import jax.numpy as jnp
 from jax import Array
-from jax.nn import softplus
+
+
+def softplus(x: Array) -> Array:
+    """Below -80 its value and slope are nil, and the slope's formula would pass through an infinity."""
+    return jax.nn.softplus(jnp.maximum(x, -80))
 
 
 class Loss(NamedTuple):

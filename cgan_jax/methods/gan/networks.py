@@ -4,8 +4,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jaxtyping import Float
 
-HOURS = 24
 SLOPE = 0.2
 
 
@@ -21,8 +21,11 @@ def _thin_product(x: Array, weights: Array) -> Array:
 
 def _thin_backward(saved: tuple[Array, Array], slope: Array) -> tuple[Array, Array]:
     x, weights = saved
-    barrier = jax.lax.optimization_barrier
-    return barrier(jnp.einsum("io,bo->ib", weights, slope)).T, barrier(x.T) @ slope
+    return _barrier(jnp.einsum("io,bo->ib", weights, slope)).T, _barrier(x.T) @ slope
+
+
+def _barrier(x: Array) -> Array:
+    return jax.lax.platform_dependent(x, cpu=jax.lax.optimization_barrier, default=lambda x: x)
 
 
 _thin_product.defvjp(lambda x, weights: (_thin_product(x, weights), (x, weights)), _thin_backward)
@@ -32,41 +35,52 @@ def _product(x: Array, weights: Array, *_: object, **__: object) -> Array:
     return _thin_product(x, weights) if 4 * len(x) <= max(weights.shape) else x @ weights
 
 
-def _dense(x: Array, features: int, name: str) -> Array:
+def _dense(x: Array, features: int, name: str, thin: bool) -> Array:
     """A linear layer that starts as PyTorch's does: weights and biases uniform within 1/sqrt(inputs)."""
     bound = x.shape[-1] ** -0.5
 
     def uniform(key: Array, shape: tuple[int, ...], dtype: jnp.dtype) -> Array:
         return jax.random.uniform(key, shape, dtype, -bound, bound)
 
+    product = _product if thin else None
     return nn.Dense(
-        features, kernel_init=uniform, bias_init=uniform, param_dtype=x.dtype, dot_general=_product, name=name
+        features, kernel_init=uniform, bias_init=uniform, param_dtype=x.dtype, dot_general=product, name=name
     )(x)
 
 
-def _perceptron(x: Array, condition: Array, width: int, outputs: int) -> Array:
+def _perceptron(x: Array, condition: Array, width: int, outputs: int, thin: bool) -> Array:
     x = jnp.concatenate([x, condition], axis=-1)
-    x = nn.leaky_relu(_dense(x, width, "first"), SLOPE)
-    x = nn.leaky_relu(_dense(x, width, "second"), SLOPE)
-    return _dense(x, outputs, "last")
+    x = nn.leaky_relu(_dense(x, width, "first", thin), SLOPE)
+    x = nn.leaky_relu(_dense(x, width, "second", thin), SLOPE)
+    return _dense(x, outputs, "last", thin)
 
 
 class Generator(nn.Module):
     width: int
     residual: bool
+    length: int
+    thin: bool = False  # the thin product takes neither `jvp` nor further axes, so only training turns it on
 
     @nn.compact
-    def __call__(self, noise: Array, condition: Array) -> Array:
-        """[batch, latent] and [batch, conditions] to days, [batch, 24]."""
-        days = _perceptron(noise, condition, self.width, HOURS)
-        # Whitened days are nearly normal already, so the network need only learn the difference.
-        return days + noise[:, :HOURS] if self.residual else days
+    def __call__(
+        self, noise: Float[Array, "batch latent"], condition: Float[Array, "batch conditions"]
+    ) -> Float[Array, "batch length"]:
+        samples = _perceptron(noise, condition, self.width, self.length, self.thin)
+        # Whitened samples are nearly normal already, so the network need only learn the difference.
+        return samples + noise[:, : self.length] if self.residual else samples
 
 
 class Discriminator(nn.Module):
     width: int
+    thin: bool = False
 
     @nn.compact
-    def __call__(self, days: Array, condition: Array) -> Array:
-        """[batch, 24] and [batch, conditions] to the logit that each day is real, [batch]."""
-        return _perceptron(days, condition, self.width, 1)[:, 0]
+    def __call__(
+        self, sample: Float[Array, "batch length"], condition: Float[Array, "batch conditions"]
+    ) -> Float[Array, " batch"]:
+        """The logit that each sample is real."""
+        return _perceptron(sample, condition, self.width, 1, self.thin)[:, 0]
+
+
+def for_training(network: nn.Module) -> nn.Module:
+    return network.clone(thin=True) if type(network) in (Generator, Discriminator) else network

@@ -1,0 +1,1 @@
+"""From data and a config to finished runs: in workdirs, or in memory."""

@@ -1,0 +1,92 @@
+"""Train whatever runs a list of workdirs still lacks, in as few compiled programs as they allow."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from cgan_jax.errors import UserError
+from cgan_jax.methods.building import method_of
+from cgan_jax.sampling.facts import Facts
+from cgan_jax.sampling.spans import SAMPLERS
+from cgan_jax.storage.workdir import Workdir, latest_epoch
+from cgan_jax.threads import in_threads
+from cgan_jax.training import loop
+from cgan_jax.training.epoch import Program
+from cgan_jax.training.lift import Placement
+from cgan_jax.training.plan import local_chunk
+from cgan_jax.training.progress import Callback, Tally
+
+
+class RunOf(NamedTuple):
+    """One run of one workdir."""
+
+    workdir: Workdir
+    number: int
+
+
+class Chunk(NamedTuple):
+    """Runs that train together. Chunks of one program have the same `slots`, so that it compiles once."""
+
+    program: Program
+    runs: Sequence[RunOf]
+    slots: int
+    epochs_left: int
+
+
+def is_finished(run: RunOf) -> bool:
+    with contextlib.suppress(UserError, KeyError):  # a damaged file is made again from the checkpoint
+        arrays = run.workdir.read_run(run.number)
+        return arrays is not None and len(arrays["history"]) == run.workdir.config.train.epochs
+    return False
+
+
+def plan(workdirs: Sequence[Workdir], chunk_size: Callable[[int], int] = local_chunk) -> list[Chunk]:
+    """`chunk_size` says how many of so many runs should train at once, where the config does not."""
+    groups: dict[tuple[Program, int, Hashable], list[RunOf]] = defaultdict(list)
+    for workdir in workdirs:
+        model, train = workdir.config.model, workdir.config.train
+        program = Program(method_of(workdir.config, stored_in=workdir.path), train.steps, train.batch_size)
+        terms = tuple(rate is None for rate in (model.penalty, model.averaging, train.decay))
+        widths = workdir.fingerprint["pollutant"], workdir.config.data.covariates
+        for run in (RunOf(workdir, number) for number in range(train.runs)):
+            if not is_finished(run):
+                left = train.epochs - latest_epoch(workdir.checkpoints(run.number))
+                groups[program, left, (train.epochs, train.batching, terms, widths)].append(run)
+    chunks = []
+    for (program, left, _), runs in groups.items():
+        most = runs[0].workdir.config.train.chunk
+        size = min(most, len(runs)) if most else chunk_size(len(runs))
+        chunks += [Chunk(program, runs[first : first + size], size, left) for first in range(0, len(runs), size)]
+    return chunks
+
+
+def train_chunks(chunks: Sequence[Chunk], progress: Callback | None = None) -> None:
+    """Train and store their runs. It writes those runs' files alone, so other processes may train other chunks."""
+    tally = Tally(sum(len(chunk.runs) * chunk.epochs_left for chunk in chunks), progress)
+    for chunk in chunks:
+        with contextlib.ExitStack() as locks:
+            for workdir, number in chunk.runs:
+                locks.enter_context(workdir.lock(number))
+            _train_chunk(chunk, tally)
+
+
+def _train_chunk(chunk: Chunk, tally: Tally) -> None:
+    method, settings = chunk.program.method, chunk.runs[0].workdir.config.train
+    placement = Placement.of(chunk.slots, settings.batching)
+    entries, facts = [], {}
+    for workdir, runs in groupby(chunk.runs, key=lambda run: run.workdir):
+        numbers, config = [run.number for run in runs], workdir.config
+        facts[workdir] = Facts(workdir.read_data(), config)
+        made = method.runs(facts[workdir].data, config, [config.train.seed + number for number in numbers])
+        for number, run in zip(numbers, made, strict=True):
+            entries.append(loop.Entry(run, number, workdir.path.name, workdir.checkpoints(number)))
+    outcomes = loop.train(chunk.program, placement, entries, settings.epochs, tally)
+
+    def store(place: int) -> None:
+        workdir, number = chunk.runs[place]
+        trained = SAMPLERS[method.span].finish(method, facts[workdir], entries[place].run, outcomes[place])
+        workdir.write_run(number, trained.to_arrays())
+
+    list(in_threads(store, range(len(entries))))

@@ -1,0 +1,66 @@
+"""Give each job a workdir, and hold it."""
+
+import contextlib
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from cgan_jax.config import Config
+from cgan_jax.methods.building import has_own_parts, method_of
+from cgan_jax.methods.trial import try_method
+from cgan_jax.records.joint import JointRecord
+from cgan_jax.storage.migration import naming_fields
+from cgan_jax.storage.workdir import GROWING, Job, Workdir
+from cgan_jax.training.devices import devices
+
+
+class Claim(NamedTuple):
+    workdir: Workdir
+    job: Job
+    data: JointRecord
+
+
+def checked_job(config: Config, data: JointRecord) -> Job:
+    """Refuse a method that does not fit the data or the protocol, before anything is written."""
+    devices()  # before JAX's first operation, so that training gets every core
+    method = method_of(config)
+    method.check(data, config)
+    if not has_own_parts(config):
+        return Job.of(config, data)
+    (run,) = method.runs(data, config, [config.train.seed])
+    return Job.of(config, data, try_method(method, run, config.train.batch_size))
+
+
+@contextlib.contextmanager
+def claimed(claims: Sequence[Claim]) -> Iterator[None]:
+    """Hold the workdirs, with their configs and records written. If one holds another job, none is changed."""
+    with contextlib.ExitStack() as locks:
+        for workdir, job, _ in claims:
+            workdir.check(job)
+        for workdir, job, data in claims:
+            locks.enter_context(workdir.lock())
+            Workdir(workdir.path).check(job)  # another process may just have finished
+            workdir.write_job(job)
+            workdir.write_data(data)
+        yield
+
+
+def folder_name(text: str) -> str:
+    return re.sub(r"[^a-z0-9.]+", "-", text.lower()).strip("-.")
+
+
+def default_workdir(job: Job, data: JointRecord) -> Workdir:
+    """Named after the job, so that the same command finds it again, and a longer one continues it."""
+    fields = naming_fields(job.config.flat())
+    identity: tuple = {name: fields[name] for name in fields if name not in (*GROWING, "train.chunk")}, job.fingerprint
+    if job.code:
+        identity += (job.code,)
+    digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:8]
+    record, train = data.records[0], job.config.train
+    place = "example" if record.origin.synthetic else record.station or ""
+    name = folder_name(f"{' '.join(data.columns)[:20]} {place[:30]} {digest}")
+    usual = Workdir(Path("runs", name))
+    shorter = Workdir(Path("runs", f"{name}-{train.runs}x{train.epochs}"))
+    return shorter if shorter.exists or usual.obstacle(job) else usual

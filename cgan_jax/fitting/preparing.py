@@ -1,0 +1,55 @@
+"""From what the user gave to the record and the recipe that are trained."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from cgan_jax.config import Config, load_config
+from cgan_jax.errors import Setting, UserError
+from cgan_jax.filling.filling import Filling
+from cgan_jax.readers.reading import ReadingFlags, Source, read_record
+from cgan_jax.records.days import check_trainable, days_of
+from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
+
+Data: TypeAlias = Record | JointRecord | Source | None
+Recipe: TypeAlias = Config | str | Path | None
+log = logging.getLogger("cgan_jax")
+
+
+def read_with_recipe(data: Data, config: Recipe, overrides: Mapping[str, Any] | None) -> tuple[JointRecord, Config]:
+    settings = load_config(config).override(overrides or {})
+    return as_record(data, settings), settings
+
+
+def as_record(data: Data, config: Config) -> JointRecord:
+    if not isinstance(data, Record | JointRecord):
+        return JointRecord.of(read_record(config.data.source if data is None else data, config.data))
+    if given := [name for name in ReadingFlags.__annotations__ if getattr(config.data, name) is not None]:
+        raise UserError(
+            Setting(f"data.{given[0]}"),
+            " applies when files are read, and this record is read already. Pass it to `read`.",
+        )
+    return as_joint(data)
+
+
+def as_joint(data: Record | JointRecord) -> JointRecord:
+    return data if isinstance(data, JointRecord) else JointRecord.of(data)
+
+
+def prepare(data: Record | JointRecord, config: Config, network: Source | None = None) -> JointRecord:
+    """The record as it is trained on, or a refusal."""
+    data = as_joint(data)
+    records = [record.as_measured() for record in data.records]
+    if network is not None:
+        if len(records) > 1:
+            raise UserError(Setting("network"), " extends one pollutant at a time. Choose one, or leave it out.")
+        records = [Filling(records[0], network, config.data).extended()]
+    data = JointRecord.of(*(record.fill_gaps(config.data.fill_hours) for record in records), covariates=data.covariates)
+    for record, days in zip(data.records, days_of(data, config.data), strict=True):
+        try:
+            check_trainable(days, config.data)
+        except UserError as error:
+            raise UserError(f"{record.pollutant}: " if len(records) > 1 else "", *error.args) from error
+    return data

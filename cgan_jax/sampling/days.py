@@ -1,0 +1,98 @@
+"""Sampling from a method of whole days: single ones as they come, and series by chaining them."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain, islice
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+from scipy.special import ndtri
+
+from cgan_jax.methods.protocol import Method
+from cgan_jax.methods.run import Run
+from cgan_jax.methods.trained import TrainedRun
+from cgan_jax.sampling import labelled
+from cgan_jax.sampling.chain import LANES, Past, new_pool
+from cgan_jax.sampling.facts import Facts
+from cgan_jax.sampling.sampler import SeriesRequest
+from cgan_jax.sampling.series import MEMBER_STREAM, PILOT_STREAM, member_levels
+from cgan_jax.threads import in_threads
+
+PILOT_BLOCKS, PILOT_POOLS, PILOT_REACH = 8, 2, 0.7
+WARM_UP_DAYS = 10
+
+
+class Response(NamedTuple):
+    """Which shift of the chain gives which level, and how much years differ by its weather alone."""
+
+    levels: np.ndarray
+    shifts: np.ndarray
+    weather: float
+
+
+class DaySampler:
+    def __init__(self, method: Method, facts: Facts, runs: Sequence[TrainedRun]) -> None:
+        self._facts = facts
+        self._sources = [labelled.RunSource(method, run) for run in runs]
+
+    @staticmethod
+    def finish(method: Method, facts: Facts, run: Run, trained: TrainedRun) -> TrainedRun:
+        return labelled.finish(method, run, trained, facts.config.model.calibrate)
+
+    def days(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return labelled.draw_pooled(self._sources, labels, rng)[None]
+
+    def members(self, request: SeriesRequest) -> Iterator[np.ndarray]:
+        response, blocks = self._response, -(-request.members // LANES)
+        years = request.dates.groupby(request.dates.year)
+        parts = [(dates, self._facts.calendar.labels(dates)) for dates in years.values()]
+        levels = member_levels(
+            self._facts, list(years), blocks * LANES, request.seed, request.level_of, [response.weather]
+        )
+        shifts = np.interp(levels[:, :, 0], response.levels, response.shifts).reshape(blocks, LANES, -1)
+
+        def block(number: int) -> np.ndarray:
+            return self._chained(parts, shifts[number], np.random.default_rng([request.seed, MEMBER_STREAM, number]))
+
+        members = chain.from_iterable(in_threads(block, range(blocks)))
+        return (days[None] for days in islice(members, request.members))
+
+    def _clipped(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return np.maximum(self.days(labels, rng)[0], self._facts.floors[0])
+
+    def _chained(
+        self,
+        years: Sequence[tuple[pd.DatetimeIndex, np.ndarray]],
+        shifts: Float[np.ndarray, "lanes years"],
+        rng: np.random.Generator,
+    ) -> Float[np.ndarray, "lanes dates 24"]:
+        follow, past = self._facts.chain.follow, Past()
+        series: list[np.ndarray] = []
+        for (dates, labels), year_shifts in zip(years, shifts.T, strict=True):
+            pool = new_pool(self._clipped, labels, rng)
+            if not series:
+                first_day = dates[:1].repeat(WARM_UP_DAYS), labels[:1].repeat(WARM_UP_DAYS)
+                _, past = follow(past, pool, *first_day, year_shifts, rng)
+            days, past = follow(past, pool, dates, labels, year_shifts, rng)
+            series.append(days)
+        return np.concatenate(series, axis=1)
+
+    @cached_property
+    def _response(self) -> Response:
+        """From trial years. Lanes that share a pool have like shifts, as members do."""
+        facts, rng = self._facts, np.random.default_rng([0, PILOT_STREAM])
+        dates = pd.date_range("2001", "2001-12-31")
+        dates = dates[facts.learnt[facts.calendar.labels(dates)]]
+        labels = facts.calendar.labels(dates)
+        pools = [new_pool(self._clipped, labels, rng) for _ in range(PILOT_POOLS)]
+        count = PILOT_BLOCKS * LANES
+        shifts = PILOT_REACH * ndtri((np.arange(count) + 0.5) / count)
+        means = [
+            facts.chain.follow(Past(), pools[number % PILOT_POOLS], dates, labels, lanes, rng)[0].mean((1, 2))
+            for number, lanes in enumerate(shifts.reshape(PILOT_BLOCKS, LANES))
+        ]
+        levels = facts.levels[0].level_of(np.concatenate(means))
+        curve = np.polynomial.Polynomial.fit(shifts, levels, 3)(shifts)
+        return Response(np.maximum.accumulate(curve), shifts, float(np.std(levels - curve, ddof=4)))

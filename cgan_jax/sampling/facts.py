@@ -1,0 +1,59 @@
+"""What sampling takes from the real record. Each fact is worked out once, for all runs."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from cgan_jax.config import Config
+from cgan_jax.records.calendar import Calendar
+from cgan_jax.records.days import Days, days_of
+from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import by_day
+from cgan_jax.sampling.chain import Chain
+from cgan_jax.sampling.levels import Levels
+
+
+class Facts:
+    def __init__(self, data: JointRecord, config: Config) -> None:
+        self.data, self.config, self.calendar = data, config, Calendar.of(config.data)
+
+    @cached_property
+    def days(self) -> tuple[Days, ...]:
+        return days_of(self.data, self.config.data)
+
+    @cached_property
+    def learnt(self) -> np.ndarray:
+        """For each class, whether every pollutant had days enough."""
+        return np.all([days.counts > 0 for days in self.days], axis=0)
+
+    @cached_property
+    def shares(self) -> Float[np.ndarray, " classes"]:
+        """Each learnt class's share of the calendar; zero for the others."""
+        return self.calendar.shares() * self.learnt
+
+    @cached_property
+    def floors(self) -> list[float]:
+        return [record.floor for record in self.data.records]
+
+    @cached_property
+    def decimals(self) -> list[int]:
+        return [record.decimals for record in self.data.records]
+
+    @cached_property
+    def levels(self) -> list[Levels]:
+        means = [float(np.average(days.profiles().mean(1), weights=self.shares)) for days in self.days]
+        return list(map(Levels.of, self.data.records, means))
+
+    @cached_property
+    def correlation(self) -> Float[np.ndarray, "pollutants pollutants"]:
+        """Of the pollutants' daily means, less their classes'."""
+        means = pd.concat([by_day(record.values).mean(axis=1) for record in self.data.records], axis=1)
+        anomalies = means - means.groupby(self.calendar.labels(means.index)).transform("mean")
+        return anomalies.corr().fillna(0).to_numpy()
+
+    @cached_property
+    def chain(self) -> Chain:
+        days, levels = self.days[0], self.levels[0]
+        return Chain.fit(days, days.dates.year.map({year: levels.at(year) for year in set(days.dates.year)}).to_numpy())

@@ -1,0 +1,63 @@
+"""The machine's devices, their memory, and the compiler's options for them."""
+
+import contextlib
+import functools
+import os
+from typing import Any
+from unittest import mock
+
+import jax
+import joblib
+import psutil
+
+CPU_OPTIONS = {
+    "xla_cpu_copy_insertion_use_region_analysis": True,  # weights are then updated in place, not copied each step
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",  # every core has a run of its own already
+    "xla_cpu_prefer_vector_width": 512,  # where the processor has such vectors
+}
+# Adam's divisions and root become refined reciprocals. An infinity on the way may then give NaN.
+FINITE_OPTIONS = {
+    "xla_cpu_enable_fast_math": True,
+    "xla_cpu_fast_math_honor_division": False,
+    "xla_cpu_fast_math_honor_infs": False,
+    "xla_cpu_fast_math_honor_nans": True,
+    "xla_cpu_fast_math_honor_functions": True,
+}
+
+
+@functools.cache
+def devices() -> list[Any]:
+    """The machine's accelerators, or one CPU device for each core that this process may use."""
+    cores = joblib.cpu_count()  # heeds a scheduler's affinity mask and a container's quota
+    with contextlib.suppress(RuntimeError):  # a notebook may have started JAX already, and keeps what it has
+        if jax.config.jax_num_cpu_devices < 0:  # type: ignore[attr-defined]
+            jax.config.update("jax_num_cpu_devices", cores)
+    # XLA's own thread pool does not heed the quota. The variable must not outlive this: a cluster job would inherit it.
+    with mock.patch.dict(os.environ, PJRT_NPROC=os.environ.get("PJRT_NPROC", str(cores))):
+        return jax.local_devices()
+
+
+def compiler_options(platform: str, stays_finite: bool = False) -> dict[str, Any]:
+    """Those of our options that this version of XLA accepts."""
+    if platform != "cpu":
+        return {}
+    groups: list[dict[str, Any]] = [{name: value} for name, value in CPU_OPTIONS.items()]
+    if stays_finite:
+        groups.append(FINITE_OPTIONS)  # all or none, since the first alone would give up far more
+    return {name: value for group in groups if _accepted(**group) for name, value in group.items()}
+
+
+@functools.cache
+def _accepted(**options: Any) -> bool:
+    try:
+        jax.jit(lambda: None).lower().compile(options)
+    except (jax.errors.JaxRuntimeError, ValueError):
+        return False
+    return True
+
+
+def memory_bytes(used: list[Any]) -> int:
+    """What these devices can hold together."""
+    if used[0].platform == "cpu":
+        return psutil.virtual_memory().total
+    return sum(device.memory_stats()["bytes_limit"] for device in used)
