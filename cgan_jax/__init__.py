@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from cgan_jax.config import Config as Config
     from cgan_jax.errors import UserError as UserError
     from cgan_jax.filling.filling import fill as fill
+    from cgan_jax.fitting.arrays import ArrayRuns as ArrayRuns
+    from cgan_jax.fitting.arrays import fit_arrays as fit_arrays
     from cgan_jax.methods.protocol import Method as Method
     from cgan_jax.pipeline import evaluate as evaluate
     from cgan_jax.pipeline import fit as fit
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `--help`, `inspect` and `assess` start without JAX.
 _MODULES = {
+    "ArrayRuns": "fitting.arrays",
     "Config": "config",
     "JointRecord": "records.joint",
     "Method": "methods.protocol",
@@ -36,6 +39,7 @@ _MODULES = {
     "evaluate": "pipeline",
     "fill": "filling.filling",
     "fit": "pipeline",
+    "fit_arrays": "fitting.arrays",
     "load": "sampling.model",
     "read": "readers.reading",
     "study": "studies.sweep",

@@ -1,0 +1,143 @@
+"""`fit_arrays`: many seeds on any labelled samples, with no dates and no files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+from numpy.typing import ArrayLike
+
+from cgan_jax.config import Config, load_config
+from cgan_jax.errors import Setting, UserError, check_whole, listing
+from cgan_jax.fitting.memory import train_in_memory
+from cgan_jax.methods.building import has_own_parts, method_of
+from cgan_jax.methods.labelled import labelled_run
+from cgan_jax.methods.protocol import Method
+from cgan_jax.methods.run import Examples
+from cgan_jax.methods.trained import TrainedRun, choose
+from cgan_jax.methods.trial import try_method
+from cgan_jax.sampling import labelled
+from cgan_jax.sampling.runs import Runs
+from cgan_jax.threads import in_threads
+from cgan_jax.training.devices import devices
+from cgan_jax.training.progress import Callback
+
+MAX_LENGTH = MAX_CLASSES = 1024
+MIN_SAMPLES = 16
+
+
+class ArrayRuns(Runs):
+    """Runs that were trained on arrays.
+
+    Attributes:
+        config: The settings that they were trained with.
+        classes: The distinct labels, sorted.
+    """
+
+    def __init__(
+        self, method: Method, runs: list[TrainedRun], config: Config, classes: np.ndarray, floor: float
+    ) -> None:
+        self._method, self.runs, self.config, self.classes, self._floor = method, runs, config, classes, floor
+
+    def __repr__(self) -> str:
+        return f"ArrayRuns({len(self.healthy)} healthy runs, {len(self.classes)} classes)"
+
+    @property
+    def method(self) -> Method:
+        return self._method
+
+    def sample(self, labels: ArrayLike, seed: int = 0, run: int | None = None) -> Float[np.ndarray, "labels length"]:
+        """A new sample for each label. None is negative, unless some training value was.
+
+        Args:
+            labels: Labels like those trained on. If there were none, give zeros.
+            seed: The same seed gives the same samples.
+            run: Take this run alone, and not all healthy ones.
+        """
+        check_whole("seed", seed, 0, 2**63 - 1)
+        labels = np.asarray(labels)
+        if labels.ndim != 1 or not len(labels):
+            raise UserError(Setting("labels"), " must be a list with a label for each sample that you want.")
+        places = pd.Index(self.classes).get_indexer(labels)
+        if (places < 0).any():
+            raise UserError(f"The label {labels[places < 0][0]} was not trained on. Use {listing(self.classes, 10)}.")
+        sources = [labelled.RunSource(self.method, each) for each in choose(self.runs, run)]
+        return np.maximum(labelled.draw_pooled(sources, places, np.random.default_rng(seed)), self._floor)
+
+
+def fit_arrays(
+    samples: ArrayLike,
+    labels: ArrayLike | None = None,
+    config: Config | str | Path | None = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    progress: Callback | None = None,
+) -> ArrayRuns:
+    """Train `train.runs` seeds on all the samples. Nothing is held out, and nothing is written.
+
+    Args:
+        samples: Finite numbers, [n, length].
+        labels: Each sample's class, as numbers or names. Without them there is one class, 0.
+        config: A recipe, such as "configs/no2.py". Its `data` section does not apply.
+        overrides: Fields to change, as in `{"train.runs": 10, "model.generator": MyGenerator}`.
+        progress: Called with a `Progress` after every epoch.
+    """
+    values, places, classes = _checked(samples, labels)
+    length, settings = values.shape[1], load_config(config)
+    if settings.model.residual:  # it takes an input for each value
+        settings = settings.override({"model.latent": max(settings.model.latent, length)})
+    settings = settings.override(overrides or {})
+    devices()
+    method = method_of(settings, length)
+    if method.span != "day":
+        raise UserError(
+            "The method ", Setting("model.method", settings.model.method), " needs a dated record. Use `fit`."
+        )
+
+    examples = Examples(values.astype(np.float32), np.eye(len(classes), dtype=np.float32)[places])
+    seeds = range(settings.train.seed, settings.train.seed + settings.train.runs)
+    runs = [
+        labelled_run(examples, values, np.random.default_rng(s).permutation(len(values)), settings, s) for s in seeds
+    ]
+    if has_own_parts(settings):
+        try_method(method, runs[0], settings.train.batch_size)
+    trained = train_in_memory(method, runs, settings.train, progress)
+
+    def finish(each: TrainedRun) -> TrainedRun:
+        return labelled.finish(method, runs[each.index], each, settings.model.calibrate)
+
+    floor = 0.0 if values.min() >= 0 else -np.inf
+    return ArrayRuns(method, list(in_threads(finish, trained)), settings, classes, floor)
+
+
+def _checked(samples: ArrayLike, labels: ArrayLike | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The samples as floats, each one's place among the classes, and the classes."""
+    try:
+        values = np.asarray(samples, float)
+    except (TypeError, ValueError) as error:
+        raise UserError(Setting("samples"), " must be numbers, in rows of one length.") from error
+    if values.ndim != 2 or len(values) < MIN_SAMPLES or not 1 <= values.shape[1] <= MAX_LENGTH:
+        raise UserError(
+            Setting("samples"),
+            f" must be [n, length], with n from {MIN_SAMPLES} and a length up to {MAX_LENGTH}, "
+            f"not {list(values.shape)}.",
+        )
+    if not np.isfinite(values).all():
+        raise UserError(Setting("samples"), " has values that are missing or infinite. Fill them, or drop those rows.")
+    if not np.ptp(values):
+        raise UserError(f"Every value is {values[0, 0]:g}, so there is nothing to learn.")
+    labels = np.zeros(len(values), int) if labels is None else np.asarray(labels)
+    if labels.shape != (len(values),) or pd.isna(labels).any():
+        raise UserError(
+            Setting("labels"), f" must have one label for each of the {len(values):,} samples, none missing."
+        )
+    places, classes = pd.factorize(labels, sort=True)
+    if len(classes) > min(MAX_CLASSES, len(values) // 2):
+        raise UserError(
+            Setting("labels"),
+            f" has {len(classes):,} classes for {len(values):,} samples. There may be {MAX_CLASSES:,}, "
+            "with several samples each. Put a continuous label into bins.",
+        )
+    return values, places, classes
