@@ -8,9 +8,17 @@ import jax.numpy as jnp
 from jax import Array
 
 
+@jax.custom_jvp
+def _floored(x: Array) -> Array:
+    return jnp.maximum(x, -80)
+
+
+_floored.defjvps(lambda tangent, *_: tangent)  # the slope of `maximum` would change how every other slope is rounded
+
+
 def softplus(x: Array) -> Array:
     """Below -80 its value and slope are nil, and the slope's formula would pass through an infinity."""
-    return jax.nn.softplus(jnp.maximum(x, -80))
+    return jax.nn.softplus(_floored(x))
 
 
 class Loss(NamedTuple):
