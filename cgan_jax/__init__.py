@@ -9,14 +9,17 @@ if TYPE_CHECKING:
     from cgan_jax.filling.filling import fill as fill
     from cgan_jax.fitting.arrays import ArrayRuns as ArrayRuns
     from cgan_jax.fitting.arrays import fit_arrays as fit_arrays
+    from cgan_jax.limits.assessment import assess as assess
     from cgan_jax.methods.protocol import Method as Method
     from cgan_jax.pipeline import evaluate as evaluate
     from cgan_jax.pipeline import fit as fit
     from cgan_jax.readers.reading import read as read
     from cgan_jax.records.joint import JointRecord as JointRecord
     from cgan_jax.records.record import Record as Record
+    from cgan_jax.report.limit_pages import write_page as write_page
     from cgan_jax.sampling.model import Model as Model
     from cgan_jax.sampling.model import load as load
+    from cgan_jax.sampling.model import risk as risk
     from cgan_jax.studies.comparison import compare as compare
     from cgan_jax.studies.slurm import Slurm as Slurm
     from cgan_jax.studies.sweep import study as study
@@ -35,6 +38,7 @@ _MODULES = {
     "Slurm": "studies.slurm",
     "TensorBoard": "training.tensorboard",
     "UserError": "errors",
+    "assess": "limits.assessment",
     "compare": "studies.comparison",
     "evaluate": "pipeline",
     "fill": "filling.filling",
@@ -42,7 +46,9 @@ _MODULES = {
     "fit_arrays": "fitting.arrays",
     "load": "sampling.model",
     "read": "readers.reading",
+    "risk": "sampling.model",
     "study": "studies.sweep",
+    "write_page": "report.limit_pages",
 }
 __all__ = list(_MODULES)
 

@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float, Int
 
 from cgan_jax.errors import Setting, UserError, check_whole, listing
 from cgan_jax.filling.error import with_fill_error
-from cgan_jax.limits import risk
+from cgan_jax.limits.risk import Risk, RiskOptions, risk_in, risk_of
 from cgan_jax.methods.building import has_own_parts, method_of
 from cgan_jax.methods.protocol import Method
 from cgan_jax.methods.trained import TrainedRun, choose
@@ -43,6 +43,11 @@ def load(workdir: str | PathLike[str]) -> "Model":
     if not model.finished:
         log.warning("Training in %s is unfinished, so its runs are used as they last finished.", workdir)
     return model
+
+
+def risk(folder: str | PathLike[str], members: int = 200, **options: Unpack[RiskOptions]) -> Risk:
+    """`Model.risk` for a workdir, or for each in a folder. One that cannot be used is named in `.skipped`."""
+    return risk_in(folder, load, members, **options)
 
 
 class Model(Runs):
@@ -158,9 +163,9 @@ class Model(Runs):
             ),
         )
 
-    def risk(self, members: int = 200, **options: Unpack[risk.RiskOptions]) -> risk.Risk:
+    def risk(self, members: int = 200, **options: Unpack[RiskOptions]) -> Risk:
         """The chance that a year breaks each limit. `cgan_jax.limits.risk.risk_of` explains the parameters."""
-        return risk.risk_of(self, members, **options)
+        return risk_of(self, members, **options)
 
     def draw_joint(
         self, labels: Int[np.ndarray, " days"], rng: np.random.Generator, run: int | None = None
