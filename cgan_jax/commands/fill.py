@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from cgan_jax.commands import flags, terminal
-from cgan_jax.errors import listing
+from cgan_jax.commands import flags, terminal, verdicts
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,34 +14,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--members", type=int, default=100, metavar="M", help="how many fillings (default: 100)")
     parser.add_argument("--seed", type=int, default=0)
+    verdicts.add_limit_flags(parser)
     flags.add_config_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from cgan_jax.filling.filling import Filling
+    from cgan_jax.limits.choice import Choice
     from cgan_jax.readers.reading import read_record
+    from cgan_jax.records.summary import left_out
     from cgan_jax.report import fill_figures, fill_tables
-    from cgan_jax.report.numbers import number
     from cgan_jax.storage.exports import check_destination, write_table
     from cgan_jax.storage.files import write_file
 
     options = flags.config_of(args).data
+    choice = Choice.of(args.standard, [*args.limits, *args.limit])
     check_destination(args.out, [*args.files, *args.network], "fill")
-    filling = Filling(read_record(args.files, options), args.network, options, args.members, args.seed)
+    filling = Filling(read_record(args.files, options), args.network, options, args.members, args.seed, choice)
     terminal.say_written(args.out, write_table(args.out, filling.pieces()), filling.site)
-    check = filling.check
-    terminal.say(
-        f"{filling.network.stations.shape[1]} neighbours explain {filling.rebuilder.explained:.0%} of what the site's "
-        f"daily profile leaves: {listing(filling.network.stations)}.",
-        f"On {check.hours:,} measured hours hidden in turn: RMSE {number(check.rmse)}, "
-        f"bias {number(check.bias, check.rmse)}; "
-        f"{check.coverage:.0%} fell in the 90% range, which was {number(check.width)} wide.",
-    )
+    terminal.say(*left_out(filling.site), *fill_tables.check_in_words(filling))
     terminal.show_table(fill_tables.filled_years_table(filling.years))
-    figure = args.out.with_name(args.out.name + ".png")
-    write_file(figure, fill_figures.filled(filling))
     terminal.say(
         "A year is incomplete if the network leaves about two months of it uncovered.",
         "The usual scaling needs measured hours in the year, and neighbours with 85% of theirs.",
-        f"Figure: {figure}",
     )
+    if len(filling.exceedances):
+        terminal.show_table(fill_tables.exceedances_table(filling.exceedances))
+        terminal.say(fill_tables.ABOUT_EXCEEDANCES)
+    elif not filling.site.unit:
+        terminal.say("Exceedances are not counted, since the unit is unknown. Give it with --unit.")
+    figure = args.out.with_name(args.out.name + ".png")
+    write_file(figure, fill_figures.filled(filling))
+    terminal.say(f"Figure: {figure}")

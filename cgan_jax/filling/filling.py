@@ -3,135 +3,161 @@
 import dataclasses
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from cgan_jax.config import DataConfig
-from cgan_jax.errors import check_whole
-from cgan_jax.filling.neighbours import read_network
+from cgan_jax.errors import UserError, check_whole
+from cgan_jax.filling.check import Check, self_check
+from cgan_jax.filling.error import ALTERNATIVES, FillError
+from cgan_jax.filling.neighbours import Network, read_network
+from cgan_jax.filling.predictors import YEAR_HOURS, Predictors
 from cgan_jax.filling.rebuilding import Rebuilder
+from cgan_jax.filling.years import EXCEEDANCE_COLUMNS, counted_limits, exceedance_rows, tally_years, yearly_means
+from cgan_jax.limits.choice import Choice, OwnLimits
+from cgan_jax.limits.members import Tally
 from cgan_jax.readers.reading import ReadingFlags, Source, as_options, read_record
 from cgan_jax.records.calendar import Calendar
-from cgan_jax.records.record import MIN_CAPTURE, Record, calendar_years
+from cgan_jax.records.record import MIN_DAY_HOURS, Record
 
 MAX_ROWS = 120_000_000
-YEAR_MEMBERS, CHECK_MEMBERS, CHECK_PARTS = 200, 60, 4
-
-
-class Check(NamedTuple):
-    """How the fill did on measured weeks that were hidden from it."""
-
-    hours: int
-    rmse: float
-    bias: float
-    coverage: float  # of the 90% range
-    width: float
+MIN_EXPLAINED = 0.2
+MIN_DAYS = 10
+YEAR_MEMBERS = 200
+CHECK_STREAM, CENTRAL_STREAM = 1, 2
 
 
 class Filling:
-    """A site and its neighbours. `table()` gives the filled hours, and `years` and `check` their worth."""
+    """A site and its neighbours. `table()` gives the filled hours; `years`, `exceedances` and `check` their worth."""
 
-    def __init__(self, site: Record, network: Source, options: DataConfig, members: int = 100, seed: int = 0) -> None:
+    def __init__(
+        self,
+        site: Record,
+        network: Source | Network,
+        options: DataConfig,
+        members: int = 100,
+        seed: int = 0,
+        choice: Choice | None = None,
+    ) -> None:
         check_whole("seed", seed, 0, 2**63 - 1)
         check_whole("members", members, 1, 100_000)
         self.site, self.members, self.seed = site, members, seed
-        self.network = read_network(site, network, options)
+        self.counted = counted_limits(site, choice or Choice.of())
+        self.network = network if isinstance(network, Network) else read_network(site, network, options)
         check_whole("members", members, 1, MAX_ROWS // len(self.network.site))
-        self.rebuilder = Rebuilder(self.network, Calendar.of(options))
+        self._calendar = Calendar.of(options)
         self._floor, self._decimals = site.floor, site.decimals
+        self.rebuilder = Rebuilder(Predictors(self.network.stations, self._calendar), self.network.site.to_numpy())
+        self.explained = self.rebuilder.relation.explained()
+        self._check_relation()
 
-    def _tidy(self, values: np.ndarray) -> pd.Series:
-        """Measured hours stay exactly as they were, small negatives included."""
-        plausible = np.maximum(values, self._floor).round(self._decimals) + 0.0
-        return self.network.site.fillna(pd.Series(plausible, self.network.site.index))
+    def _check_relation(self) -> None:
+        if not self.explained >= MIN_EXPLAINED:
+            raise UserError(
+                f"The neighbours explain {max(0, self.explained):.0%} of what the site's daily profile leaves, and "
+                f"{MIN_EXPLAINED:.0%} is needed. Give nearer stations, on the site's clock."
+            )
+        hours_a_day = self.rebuilder.relation.known.reshape(-1, 24).sum(axis=1)
+        if np.sum(hours_a_day >= MIN_DAY_HOURS) < MIN_DAYS:
+            raise UserError(f"The site needs {MIN_DAYS} days with {MIN_DAY_HOURS} hours that neighbours measured too.")
 
     def member(self, number: int) -> pd.Series:
-        return self._tidy(self.rebuilder.member(np.random.default_rng([self.seed, 0, number])))
+        """One filling, on the network's hours."""
+        return pd.Series(self._values(number), self.network.site.index)
 
     def pieces(self) -> Iterator[pd.DataFrame]:
+        """`table` a member at a time, for tables larger than memory."""
         site = self.network.site
+        shared = {"date": site.index, "measured": site.notna().to_numpy()}
         for number in range(self.members):
-            columns = {"member": number, "date": site.index, "measured": site.notna().to_numpy()}
-            yield pd.DataFrame(columns | {self.site.column: self.member(number).to_numpy()})
+            yield pd.DataFrame({"member": number, **shared, self.site.column: self._values(number)})
 
     def table(self) -> pd.DataFrame:
         """`member,date,measured,no2`. An hour that no neighbour covers is empty."""
         return pd.concat(self.pieces(), ignore_index=True)
 
     @cached_property
-    def _means(self) -> pd.DataFrame:
-        """Of the hours that have a value, with a row for each member and a column for each year."""
-        year = self.network.site.index.year
-        return pd.DataFrame([self.member(n).groupby(year).mean() for n in range(YEAR_MEMBERS)]).dropna(axis=1)
-
-    @cached_property
     def years(self) -> pd.DataFrame:
         """Each year's mean with its 90% interval, the year with the most measured hours first."""
-        measured, member = calendar_years(self.network.site), self.member(0)
-        errors = member.groupby(member.index.year).apply(_error_from_gaps)[self._means.columns]
-        means = self._means + np.outer(ndtri((np.arange(YEAR_MEMBERS) + 0.5) / YEAR_MEMBERS), errors)
-        table = pd.DataFrame(
-            {
-                "mean": means.mean(),
-                "low": means.quantile(0.05),
-                "high": means.quantile(0.95),
-                "measured_share": measured["capture"],
-                "covered_share": calendar_years(member)["capture"],
-                "measured_mean": measured["mean"],
-                "usual_scaling": pd.Series({each: self._usual_scaling(each) for each in measured.index}),
-            }
-        ).query("covered_share > 0")
-        first = table["measured_share"].idxmax()
-        return table.loc[[first, *table.index.drop(first)]].rename_axis("year").reset_index()
+        means = pd.DataFrame({year: [tally.mean for tally in tallies] for year, tallies in self._tallies.items()})
+        return yearly_means(self.network, self.member(0), means / self.counted.factor)
 
-    def _usual_scaling(self, year: int) -> float:
-        """The campaign's mean, times the neighbours' mean ratio of the whole year to the campaign's hours."""
-        site, stations = self.network.site.loc[str(year)], self.network.stations.loc[str(year)]
-        valid = stations.loc[:, [calendar_years(column)["valid"].all() for _, column in stations.items()]]
-        return float(site.mean() * (valid.mean() / valid[site.notna()].mean()).mean())
+    @cached_property
+    def exceedances(self) -> pd.DataFrame:
+        """A row for each limit on hours or days, and each year that has a mean.
+
+        `count` is the members' median and `low` to `high` their 90% range. `deciding` is the highest average that the
+        limit does not allow for: the 99.79th percentile where 18 hours are allowed. With no known unit, it is empty.
+        """
+        measured, rows = self.counted.factor * self.network.site, []
+        for year in self.years.dropna(subset="mean")["year"]:
+            rows += exceedance_rows(measured.loc[str(year)], self._tallies[year], self.counted.limits)
+        return pd.DataFrame(rows, columns=EXCEEDANCE_COLUMNS)
 
     @cached_property
     def check(self) -> Check:
-        """A quarter of the measured weeks is hidden at a time, in one block."""
-        rebuilder, rng, rows = self.rebuilder, np.random.default_rng([self.seed, 1]), []
-        weeks = np.unique(rebuilder.weeks[rebuilder.known])
-        for block in np.array_split(weeks, min(CHECK_PARTS, len(weeks))):
-            hidden = rebuilder.known & np.isin(rebuilder.weeks, block)
-            members = np.maximum(rebuilder.hidden_members(hidden, CHECK_MEMBERS, rng), self._floor)
-            low, high = np.quantile(members, [0.05, 0.95], axis=0, method="weibull")
-            rows.append([rebuilder.site[hidden], members.mean(0), low, high])
-        truth, guess, low, high = np.concatenate(rows, axis=1)
-        inside = (low <= np.maximum(truth, self._floor)) & (truth <= high)
-        error = guess - truth
-        return Check(
-            len(truth), *map(float, (np.sqrt(np.mean(error**2)), error.mean(), inside.mean(), np.mean(high - low)))
-        )
+        """How the filling did on measured weeks that were hidden from it, and which seasons that leaves untested."""
+        return self_check(self.rebuilder, self._calendar, self._floor, np.random.default_rng([self.seed, CHECK_STREAM]))
 
     def extended(self) -> Record:
-        """The site's record over the network's period, to train on."""
-        values = self._tidy(self.rebuilder.central(np.random.default_rng([self.seed, 2])))
-        last = self._means.iloc[:, -1]
-        level_error = float(last.std() / abs(last.mean()))
-        origin = dataclasses.replace(self.site.origin, neighbours=list(self.network.stations), level_error=level_error)
+        """The site's record over the network's period, to train on. Its origin says how wrong it may be."""
+        central = self._central(shift=0.0)
+        # A model's later years are at the level of its latest, so that is where the error counts.
+        latest = np.flatnonzero(np.isfinite(central))[-YEAR_HOURS:]
+        errors = (self.rebuilder.lasting_error(self.seed, number) for number in range(ALTERNATIVES))
+        others = [self._central(shift=error)[latest] for error in errors]
+        means = np.mean(others, axis=1)
+        origin = dataclasses.replace(
+            self.site.origin,
+            neighbours=list(self.network.stations),
+            level_error=float(means.std() / abs(means.mean())),
+            fill_error=FillError.between(central[latest], others).to_stored(),
+        )
+        values = pd.Series(central, self.network.site.index, name=self.network.site.name)
         return dataclasses.replace(self.site, values=values, measured=self.network.site.notna(), origin=origin)
 
+    @cached_property
+    def _tallies(self) -> dict[int, list[Tally]]:
+        hours = self.network.site.index
+        members = (self.counted.factor * self._values(number) for number in range(YEAR_MEMBERS))
+        return dict(zip(hours.year.unique(), tally_years(members, hours, self.counted.limits), strict=True))
 
-def _error_from_gaps(hours: pd.Series) -> float:
-    """Of a year's mean, if each stretch of empty hours is as unknown as a week. NaN when they are too long to tell."""
-    year = hours.index[0].year
-    empty = hours.reindex(pd.date_range(f"{year}-01-01", f"{year}-12-31 23:00", freq="h")).isna()
-    share = float(np.linalg.norm(empty.groupby((~empty).cumsum()).sum()) / len(empty))
-    return share * hours.resample("W").mean().std() if share <= 1 - MIN_CAPTURE else np.nan
+    def _values(self, number: int) -> np.ndarray:
+        return self._tidy(self.rebuilder.member(self.seed, number))
+
+    def _central(self, shift: np.ndarray | float) -> np.ndarray:
+        """Always with the same residuals, so that only the `shift` sets two of these apart."""
+        return self._tidy(self.rebuilder.central(np.random.default_rng([self.seed, CENTRAL_STREAM]), shift))
+
+    def _tidy(self, values: np.ndarray) -> np.ndarray:
+        """Measured hours stay exactly as they were, small negatives included."""
+        plausible = np.maximum(values, self._floor).round(self._decimals) + 0.0  # adding zero turns -0 into 0
+        return np.where(np.isnan(self.rebuilder.site), plausible, self.rebuilder.site)
 
 
 def fill(
-    site: Record | Source, network: Source, *, members: int = 100, seed: int = 0, **flags: Unpack[ReadingFlags]
+    site: Record | Source,
+    network: Source,
+    *,
+    members: int = 100,
+    seed: int = 0,
+    standard: str | None = None,
+    limits: OwnLimits = None,
+    **flags: Unpack[ReadingFlags],
 ) -> Filling:
-    """Learn how a site relates to the network's stations, in order to generate its missing hours."""
-    options = as_options(flags)
-    return Filling(
-        site.as_measured() if isinstance(site, Record) else read_record(site, options), network, options, members, seed
-    )
+    """Learn how a site relates to the network's stations, in order to generate its missing hours.
+
+    Parameters:
+        site: a record, or what `read` takes.
+        network: paths, or one DataFrame with a station column. The site itself is recognised and left out.
+        members: how many fillings `table()` gives.
+        seed: the same seed gives the same fillings.
+        standard: count exceedances of this standard alone.
+        limits: further limits such as "day:50:18", or a table of them.
+        flags: the reading flags, for the site and the network alike.
+    """
+    options, choice = as_options(flags), Choice.of(standard, limits)
+    record = site.as_measured() if isinstance(site, Record) else read_record(site, options)
+    return Filling(record, network, options, members, seed, choice)

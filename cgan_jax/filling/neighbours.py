@@ -8,97 +8,147 @@ import numpy as np
 import pandas as pd
 
 from cgan_jax.config import DataConfig
-from cgan_jax.errors import UserError, listing
+from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.readers.reading import MAX_YEARS, Source, read_stations
 from cgan_jax.records.names import pretty_unit, station_key
 from cgan_jax.records.record import Record, whole_days
 
 MIN_OVERLAP_HOURS = 21 * 20
 MAX_NEIGHBOURS = 40
-STUCK_HOURS = 72
+SAME_STATION = 0.9995  # a correlation that two analysers never reach
 log = logging.getLogger("cgan_jax")
 
 
 class Network(NamedTuple):
     site: pd.Series  # on the same hours as `stations`
-    stations: pd.DataFrame
+    stations: pd.DataFrame  # the nearest in correlation first
+
+
+class _Candidate(NamedTuple):
+    record: Record
+    overlap: int  # hours that it shares with the site
+    correlation: float
 
 
 def read_network(site: Record, source: Source, options: DataConfig) -> Network:
+    """The site's measured hours beside those of the stations in `source` that can speak for it."""
     options = dataclasses.replace(options, pollutant=site.pollutant, time_column=None, value_column=None)
     try:
         records = read_stations(source, options)
     except UserError as error:
-        cause = str(error).replace(
-            "Choose one with --pollutant",
-            f"Give a file for each station, or a table with date, site and {site.column} columns. "
-            "It must have the site's pollutant, and has only",
-        )
-        raise UserError(f"In the network: {cause}") from error
+        if "pollutant" in error.settings:  # which is the site's, and not the user's to choose
+            raise UserError(
+                f"The network does not have the site's pollutant, {site.pollutant}. Give a file for each station, or a "
+                f"table with date, site and {site.column} columns."
+            ) from error
+        raise UserError("In the network: ", *error.args) from error
+    return network_of(site, records)
+
+
+def network_of(site: Record, records: list[Record]) -> Network:
+    """As `read_network`, from stations that are read already."""
     hours = site.to_series()
-    others = [_unstuck(record) for record in records if not _is_site(record, site)]
-    for note in dict.fromkeys(note for record in others for note in record.origin.notes):
-        log.warning("In the network: %s", note)
+    others = [each for each in (_candidate(record, hours) for record in records) if not _is_site(each, site)]
     if not others:
         raise UserError("The network holds no station but the site itself. Give files of nearby stations.")
-    overlaps = [int((hours + record.values).count()) for record in others]
-    if max(overlaps) < MIN_OVERLAP_HOURS:
-        raise UserError(
-            f"The site shares only {max(overlaps)} hours with any neighbour, and {MIN_OVERLAP_HOURS} (three weeks) are "
-            "needed. Give the network's files for the site's period."
-        )
-    if apart := [r.station for r, overlap in zip(others, overlaps, strict=True) if overlap < MIN_OVERLAP_HOURS]:
-        log.warning(
-            "Left out, for sharing under three weeks with the site: %s. To join files, name their station in a column.",
-            listing(apart),
-        )
-    others = [record for record, overlap in zip(others, overlaps, strict=True) if overlap >= MIN_OVERLAP_HOURS]
-    for what, way_out in (("unit", "Convert them to one"), ("clock", "Bring them to one with --timezone")):
-        if len(known := {getattr(record, what) for record in [site, *others]} - {None}) > 1:
-            names = " and ".join(sorted(map(pretty_unit, known)))
-            raise UserError(f"The site and its neighbours differ in {what}: {names}. {way_out}.")
+    _repeat_notes([each.record for each in others])
+    others = _overlapping(others)
+    _check_units_and_clocks([site, *(each.record for each in others)])
+    nearest = sorted(others, key=lambda each: -each.correlation)[:MAX_NEIGHBOURS]
 
-    with np.errstate(invalid="ignore", divide="ignore"):
-        others.sort(key=lambda record: -np.nan_to_num(hours.corr(record.values)))
-    table = pd.concat([hours, *(record.values for record in others[:MAX_NEIGHBOURS])], axis=1, sort=True)
-    if table.index[-1].year - table.index[0].year >= MAX_YEARS:
-        raise UserError(f"The site and the network span more than {MAX_YEARS} years. Give --from and --to.")
-    table = whole_days(table.set_axis([None, *(record.station for record in others[:MAX_NEIGHBOURS])], axis=1))
-    stations = table.iloc[:, 1:]
-    network = Network(table.iloc[:, 0], stations.loc[:, stations.std() > 0])
-    if network.stations.empty:
-        raise UserError("Every neighbour's values are constant, so they explain nothing. Give other stations.")
+    columns = [hours, *(each.record.values for each in nearest)]
+    ends = pd.DatetimeIndex([end for column in columns for end in column.index[[0, -1]]]).unique()
+    if ends.max().year - ends.min().year >= MAX_YEARS:
+        raise UserError(
+            f"The site and the network span more than {MAX_YEARS} years. Give ",
+            Setting("start"),
+            " and ",
+            Setting("end"),
+            ".",
+        )
+    all_hours = whole_days(pd.Series(0, ends)).index
+    stations = pd.concat([column.reindex(all_hours) for column in columns[1:]], axis=1)
+    stations.columns = [each.record.station for each in nearest]
+    network = Network(hours.reindex(all_hours), stations)
     _check_alignment(network)
     return network
 
 
-def _unstuck(record: Record) -> Record:
-    """A monitor that repeats one value for days would pass its fault on to the site."""
-    values = record.values.dropna()
-    stuck = values.index[values.groupby(values.diff().ne(0).cumsum()).transform("size") >= STUCK_HOURS]
-    if stuck.empty:
-        return record
-    log.warning("Left out, for repeating one value for days: %s hours of %s.", f"{len(stuck):,}", record.station)
-    kept = record.values.mask(record.values.index.isin(stuck))
-    return dataclasses.replace(record, values=kept, measured=kept.notna())
+def _candidate(record: Record, site_hours: pd.Series) -> _Candidate:
+    mine, theirs = site_hours.to_numpy(), record.values.reindex(site_hours.index).to_numpy()
+    return _Candidate(record, int(np.isfinite(mine + theirs).sum()), _correlation(mine, theirs))
 
 
-def _is_site(record: Record, site: Record) -> bool:
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """Over the hours that both have. Zero if either is constant there."""
+    both = np.isfinite(first + second)
+    first, second = first[both], second[both]
+    return float(np.corrcoef(first, second)[0, 1]) if both.any() and np.ptp(first) and np.ptp(second) else 0.0
+
+
+def _is_site(candidate: _Candidate, site: Record) -> bool:
     """By name, or by its values: the site's own file often names no station."""
-    if site.station and record.station and station_key(site.station) == station_key(record.station):
+    name = candidate.record.station
+    if site.station and name and station_key(site.station) == station_key(name):
         return True
-    pair = pd.concat([site.to_series(), record.values], axis=1, sort=True).dropna().to_numpy()
-    return len(pair) > 24 and bool(pair.std(0).all()) and np.corrcoef(pair.T)[0, 1] > 0.9995
+    return candidate.overlap > 24 and candidate.correlation > SAME_STATION
+
+
+def _repeat_notes(records: list[Record]) -> None:
+    """Each of the reader's notes once, with its stations unless it is about all."""
+    stations: dict[str, list[str | None]] = {}
+    for record in records:
+        for note in record.origin.notes:
+            stations.setdefault(note, []).append(record.station)
+    for note, names in stations.items():
+        where = "" if len(names) == len(records) > 1 else f", at {listing(names)}"
+        log.warning("In the network%s: %s", where, note)
+
+
+def _overlapping(candidates: list[_Candidate]) -> list[_Candidate]:
+    most = max(each.overlap for each in candidates)
+    if most < MIN_OVERLAP_HOURS:
+        raise UserError(
+            f"The site shares only {most} hours with any neighbour, and {MIN_OVERLAP_HOURS} (three weeks) are "
+            "needed. Give the network's files for the site's period."
+        )
+    if apart := [each.record.station for each in candidates if each.overlap < MIN_OVERLAP_HOURS]:
+        log.warning(
+            "Left out, for sharing under three weeks with the site: %s. To join files, name their station in a column.",
+            listing(apart),
+        )
+    if varying := [each for each in candidates if each.overlap >= MIN_OVERLAP_HOURS and each.correlation]:
+        return varying
+    raise UserError("The site's values or every neighbour's are constant, so they explain nothing. Check the files.")
+
+
+def _check_units_and_clocks(records: list[Record]) -> None:
+    units = sorted({pretty_unit(record.unit) for record in records if record.unit})
+    if len(units) > 1:
+        raise UserError(f"The site and its neighbours differ in unit: {' and '.join(units)}. Convert them to one.")
+    clocks = sorted({record.clock for record in records if record.clock})
+    if len(clocks) > 1:
+        raise UserError(
+            f"The site and its neighbours differ in clock: {' and '.join(clocks)}. Bring them to one with ",
+            Setting("timezone"),
+            ".",
+        )
 
 
 def _check_alignment(network: Network) -> None:
     """Clocks that are unknown, or declared wrongly, show as changes that agree best at a lag."""
-    mine = np.cbrt(network.site).diff()
+    mine = np.cbrt(network.site).diff().to_numpy()
     theirs = np.cbrt(network.stations).diff().mean(axis=1)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        agreement = pd.Series({lag: mine.corr(theirs.shift(lag)) for lag in range(-12, 13)}).fillna(0)
-    if (lag := agreement.idxmax()) and agreement[lag] > max(0.25, 1.3 * agreement[0]):
+    agreement = pd.Series({lag: _correlation(mine, theirs.shift(lag).to_numpy()) for lag in range(-12, 13)})
+    lag = agreement.idxmax()
+    if lag and agreement[lag] > max(0.25, 1.3 * agreement[0]):
         raise UserError(
             f"The site's hours run {abs(lag)} h {'behind' if lag < 0 else 'ahead of'} the network's, so their clocks "
-            "disagree. Write the site on the network's clock first: `inspect --out`, with --stamp, --clock, --timezone."
+            "disagree. Read the site alone, with ",
+            Setting("stamp"),
+            ", ",
+            Setting("clock"),
+            " or ",
+            Setting("timezone"),
+            ", and write it out on the network's clock first (`inspect` does).",
         )

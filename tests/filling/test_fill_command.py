@@ -12,7 +12,10 @@ def test_a_campaign_is_filled_and_trained_on_with_its_network(tmp_path, output):
         hourly(365, site=site).to_csv(tmp_path / f"network/{site}.csv")
     hourly(365)["2021-03-01":"2021-04-25"].to_csv(tmp_path / "site.csv")
     inputs = tmp_path / "site.csv", f"--network={tmp_path}/network"
-    assert "2 neighbours" in output("fill", *inputs, f"--out={tmp_path}/filled.parquet", "--members=2")
+    said = output("fill", *inputs, f"--out={tmp_path}/filled.parquet", "--members=2", "--unit=ug/m3")
+    assert "2 neighbours" in said
+    assert "says nothing of winter, summer or autumn" in said
+    assert "day 50 (18)" in said
     assert pd.read_parquet(tmp_path / "filled.parquet")["no2"].count() == 2 * 8760
     output("train", *inputs, f"--workdir={tmp_path}/w", *TINY_FLAGS)
     with pytest.raises(cgan_jax.UserError, match="did not write"):

@@ -70,6 +70,31 @@ def test_the_campaigns_year_comes_first_and_beside_the_usual_scaling(filling):
     assert first["usual_scaling"] == pytest.approx(CAMPAIGN.mean() * ratio)
 
 
+def test_exceedances_are_those_of_the_members_and_their_range_holds_the_truth(filling, members):
+    rows = filling.exceedances.query("year == 2022 and standard == 'EU from 2030'").set_index("period")
+    days = members.loc["2022"].resample("D").mean()
+    assert rows.loc["day", "count"] == pytest.approx((days >= 50.5).sum().median(), rel=0.03)
+    assert rows.loc["day", "measured"] == (CAMPAIGN.resample("D").mean() >= 50.5).sum()
+    assert rows.loc["day", "low"] < (TRUTH["2022"].resample("D").mean() >= 50.5).sum() < rows.loc["day", "high"]
+    assert rows.loc["hour", "deciding_low"] < TRUTH["2022"].nlargest(4).min() < rows.loc["hour", "deciding_high"]
+
+
+def test_exceedances_are_counted_in_the_limits_unit_and_not_without_one():
+    stations = network([1, 2])[lambda table: table["date"] >= "2022"]
+    in_ppb = cgan_jax.fill(record_of(CAMPAIGN, "ppb"), stations, standard="2008", limits="hour:100")
+    assert list(in_ppb.exceedances["measured"]) == [(level <= 1.9125 * CAMPAIGN).sum() for level in (200.5, 100.5)]
+    assert in_ppb.years["mean"][0] == pytest.approx(TRUTH["2022"].mean(), rel=0.06)
+    assert cgan_jax.fill(record_of(CAMPAIGN, None), stations).exceedances.empty
+    with pytest.raises(UserError, match="unit of NO2 is unknown"):
+        cgan_jax.fill(record_of(CAMPAIGN, None), stations, limits="hour:100")
+
+
+def test_the_self_check_names_the_seasons_that_it_never_saw(filling):
+    assert filling.check.unseen_seasons == ("winter", "summer", "autumn")
+    every_season = TRUTH["2022"][lambda hours: hours.index.day < 8]
+    assert cgan_jax.fill(record_of(every_season), network([1, 2])).check.unseen_seasons == ()
+
+
 def test_one_neighbour_is_enough():
     years = cgan_jax.fill(record_of(CAMPAIGN), network([1])).years
     assert years["low"][0] < TRUTH["2022"].mean() < years["high"][0]
@@ -85,10 +110,11 @@ def test_the_range_widens_where_most_neighbours_are_absent():
 
 def test_a_stuck_neighbour_is_named_and_does_no_harm(caplog):
     table = network([1, 2, 3])
-    table.loc[(table["date"] < "2022") & (table["site"] == "S2"), "no2"] = 0
-    year = cgan_jax.fill(record_of(CAMPAIGN), table).years.iloc[1]
-    np.testing.assert_allclose(list(year[["low", "high"]]), TRUTH["2021"].mean(), rtol=0.12)
-    assert "hours of S2" in caplog.text
+    stuck = (table["date"] < "2022") & (table["site"] == "S2")
+    years = cgan_jax.fill(record_of(CAMPAIGN), table.assign(no2=table["no2"].mask(stuck, 0))).years
+    pd.testing.assert_frame_equal(years, cgan_jax.fill(record_of(CAMPAIGN), table[~stuck]).years)
+    assert years["low"][1] < TRUTH["2021"].mean() < years["high"][1]
+    assert "at S2: Left out" in caplog.text
 
 
 def test_a_year_that_the_network_leaves_open_is_less_sure_or_has_no_mean():
@@ -135,5 +161,5 @@ def test_a_network_that_cannot_help_is_refused(site, stations, message):
 
 
 def test_another_pollutant_is_refused():
-    with pytest.raises(UserError, match=r"site's pollutant.*O3"):
+    with pytest.raises(UserError, match="site's pollutant, NO2"):
         cgan_jax.fill(record_of(CAMPAIGN), network([1]).rename(columns={"no2": "o3"}))

@@ -1,0 +1,69 @@
+"""How a site follows its neighbours: a regression on cube roots, and whole days of its residuals."""
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+
+from cgan_jax.filling.predictors import Predictors, Roots
+from cgan_jax.filling.regression import Regression
+from cgan_jax.records.record import MIN_DAY_HOURS
+
+
+class Relation:
+    """Fitted on the hours at which `site` has a value. `expected`, `noise` and `measured` are in its `roots`."""
+
+    def __init__(self, predictors: Predictors, site: Float[np.ndarray, " hours"]) -> None:
+        self.predictors = predictors
+        self.roots = Roots.of(site)
+        self.measured = self.roots.take(site)
+        self.known = np.isfinite(site) & predictors.covered
+        self._target = np.where(self.known, self.measured, np.nan)
+        self.regression = Regression.fit(predictors.matrix, self._target, predictors.weeks)
+        self.expected = np.where(predictors.covered, predictors.matrix @ self.regression.weights, np.nan)
+        self.thinning = self._thinning()
+        self._widening = np.sqrt(self.thinning)
+
+        now = self.regression.residuals
+        before = np.roll(now, 1)
+        self.memory = float(np.clip(np.nanmean(now * before) / self.regression.error**2, 0.01, 0.99))
+        # Days are drawn as innovations and filtered again, so that one runs into the next without a jump.
+        self._innovations = (now - self.memory * before).reshape(-1, 24)
+        self._choose_donors(hours=self.known.reshape(-1, 24).sum(axis=1))
+
+    def explained(self) -> float:
+        """The share of what the site's daily profile leaves that the neighbours explain, in weeks left out."""
+        profile = Regression.fit(self.predictors.waves, self._target, self.predictors.weeks)
+        return 1 - (self.regression.error / profile.error) ** 2
+
+    def noise(self, rng: np.random.Generator) -> Float[np.ndarray, " hours"]:
+        """Residuals for every hour, each day's from a measured day of like level."""
+        places = self._first_donor + rng.integers(self._choices, size=len(self._first_donor))
+        drawn = self._innovations[self._donors[places]].ravel()
+        # An hour that its day lacks, as at a nightly calibration, is no less uncertain than the others.
+        lacking = np.isnan(drawn)
+        drawn[lacking] = rng.choice(drawn[~lacking], lacking.sum())
+        return self._widening * autoregress(drawn - drawn.mean(), self.memory)
+
+    def _thinning(self) -> Float[np.ndarray, " hours"]:
+        """How many times larger each hour's variance is than that of the fitted hours, through absent neighbours."""
+        predictors = self.predictors
+        # The regression's many columns are reduced to one weight for each station.
+        inputs = np.column_stack([predictors.scores, predictors.waves])[predictors.covered]
+        weights = np.linalg.lstsq(inputs.T @ inputs, inputs.T @ self.expected[predictors.covered])[0]
+        variance = predictors.imputation.variance(weights[: predictors.scores.shape[1]])
+        return 1 + np.maximum(variance - variance[self.known].mean(), 0) / self.regression.error**2
+
+    def _choose_donors(self, hours: Int[np.ndarray, " days"]) -> None:
+        """Each day draws from the quarter of the measured days that are nearest to it in level."""
+        levels = (self.predictors.matrix @ self.regression.weights).reshape(-1, 24).mean(axis=1)
+        donors = np.flatnonzero(hours >= min(MIN_DAY_HOURS, hours.max()))
+        self._donors = donors[np.argsort(levels[donors])]
+        self._choices = min(len(donors), max(20, len(donors) // 4))
+        ranks = np.searchsorted(levels[self._donors], levels)
+        self._first_donor = np.clip(ranks - self._choices // 2, 0, len(donors) - self._choices)
+
+
+def autoregress(innovations: Float[np.ndarray, " steps"], memory: float) -> Float[np.ndarray, " steps"]:
+    """Each value is its innovation plus `memory` times the value before. scipy.signal would take a second to import."""
+    from_zero = pd.Series(np.concatenate([[0], innovations / (1 - memory)]))
+    return from_zero.ewm(alpha=1 - memory, adjust=False).mean().to_numpy()[1:]

@@ -1,0 +1,65 @@
+"""Do the 90% ranges of `fill` hold? Usage: python scripts/campaign_ranges.py [YEAR] [FOLDER]. It resumes.
+
+Each of Madrid's stations gets an eight-week campaign in each season, with the others as its network. The settings were
+chosen on 2015 to 2018, so 2019 is the test. The figures are counted here, from the table that `fill` writes.
+"""
+
+import dataclasses
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cgan_jax.config import Config
+from cgan_jax.filling.filling import Filling
+from cgan_jax.filling.neighbours import network_of
+from cgan_jax.readers.reading import read_stations
+from cgan_jax.records.record import Record, daily_means
+from cgan_jax.storage.files import write_file
+
+STARTS = {"winter": "01-07", "spring": "04-01", "summer": "07-01", "autumn": "10-01"}
+CAMPAIGN = pd.Timedelta(weeks=8) - pd.Timedelta(hours=1)
+
+
+def figures(hours: np.ndarray) -> dict[str, float]:
+    return {
+        "mean": np.nanmean(hours),
+        "days above 50": np.sum(daily_means(hours.reshape(-1, 24)) > 50),
+        "hours above 200": np.sum(hours > 200),
+        "99.79th percentile": np.nanquantile(hours, 0.9979),
+    }
+
+
+def trial(record: Record, stations: list[Record], first: pd.Timestamp) -> pd.DataFrame:
+    hours = record.values.loc[first : first + CAMPAIGN]
+    campaign = dataclasses.replace(record, values=hours, measured=hours.notna())
+    filling = Filling(campaign, network_of(campaign, stations), Config().data)
+    truth = record.values.reindex(filling.network.site.index)
+    # Members get the record's own gaps, so that both are counted alike.
+    members = pd.DataFrame([figures(piece["no2"].where(truth.notna().array).to_numpy()) for piece in filling.pieces()])
+    ranges = members.quantile([0.05, 0.5, 0.95]).set_axis(["low", "middle", "high"]).T
+    return ranges.assign(truth=figures(truth.to_numpy())).rename_axis("figure").reset_index()
+
+
+def main(year: str = "2019", folder: str = "runs/campaign-ranges") -> None:
+    options = Config().override({"data.pollutant": "NO2", "data.start": year, "data.end": year}).data
+    stations, tables = read_stations("madrid", options), []
+    for record in stations:
+        for season, start in STARTS.items():
+            path = Path(folder, f"{year}-{record.station}-{season}.csv")
+            if not path.exists():
+                write_file(path, trial(record, stations, pd.Timestamp(f"{year}-{start}")).to_csv(index=False))
+            tables.append(pd.read_csv(path).assign(season=season))
+    table = pd.concat(tables, ignore_index=True)
+    table["inside"] = 100 * table["truth"].between(table["low"], table["high"])
+    table["width"] = table["high"] - table["low"]
+    table["error"] = (table["middle"] - table["truth"]).abs()
+    by_season = table.pivot_table("inside", "figure", "season", sort=False)
+    overall = table.groupby("figure")[["inside", "width", "error", "truth"]].mean()
+    print(f"{len(tables)} campaigns of {year}: per cent inside the 90% range, and the mean width, error and truth")
+    print(by_season.join(overall).round(1).to_string())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
