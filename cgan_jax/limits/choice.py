@@ -10,7 +10,6 @@ import pandas as pd
 
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.limits.limits import MICROGRAMS, Limit, built_in_limits, known_limits
-from cgan_jax.limits.own_table import read_limits
 from cgan_jax.records.names import POLLUTANTS, key, pretty_unit, to_micrograms, unit_name
 from cgan_jax.records.record import Record
 
@@ -39,7 +38,7 @@ class Choice:
         if own is None or isinstance(own, str | PathLike | pd.DataFrame):
             own = [] if own is None else [own]
         added = [Limit.parse(each) for each in own if isinstance(each, str) and _is_limit_text(each)]
-        tabled = [limit for each in own if not _is_limit_text(each) for limit in read_limits(each)]
+        tabled = [limit for each in own if not _is_limit_text(each) for limit in _read_table(each)]
         if standard is None:
             return cls((*(tabled or built_in_limits()), *added))
         if chosen := _of_standard(standard, tabled):
@@ -148,6 +147,12 @@ def _is_for(limit: Limit, pollutant: str) -> bool:
 def _is_limit_text(own: OwnLimit) -> bool:
     """As opposed to a table, or a file's name with its suffix."""
     return isinstance(own, str) and not re.search(r"\.[a-z]{2,7}$", own, re.IGNORECASE)
+
+
+def _read_table(table: OwnLimit) -> list[Limit]:
+    from cgan_jax.limits.own_table import read_limits  # here, so that a model loads without the readers' libraries
+
+    return read_limits(table)
 
 
 def _standards(limits: Iterable[Limit]) -> list[str]:

@@ -44,8 +44,12 @@ def identity(record: Record) -> dict[str, str | None]:
 
 
 def remarks(record: Record) -> list[str]:
-    """What a reader of its counts should know: the hours that were left out, and the spikes that were not."""
-    return [text for text in (*left_out(record), describe_spikes(record.to_series())) if text]
+    """What a reader of its counts should know: the hours that were left out or filled, and spikes."""
+    sentences = [*left_out(record), describe_spikes(record.to_series())]
+    if record.origin.neighbours:
+        share = record.measured.sum() / record.values.count()
+        sentences.append(f"{share:.0%} of its hours were measured; the rest were filled from neighbouring stations.")
+    return [sentence for sentence in sentences if sentence]
 
 
 def _years(limit: Limit, hours: pd.Series, captures: pd.Series) -> Iterator[tuple[int, _Year]]:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 
 from cgan_jax.errors import Setting, UserError, check_whole
 from cgan_jax.limits.choice import Applied, Choice, OwnLimits
@@ -79,11 +80,12 @@ class RiskOptions(TypedDict, total=False):
 class YearSource(Protocol):
     """What `risk_of` needs of a trained model."""
 
-    record: Record
+    @property
+    def records(self) -> Sequence[Record]: ...
 
-    def series(
-        self, dates: pd.DatetimeIndex, members: int, level_of: int | None, seed: int, run: int | None
-    ) -> Iterator[np.ndarray]: ...
+    def years(
+        self, dates: pd.DatetimeIndex, members: int, level_of: int | None, seed: int
+    ) -> Iterator[Float[np.ndarray, "pollutants dates 24"]]: ...
 
     def level_in_words(self, first_year: int, level_of: int | None) -> str: ...
 
@@ -163,7 +165,7 @@ class _Part(NamedTuple):
 
 
 def _ask(model: YearSource, question: Question) -> list[_Part]:
-    choice, records = question.choice, [model.record]
+    choice, records = question.choice, model.records
     choice.check(record.pollutant for record in records)
     first_year = max(record.values.index[-1].year for record in records) + 1
     parts = []
@@ -175,8 +177,8 @@ def _ask(model: YearSource, question: Question) -> list[_Part]:
     span = max(limit.years for part in parts if part.applied for limit in part.applied.limits)
     dates = pd.date_range(f"{first_year}-01-01", f"{first_year + span - 1}-12-31")
     new_years = np.flatnonzero(dates.is_year_start)[1:]
-    for member in model.series(dates, question.members, question.level_of, question.seed, None):
-        for part, days in zip(parts, [member], strict=True):
+    for member in model.years(dates, question.members, question.level_of, question.seed):
+        for part, days in zip(parts, member, strict=True):
             if part.applied:
                 limits, factor, _ = part.applied
                 part.tallies.append(tally_member(factor * days, new_years, limits, question.scale))

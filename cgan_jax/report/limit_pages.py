@@ -32,10 +32,10 @@ def write_page(result: Assessment | Risk, path: str | PathLike[str]) -> None:
     """
     path = Path(path).expanduser()
     check_replaceable(path)
-    if isinstance(result, Assessment):
-        page, table = _assessment_page(result), result.table
-    else:
+    if isinstance(result, Risk):
         page, table = _risk_page(result), result.limits
+    else:
+        page, table = _assessment_page(result), result.table
     write_file(path.with_suffix(".csv"), _as_csv(table))
     write_file(path, page)
 
