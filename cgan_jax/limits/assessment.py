@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Unpack
+from typing import Unpack, cast
 
 import pandas as pd
 
@@ -13,6 +13,7 @@ from cgan_jax.limits.choice import Choice, OwnLimits
 from cgan_jax.limits.limits import Limit
 from cgan_jax.limits.measured import assess_record, remarks
 from cgan_jax.readers.reading import ReadingFlags, Source, as_options, read_stations
+from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import Record
 from cgan_jax.records.summary import credit
 
@@ -30,7 +31,7 @@ class Assessment:
 
 
 def assess(
-    source: Source | Record | Sequence[Record],
+    source: Source | Record | JointRecord | Sequence[Record],
     *,
     standard: str | None = None,
     limits: OwnLimits = None,
@@ -48,16 +49,23 @@ def assess(
         The `table`, with what was `skipped`. A record that cannot be assessed is also named in a warning.
     """
     choice, options = Choice.of(standard, limits), as_options(flags)
-    records = [source] if isinstance(source, Record) else source
-    if isinstance(records, list | tuple) and records and all(isinstance(each, Record) for each in records):
+    if records := _as_records(source):
         for name in set(flags) - {"unit"}:
             raise UserError(Setting(name), " applies when files are read, and these are records. Pass it to `read`.")
         assessment = assess_records(records, {}, choice, options.unit)
     else:
-        assessment = assess_source(source, options, choice)
+        assessment = assess_source(cast(Source, source), options, choice)
     for name, error in assessment.skipped.items():
         log.warning("Skipped %s. %s", name, error)
     return assessment
+
+
+def _as_records(source: object) -> Sequence[Record]:
+    """Empty if the source has yet to be read."""
+    if isinstance(source, JointRecord):
+        return source.records
+    items = source if isinstance(source, list | tuple) else [source]
+    return items if all(isinstance(item, Record) for item in items) else []
 
 
 def assess_source(source: Source, options: DataConfig, choice: Choice) -> Assessment:

@@ -1,0 +1,82 @@
+import base64
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+from stations import hourly, record_of
+
+from cgan_jax.errors import UserError
+from cgan_jax.limits.assessment import assess
+from cgan_jax.report.limit_answers import assessment_answers
+from cgan_jax.report.limit_pages import write_page
+
+MARKUP = '=cmd|<script>alert("x")</script> & $1'
+
+
+def steady(level, days=730, station=None, pollutant="NO2"):
+    return record_of(0 * hourly(days) + level, station=station, pollutant=pollutant)
+
+
+def sentences(*records, **options):
+    return [answer.sentence for answer in assessment_answers(assess(records, **options))]
+
+
+def test_the_page_opens_with_the_answer_and_ranks_the_stations(tmp_path):
+    levels = {"Park": 12, "Road": 45, "Square": 30, "Closed": 15}
+    records = [steady(level, 500 if name == "Closed" else 730, name) for name, level in levels.items()]
+    write_page(assess(records), tmp_path / "city.html")
+    page = BeautifulSoup((tmp_path / "city.html").read_text("utf-8"), "html.parser")
+    opening = page.section.get_text(" ")
+    assert page.p.text == "2 of 3 stations were above the 2030 limit for NO2 in 2022."
+    assert re.search(r"(?s)Road was furthest above.* 55%.*to judge: 1 station.*levels of\s+2022", opening)
+    assert [row.td.text for row in page.table("tr")[1:]] == ["Road", "Square", "Closed", "Park"]
+    assert [cell.text for cell in page.table("tr")[3]("td")] == ["Closed", "15.0", "15.0?", "36.9%", "unknown"]
+    assert not re.search(r"(hour|day) \d+ \(|AUC", page.text)
+    assert all(image["src"].startswith("data:") for image in page("img"))
+
+
+def test_an_unfinished_year_is_no_all_clear_and_hides_no_breach():
+    assert sentences(steady(5, 100), standard="2008") == [
+        "There are too few measurements to judge the EU limits for NO2."
+    ]
+    hours = 0 * hourly(400) + 10
+    hours["2022-01-10"] = 300
+    assert sentences(record_of(hours, station="A"), standard="2008") == [
+        "A was above the EU limit for NO2 in 2022.",
+        "A met the EU limits for NO2 in 2021.",
+    ]
+
+
+def test_a_station_that_misses_only_another_limit_is_counted_too():
+    hours = 0 * hourly(365) + 10
+    hours["2021-01-10"] = 300
+    answer = assessment_answers(assess([steady(45, 365, "A"), record_of(hours, station="B")], standard="2008"))[0]
+    assert re.match(r"1 of 2 stations was above .* the count is 2 stations", str(answer))
+
+
+def test_users_text_stays_text_in_the_page_the_chart_and_the_table(tmp_path):
+    limits = pd.DataFrame({"pollutant": ["NO2"], "period": "year", "level": 9, "standard": MARKUP, "source": MARKUP})
+    write_page(assess([steady(45, 365, MARKUP), steady(5, 365, "B")], limits=limits), tmp_path / "page.html")
+    page = BeautifulSoup((tmp_path / "page.html").read_text("utf-8"), "html.parser")
+    assert not page.script
+    assert page.table("tr")[1].td.text == MARKUP
+    chart = ElementTree.fromstring(base64.b64decode(page.img["src"].partition(",")[2]))
+    assert MARKUP[:20] in "".join(chart.itertext())
+    assert not [element for element in chart.iter() if element.tag.endswith("script")]
+    table = pd.read_csv(tmp_path / "page.csv")
+    assert not np.any(table.map(lambda cell: str(cell).startswith("=")))
+    assert table["station"][0] == f"'{MARKUP}"
+
+
+@pytest.mark.parametrize("name", ["page.html", "page.csv"])
+def test_only_its_own_files_are_replaced(tmp_path, name):
+    result = assess(steady(45, 30))
+    write_page(result, tmp_path / "page.html")
+    write_page(result, tmp_path / "page.html")
+    (tmp_path / name).write_text("station,year\nmine,2020\n")
+    with pytest.raises(UserError, match=name):
+        write_page(result, tmp_path / "page.html")
+    assert "mine" in (tmp_path / name).read_text()
