@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Unpack, cast
+from typing import Any, Unpack, cast
 
 import pandas as pd
 
@@ -64,7 +64,7 @@ def _as_records(source: object) -> Sequence[Record]:
     """Empty if the source has yet to be read."""
     if isinstance(source, JointRecord):
         return source.records
-    items = source if isinstance(source, list | tuple) else [source]
+    items: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     return items if all(isinstance(item, Record) for item in items) else []
 
 

@@ -72,8 +72,9 @@ def _missed(all_years: pd.DataFrame, limits: Sequence[Limit], year: int, is_main
     if stations == 1:
         sentence = f"{worst['place']} was {what}."
         details += [_measured(worst, limit), f"Meeting it needed a cut of {_cut(worst)}."]
-        others = [each for each in limits if each != limit and len(rows_of(breaches, [each]))]
-        details += [f"The limit of {each.wording} was missed too." for each in others]
+        for other in limits:
+            if other != limit and len(row := rows_of(breaches, [other])):
+                details.append(f"The limit of {other.wording} was missed too. {_measured(row.iloc[0], other)}")
     else:
         judged = int((rows_of(rows, [limit])["outcome"] != INCOMPLETE).sum())
         sentence = f"{len(above)} of {_stations(judged)} {'was' if len(above) == 1 else 'were'} {what}."

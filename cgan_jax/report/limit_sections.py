@@ -66,7 +66,8 @@ def measured_section(limit: Limit, rows: pd.DataFrame) -> Section:
     table = _years_of_all(rows, [bar.label for bar in bars])
     facts = latest.set_index("place")
     table[f"Hours measured in {year}"] = facts["capture"].map(capture_text)
-    table[f"Cut needed in {year}"] = pd.Series([cut_text(cut) for cut in facts["reduction_percent"]], facts.index)
+    cuts = map(cut_text, facts["reduction_percent"], facts["complete"])
+    table[f"Cut needed in {year}"] = pd.Series(list(cuts), facts.index)
     chart = _chart(limit, f"Measured in {year}", bars, REAL_KEY)
     return Section(limit, result, kind, chart, table.fillna("").reset_index(names="Station"))
 
@@ -105,7 +106,7 @@ def risk_section(limit: Limit, rows: pd.DataFrame, real: pd.DataFrame) -> Sectio
 
 def _years_of_one(limit: Limit, rows: pd.DataFrame) -> pd.DataFrame:
     lines = [
-        (str(row.year), value_text(row), capture_text(row.capture), cut_text(row.reduction_percent))
+        (str(row.year), value_text(row), capture_text(row.capture), cut_text(row.reduction_percent, row.complete))
         for row in rows.itertuples()
     ]
     figure = f"Mean ({pretty_unit(limit.unit)})" if limit.period == "year" else f"{limit.counted.capitalize()} above"

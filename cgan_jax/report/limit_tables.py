@@ -73,10 +73,13 @@ def capture_text(capture: float) -> str:
     return f"{math.floor(1000 * capture) / 10:g}%"
 
 
-def cut_text(percent: Any) -> str:
-    if pd.isna(percent):
+def cut_text(percent: Any, complete: bool = True) -> str:
+    """An incomplete year shows only a part of the cut that it needs, or none of it."""
+    if pd.isna(percent) or not (percent or complete):
         return "unknown"
-    return f"{percent}%" if percent else "none"
+    if not percent:
+        return "none"
+    return f"{percent}%" if complete else f"{percent}% or more"
 
 
 def range_text(row: Any) -> str:
@@ -131,10 +134,8 @@ def ranked_tables(table: pd.DataFrame, limits: Sequence[Limit]) -> Iterator[Titl
 def _real_table(rows: pd.DataFrame, by: str) -> pd.DataFrame:
     table = _side_by_side(rows, by, value_text)
     table.insert(0, "Capture", rows.groupby(by)["capture"].first().map(capture_text))
-    largest_cut = rows.groupby(by)["reduction_percent"].max()
-    unjudged = (rows["outcome"] == INCOMPLETE).groupby(rows[by]).any()
-    cuts = largest_cut.mask(unjudged & (largest_cut.fillna(0) == 0))
-    table["Cut"] = pd.Series([cut_text(cut) for cut in cuts], cuts.index)
+    cuts = rows.groupby(by).agg(percent=("reduction_percent", "max"), complete=("complete", "all"))
+    table["Cut"] = pd.Series([cut_text(*cut) for cut in cuts.itertuples(index=False)], cuts.index)
     return table
 
 
