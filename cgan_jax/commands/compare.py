@@ -12,20 +12,23 @@ def add_metric(parser: argparse.ArgumentParser) -> None:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("workdirs", nargs="+", type=Path, metavar="DIR", help="studies, or workdirs of the same record")
+    parser.add_argument(
+        "workdirs", nargs="+", type=Path, metavar="DIR", help="studies, workdirs of the same record, or scored folds"
+    )
     parser.add_argument("--out", type=Path, metavar="DIR", help="for the CSV and the page (default: the first DIR)")
+    parser.add_argument("--pollutant", help="of several, the one to compare by (default: each run's worst)")
     add_metric(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    show(args.workdirs, args.metric, args.out or args.workdirs[0])
+    show(args.workdirs, args.metric, args.out or args.workdirs[0], args.pollutant)
 
 
-def show(workdirs: Sequence[Path], metric: str, out: Path) -> None:
-    from cgan_jax.report.run_tables import comparison_table, overview_table
+def show(workdirs: Sequence[Path], metric: str, out: Path, pollutant: str | None = None) -> None:
+    from cgan_jax.report.comparison_parts import comparison_table, overview_table
     from cgan_jax.studies.comparison import compare
 
-    comparison = compare(workdirs, metric)
+    comparison = compare(workdirs, metric, pollutant)
     terminal.say("Interquartile means over runs:")
     terminal.show_table(overview_table(comparison.table))
     terminal.show_table(comparison_table(comparison.table, metric))

@@ -15,34 +15,55 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("workdir", nargs="?", metavar="DIR")
     parser.add_argument("--real", action="append", metavar="FILE", help="the record to compare with")
-    parser.add_argument("--synthetic", metavar="FILE", help="days or dated series, in the layouts that `sample` writes")
+    parser.add_argument(
+        "--synthetic",
+        metavar="PATH",
+        help="days or dated series, as `sample` writes them; beside DIR, a folder that `folds` wrote",
+    )
     parser.add_argument("--train", action="append", metavar="FILE", help="what the tool trained on, if not --real")
     flags.add_config_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.workdir and not (args.real or args.synthetic or args.train or args.config or flags.overrides(args)):
-        from cgan_jax.pipeline import evaluate
-        from cgan_jax.sampling.model import load
+    reads_files = args.real or args.train or args.config or flags.overrides(args)
+    if args.real and args.synthetic and not args.workdir:
+        from cgan_jax.evaluation.outside import score_outside
 
-        scores, model = evaluate(args.workdir), load(args.workdir)
-        show_scores(scores, model.record)
-        terminal.say(f"Report: {model.workdir.report}")
-    elif args.real and args.synthetic and not args.workdir:
-        from cgan_jax.evaluation.outside import score_files
+        scores, records = score_outside(args.real, args.synthetic, args.train, flags.config_of(args).data)
+        show_scores(scores, *records)
+    elif reads_files or not args.workdir:
+        raise UserError("Give a workdir alone, a workdir and --synthetic, or --real and --synthetic.")
+    elif args.synthetic:
+        from cgan_jax.evaluation.contest import score_folds
 
-        record, scores = score_files(args.real, args.synthetic, args.train, flags.config_of(args).data)
-        show_scores(scores, record)
+        scores, records = score_folds(args.workdir, args.synthetic)
+        show_scores(scores, *records)
+        terminal.say(f"Wrote scores.csv to {args.synthetic}, which `compare` now takes.")
     else:
-        raise UserError("Give either a workdir alone, or --real and --synthetic.")
+        from cgan_jax.pipeline import evaluate
+        from cgan_jax.storage.workdir import Workdir
+
+        workdir = Workdir(args.workdir)
+        show_scores(evaluate(args.workdir), *workdir.read_data().records)
+        terminal.say(f"Report: {workdir.report}")
 
 
-def show_scores(scores: "pd.DataFrame", record: "Record") -> None:
+def show_scores(scores: "pd.DataFrame", *records: "Record") -> None:
+    """Each pollutant's tables and verdict. `records` give their titles and units."""
+    from cgan_jax.evaluation.scores import by_pollutant
     from cgan_jax.evaluation.verdict import verdict
     from cgan_jax.records.names import pretty_unit
-    from cgan_jax.report.score_tables import scores_table
+    from cgan_jax.report.score_tables import scores_table, skill_table
 
-    words = verdict(scores)
-    terminal.say(f"{record.title} ({pretty_unit(record.unit)}): means over folds of whole weeks, with 95% intervals")
-    terminal.show_table(scores_table(scores))
-    terminal.say(words.headline, words.basis, words.copula)
+    titles = {record.column: f"{record.title} ({pretty_unit(record.unit)})" for record in records}
+    for place, (pollutant, rows) in enumerate(by_pollutant(scores).items()):
+        if place:
+            terminal.say("")
+        title = titles.get(pollutant, pollutant)
+        terminal.say(f"{title}: means over folds of whole weeks, with 95% intervals")
+        terminal.show_table(scores_table(rows))
+        if not (skill := skill_table(rows)).empty:
+            terminal.say("Given the covariates:")
+            terminal.show_table(skill)
+        words = verdict(rows)
+        terminal.say(words.headline, words.basis, *(f"{label}: {uses}" for label, uses in words.uses), *words.remarks)

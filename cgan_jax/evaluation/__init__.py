@@ -1,1 +1,1 @@
-"""Metrics and baselines, as pure functions of real and synthetic days."""
+"""Metrics, baselines and the verdict, for a workdir's runs and for any other tool's output."""

@@ -1,84 +1,99 @@
 """Score another tool's synthetic data as the product scores its own."""
 
 import dataclasses
-from os import PathLike
-from pathlib import Path
+from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from cgan_jax.config import DataConfig
-from cgan_jax.errors import UserError, listing
-from cgan_jax.evaluation.metrics import Trial
-from cgan_jax.evaluation.scores import MIN_FAKES, Judge, as_table
-from cgan_jax.readers.numbers import parse_numbers
-from cgan_jax.readers.reading import Source, read_record, read_stations
-from cgan_jax.readers.scanning import read_table
-from cgan_jax.records.calendar import CLASS_NAMES, Calendar
-from cgan_jax.records.days import Days
-from cgan_jax.records.names import POLLUTANTS, pollutant_name, pretty_unit
-from cgan_jax.records.record import Record, by_day
+from cgan_jax.errors import UserError
+from cgan_jax.evaluation.baselines import BASELINES
+from cgan_jax.evaluation.inputs import MIN_DAYS, Data, Given, check_shape, in_common_classes, real_side, synthetic_side
+from cgan_jax.evaluation.judge import MIN_FOLD_WEEKS, NEVER, Entry, Judge, Reference
+from cgan_jax.evaluation.parallel import score_all
+from cgan_jax.evaluation.samples import Samples
+from cgan_jax.evaluation.scores import Row, Scored
+from cgan_jax.evaluation.series import nights
+from cgan_jax.records.days import JUDGING_FOLDS
 
-MIN_DAYS = 50
+MAX_SHARED_SAMPLES = 0.01  # without dates, a few equal samples may be chance
 
 
-def score_files(
-    real: Source, synthetic: str | PathLike[str], train: Source | None, options: DataConfig
-) -> tuple[Record, pd.DataFrame]:
-    """The real record, and rows as in `scores.csv`. Without `train`, the tool is taken to have trained on `real`."""
-    record = read_record(real, options).fill_gaps(options.fill_hours)
-    days = Days.of(record, options)
-    whole_period = dataclasses.replace(options, start=None, end=None, pollutant=record.pollutant)
-    trained_on = (
-        None if train is None else Days.of(read_record(train, whole_period).fill_gaps(options.fill_hours), options)
-    )
-    fake, labels = _synthetic_days(Path(synthetic), record, whole_period)
-    usable = days[np.isin(days.labels, labels)]
-    if min(len(usable), len(fake), len(days if trained_on is None else trained_on)) < MIN_DAYS:
+def score_outside(real: Data, synthetic: Data, train: Data | None, options: DataConfig) -> Scored:
+    """Score synthetic data against real ones.
+
+    Args:
+        real: Files, a record or a DataFrame of hours; a table of days; an array [samples, length], or (array, labels).
+        synthetic: The same. Hours may have any number of members, and are also scored as a series.
+        train: What the tool learnt from. Without it, the tool is taken to have seen `real`.
+        options: How to read the files, the calendar, and the number of folds.
+    """
+    given = real_side(real, "real", options)
+    pollutants = ",".join(record.pollutant for record in given.records) or options.pollutant
+    whole_period = dataclasses.replace(options, start=None, end=None, pollutant=pollutants)
+    sides = {
+        "real": given,
+        "synthetic": synthetic_side(synthetic, given.records, whole_period),
+        "train": given if train is None else real_side(train, "train", whole_period),
+    }
+    for setting, side in sides.items():
+        check_shape(side, given, setting)
+    tested, fakes, learnt = in_common_classes(list(sides.values()))
+    judge = _judge(tested, fakes, None if train is None else learnt, options.folds)
+
+    series = [nights(fake.in_classes_of(days)) for fake, days in zip(fakes.samples, tested.samples, strict=True)]
+
+    def score(fold: int) -> list[Row]:
+        # Each fold searches its own share for copies, so that every day is counted once.
+        entries = [
+            Entry(fake.shuffled(fold).rounded(reference.decimals), fake[fold :: judge.parts], its_nights)
+            for fake, reference, its_nights in zip(fakes.samples, judge.references, series, strict=True)
+        ]
+        return [{"source": "synthetic"} | row for row in judge.score(entries, fold)]
+
+    jobs = [partial(score, fold) for fold in range(judge.parts)]
+    jobs += [partial(judge.baseline, name, fold) for name in BASELINES for fold in range(judge.parts)]
+    return Scored(score_all(jobs), given.records)
+
+
+def _judge(real: Given, fakes: Given, learnt: Given | None, folds: int) -> Judge:
+    known = (learnt or real).samples
+    tested = [
+        days.in_classes_of(fake).in_classes_of(train)
+        for days, fake, train in zip(real.samples, fakes.samples, known, strict=True)
+    ]
+    usable = [fake.in_classes_of(days) for fake, days in zip(fakes.samples, tested, strict=True)]
+    if min(map(len, tested + usable)) < MIN_DAYS:
         raise UserError(
-            f"Scoring needs {MIN_DAYS} complete days in each file, in classes that they share. "
-            f"There are {len(usable)} such real days and {len(fake)} synthetic ones."
+            f"Scoring needs {MIN_DAYS} complete days on each side, in classes that they share. "
+            f"There are {min(map(len, tested))} such real days and {min(map(len, usable))} synthetic ones."
         )
-    judge, rows = Judge(usable, 0, record.decimals, trained_on), []
-    for fold in range(judge.parts):
-        trial = _matched(*judge.split(fold), fake.round(record.decimals), labels, np.random.default_rng(fold))
-        rows.append({"source": "synthetic"} | judge.measure(trial, fold))
-    return record, as_table(rows + judge.baselines(range(judge.parts)))
+    weeks = np.unique(np.concatenate([days.weeks for days in tested]))
+    # Folds that shared their weeks would agree, and pass that off as a narrow interval.
+    parts = min(folds or JUDGING_FOLDS, len(weeks) // MIN_FOLD_WEEKS)
+
+    references = []
+    decimals: int | None
+    for place, (days, train) in enumerate(zip(tested, known, strict=True)):
+        if real.records:
+            record = real.records[place]
+            name, unit, decimals = record.column, record.unit, record.decimals
+        else:
+            name, unit, decimals = "value" if len(tested) == 1 else f"value{place + 1}", None, _decimals(days)
+        dealt = np.searchsorted(weeks, days.weeks) % parts
+        references.append(Reference(name, unit, decimals, days, dealt, train, np.full(len(train), NEVER)))
+    held_out = learnt is not None and not any(map(_overlap, tested, known))
+    return Judge(references, parts, held_out, real.calendar)
 
 
-def _matched(train: Days, test: Days, fake: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> Trial:
-    """Fakes in the test days' classes. None is used twice, since a repeat would give it away."""
-    pools = {label: list(rng.permutation(np.flatnonzero(labels == label))) for label in np.unique(test.labels)}
-    order = rng.permutation(len(test))
-    rank = pd.Series(order).groupby(test.labels).rank().to_numpy()
-    test = test[rank <= [len(pools[label]) for label in test.labels]]
-    repeats = min(-(-MIN_FAKES // len(test)), *(len(pools[k]) // test.counts[k] for k in np.unique(test.labels)))
-    return Trial(train, test, fake[[pools[label].pop() for label in np.tile(test.labels, repeats)]])
+def _decimals(days: Samples) -> int | None:
+    """Where real samples are rounded, fakes are too, or their digits alone would give them away."""
+    exact = (np.isclose(days.values.round(digits), days.values, rtol=1e-7, atol=0).mean() > 0.95 for digits in range(4))
+    return next((digits for digits, fits in enumerate(exact) if fits), None)
 
 
-def _synthetic_days(path: Path, record: Record, options: DataConfig) -> tuple[np.ndarray, np.ndarray]:
-    """From a table of days, or from a dated one with any number of members."""
-    sheet = read_table(path)
-    if len(columns := sheet.find(" ".join(["season daytype", *(f"h{hour:02}" for hour in range(24))]))) == 26:
-        names = (sheet.body[columns[0]] + " " + sheet.body[columns[1]]).str.lower()
-        if unknown := set(names) - set(CLASS_NAMES):
-            raise UserError(
-                f"{path} has the unknown classes {listing(sorted(unknown), 3)}. Use {listing(CLASS_NAMES)}."
-            )
-        days = np.column_stack([parse_numbers(sheet.body[column])[0] for column in columns[2:]])
-        complete = np.isfinite(days).all(1)
-        return days[complete], names.map(CLASS_NAMES.index).to_numpy(int)[complete]
-
-    # Synthetic hours are on the clock of the record as it was read, whatever the flags declared about its files.
-    named = record.pollutant in map(pollutant_name, sheet.headings)
-    members = read_stations(
-        path, DataConfig(pollutant=record.pollutant if named else None, date_order=options.date_order)
-    )
-    if (found := members[0].pollutant) in POLLUTANTS and found != record.pollutant:
-        raise UserError(f"{path} holds {found}, and the real record {record.pollutant}. Choose with --pollutant.")
-    if other := {member.unit for member in members} - {None, record.unit or members[0].unit}:
-        raise UserError(
-            f"{path} is in {listing(other)}, and the real record in {pretty_unit(record.unit)}. Convert one."
-        )
-    table = pd.concat([by_day(member.values).dropna() for member in members])
-    return table.to_numpy(), Calendar.of(options).labels(table.index)
+def _overlap(days: Samples, train: Samples) -> bool:
+    if days.dated and train.dated:
+        return bool(np.isin(days.numbers, train.numbers).any())
+    seen = {sample.tobytes() for sample in train.values}
+    return sum(sample.tobytes() in seen for sample in days.values) > MAX_SHARED_SAMPLES * len(days)

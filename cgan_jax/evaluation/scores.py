@@ -1,73 +1,78 @@
-"""Judge generators fold by fold, beside the baselines, and sum up with intervals."""
+"""The table of scores: its columns, how it is read back, and its means with their intervals."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
-from typing import Any
+import io
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import stdtrit
 
-from cgan_jax.evaluation.baselines import BASELINES
-from cgan_jax.evaluation.metrics import METRICS, Trial, class_energies
+from cgan_jax.evaluation.metrics import METRICS
 from cgan_jax.records.calendar import CLASSES
-from cgan_jax.records.days import JUDGING_FOLDS, Days
+from cgan_jax.records.record import Record
 
+SCORING = 2  # raised when a metric changes its meaning, so that old and new figures never meet
+CHANGED_SINCE_FIRST = ["novelty", "copied"]
 CLASS_ENERGIES = [f"energy_{season}_{day_type}" for season, day_type in CLASSES]
-SCORE_COLUMNS = ["source", "run", "epoch", "fold", "held_out", *METRICS, *CLASS_ENERGIES]
-MIN_FAKES = 1500
-MIN_FOLD_WEEKS = 3
+_TYPES = {
+    "source": str,
+    "run": "Int64",
+    "epoch": "Int64",
+    "fold": int,
+    "held_out": bool,
+    **dict.fromkeys([*METRICS, *CLASS_ENERGIES], float),
+    "days": "Int64",
+    "exact_copies": "Int64",
+    "under": object,
+    "above": float,
+    "real_above": float,
+    "pollutant": str,
+    "own_weeks": bool,
+    "scoring": int,
+}
+SCORE_COLUMNS = list(_TYPES)
 
-Draw = Callable[[np.ndarray, np.random.Generator], np.ndarray]  # a day for each label
-
-
-class Judge:
-    """Splits a record as its runs were trained on it, and scores days on each part."""
-
-    def __init__(self, days: Days, folds: int, decimals: int, trained_on: Days | None = None) -> None:
-        """With `trained_on`, the generator saw those days and no others."""
-        self.days, self.folds, self.decimals, self.trained_on = days, folds, decimals, trained_on
-        self.parts, scorable = folds or JUDGING_FOLDS, days[days.scorable]
-        self.too_few = any(len(set(scorable.weeks[scorable.folds == k])) < MIN_FOLD_WEEKS for k in range(self.parts))
-        unseen = trained_on is not None and not days.dates.isin(trained_on.dates).any()
-        # Days rebuilt from neighbours were fitted on every measured week, so with them nothing is truly held out.
-        self.held_out = unseen or (bool(folds) and not self.too_few and not days.rebuilt)
-
-    def split(self, fold: int) -> tuple[Days, Days]:
-        """A short campaign cannot spare a fold, so each one is then tested on all measured days."""
-        days, inside = self.days, self.days.folds == fold
-        train = self.trained_on or (days[~inside] if self.folds else days)
-        return train, days[days.scorable & (inside | self.too_few) & np.isin(days.labels, train.labels)]
-
-    def score(self, draw: Draw, fold: int, seed: int) -> dict[str, Any]:
-        train, test = self.split(fold)
-        labels = np.tile(test.labels, -(-MIN_FAKES // len(test)))
-        rng = np.random.default_rng(seed)
-        # The classifier's share is drawn on its own, so that a baseline repeats no day within it.
-        fake = np.concatenate([draw(part, rng) for part in np.split(labels, [len(test)]) if len(part)])
-        return self.measure(Trial(train, test, fake.round(self.decimals)), fold)
-
-    def measure(self, trial: Trial, fold: int) -> dict[str, Any]:
-        scores = {name: metric.measure(trial) for name, metric in METRICS.items()}
-        by_class = {CLASS_ENERGIES[label]: value for label, value in class_energies(trial).items()}
-        return {"fold": fold, "held_out": self.held_out} | scores | by_class
-
-    def baselines(self, folds: Iterable[int]) -> list[dict[str, Any]]:
-        return [
-            {"source": name} | self.score(partial(baseline, self.split(fold)[0]), fold, fold)
-            for fold in folds
-            for name, baseline in BASELINES.items()
-        ]
+Row = dict[str, Any]
 
 
-def as_table(rows: Iterable[dict]) -> pd.DataFrame:
-    table = pd.DataFrame(list(rows), columns=SCORE_COLUMNS).astype({"run": "Int64", "epoch": "Int64", "fold": int})
+class Scored(NamedTuple):
+    scores: pd.DataFrame  # rows as in `scores.csv`
+    records: tuple[Record, ...]  # none where the real data have no dates
+
+
+def as_table(rows: Iterable[Row]) -> pd.DataFrame:
+    """A row for each source, run, fold and pollutant. A figure that does not apply is empty."""
+    table = pd.DataFrame(list(rows), columns=SCORE_COLUMNS).astype(_TYPES)
     return table.sort_values(["source", "run", "fold"], ascending=[False, True, True], ignore_index=True)
 
 
+def read_scores(path: Path) -> pd.DataFrame:
+    """The whole lines of a `scores.csv`. Those of the first release lose the figures that meant something else."""
+    lines, _, _ = path.read_text("utf-8").rpartition("\n")
+    table = pd.read_csv(io.StringIO(lines), dtype={"pollutant": str, "under": str})
+    if "scoring" not in table:
+        table = table.drop(columns=CHANGED_SINCE_FIRST).assign(pollutant="", own_weeks=True, scoring=1)
+    return as_table(table.to_dict("records"))
+
+
+def by_pollutant(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    return dict(list(scores.groupby("pollutant", sort=False)))
+
+
 def summarise_scores(scores: pd.DataFrame) -> pd.DataFrame:
-    """By source and metric: the `mean` over folds, and the `margin` of its 95% interval."""
+    """One pollutant's rows by source and metric: the `mean` over folds, and a 95% interval from `low` to `high`.
+
+    The interval is Student's, cut to what the metric can be. Folds that share their weeks give none.
+    """
     folds = scores.groupby(["source", "fold"])[[*METRICS, *CLASS_ENERGIES]].mean().groupby("source")
-    count = folds.count()
-    margin = folds.std() / np.sqrt(count) * stats.t.ppf(0.975, count - 1)
-    return pd.DataFrame({"mean": folds.mean().stack(), "margin": margin.stack()})
+    mean, count = folds.mean(), folds.count()
+    margin = folds.std() / np.sqrt(count) * stdtrit(count - 1, 0.975)
+    if not scores["own_weeks"].all():
+        margin *= np.nan
+    least = pd.Series({name: metric.least for name, metric in METRICS.items()})
+    most = pd.Series({name: metric.most for name, metric in METRICS.items()})
+    low = (mean - margin).clip(lower=least.reindex(mean.columns, fill_value=-np.inf), axis=1)
+    high = (mean + margin).clip(upper=most.reindex(mean.columns, fill_value=np.inf), axis=1)
+    return pd.DataFrame({"mean": mean.unstack(), "low": low.unstack(), "high": high.unstack()}).swaplevel().sort_index()

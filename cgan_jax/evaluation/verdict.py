@@ -1,60 +1,208 @@
-"""The scores in plain words, for a reader who does not know GANs."""
+"""The scores in plain words. A claim is made only where the whole of its 95% interval supports it."""
 
+import math
+from enum import IntEnum
 from typing import NamedTuple
 
 import pandas as pd
-from scipy import stats
+from scipy.special import stdtrit
 
 from cgan_jax.evaluation.scores import summarise_scores
 
-GOOD_AUC, POOR_AUC = 0.65, 0.8
-MIN_NOVELTY, MAX_COPIED = 0.85, 0.15
+CHANCE_AUC, GOOD_AUC, POOR_AUC = 0.55, 0.65, 0.8
+MIN_NOVELTY, MAX_COPIED, MAX_NEAR_COPIES = 0.85, 0.15, 0.001
+SOUND = {
+    "auc": (0, GOOD_AUC),
+    "spread": (0.9, 1.1),
+    "correlation": (0, 0.1),
+    "p99": (0.9, 1.1),
+    "forecast": (0, 1.05),
+    "novelty": (MIN_NOVELTY, math.inf),
+    "copied": (0, MAX_COPIED),
+    "persistence": (-0.15, 0.15),
+    "midnight": (0.75, 1.33),
+    "spells": (0.67, 1.5),  # five years hold so few spells that their own mean length is uncertain by a fifth
+    "dependence": (0, 0.15),
+    "joint_auc": (0, GOOD_AUC),
+    "r2": (0, 1),
+    "cover": (0.8, 0.97),
+    "cover_day": (0.8, 0.97),
+}
+# These errors are never zero on a few weeks, so they may also lie this far above those of real days drawn again.
+ABOVE_REDRAWN = {"correlation": 0.05, "dependence": 0.08}
+
+NEW = "adding days that are not copies of the record's"
+SERIES = "studying episodes and other runs of days"
+JOINT = "studying how it moves with the other pollutants"
+USES = {
+    "standing in for real days, one at a time": ["auc", "spread", "correlation", "p99"],
+    "studying daily profiles and how much days differ": ["spread", "correlation"],
+    "studying high hours, up to the 99th percentile": ["p99"],
+    "training a simple forecaster": ["forecast"],
+    NEW: ["novelty", "copied"],
+    SERIES: ["persistence", "midnight", "spells"],
+    JOINT: ["dependence", "joint_auc"],
+    "giving a range for hours whose covariates are known": ["r2", "cover", "cover_day"],
+}
+
+
+class Support(IntEnum):
+    """Where an interval lies, against the sound range. Several together are as good as their least."""
+
+    OUTSIDE = 0
+    UNCLEAR = 1
+    INSIDE = 2
 
 
 class Verdict(NamedTuple):
     headline: str
     basis: str
     good_for: list[str]
+    not_shown: list[str]
     not_for: list[str]
-    copula: str
+    remarks: list[str]
+
+    @property
+    def uses(self) -> list[tuple[str, str]]:
+        """The three lists as labelled sentences."""
+        lists = {
+            "Good for": self.good_for or ["nothing that these weeks can show"],
+            "Not shown either way": self.not_shown,
+            "Not for": self.not_for,
+        }
+        return [(label, "; ".join(uses) + ".") for label, uses in lists.items() if uses]
 
 
 def verdict(scores: pd.DataFrame) -> Verdict:
-    summary = summarise_scores(scores)["mean"]
-    ours, copula = summary["synthetic"], summary["copula"]
-    is_new = ours["novelty"] >= MIN_NOVELTY and not ours["copied"] > MAX_COPIED
-    uses = {
-        "standing in for real days, hour by hour": ours["auc"] <= GOOD_AUC,
-        "studying daily profiles and how much days differ": abs(ours["spread"] - 1) <= 0.1
-        and ours["correlation"] <= 0.1,
-        "studying high hours, up to the 99th percentile": abs(ours["p99"] - 1) <= 0.1,
-        "training a simple forecaster": ours["forecast"] <= 1.05,
-        "adding days that are not copies of the record's": is_new,
-    }
-    likeness = "hard" if ours["auc"] <= GOOD_AUC else "easy" if ours["auc"] > POOR_AUC else "often possible"
-    headline = (
-        f"It is {likeness} to tell these synthetic days from real ones (AUC {ours['auc']:.2f}, where 0.5 is chance)"
-    )
-    headline += ", and they are not copies." if is_new else ", and they lie too close to the days trained on."
-    basis = (
-        "Judged on whole weeks that the generator never saw."
-        if scores["held_out"].all()
-        else "Judged in sample: the generator saw the days that it is compared with, so the figures may flatter it."
-    )
-    never = ["forecasting a particular date", "other sites, or conditions that the record does not hold"]
-    good, bad = [use for use, met in uses.items() if met], [use for use, met in uses.items() if not met]
-    return Verdict(headline, basis, good, bad + never, _against_copula(scores, ours["auc"], copula["auc"], is_new))
+    """From one pollutant's rows of scores."""
+    summary = summarise_scores(scores)
+    ours, own_rows = summary.loc["synthetic"], scores[scores["source"] == "synthetic"]
+    metrics = {name: _support(summary, name) for name in SOUND}
+    tested = {use: names for use, names in USES.items() if ours.loc[names, "mean"].notna().any()}
+    uses = {use: min(metrics[name] for name in names) for use, names in tested.items()}
+    copies = Copies.of(own_rows)
+    if copies.too_many:
+        uses[NEW] = Support.OUTSIDE
+
+    def faults(use: str) -> str:
+        names = [name for name in USES[use] if metrics[name] == Support.OUTSIDE]
+        return ", ".join(f"{name} {ours.loc[name, 'mean']:.2f}" for name in names)
+
+    flaws = []
+    if uses.get(SERIES) == Support.OUTSIDE:
+        flaws.append(
+            f"As a series this is unlike the record: days do not follow on as real ones do ({faults(SERIES)})."
+        )
+    if uses.get(JOINT) == Support.OUTSIDE:
+        flaws.append(f"It does not move with the other pollutants as it does in the record ({faults(JOINT)}).")
+    likeness = f"Single days score {_auc_figures(ours.loc['auc'])}." if flaws else _likeness(ours.loc["auc"])
+    headline = " ".join([*flaws, likeness, _originality(copies, uses.get(NEW))]).strip()
+
+    never = ["other sites, or conditions that the record does not hold"]
+    if ours.loc["r2"].isna().all():
+        never.insert(0, "forecasting a particular date")
+    good, unclear, bad = ([use for use in uses if uses[use] == support] for support in reversed(Support))
+    remarks = [
+        _against(scores, "copula", "auc", "A Gaussian copula, a much simpler method,", uses.get(NEW)),
+        _against(scores, "boosted", "crps", "Boosted trees, given the same covariates,", uses.get(NEW)),
+        _order(own_rows),
+    ]
+    return Verdict(headline, _basis(scores), good, unclear, bad + never, [remark for remark in remarks if remark])
 
 
-def _against_copula(scores: pd.DataFrame, ours: float, copula: float, is_new: bool) -> str:
-    """Paired by fold, since both are judged on the same weeks."""
-    own, other = (scores[scores["source"] == s].groupby("fold")["auc"].mean() for s in ("synthetic", "copula"))
+def _support(summary: pd.DataFrame, name: str) -> Support:
+    least, most = SOUND[name]
+    if name in ABOVE_REDRAWN:
+        most = max(most, summary["mean"].get(("resampled", name), math.nan) + ABOVE_REDRAWN[name])
+    _, low, high = summary.loc[("synthetic", name)]
+    if least <= low and high <= most:
+        return Support.INSIDE
+    return Support.OUTSIDE if high < least or low > most else Support.UNCLEAR
+
+
+class Copies(NamedTuple):
+    days: int
+    found: int
+    exact: int
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> "Copies":
+        return cls(
+            int(rows["days"].sum()), round((rows["copies"] * rows["days"]).sum()), int(rows["exact_copies"].sum())
+        )
+
+    @property
+    def too_many(self) -> bool:
+        return self.exact > 0 or self.found > MAX_NEAR_COPIES * self.days
+
+
+def _auc_figures(auc: pd.Series) -> str:
+    interval = f" ({auc['low']:.2f} to {auc['high']:.2f})" if math.isfinite(auc["low"]) else ""
+    return f"an AUC of {auc['mean']:.2f}{interval}, where 0.5 is chance"
+
+
+def _likeness(auc: pd.Series) -> str:
+    if math.isnan(auc["mean"]):
+        return "There are too few days to set a classifier on them."
+    if auc["high"] <= GOOD_AUC:
+        how = "hard"
+    elif auc["low"] > POOR_AUC:
+        how = "easy"
+    elif auc["low"] > GOOD_AUC:
+        how = "often possible"
+    elif auc["low"] > CHANCE_AUC:
+        how = "sometimes possible"
+    else:
+        return f"These weeks cannot show how like real days the synthetic ones are: {_auc_figures(auc)}."
+    return f"It is {how} to tell these synthetic days from real ones: {_auc_figures(auc)}."
+
+
+def _originality(copies: Copies, new: Support | None) -> str:
+    if copies.found:
+        return f"Copies of real days: {copies.found:,} of {copies.days:,}, of which {copies.exact:,} exact."
+    if new == Support.INSIDE:
+        return "They are not copies."
+    if new == Support.OUTSIDE:
+        return "They lie too close to the days trained on."
+    return f"None of {copies.days:,} is a plain copy." if copies.days else ""
+
+
+def _basis(scores: pd.DataFrame) -> str:
+    if scores["held_out"].all():
+        basis = "Judged on whole weeks that the generator never saw."
+    else:
+        basis = "Judged in sample: the generator saw the days that it is compared with, so the figures may flatter it."
+    if not scores["own_weeks"].all():
+        return f"{basis} The weeks are too few to give intervals."
+    if scores["fold"].nunique() == 1:
+        return f"{basis} One fold gives no intervals: that takes two runs or more."
+    return basis
+
+
+def _against(scores: pd.DataFrame, source: str, metric: str, subject: str, new: Support | None) -> str:
+    """By a metric in which lower is better. Paired by fold, since both are judged on the same weeks."""
+    own, other = (scores[scores["source"] == name].groupby("fold")[metric].mean() for name in ("synthetic", source))
     gaps = (other - own).dropna()
-    subject, figures = "A Gaussian copula, a much simpler method,", f"(AUC {copula:.2f} against {ours:.2f})"
-    if len(gaps) < 2:
-        return f"{subject} was tried too {figures}. One fold cannot tell which is better: train more runs."
-    if abs(gaps.mean()) <= gaps.sem() * stats.t.ppf(0.975, len(gaps) - 1):
+    if gaps.empty:
+        return ""
+    digits = ".2f" if metric == "auc" else ".3g"
+    figures = f"({metric.upper()} {other.mean():{digits}} against {own.mean():{digits}})"
+    if len(gaps) < 2 or not scores["own_weeks"].all():
+        return f"{subject} cannot be ranked against it without intervals {figures}."
+    if abs(gaps.mean()) <= gaps.sem() * stdtrit(len(gaps) - 1, 0.975):
         return f"{subject} did as well, as far as these weeks can tell {figures}."
     if gaps.mean() < 0:
         return f"{subject} did better {figures}."
-    return f"{subject} did worse {figures}" + ("." if is_new else ", but copying makes that an empty win.")
+    if new == Support.OUTSIDE:
+        return f"{subject} did worse {figures}, but copying makes that an empty win."
+    return f"{subject} did worse {figures}."
+
+
+def _order(rows: pd.DataFrame) -> str:
+    rows = rows.dropna(subset="under")
+    if rows.empty:
+        return ""
+    return (
+        f"{rows['pollutant'].iloc[0]} is above {rows['under'].iloc[0]} in {rows['above'].mean():.2%} of the synthetic "
+        f"hours, and in {rows['real_above'].mean():.2%} of the real ones."
+    )

@@ -4,19 +4,23 @@ import calendar
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 from matplotlib.figure import Figure
-from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 
-from cgan_jax.evaluation.metrics import hour_correlations, nearest
+from cgan_jax.evaluation.copying import neighbours
+from cgan_jax.evaluation.samples import Samples, column_correlations
 from cgan_jax.records.calendar import CLASS_NAMES
 from cgan_jax.records.days import Days
 from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, panels, png
 
 HOURS, HOUR_TICKS = np.arange(24), [0, 6, 12, 18]
+SEARCHED_DAYS = 2000
+
+Fakes = Float[np.ndarray, "fakes 24"]
 
 
-def _by_class(real: Days, fake: np.ndarray, quantity: str) -> tuple[Figure, list[tuple]]:
+def _by_class(real: Days, fake: Fakes, quantity: str) -> tuple[Figure, list[tuple]]:
     """A row for each season, with the real and the synthetic days of each class side by side."""
     seasons = np.unique(real.labels // 2)
     figure, grid = panels(len(seasons), 4, 0.6 + 1.8 * len(seasons), sharex=True, sharey=True)
@@ -36,7 +40,7 @@ def _by_class(real: Days, fake: np.ndarray, quantity: str) -> tuple[Figure, list
 
 
 @png
-def profiles(real: Days, fake: np.ndarray, quantity: str) -> Figure:
+def profiles(real: Days, fake: Fakes, quantity: str) -> Figure:
     figure, cells = _by_class(real, fake, quantity)
     for axes, days, colour in cells:
         mean, deviation = days.mean(0), days.std(0)
@@ -47,7 +51,7 @@ def profiles(real: Days, fake: np.ndarray, quantity: str) -> Figure:
 
 
 @png
-def sample_days(real: Days, fake: np.ndarray, quantity: str) -> Figure:
+def sample_days(real: Days, fake: Fakes, quantity: str) -> Figure:
     figure, cells = _by_class(real, fake, quantity)
     rng = np.random.default_rng(0)
     for axes, days, colour in cells:
@@ -72,7 +76,7 @@ def variation(real: pd.DataFrame, fake: pd.DataFrame, quantity: str) -> Figure:
 
 
 @png
-def distributions(real: Days, fake: np.ndarray, quantity: str) -> Figure:
+def distributions(real: Days, fake: Fakes, quantity: str) -> Figure:
     figure, ((quantiles, *maps),) = panels(1, 3, 3.1)
     levels = ndtr(np.linspace(-3.09, 3.09 if len(real) < 1000 else 3.72, 70))
     x, y = np.quantile(real.values, levels), np.quantile(fake, levels)
@@ -80,20 +84,22 @@ def distributions(real: Days, fake: np.ndarray, quantity: str) -> Figure:
     quantiles.plot(x, y, ".", color=SYNTHETIC)
     quantiles.set(title=f"Quantiles, up to {levels[-1]:.2%}", xlabel=f"Real {quantity}", ylabel="Synthetic")
     for axes, days, name in zip(maps, (real.values, fake), ("real", "synthetic"), strict=True):
-        image = axes.imshow(hour_correlations(days), vmin=0, vmax=1, origin="lower")
+        image = axes.imshow(column_correlations(days), vmin=0, vmax=1, origin="lower")
         axes.set(title=f"Correlation of hours, {name}", xticks=HOUR_TICKS, yticks=HOUR_TICKS, xlabel="Hour")
     figure.colorbar(image, ax=maps, shrink=0.8, extend="min")
     return figure
 
 
 @png
-def closest_pairs(real: Days, fake: np.ndarray, quantity: str) -> Figure:
+def closest_pairs(real: Days, fake: Fakes, quantity: str) -> Figure:
     figure, grid = panels(2, 4, 4.2, sharex=True)
-    fake = fake[:2000]
+    fake = fake[np.random.default_rng(0).permutation(len(fake))[:SEARCHED_DAYS]]
+    near = neighbours(Samples.undated(fake, np.zeros(len(fake), int)), Samples.of_days(real), np.asarray)
     # Relative to a day's own variation, or the quietest days would always win.
-    closeness = nearest(fake, real.values) / np.maximum(fake.std(1), 1e-300) + np.where(fake.std(1) > 0, 0, np.inf)
-    for axes, day in zip(grid.flat, fake[np.argsort(closeness)], strict=False):
-        match = cdist([day], real.values).argmin()
+    deviations = fake.std(1)
+    distances = np.divide(near.distances[:, 0], deviations, out=np.full(len(fake), np.inf), where=deviations > 0)
+    for axes, row in zip(grid.flat, np.argsort(distances), strict=False):
+        day, match = fake[row], near.rows[row, 0]
         axes.plot(real.values[match], color=REAL, label="Real")
         axes.plot(day, color=SYNTHETIC, label="Synthetic")
         axes.set(title=f"Nearest: {real.dates[match]:%Y-%m-%d}", xticks=HOUR_TICKS)

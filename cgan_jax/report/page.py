@@ -1,88 +1,157 @@
 """`report.html` and `figures/`, from a model and its tables."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 
-from cgan_jax.errors import UserError
-from cgan_jax.evaluation.metrics import METRICS
+from cgan_jax.evaluation.dependence import by_pollutant as split_pollutants
+from cgan_jax.evaluation.dependence import correlations
 from cgan_jax.evaluation.results import Results
+from cgan_jax.evaluation.samples import Samples, together
+from cgan_jax.evaluation.scores import by_pollutant
 from cgan_jax.evaluation.verdict import verdict
 from cgan_jax.evaluation.years import year_statistics
+from cgan_jax.records.days import Days
 from cgan_jax.records.names import pretty_unit
-from cgan_jax.records.record import by_day
-from cgan_jax.records.summary import describe
-from cgan_jax.report import day_figures, score_tables, series_figures
-from cgan_jax.report.style import render
+from cgan_jax.records.record import Record, by_day
+from cgan_jax.records.spikes import describe_spikes
+from cgan_jax.records.summary import describe, left_out
+from cgan_jax.report import day_figures, joint_figures, score_tables, series_figures
+from cgan_jax.report.style import Drawing, render
 from cgan_jax.report.training import training_part
 from cgan_jax.sampling.model import Model
 from cgan_jax.storage.files import write_file
 
-MEMBERS = 20
-MAX_SERIES_DAYS = 3653  # the latest ten years
+SHOWN_DAYS = 4000
+# These choose a record when no file or station is given. What was read is listed in their place.
+UNLISTED = ("data.source", "data.preferred_station")
 
 
 def write_report(model: Model, results: Results) -> None:
-    record, unit = model.record, pretty_unit(model.record.unit)
-    quantity = f"{record.pollutant} ({unit})"
-    real = model.days[model.days.scorable]
-    fake = model.draw(np.tile(real.labels, -(-4000 // len(real))), np.random.default_rng(0))
+    """One page that stands alone, and each of its figures as a file."""
+    members = results.ensembles.shown()
+    drawings = _day_drawings(model)
+    if members is None:
+        about_series = f"This model gives no continuous series over the record's dates. {results.ensembles.obstacle}"
+    else:
+        about_series = model.level_in_words(results.ensembles.dates[0].year, None)
+        for record, own in zip(model.records, members.swapaxes(0, 1), strict=True):
+            drawings |= _named(model, record, _series_drawings(model, record, results.ensembles.dates, own))
     training = training_part(model, results)
-    figures = {
-        "profiles": day_figures.profiles(real, fake, quantity),
-        "days": day_figures.sample_days(real, fake, quantity),
-        "distributions": day_figures.distributions(real, fake, quantity),
-        "closest": day_figures.closest_pairs(real, fake, quantity),
-        "curves": training.curves,
-        "coverage": series_figures.coverage(record),
-    }
-    dated = pd.DataFrame(fake, np.resize(real.dates, len(fake)))
-    try:
-        series, dated, about_series = _series_figures(model, quantity)
-        figures |= series
-    except UserError as error:
-        about_series = f"This model gives no continuous series over the record's dates. {error}"
-    measured = pd.DataFrame(real.values, real.dates)
-    figures["variation"] = day_figures.variation(measured, dated[dated.index.isin(real.dates)], quantity)
+    figures = {name: draw() for name, draw in drawings.items()} | {"curves": training.curves}
 
     for name, image in figures.items():
         write_file(model.workdir.figure(name), image)
+    scores = by_pollutant(results.scores)
+    pollutants = [
+        _facts(model, record, days, scores[record.column])
+        for record, days in zip(model.records, model.days_of, strict=True)
+    ]
     page = render(
         "report.html",
         figures,
-        record=record,
-        unit=unit,
-        measured_share=record.measured.sum() / record.values.count(),
-        patched_share=(real.measured_hours < 24).mean(),
-        verdict=verdict(results.scores),
-        scores=score_tables.scores_table(results.scores).assign(
-            Meaning=[metric.meaning for metric in METRICS.values()]
-        ),
+        title=model.data.title,
+        description=model.description,
+        pollutants=pollutants,
+        record=model.record,
+        unit=pretty_unit(model.record.unit),
+        covariates=model.data.covariates is not None,
+        covariate_notes=model.data.covariates.notes if model.data.covariates else (),
         folds=results.scores["fold"].nunique(),
-        energies=score_tables.class_energy_table(results.scores),
         training=training,
         diverged=[run.index for run in model.runs if run.diverged],
         clipped=results.clipped,
         about_series=about_series,
-        members=MEMBERS,
-        read=describe(record, model.config.data),
-        settings=[(name, value) for name, value in model.config.flat().items() if value is not None],
+        members=0 if members is None else len(members),
+        settings=[(name, value) for name, value in model.config.flat().items() if _applied(name, value)],
     )
     write_file(model.workdir.report, page)
 
 
-def _series_figures(model: Model, quantity: str) -> tuple[dict[str, bytes], pd.DataFrame, str]:
-    """The figures, the members' days by date, and their level in words."""
-    hours = model.record.to_series().dropna()
-    dates = pd.date_range(hours.index[0].normalize(), hours.index[-1], unit="s")[-MAX_SERIES_DAYS:]
-    hours = model.record.to_series().loc[dates[0] : dates[-1] + pd.Timedelta(hours=23)]
-    # Members get the record's own gaps, so that both are counted alike.
-    members = [pd.Series(days.ravel(), hours.index) for days in model.series(dates, MEMBERS, None, 0, None)]
-    labels, threshold = model.calendar.labels(dates), float(by_day(hours).mean(axis=1).quantile(0.75))
-    real, *fakes = (year_statistics(each.where(hours.notna()), labels, threshold) for each in (hours, *members))
-    fullest = str(hours.groupby(hours.index.to_period("M")).count().iloc[::-1].idxmax())
-    figures = {
-        "years": series_figures.years(real, fakes, threshold, quantity),
-        "month": series_figures.month(hours.loc[fullest], members[0].loc[fullest], quantity),
+def _applied(name: str, value: object) -> bool:
+    return value is not None and name not in UNLISTED
+
+
+def _facts(model: Model, record: Record, days: Days, scores: pd.DataFrame) -> dict[str, Any]:
+    """What the page says of one pollutant."""
+    return {
+        "name": record.pollutant,
+        "suffix": _suffix(model, record),
+        "unit": pretty_unit(record.unit),
+        "verdict": verdict(scores),
+        "cautions": [*left_out(record), describe_spikes(record.to_series())],
+        "measured_share": record.measured.sum() / record.values.count(),
+        "patched_share": (days.measured_hours[days.scorable] < 24).mean(),
+        "scores": score_tables.with_meanings(score_tables.scores_table(scores)),
+        "skill": score_tables.with_meanings(score_tables.skill_table(scores)),
+        "energies": score_tables.class_energy_table(scores),
+        "read": describe(record, model.config.data),
     }
-    level = model.level_in_words(dates[0].year, None)
-    return figures, pd.concat([by_day(member) for member in members]), level
+
+
+def _suffix(model: Model, record: Record) -> str:
+    return f"-{record.column}" if len(model.records) > 1 else ""
+
+
+def _named(model: Model, record: Record, drawings: dict[str, Drawing]) -> dict[str, Drawing]:
+    return {name + _suffix(model, record): drawing for name, drawing in drawings.items()}
+
+
+def _quantity(record: Record) -> str:
+    return f"{record.pollutant} ({pretty_unit(record.unit)})"
+
+
+def _day_drawings(model: Model) -> dict[str, Drawing]:
+    """Each date of the record gets several synthetic days of its class, from all runs pooled."""
+    reals = [days[days.scorable] for days in model.days_of]
+    dates = pd.DatetimeIndex(np.unique(np.concatenate([real.dates for real in reals])))
+    rounds = -(-SHOWN_DAYS // len(dates))
+    fakes = model.draw_joint(np.tile(model.calendar.labels(dates), rounds), np.random.default_rng(0))
+
+    drawings: dict[str, Drawing] = {}
+    for record, real, days in zip(model.records, reals, fakes, strict=True):
+        fake, quantity = days[np.tile(dates.isin(real.dates), rounds)], _quantity(record)
+        dated = pd.DataFrame(real.values, real.dates), pd.DataFrame(fake, np.tile(real.dates, rounds))
+        own: dict[str, Drawing] = {
+            "profiles": partial(day_figures.profiles, real, fake, quantity),
+            "days": partial(day_figures.sample_days, real, fake, quantity),
+            "distributions": partial(day_figures.distributions, real, fake, quantity),
+            "closest": partial(day_figures.closest_pairs, real, fake, quantity),
+            "coverage": partial(series_figures.coverage, record),
+        }
+        own["variation"] = partial(day_figures.variation, *dated, quantity)
+        drawings |= _named(model, record, own)
+    if len(reals) > 1 and len(complete := together([Samples.of_days(real) for real in reals])) > 2:
+        shared = np.all([dates.isin(real.dates) for real in reals], axis=0)
+        real_days, fake_days = split_pollutants(complete.values, len(reals)), fakes[:, np.tile(shared, rounds)]
+        names = [record.pollutant for record in model.records]
+        drawings["dependence"] = partial(
+            joint_figures.dependence, correlations(real_days), correlations(fake_days), names
+        )
+    return drawings
+
+
+def _series_drawings(
+    model: Model, record: Record, dates: pd.DatetimeIndex, days: Float[np.ndarray, "members dates 24"]
+) -> dict[str, Drawing]:
+    """They replace the `variation` of single days, since series know their weekday and month."""
+    hours, quantity = record.to_series().loc[dates[0] : dates[-1] + pd.Timedelta(hours=23)], _quantity(record)
+    if hours.count() < 24 * 14:
+        return {}
+    members = pd.DataFrame(days.reshape(len(days), -1).T, hours.index)
+    measured = members.where(hours.notna(), axis=0)  # with the record's own gaps, so that both are counted alike
+    labels, threshold = model.calendar.labels(dates), float(by_day(hours).mean(axis=1).quantile(0.75))
+    real = year_statistics(hours, labels, threshold)
+    fakes = [year_statistics(member, labels, threshold) for _, member in measured.items()]
+    fullest = str(hours.groupby(hours.index.to_period("M")).count().iloc[::-1].idxmax())
+    drawings: dict[str, Drawing] = {
+        "years": partial(series_figures.years, real, fakes, threshold, quantity),
+        "month": partial(series_figures.month, hours.loc[fullest], members[0].loc[fullest], quantity),
+        "variation": partial(day_figures.variation, by_day(hours), by_day(measured.mean(axis=1)), quantity),
+    }
+    if covariates := model.data.covariates:
+        drawings["response"] = partial(joint_figures.responses, covariates, hours, measured, quantity)
+    return drawings

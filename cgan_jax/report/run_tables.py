@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from cgan_jax.evaluation.metrics import METRICS
 from cgan_jax.report.numbers import number
 
 
@@ -29,25 +28,3 @@ def computing_time(epochs: pd.DataFrame) -> str:
         f"{epochs['run'].nunique()} runs of {epochs['epoch'].max():,} epochs trained in {number(seconds.sum())} s, "
         f"without compilation; the median epoch took {number(seconds.median())} s."
     )
-
-
-def comparison_table(table: pd.DataFrame, metric: str) -> pd.DataFrame:
-    def line(row: pd.Series) -> dict[str, str]:
-        iqm, low, high, worst = (
-            number(row[name], max(abs(row["iqm"]), 0.1)) for name in ("iqm", "low", "high", "worst")
-        )
-        return {
-            "Variant": row["variant"],
-            "Runs": str(row["runs"]),
-            "Diverged": str(row["diverged"]),
-            f"{metric}, ideal {METRICS[metric].ideal:g}": iqm + (f" ({low} to {high})" if low != "n/a" else ""),
-            "Worst run": worst,
-            "Beats the best": "best" if row["variant"] == row["best"] else f"{row['beats_best']:.0%}",
-        }
-
-    return pd.DataFrame([line(row) for _, row in table[table["metric"] == metric].iterrows()])
-
-
-def overview_table(table: pd.DataFrame) -> pd.DataFrame:
-    wide = table.pivot(index="variant", columns="metric", values="iqm").loc[table["variant"].unique(), list(METRICS)]
-    return wide.map(lambda value: number(value, max(abs(value), 0.1))).rename_axis("Variant").reset_index()

@@ -11,6 +11,7 @@ import jinja2
 import matplotlib as mpl
 import numpy as np
 from matplotlib import dates as mdates
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 REAL, SYNTHETIC, NEUTRAL = "#0072B2", "#D55E00", "#666666"  # distinct to colour-blind readers
@@ -24,6 +25,7 @@ _STYLE: Any = {
     "text.parse_math": False,  # a station's name may hold a $
 }
 P = ParamSpec("P")
+Drawing = Callable[[], bytes]
 
 
 def png(draw: Callable[P, Figure]) -> Callable[P, bytes]:
@@ -32,7 +34,9 @@ def png(draw: Callable[P, Figure]) -> Callable[P, bytes]:
     @wraps(draw)
     def rendered(*args: P.args, **kwargs: P.kwargs) -> bytes:
         with mpl.rc_context(_STYLE):
-            draw(*args, **kwargs).savefig(file := io.BytesIO(), format="png", dpi=170)
+            figure = draw(*args, **kwargs)
+            figure.set_dpi(170)
+            FigureCanvasAgg(figure).print_png(file := io.BytesIO())  # `savefig` would lay it out twice
         return file.getvalue()
 
     return rendered

@@ -5,45 +5,56 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cgan_jax.errors import UserError, listing
+from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation.metrics import METRICS
 from cgan_jax.evaluation.rmse import real_rmse
-from cgan_jax.evaluation.verdict import MAX_COPIED, MIN_NOVELTY
-from cgan_jax.records.days import Days
+from cgan_jax.evaluation.verdict import MAX_COPIED, MAX_NEAR_COPIES, MIN_NOVELTY
+from cgan_jax.records.days import days_of
 from cgan_jax.records.names import pretty_unit
-from cgan_jax.records.record import Record
 from cgan_jax.records.summary import credit
-from cgan_jax.report import run_figures, run_tables
+from cgan_jax.report import comparison_parts, run_figures
 from cgan_jax.report.style import render
 from cgan_jax.storage.files import write_file
+from cgan_jax.storage.workdir import Workdir
 from cgan_jax.studies import statistics
-from cgan_jax.studies.variants import Variant, read_variants
+from cgan_jax.studies.variants import Variant, distances, read_variants
 
 ALPHA = 0.05
 
 
 @dataclass(frozen=True)
 class Comparison:
-    table: pd.DataFrame  # a row for each variant and metric
-    runs: pd.DataFrame  # a row for each variant and seed
+    """What `compare` found.
+
+    Attributes:
+        table: A row for each variant and metric.
+        runs: A row for each variant and seed.
+        verdict: Sentences.
+    """
+
+    table: pd.DataFrame
+    runs: pd.DataFrame
     verdict: list[str]
     variants: dict[str, Variant]
 
     def write(self, folder: str | PathLike[str]) -> Path:
-        """Write comparison.csv and comparison.html, and return the path of the page."""
-        first = next(iter(self.variants.values())).workdir
-        record = Record.from_stored(*first.read_record())
-        figures = {"seeds": run_figures.seeds(self.runs, self.table)}
+        """Write comparison.csv and comparison.html to `folder`, and return the path of the page."""
+        figures = {"seeds": comparison_parts.seeds(self.runs, self.table)}
+        title, source = "the same weeks", ""
         if epochs := {name: variant.epochs for name, variant in self.variants.items() if len(variant.epochs)}:
-            figures["curves"] = run_figures.curves(
-                epochs, real_rmse(Days.of(record, first.config.data)), pretty_unit(record.unit)
-            )
-        by_metric = [
-            (metric.meaning, run_tables.comparison_table(self.table, name)) for name, metric in METRICS.items()
+            workdir = Workdir(self.variants[next(iter(epochs))].path)
+            data = workdir.read_data()
+            title, source = data.title, credit(data.records[0])
+            rmse = real_rmse(days_of(data, workdir.config.data)[0])
+            figures["curves"] = run_figures.curves(epochs, rmse, pretty_unit(data.records[0].unit))
+        tables = [
+            (name, METRICS[name].meaning, comparison_parts.comparison_table(self.table, name))
+            for name in self.table["metric"].unique()
         ]
         # A folder's name must not start a formula in a spreadsheet.
         names = {
@@ -51,67 +62,97 @@ class Comparison:
             for column in ("variant", "best")
         }
         write_file(Path(folder, "comparison.csv"), self.table.assign(**names).to_csv(index=False, lineterminator="\n"))
-        facts = {"title": record.title, "verdict": self.verdict, "tables": by_metric, "credit": credit(record)}
-        write_file(page := Path(folder, "comparison.html"), render("comparison.html", figures, **facts))
+        page = Path(folder, "comparison.html")
+        write_file(
+            page, render("comparison.html", figures, title=title, verdict=self.verdict, tables=tables, credit=source)
+        )
         return page
 
 
 def check_metric(metric: str) -> None:
     if metric not in METRICS:
-        raise UserError(f"--metric must be one of {listing(METRICS)}, not {metric}. Losses are never ranked.")
+        raise UserError(
+            Setting("metric"), f" must be one of {listing(METRICS)}, not {metric}. Losses are never ranked."
+        )
 
 
-def compare(workdirs: str | PathLike[str] | Sequence[str | PathLike[str]], metric: str = "auc") -> Comparison:
-    """Compare the variants of studies, or any workdirs of the same record. `metric` gives the verdict."""
+def compare(
+    workdirs: str | PathLike[str] | Sequence[str | PathLike[str]], metric: str = "auc", pollutant: str | None = None
+) -> Comparison:
+    """Compare variants that were judged on the same weeks of the same record, whatever their methods.
+
+    Args:
+        workdirs: Studies, workdirs, or folders of folds whose tool `evaluate` has scored.
+        metric: The one that gives the verdict.
+        pollutant: Of several, the one to compare by. Without it, each run counts with its worst for each metric.
+    """
     check_metric(metric)
-    variants = read_variants([workdirs] if isinstance(workdirs, str | PathLike) else workdirs)
-    runs = pd.concat({name: v.runs for name, v in variants.items()}, names=["variant"]).reset_index("variant")
-    runs = runs.reset_index(drop=True)
-    table = pd.concat([rank(runs, name) for name in METRICS], ignore_index=True)
+    variants = read_variants([workdirs] if isinstance(workdirs, str | PathLike) else workdirs, pollutant)
+    runs = pd.concat({name: each.runs for name, each in variants.items()}, names=["variant"])
+    runs = runs.reset_index("variant").reset_index(drop=True)
+    outdated = [name for name, each in variants.items() if each.outdated]
+    renew = f"An earlier release scored {listing(outdated, 5)}, without some of today's metrics. `evaluate` adds them."
+    # A variant whose runs all diverged has no figures, and is ranked last. Any other needs figures to be ranked.
+    lacking = runs.loc[~runs["diverged"]].groupby("variant")[metric].count().loc[lambda counts: counts == 0].index
+    if len(lacking):
+        raise UserError(
+            f"There is no {metric} for {listing(lacking, 5)}. ", renew if outdated else "Choose another metric."
+        )
+
+    table = pd.concat([rank(runs, name) for name in METRICS if name == metric or runs[name].notna().any()])
+    table = table.reset_index(drop=True)
     verdict = in_words(table, metric)
-    if not all(variant.workdir.read_table("scores", ["held_out"])["held_out"].all() for variant in variants.values()):
-        verdict.append("Judged in sample, which flatters copying. Hold weeks out with --config.data.folds=5.")
+    if pollutant is None and runs["dependence"].notna().any():
+        verdict.append("Each run counts with its worst pollutant.")
+    if not all(variant.held_out for variant in variants.values()):
+        verdict.append("Judged in sample, which flatters copying. Hold weeks out by setting data.folds to 5.")
+    if outdated:
+        verdict.append(renew)
     return Comparison(table, runs, verdict, variants)
 
 
 def rank(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
     """Each variant's figures for one metric, and whether it is clearly worse than the best."""
-    ideal = METRICS[metric].ideal
-    # An unbiased distance can fall below zero, which is no further from the ideal.
-    distance = runs[metric] if ideal == 0 else (runs[metric] - ideal).abs()
+    distance = distances(runs[metric], metric)
     # A run that diverged counts as twice as bad as the worst that did not.
     distance = distance.mask(runs["diverged"], 2 * np.nan_to_num(distance.abs().max()) + 1e-9)
     groups = dict(list(runs.assign(distance=distance).groupby("variant", sort=False)))
-    judged = {
-        name: (g["distance"].dropna().to_numpy(), g["fold"][g["distance"].notna()].to_numpy())
-        for name, g in groups.items()
-    }
-    best = min(
-        groups, key=lambda name: np.nan_to_num(groups[name].groupby("fold")["distance"].mean().mean(), nan=np.inf)
-    )
-    pairs, rows = max(1, math.comb(len(groups), 2)), []
+    means = pd.Series({name: group.groupby("fold")["distance"].mean().mean() for name, group in groups.items()})
+    best = means.fillna(np.inf).idxmin()
+    pairs = max(1, math.comb(len(groups), 2))
+
+    rows = []
     for name, group in groups.items():
-        healthy = group.dropna(subset=metric)
-        row = {
-            "variant": name,
-            "metric": metric,
-            "ideal": ideal,
-            "runs": len(group),
-            "diverged": group["diverged"].sum(),
-        }
-        row |= dict.fromkeys(("iqm", "low", "high", "worst", "beats_best", "p_value"), np.nan) | {"best": best}
-        if len(healthy):
-            values = healthy[metric].to_numpy()
-            row["low"], row["high"] = statistics.iqm_interval(values, healthy["fold"].to_numpy())
-            row["iqm"], row["worst"] = float(statistics.iqm(values)), values[healthy["distance"].argmax()]
-        if name != best and np.intersect1d(judged[name][1], judged[best][1]).size:
-            row["beats_best"] = statistics.probability_of_beating(*judged[name], *judged[best])
-            gap, p_value = statistics.difference(*judged[best], *judged[name])
-            row["p_value"] = (
-                min(1.0, pairs * p_value) if gap > 0 else 1.0
-            )  # any pair could have been picked: Bonferroni
-        rows.append(row | {"clearly_worse": row["p_value"] < ALPHA})
+        row = {"variant": name, "metric": metric, "ideal": METRICS[metric].ideal, "runs": len(group)}
+        row |= {"diverged": group["diverged"].sum()} | _figures(group.dropna(subset=metric), metric)
+        chance, p_value = (np.nan, np.nan) if name == best else _against(group, groups[best])
+        p_value = np.minimum(1, pairs * p_value)  # any pair could have been picked: Bonferroni
+        rows.append(row | {"beats_best": chance, "p_value": p_value, "best": best, "clearly_worse": p_value < ALPHA})
     return pd.DataFrame(rows)
+
+
+def _figures(healthy: pd.DataFrame, metric: str) -> dict[str, Any]:
+    if healthy.empty:
+        return dict.fromkeys(("iqm", "low", "high", "worst"), np.nan)
+    values = healthy[metric].to_numpy()
+    interval = statistics.iqm_interval(values, healthy["fold"].to_numpy())
+    low, high = np.clip(interval, METRICS[metric].least, METRICS[metric].most)
+    return {
+        "iqm": float(statistics.iqm(values)),
+        "low": low,
+        "high": high,
+        "worst": values[healthy["distance"].argmax()],
+    }
+
+
+def _against(runs: pd.DataFrame, best: pd.DataFrame) -> tuple[float, float]:
+    """The probability that a run beats one of the best variant, and the p-value of its being worse."""
+    own, other = (each.dropna(subset="distance") for each in (runs, best))
+    if not own["fold"].isin(other["fold"]).any():
+        return np.nan, np.nan
+    mine, theirs = ((each["distance"].to_numpy(), each["fold"].to_numpy()) for each in (own, other))
+    gap, p_value = statistics.difference(*theirs, *mine)
+    return statistics.probability_of_beating(*mine, *theirs), p_value if gap > 0 else 1.0
 
 
 def in_words(table: pd.DataFrame, metric: str) -> list[str]:
@@ -125,7 +166,7 @@ def in_words(table: pd.DataFrame, metric: str) -> list[str]:
     lines = [f"By {metric}, {best} is clearly better than {'; '.join(worse)}."]
     if tied:
         lines.append(f"There is no clear difference between it and {'; '.join(tied)}.")
-    own = table[table["variant"] == best].set_index("metric")["iqm"]
-    if own["novelty"] < MIN_NOVELTY or own["copied"] > MAX_COPIED:
-        lines.append(f"But {best} copies its training days: see novelty and copied.")
+    own = table[table["variant"] == best].set_index("metric")["iqm"].reindex(["novelty", "copied", "copies"])
+    if own["novelty"] < MIN_NOVELTY or own["copied"] > MAX_COPIED or own["copies"] > MAX_NEAR_COPIES:
+        lines.append(f"But {best} copies its training days: see novelty, copied and copies.")
     return lines

@@ -1,30 +1,39 @@
 import numpy as np
-import pandas as pd
 import pytest
 import scoringrules
 from scipy import stats
 from scipy.spatial import KDTree
+from sklearn.ensemble import ExtraTreesClassifier
 from stations import hourly, record_of
 
 from cgan_jax.config import DataConfig
-from cgan_jax.evaluation import metrics
+from cgan_jax.evaluation import copying, forest, likeness
 from cgan_jax.evaluation.baselines import copula, resampled
-from cgan_jax.evaluation.metrics import METRICS, Trial
-from cgan_jax.evaluation.scores import Judge, as_table, summarise_scores
-from cgan_jax.evaluation.verdict import verdict
+from cgan_jax.evaluation.judge import Judge, matched
+from cgan_jax.evaluation.samples import Samples, column_correlations
+from cgan_jax.evaluation.series import continuity, nights
 from cgan_jax.records.days import Days
 
+
+def days_of(hours):
+    return Samples.of_days(Days.of(record_of(hours), DataConfig()))
+
+
 TRAIN, TEST, OTHER = (
-    Days.of(record_of(hourly(days, seed, start)), DataConfig())
-    for days, seed, start in ((1461, 0, "2010"), (730, 1, "2021"), (2922, 2, "2030"))
+    days_of(hourly(days, seed, start)) for days, seed, start in ((1461, 0, "2010"), (730, 1, "2021"), (2922, 2, "2030"))
 )
+ORIGINALS = copying.Originals(TRAIN, TEST, 0)
 
 
 def draw(source, seed=0, labels=TEST.labels):
     return resampled(source, labels, np.random.default_rng(seed))
 
 
-HONEST, MEANS = draw(OTHER), TRAIN.profiles()[TEST.labels]
+def in_test_classes(values):
+    return Samples.undated(values, TEST.labels)
+
+
+HONEST, MEANS = draw(OTHER), TRAIN.class_means(TEST.labels)
 SOUND = {
     "auc": (0.4, 0.58),
     "energy": (-3, 4),
@@ -32,34 +41,86 @@ SOUND = {
     "correlation": (0, 0.1),
     "p99": (0.88, 1.12),
     "p99.9": (0.8, 1.2),
-    "novelty": (0.9, 1.1),
+    "novelty": (0.95, 1.05),
     "copied": (0.02, 0.1),
+    "copies": (0, 0),
     "forecast": (0.97, 1.04),
     "rmse": (0.9, 1.1),
 }
+COPYING = {"novelty", "copied", "copies"}
 FAULTS = {
-    "the class mean": (MEANS, ["auc", "energy", "spread", "rmse", "p99", "p99.9"]),
-    "copies": (draw(TRAIN), ["novelty", "copied"]),
-    "blends of two days": (0.7 * draw(TRAIN) + 0.3 * draw(TRAIN, 1), ["copied"]),
-    "rescaled copies": (draw(TRAIN) * np.random.default_rng(0).uniform(0.6, 1.4, (len(TEST), 1)), ["copied"]),
-    "shuffled hours": (np.random.default_rng(0).permuted(HONEST, axis=1), ["auc", "correlation", "forecast"]),
-    "a halved spread": ((HONEST + MEANS) / 2, ["spread", "p99", "rmse"]),
-    "swapped classes": (draw(OTHER, labels=TEST.labels ^ 1), ["energy", "auc"]),
+    "the class mean": (MEANS, {"auc", "energy", "spread", "rmse", "p99", "p99.9"}),
+    "copies": (draw(TRAIN), COPYING),
+    "blends of two days": (0.7 * draw(TRAIN) + 0.3 * draw(TRAIN, 1), {"novelty", "copied"}),
+    "rescaled copies": (draw(TRAIN) * np.random.default_rng(0).uniform(0.6, 1.4, (len(TEST), 1)), COPYING),
+    "shuffled hours": (np.random.default_rng(0).permuted(HONEST, axis=1), {"auc", "correlation", "forecast"}),
+    "a halved spread": ((HONEST + MEANS) / 2, {"spread", "p99", "rmse"}),
+    "swapped classes": (draw(OTHER, labels=TEST.labels ^ 1), {"energy", "auc"}),
 }
 
 
-def is_sound(name, fake):
-    return SOUND[name][0] <= METRICS[name].measure(Trial(TRAIN, TEST, fake)) <= SOUND[name][1]
+def unsound(values):
+    trial = likeness.Trial(TRAIN, TEST, in_test_classes(values))
+    scores = likeness.likeness(trial) | ORIGINALS.measure(trial.fake)
+    scores["energy"] = np.mean(list(likeness.class_energies(trial).values()))
+    return {name for name, (low, high) in SOUND.items() if not low <= scores[name] <= high}
 
 
 def test_new_days_of_the_same_station_pass_every_metric():
-    assert [name for name in METRICS if not is_sound(name, HONEST)] == []
+    assert unsound(HONEST) == set()
 
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_planted_fault_is_caught_by_its_metrics(fault):
     fake, catching = FAULTS[fault]
-    assert [name for name in catching if is_sound(name, fake)] == []
+    assert unsound(fake) >= catching
+
+
+@pytest.mark.parametrize("shrunk", [0.64 * HONEST, (HONEST + MEANS) / 2])
+def test_shrinking_new_days_is_not_taken_for_copying(shrunk):
+    scores = ORIGINALS.measure(in_test_classes(shrunk.round()))
+    assert scores["novelty"] == pytest.approx(1, abs=0.03)
+    assert scores["copied"] < 0.1
+    assert scores["copies"] == 0
+
+
+def test_exact_and_near_copies_are_counted_one_by_one():
+    days = HONEST.copy()
+    days[:40] = TRAIN.values[:40]
+    days[40:60] = TRAIN.values[40:60] + np.random.default_rng(0).integers(-1, 2, (20, 24))
+    scores = ORIGINALS.measure(in_test_classes(days))
+    assert scores["exact_copies"] == 40
+    assert 58 <= round(scores["copies"] * scores["days"]) <= 60  # noise can hide the copy of a very quiet day
+
+
+def test_days_that_recur_at_a_detection_limit_are_not_copies():
+    known, unseen, new = (days_of((hourly(1461, seed) / 110).round()) for seed in range(3))
+    assert len({*map(bytes, known.values)} & {*map(bytes, new.values)}) > 20
+    assert copying.Originals(known, unseen, 0).measure(new)["copies"] == 0
+
+
+def test_in_sample_a_real_day_is_not_its_own_neighbour():
+    originals = copying.Originals(TEST, TEST, 0)
+    assert originals.measure(in_test_classes(HONEST))["novelty"] == pytest.approx(1, abs=0.03)
+    assert originals.measure(TEST)["novelty"] == 0
+
+
+def test_a_series_is_told_from_its_own_days_out_of_order():
+    real = nights(TRAIN)
+    assert continuity(real, nights(OTHER)) == pytest.approx({"persistence": 0, "midnight": 1, "spells": 1}, abs=0.1)
+    shuffled = Samples(draw(OTHER, labels=OTHER.labels), OTHER.labels, OTHER.numbers, dated=True)
+    scores = continuity(real, nights(shuffled))
+    assert scores["persistence"] == pytest.approx(-real["anomaly"].corr(real["anomaly_next"]), abs=0.08)
+    assert scores["midnight"] > 1.5
+    assert scores["spells"] < 0.75
+
+
+def test_a_trend_does_not_pass_for_persistence_and_members_do_not_meet():
+    trending = days_of(hourly(2922, 3, trend=-0.15))
+    shuffled = Samples(draw(OTHER, labels=trending.labels), trending.labels, trending.numbers, dated=True)
+    shuffled.values[:] *= np.exp(-0.15 * np.arange(2922) / 365)[:, None]
+    assert continuity(nights(trending), nights(shuffled))["persistence"] < -0.6
+    assert len(nights(Samples.of_members([TEST, TEST]))) == 2 * (len(TEST) - 1)
 
 
 def test_energy_distance_agrees_with_scoringrules_and_scipy():
@@ -72,55 +133,46 @@ def test_energy_distance_agrees_with_scoringrules_and_scipy():
     def own(days):  # E|X - X'| / 2
         return np.mean([score(days[[k]], np.delete(days, k, 0)) for k in range(len(days))])
 
-    assert metrics.energy_distance(x, y) == pytest.approx(score(x, y) + score(y, x) - own(x) - own(y))
+    assert likeness.energy_distance(x, y) == pytest.approx(score(x, y) + score(y, x) - own(x) - own(y))
     a, b = np.random.default_rng(0).normal([[0], [1]], 1, (2, 2000))
-    assert metrics.energy_distance(a[:, None], b[:, None]) == pytest.approx(stats.energy_distance(a, b) ** 2, abs=0.002)
+    assert likeness.energy_distance(a[:, None], b[:, None]) == pytest.approx(
+        stats.energy_distance(a, b) ** 2, abs=0.002
+    )
 
 
 def test_nearest_days_and_correlations_agree_with_scipy():
-    np.testing.assert_allclose(metrics.nearest(HONEST, TRAIN.values), KDTree(TRAIN.values).query(HONEST)[0])
-    assert metrics.hour_correlations(HONEST)[3, 9] == pytest.approx(stats.pearsonr(HONEST[:, 3], HONEST[:, 9])[0])
+    found = copying.neighbours(in_test_classes(HONEST), TRAIN, np.asarray)
+    np.testing.assert_allclose(found.distances, KDTree(TRAIN.values).query(HONEST, 2)[0])
+    assert column_correlations(HONEST)[3, 9] == pytest.approx(stats.pearsonr(HONEST[:, 3], HONEST[:, 9])[0])
 
 
-def test_in_sample_a_real_day_is_not_its_own_neighbour():
-    assert 0.9 < metrics.novelty(Trial(TEST, TEST, HONEST)) < 1.1
-    assert metrics.novelty(Trial(TEST, TEST, draw(TEST))) == 0
+def test_the_forest_votes_as_scikit_learns_does():
+    known, unseen = np.random.default_rng(0).normal(size=(2, 400, 20)).astype(np.float32)
+    is_fake = known[:, 0] + known[:, 1] * known[:, 2] > 0
+    expected = ExtraTreesClassifier(64, min_samples_leaf=4, random_state=0).fit(known, is_fake).predict_proba(unseen)
+    # A tie between two splits may fall either way.
+    np.testing.assert_allclose(forest.votes(known, is_fake.astype(float), unseen), expected[:, 1], atol=0.05)
 
 
-def test_the_copula_keeps_margins_and_rank_correlations():
-    real, fake = TRAIN.values[TRAIN.labels == 1], copula(TRAIN, np.ones(5000, int), np.random.default_rng(0))
-    assert stats.ks_2samp(real[:, 8], fake[:, 8]).statistic < 0.04
-    np.testing.assert_allclose(stats.spearmanr(fake)[0], stats.spearmanr(real)[0], atol=0.1)
+@pytest.mark.parametrize("train", [TRAIN[TRAIN.labels == 1], Samples.undated(TRAIN.values, np.ones(len(TRAIN), int))])
+def test_the_copula_keeps_margins_and_rank_correlations(train):
+    fake = copula(train, np.ones(5000, int), np.random.default_rng(0))
+    assert stats.ks_2samp(train.values[:, 8], fake[:, 8]).statistic < 0.04
+    np.testing.assert_allclose(stats.spearmanr(fake)[0], stats.spearmanr(train.values)[0], atol=0.1)
 
 
 def test_the_judge_tests_every_day_once_and_never_on_a_training_week():
-    splits = [Judge(TEST, 5, 0).split(fold) for fold in range(5)]
-    assert sorted(np.concatenate([test.dates for _, test in splits])) == list(TEST.dates)
+    record = record_of(hourly(730))
+    days = Days.of(record, DataConfig())
+    judge = Judge.of_training([record], [days], 5)
+    splits = [judge.splits(fold)[0] for fold in range(5)]
+    assert sorted(np.concatenate([test.numbers for _, test in splits])) == list(Samples.of_days(days).numbers)
     assert not any(set(train.weeks) & set(test.weeks) for train, test in splits)
-    assert (Judge(TEST, 5, 0).held_out, Judge(TEST, 0, 0).held_out) == (True, False)
+    assert judge.facts(0)[0]["held_out"]
+    assert not Judge.of_training([record], [days], 0).facts(0)[0]["held_out"]
 
 
-def scores(held_out=True, **ours):
-    ideal = {name: metric.ideal for name, metric in METRICS.items()} | {"held_out": held_out}
-    wobble = [0.01, -0.01, 0.02, -0.02, 0]
-    rows = [
-        ideal | ours | {"source": "synthetic", "fold": k, "auc": ours.get("auc", 0.55) + wobble[k]} for k in range(5)
-    ]
-    return as_table(rows + [ideal | {"source": "copula", "fold": k, "auc": 0.68} for k in range(5)])
-
-
-def test_intervals_are_students_over_folds():
-    mean, margin = summarise_scores(scores()).loc[("synthetic", "auc")]
-    expected = stats.ttest_1samp(scores().query("source == 'synthetic'")["auc"], 0).confidence_interval()
-    assert (mean - margin, mean + margin) == pytest.approx(expected)
-    assert pd.isna(summarise_scores(scores().query("fold == 0"))["margin"]).all()
-
-
-def test_the_verdict_follows_the_scores():
-    assert "did worse" in verdict(scores()).copula
-    assert "did as well" in verdict(scores(auc=0.675)).copula
-    assert "did better" in verdict(scores(auc=0.9)).copula
-    assert "too close" in verdict(scores(novelty=0.4)).headline
-    assert "in sample" in verdict(scores(held_out=False)).basis
-    assert "99th" in str(verdict(scores()).good_for)
-    assert "99th" in str(verdict(scores(p99=0.7)).not_for)
+def test_no_fake_is_used_twice_and_each_has_its_test_days_class():
+    trial = matched(TRAIN, TEST, OTHER[:300])
+    assert 200 < len(trial.test) == len(set(trial.fake.numbers)) <= 300
+    np.testing.assert_array_equal(trial.fake.labels, trial.test.labels)

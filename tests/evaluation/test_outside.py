@@ -1,16 +1,141 @@
+import numpy as np
 import pandas as pd
-from stations import hourly
+import pytest
+from stations import hourly, record_of
 
-from cgan_jax.config import Config
-from cgan_jax.evaluation.outside import score_files
+from cgan_jax.config import DataConfig
+from cgan_jax.errors import UserError
+from cgan_jax.evaluation import forest
+from cgan_jax.evaluation.outside import score_outside
+from cgan_jax.evaluation.verdict import verdict
+from cgan_jax.records.joint import JointRecord
+
+REAL, OTHER = hourly(730), hourly(730, seed=1)
+HOURS = [f"h{hour:02}" for hour in range(24)]
 
 
-def test_another_tools_days_and_series_are_scored(tmp_path, output):
-    for name, seed, start in (("real", 0, "2021"), ("train", 1, "2015")):
-        hourly(400, seed, start).to_csv(tmp_path / f"{name}.csv")
-    record, scores = score_files(tmp_path / "real.csv", tmp_path / "train.csv", tmp_path / "train.csv", Config().data)
+@pytest.fixture(autouse=True)
+def small_forests(monkeypatch):
+    monkeypatch.setattr(forest, "TREE_SEEDS", forest.TREE_SEEDS[:8])
+
+
+def days(hours):
+    return hours.to_numpy().reshape(-1, 24).copy()
+
+
+def scored(real, synthetic, train=None, **options):
+    return score_outside(real, synthetic, train, DataConfig(**options)).scores
+
+
+def ours(scores):
+    return scores[scores["source"] == "synthetic"]
+
+
+@pytest.fixture
+def judged(tmp_path, output):
+    def judged(synthetic, *flags, real=REAL):
+        real.to_csv(tmp_path / "real.csv")
+        synthetic.to_csv(tmp_path / "tool.csv", index=isinstance(synthetic.index, pd.DatetimeIndex))
+        return output("evaluate", f"--real={tmp_path}/real.csv", f"--synthetic={tmp_path}/tool.csv", *flags)
+
+    return judged
+
+
+def test_a_few_real_days_among_new_ones_are_counted(judged):
+    mixed = days(OTHER)
+    mixed[5::13] = days(REAL)[5::13]
+    said = judged(pd.Series(mixed.ravel(), REAL.index, name="no2"))
+    assert "Copies of real days: 56 of 730, of which 56 exact." in said
+    assert "are not copies." not in said
+
+
+def test_days_shuffled_out_of_order_fail_as_a_series(judged):
+    dates = REAL.index[::24]
+    classes = pd.Series(range(730)).groupby([dates.month % 12 // 3, dates.day_of_week < 5])
+    shuffled = days(OTHER)[classes.transform(np.random.default_rng(0).permutation)]
+    assert "As a series this is unlike the record" in judged(pd.Series(shuffled.ravel(), REAL.index, name="no2"))
+    assert "As a series" not in judged(OTHER)
+
+
+@pytest.mark.parametrize("folds", [3, 10])
+def test_every_real_day_is_scored_whatever_the_number_of_folds(folds):
+    spoilt = REAL.copy()
+    spoilt["2021-02-15":"2021-02-21"] *= 30  # the eighth week
+    scores = ours(scored(spoilt, OTHER, folds=folds))
+    assert list(scores["fold"]) == list(range(folds))
+    assert (scores["p99.9"] < 0.3).sum() == 1
+
+
+def test_copies_of_the_training_file_are_found_though_the_test_days_are_unseen():
+    train = hourly(400, 1, "2015")
+    scores = scored(REAL, train, train)
     assert scores["held_out"].all()
-    assert set(scores.query("source == 'synthetic'")["novelty"]) == {0}
-    halved = pd.DataFrame(record.values.to_numpy().reshape(-1, 24)[:59] / 2, columns=[f"h{h:02}" for h in range(24)])
-    halved.assign(season="Winter", day_type="working").to_csv(tmp_path / "days.csv", index=False)
-    assert "It is easy to tell" in output("evaluate", f"--real={tmp_path}/real.csv", f"--synthetic={tmp_path}/days.csv")
+    assert set(ours(scores)["copies"]) == {1}
+    assert not scored(REAL, OTHER, REAL[: 24 * 400])["held_out"].any()
+
+
+def test_a_table_of_days_is_scored_in_its_own_classes(judged):
+    halved = pd.DataFrame(days(REAL)[:59] / 2, columns=HOURS).assign(season="Winter", day_type="working")
+    said = judged(halved)
+    assert "It is easy to tell" in said
+    assert "midnight" not in said
+
+
+def test_unlabelled_days_score_alike_as_an_array_a_frame_and_a_file(tmp_path):
+    frame = pd.DataFrame(days(OTHER), columns=HOURS)
+    frame.to_csv(tmp_path / "days.csv", index=False)
+    np.save(tmp_path / "days.npy", days(OTHER))
+    expected = scored(record_of(REAL), days(OTHER), folds=2)
+    assert ours(expected)["auc"].between(0.4, 0.6).all()
+    for given in (frame, pd.DataFrame(days(OTHER)), tmp_path / "days.npy"):
+        pd.testing.assert_frame_equal(scored(record_of(REAL), given, folds=2), expected)
+
+
+@pytest.mark.parametrize("length", [1, 2, 50])
+def test_arrays_of_any_length_show_swapped_labels_only_when_they_are_given(length):
+    rng, labels = np.random.default_rng(0), np.resize(["cat", "dog", "eel"], 450)
+    real, fake, train = rng.normal(size=(3, 450, length)) + 3 * (labels == "cat")[:, None]
+    swapped = np.roll(labels, 1)
+    honest = scored((real, labels), (fake, labels), (train, labels), folds=2)
+    assert honest["held_out"].all()
+    assert ours(honest)["auc"].mean() < 0.6
+    assert ours(honest)["copies"].max() == 0
+    assert ours(scored((real, labels), (fake, swapped), folds=2))["auc"].mean() > 0.75
+    assert ours(scored((real, labels), fake, folds=2))["auc"].mean() < 0.6
+
+
+def pollutants(seed, apart=False):
+    """PM10 is PM2.5 and a coarse part. Apart, each is right on its own, and they come from different weather."""
+    fine, coarse = hourly(730, seed), hourly(730, seed, site=1) // 2
+    return pd.DataFrame({"pm2.5": hourly(730, seed + 9) if apart else fine, "pm10": fine + coarse})
+
+
+def test_pollutants_sampled_apart_are_caught_by_their_dependence_and_order():
+    real = JointRecord.of(*(record_of(hours, pollutant=name.upper()) for name, hours in pollutants(0).items()))
+    joint, apart = (
+        scored(real, pollutants(1, apart), folds=3).query("pollutant == 'pm2.5'") for apart in (False, True)
+    )
+    assert ours(apart)["auc"].mean() < 0.6
+    assert ours(apart)["joint_auc"].min() > 0.9
+    assert "does not move with the other pollutants" in verdict(apart).headline
+    assert "does not move" not in verdict(joint).headline
+    assert ours(joint)["dependence"].max() < 0.1
+    broken = (pollutants(1, True).diff(axis=1)["pm10"] < 0).mean()
+    assert f"pm2.5 is above pm10 in {broken:.2%} of the synthetic hours, and in 0.00% of" in verdict(apart).remarks[-1]
+
+
+@pytest.mark.parametrize(
+    ("synthetic", "message"),
+    [
+        (np.ones((100, 12)), "samples of 12 values, and the real ones have 24"),
+        (np.ones(2400), r"shape \[samples, length\]"),
+        (days(OTHER)[:20], "needs 50 complete days"),
+        ((days(OTHER), [1, 2]), "one label for each"),
+        ((days(OTHER), np.full(730, 99)), "in classes that they share"),
+        ({"no2": 1}, "must be files, a table, an array"),
+        (OTHER.rename("o3"), "hold O3, and the real record NO2"),
+    ],
+)
+def test_data_that_cannot_be_compared_are_refused(synthetic, message):
+    with pytest.raises(UserError, match=message):
+        scored(record_of(REAL), synthetic)

@@ -64,7 +64,7 @@ def test_a_crippled_variant_loses(finished, capsys):
     )
     run(["compare", str(folder)])
     assert "is clearly better" in capsys.readouterr().out
-    assert len(pd.read_csv(folder / "comparison.csv")) == 30
+    assert len(pd.read_csv(folder / "comparison.csv")) == 3 * 14
     assert (folder / "comparison.html").read_text("utf-8").count("data:image/png") == 2
 
 

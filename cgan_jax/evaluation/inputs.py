@@ -1,0 +1,217 @@
+"""What `evaluate` is given, as samples: records, dated members, tables of days, or arrays."""
+
+import dataclasses
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from cgan_jax.config import DataConfig
+from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.evaluation.samples import Samples, day_numbers
+from cgan_jax.readers.numbers import parse_numbers
+from cgan_jax.readers.reading import Source, read_record, read_stations
+from cgan_jax.readers.scanning import read_table
+from cgan_jax.records.calendar import CLASS_NAMES, Calendar
+from cgan_jax.records.days import Days
+from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.names import POLLUTANTS, pollutant_name, pretty_unit
+from cgan_jax.records.record import Record, by_day
+
+MIN_DAYS, MAX_LENGTH = 50, 2000
+HOUR_COLUMNS = [f"h{hour:02}" for hour in range(24)]
+_TIME_COLUMNS = {"date", "time", "year", "hour"}
+
+Data: TypeAlias = Source | Record | JointRecord | ArrayLike | tuple[ArrayLike, ArrayLike]
+
+
+class Given(NamedTuple):
+    samples: list[Samples]  # of each pollutant
+    labelled: bool = True
+    calendar: bool = True  # whether the labels are the eight classes
+    records: tuple[Record, ...] = ()  # where the data are a station's hours
+    members: tuple[pd.DataFrame, ...] = ()  # where they are synthetic hours, with a column for each pollutant
+
+
+def real_side(data: Data, setting: str, options: DataConfig) -> Given:
+    """A record's days, with its short gaps bridged as for training; or samples without dates."""
+    if undated := _undated(data, setting, []):
+        return undated
+    if isinstance(data, JointRecord):
+        records = data.records
+    else:
+        records = (data if isinstance(data, Record) else read_record(data, options),)
+    records = tuple(record.fill_gaps(options.fill_hours) for record in records)
+    days_of = [Days.of(record, options) for record in records]
+    return Given([Samples.of_days(days[days.scorable]) for days in days_of], records=records)
+
+
+def synthetic_side(data: Data, records: tuple[Record, ...], options: DataConfig) -> Given:
+    """The pollutants of `records`, from any number of dated members or from samples without dates."""
+    if undated := _undated(data, "synthetic", [record.column for record in records]):
+        return undated
+    members, calendar = _members(data, records, options), Calendar.of(options)
+    samples = [
+        Samples.of_members([whole_days_of(member[column], calendar) for member in members]) for column in members[0]
+    ]
+    return Given(samples, members=tuple(members))
+
+
+def whole_days_of(hours: pd.Series, calendar: Calendar) -> Samples:
+    days = by_day(hours).dropna()
+    return Samples(days.to_numpy(), calendar.labels(days.index), day_numbers(days.index), dated=True)
+
+
+def _members(data: Any, records: tuple[Record, ...], options: DataConfig) -> list[pd.DataFrame]:
+    if isinstance(data, Record | JointRecord):
+        data = data.to_series() if isinstance(data, Record) else data.to_frame()
+    if isinstance(data, str | PathLike):
+        headings = read_table(Path(data).expanduser()).headings
+    else:
+        headings = list(map(str, getattr(data, "columns", [])))
+    named = {pollutant_name(heading) for heading in headings}
+    columns = {}
+    for record in records or (None,):
+        pollutant = record.pollutant if record and (record.pollutant in named or len(records) > 1) else None
+        # Synthetic hours are on the clock of the record as it was read, whatever was declared about its files.
+        members = read_stations(data, DataConfig(pollutant=pollutant, date_order=options.date_order))
+        if record:
+            _check_alike(members, record)
+        columns[members[0].column] = {member.station: member.values for member in members}
+    shared = [name for name in next(iter(columns.values())) if all(name in each for each in columns.values())]
+    return [pd.DataFrame({column: each[name] for column, each in columns.items()}).asfreq("h") for name in shared]
+
+
+def _check_alike(members: list[Record], record: Record) -> None:
+    if (found := members[0].pollutant) in POLLUTANTS and found != record.pollutant:
+        raise UserError(
+            f"The synthetic data hold {found}, and the real record {record.pollutant}. Choose with ",
+            Setting("pollutant"),
+            ".",
+        )
+    if other := {member.unit for member in members} - {None, record.unit or members[0].unit}:
+        raise UserError(
+            f"The synthetic data are in {listing(other)}, and the real record in {pretty_unit(record.unit)}. "
+            "Convert one."
+        )
+
+
+def _undated(data: Any, setting: str, columns: list[str]) -> Given | None:
+    """None for data that have dates."""
+    if isinstance(data, str | PathLike):
+        return _from_file(Path(data).expanduser(), setting, columns)
+    if isinstance(data, pd.DataFrame):
+        return _from_frame(data, setting, columns)
+    if isinstance(data, Record | JointRecord | pd.Series):
+        return None
+    if isinstance(data, list | tuple) and data and isinstance(data[0], str | PathLike):
+        return _undated(data[0], setting, columns) if len(data) == 1 else None
+    values, labels = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
+    return _from_arrays([values], labels, setting)
+
+
+def _from_file(path: Path, setting: str, columns: list[str]) -> Given | None:
+    if path.suffix.lower() == ".npy":
+        try:
+            values = np.load(path, allow_pickle=False)
+        except (OSError, ValueError, EOFError) as error:
+            raise UserError(f"Cannot read {path} as an array of numbers. Save it with numpy.save.") from error
+        return _from_arrays([values], None, setting)
+    if not _has_day_headings(path):
+        return None
+    sheet = read_table(path)
+    table = sheet.body.set_axis([heading.lower() for heading in sheet.headings], axis=1)
+    numbers = {name: parse_numbers(table[name])[0] for name in table if name[-3:] in HOUR_COLUMNS}
+    return _from_frame(table.assign(**numbers), setting, columns)
+
+
+def _has_day_headings(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    try:
+        return _is_day_table([heading.lower() for heading in read_table(path).headings])
+    except UserError:  # the record's reader knows more layouts, and says what is wrong
+        return False
+
+
+def _is_day_table(headings: list[str]) -> bool:
+    return set(HOUR_COLUMNS) <= {heading[-3:] for heading in headings} and not _TIME_COLUMNS & set(headings)
+
+
+def _from_frame(table: pd.DataFrame, setting: str, columns: list[str]) -> Given | None:
+    table = table.rename(columns=lambda heading: str(heading).lower())
+    labels = table.pop("label") if "label" in table else None
+    if not _is_day_table(list(table)):
+        has_times = isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex) or _TIME_COLUMNS & set(table)
+        is_numeric = all(map(pd.api.types.is_numeric_dtype, table.dtypes))
+        return _from_arrays([table], labels, setting) if is_numeric and not has_times else None
+
+    if "season" in table and "day_type" in table:
+        labels = (table["season"].astype(str) + " " + table["day_type"].astype(str)).str.lower()
+        if unknown := set(labels) - set(CLASS_NAMES):
+            problem = f" has the unknown classes {listing(sorted(unknown), 3)}. Use {listing(CLASS_NAMES)}."
+            raise UserError(Setting(setting), problem)
+    return _from_arrays([table[hours] for hours in _hour_columns(table, setting, columns)], labels, setting)
+
+
+def _hour_columns(table: pd.DataFrame, setting: str, columns: list[str]) -> list[list[str]]:
+    """`h00` and so on for one pollutant; `no2_h00` and so on for several."""
+    if set(HOUR_COLUMNS) <= set(table):
+        return [HOUR_COLUMNS]
+    pollutants = columns or [heading.removesuffix("_h00") for heading in table if heading.endswith("_h00")]
+    found = [[f"{pollutant}_{hour}" for hour in HOUR_COLUMNS] for pollutant in pollutants]
+    if not found or not set(np.ravel(found)) <= set(table):
+        raise UserError(
+            Setting(setting), f" needs the columns {listing([hours[0] for hours in found] or ['h00'])} and so on."
+        )
+    return found
+
+
+def _from_arrays(pollutants: list[Any], labels: Any, setting: str) -> Given:
+    """Samples with a missing value are left out, as incomplete days are."""
+    try:
+        arrays = [np.asarray(values, float) for values in pollutants]
+    except (TypeError, ValueError) as error:
+        raise UserError(
+            Setting(setting), " must be files, a table, an array of numbers, or (array, labels)."
+        ) from error
+    shape = arrays[0].shape
+    if len(shape) != 2 or not 1 <= shape[1] <= MAX_LENGTH:
+        problem = f" must have the shape [samples, length], with a length of at most {MAX_LENGTH:,}, not {list(shape)}."
+        raise UserError(Setting(setting), problem)
+    names = np.zeros(shape[0], int) if labels is None else np.asarray(labels)
+    if names.shape != shape[:1] or pd.isna(names).any():
+        raise UserError(Setting(setting), f" has {shape[0]:,} samples, and needs one label for each.")
+    calendar = labels is not None and set(names.tolist()) <= set(CLASS_NAMES)
+    if calendar:
+        names = pd.Index(CLASS_NAMES).get_indexer(names)
+    samples = [Samples.undated(values, names)[np.isfinite(values).all(1)] for values in arrays]
+    return Given(samples, labelled=labels is not None, calendar=calendar)
+
+
+def check_shape(side: Given, real: Given, setting: str) -> None:
+    if len(side.samples) != len(real.samples):
+        raise UserError(Setting(setting), f" has {len(side.samples)} of the {len(real.samples)} real quantities.")
+    length, wanted = side.samples[0].values.shape[1], real.samples[0].values.shape[1]
+    if length != wanted:
+        raise UserError(Setting(setting), f" has samples of {length} values, and the real ones have {wanted}.")
+    if (count := min(map(len, side.samples))) < MIN_DAYS:
+        raise UserError(f"Scoring needs {MIN_DAYS} complete days or samples, and ", Setting(setting), f" has {count}.")
+
+
+def in_common_classes(sides: list[Given]) -> list[Given]:
+    """With labels numbered alike. Where one side has none, all samples are of one class."""
+    if not all(side.labelled for side in sides):
+        return [_relabelled(side, lambda labels: np.zeros(len(labels), int)) for side in sides]
+    if sides[0].calendar and all(np.isin(each.labels, range(8)).all() for side in sides for each in side.samples):
+        return [_relabelled(side, lambda labels: labels.astype(int))._replace(calendar=True) for side in sides]
+    classes = pd.Index(np.concatenate([each.labels.astype(object) for side in sides for each in side.samples])).unique()
+    return [_relabelled(side, lambda labels: classes.get_indexer(labels.astype(object))) for side in sides]
+
+
+def _relabelled(side: Given, numbered: Any) -> Given:
+    samples = [dataclasses.replace(each, labels=numbered(each.labels)) for each in side.samples]
+    return side._replace(samples=samples, calendar=False)

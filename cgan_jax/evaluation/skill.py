@@ -1,0 +1,108 @@
+"""Given the covariates, do members foresee hours that they never saw? Boosted trees are the baseline."""
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float
+from sklearn.ensemble import HistGradientBoostingRegressor
+from threadpoolctl import threadpool_limits
+
+from cgan_jax.records.calendar import week_numbers
+from cgan_jax.records.covariates import Covariates
+from cgan_jax.records.record import daily_means
+
+COVER = 0.9
+MIN_DAYS = 10
+MEMORY_HOURS = (6, 24, 96)
+BASELINE_MEMBERS = 40
+GUESSES_A_BIN, MAX_BINS = 50, 8
+
+
+def skill(members: Float[np.ndarray, "members days 24"], truth: Float[np.ndarray, "days 24"]) -> dict[str, float]:
+    """`truth` is NaN at every hour that is not to be scored."""
+    real_means = daily_means(truth)
+    hours, days = np.isfinite(truth), np.isfinite(real_means)
+    if days.sum() < MIN_DAYS or len(members) < 2 or np.isnan(members[:, hours]).any():
+        return {}
+    ensemble = members[:, hours]
+    noise = ensemble.var(0, ddof=1).mean() / len(members)  # what endless members would not have
+    means = daily_means(np.where(hours, members, np.nan))
+    return {
+        "r2": min(1.0, r_squared(ensemble.mean(0), truth[hours], noise)),
+        "crps": crps(ensemble, truth[hours]),
+        "cover": cover(ensemble, truth[hours]),
+        "cover_day": cover(means[:, days], real_means[days]),
+    }
+
+
+def r_squared(guess: Float[np.ndarray, " n"], truth: Float[np.ndarray, " n"], noise: float = 0) -> float:
+    return float(1 - (np.mean((guess - truth) ** 2) - noise) / truth.var()) if truth.var() else np.nan
+
+
+def crps(members: Float[np.ndarray, "members n"], truth: Float[np.ndarray, " n"]) -> float:
+    """The mean error, less half the mean distance between two members. More members do not lower it."""
+    count = len(members)
+    half_distance = (2 * np.arange(count) - count + 1) @ np.sort(members, axis=0) / (count * (count - 1))
+    return float(abs(members - truth).mean() - half_distance.mean())
+
+
+def cover(members: Float[np.ndarray, "members n"], truth: Float[np.ndarray, " n"]) -> float:
+    """By the truth's rank among the members, so that a right distribution scores COVER with any number of them."""
+    low = (members < truth).sum(0) / (len(members) + 1)
+    high = ((members <= truth).sum(0) + 1) / (len(members) + 1)
+    inside = np.minimum(high, (1 + COVER) / 2) - np.maximum(low, (1 - COVER) / 2)
+    return float(np.mean(np.maximum(inside, 0) / (high - low)))
+
+
+def predictors(covariates: Covariates, hours: pd.DatetimeIndex) -> Float[np.ndarray, "hours predictors"]:
+    """The covariates with their running means, and the calendar."""
+    table = covariates.values.reindex(hours)
+    angles = np.radians(table[covariates.angles])
+    given = pd.concat([table.drop(columns=covariates.angles), np.sin(angles), np.cos(angles)], axis=1)
+    running = [given.ewm(span=span).mean() for span in MEMORY_HOURS]
+    return np.column_stack([given, *running, np.arange(len(hours)), hours.day_of_year, hours.day_of_week, hours.hour])
+
+
+def boosted_skill(
+    inputs: Float[np.ndarray, "hours predictors"],
+    measured: pd.Series,
+    learnt: Bool[np.ndarray, " hours"],
+    scored: Bool[np.ndarray, " hours"],
+) -> dict[str, float]:
+    """The skill on the `scored` hours of trees fitted on the `learnt` ones. `measured` has whole days."""
+    truth = measured.where(scored).to_numpy().reshape(-1, 24)
+    real_means = daily_means(truth)
+    hours, days = np.isfinite(truth), np.isfinite(real_means)
+    learnt = learnt & measured.notna().to_numpy()
+    if days.sum() < MIN_DAYS or learnt.sum() < 24 * MIN_DAYS:
+        return {}
+    inputs = inputs[:, np.isfinite(inputs[learnt]).any(0)]
+    trees = HistGradientBoostingRegressor(max_iter=300, max_features=0.3, early_stopping=False, random_state=0)
+    guess = np.full(truth.shape, np.nan)
+    with threadpool_limits(1, "openmp"):  # the other cores have folds of their own
+        guess[hours] = trees.fit(inputs[learnt], measured[learnt]).predict(inputs[hours.ravel()])
+
+    weeks = week_numbers(measured.index).reshape(-1, 24)
+    ensemble = with_errors(guess[hours], truth[hours], weeks[hours])
+    means = with_errors(daily_means(guess)[days], real_means[days], weeks[days, 0])
+    return {
+        "r2": r_squared(guess[hours], truth[hours]),
+        "crps": crps(ensemble, truth[hours]),
+        "cover": cover(ensemble, truth[hours]),
+        "cover_day": cover(means, real_means[days]),
+    }
+
+
+def with_errors(
+    guess: Float[np.ndarray, " n"], truth: Float[np.ndarray, " n"], weeks: np.ndarray
+) -> Float[np.ndarray, "members n"]:
+    """Members for a single line: each guess, plus errors that guesses of its size made in every other week."""
+    rng, members = np.random.default_rng(0), np.empty((BASELINE_MEMBERS, len(guess)))
+    is_odd = np.unique(weeks, return_inverse=True)[1] % 2 == 1
+    for own in (is_odd, ~is_odd):
+        others = np.flatnonzero(~own)[np.argsort(guess[~own])]
+        bins = np.array_split(others, np.clip(len(others) // GUESSES_A_BIN, 1, MAX_BINS))
+        places = np.searchsorted([guess[rows[0]] for rows in bins[1:]], guess)
+        for place, rows in enumerate(bins):
+            here = own & (places == place)
+            members[:, here] = guess[here] + rng.choice((truth - guess)[rows], (BASELINE_MEMBERS, here.sum()))
+    return members

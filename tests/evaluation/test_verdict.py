@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from cgan_jax.evaluation.metrics import METRICS
+from cgan_jax.evaluation.scores import SCORING, as_table, summarise_scores
+from cgan_jax.evaluation.verdict import verdict
+from cgan_jax.report.score_tables import scores_table
+
+FACTS = {"held_out": True, "own_weeks": True, "scoring": SCORING, "pollutant": "no2", "days": 100, "exact_copies": 0}
+IDEAL = {name: metric.ideal for name, metric in list(METRICS.items())[:14]} | FACTS
+
+
+def scores(**ours):
+    """Five folds of a sound generator, but for the given figures: one for all folds, or one for each."""
+    figures = {"auc": [0.56, 0.54, 0.57, 0.53, 0.55]} | ours
+    rows = [
+        IDEAL | {name: np.broadcast_to(value, 5)[fold] for name, value in figures.items()} | {"source": "synthetic"}
+        for fold in range(5)
+    ]
+    rows += [IDEAL | {"source": "copula", "auc": 0.68} for _ in range(5)]
+    return as_table(row | {"fold": k % 5} for k, row in enumerate(rows))
+
+
+def test_intervals_are_students_over_folds():
+    _, low, high = summarise_scores(scores()).loc[("synthetic", "auc")]
+    expected = stats.ttest_1samp(scores().query("source == 'synthetic'")["auc"], 0).confidence_interval()
+    assert (low, high) == pytest.approx(expected)
+
+
+def test_a_sound_generator_is_good_for_every_use_that_was_tested():
+    words = verdict(scores())
+    assert "It is hard to tell" in words.headline
+    assert "not copies" in words.headline
+    assert (len(words.good_for), words.not_shown) == (6, [])
+
+
+def test_the_verdict_follows_the_scores():
+    assert "did worse" in verdict(scores()).remarks[0]
+    assert "did as well" in verdict(scores(auc=[0.66, 0.7, 0.67, 0.69, 0.67])).remarks[0]
+    assert "did better" in verdict(scores(auc=0.9)).remarks[0]
+    assert "too close" in verdict(scores(novelty=0.4)).headline
+    assert "in sample" in verdict(scores(held_out=False)).basis
+
+
+def test_a_wide_interval_supports_no_claim_and_stays_within_the_metrics_range():
+    two_folds = scores(auc=[0.53, 0.61, 0, 0, 0], copied=[0, 0.1, 0, 0, 0]).query("fold < 2")
+    words, cells = verdict(two_folds), scores_table(two_folds).set_index("Metric")["Synthetic"]
+    assert "hard to tell" not in words.headline
+    assert "not copies" not in words.headline
+    assert "standing in" in str(words.not_shown)
+    assert (cells["auc"], cells["copied"]) == ("0.570 (0.062 to 1.000)", "0.050 (0.000 to 0.685)")
+
+
+@pytest.mark.parametrize("without_intervals", [scores().query("fold == 0"), scores(own_weeks=False)])
+def test_without_intervals_nothing_is_approved(without_intervals):
+    assert summarise_scores(without_intervals)["low"].isna().all()
+    assert verdict(without_intervals).good_for == []
+
+
+@pytest.mark.parametrize("fault", [{"p99": 0.7}, {"spread": 1.3}, {"correlation": 0.3}])
+def test_days_with_wrong_profiles_or_high_hours_cannot_stand_in_for_real_ones(fault):
+    assert "standing in" in str(verdict(scores(**fault)).not_for)
+
+
+def test_one_exact_copy_is_named():
+    words = verdict(scores(copies=[0.01, 0, 0, 0, 0], exact_copies=[1, 0, 0, 0, 0]))
+    assert "Copies of real days: 1 of 500, of which 1 exact." in words.headline
+    assert "not copies" in str(words.not_for)
