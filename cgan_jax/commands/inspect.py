@@ -4,8 +4,13 @@ import argparse
 import contextlib
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cgan_jax.commands import flags, terminal
+
+if TYPE_CHECKING:
+    from cgan_jax.config import DataConfig
+    from cgan_jax.records.joint import JointRecord
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,20 +22,72 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cgan_jax.readers.reading import read_record
-    from cgan_jax.records.summary import describe, summarise
-    from cgan_jax.storage.exports import check_name, write_table
+    from cgan_jax.readers.reading import SeveralStations, read_joint
+    from cgan_jax.storage.exports import check_name
 
     options = flags.config_of(args).data
     if args.out:
-        check_name(args.out, args.files)
-    record = read_record(args.files, options)
-    if args.out:
-        rows = write_table(args.out, [record.to_series().reset_index()], args.overwrite)
+        check_name(args.out, [*args.files, *filter(None, [options.covariate_file])])
+    if options.station == "all" and not args.out:
+        return _list_stations(args, options)
+    try:
+        data = read_joint(args.files, options)
+    except SeveralStations:
+        if args.out:
+            raise
+        return _list_stations(args, options)
+    return _show(args, options, data)
+
+
+def _show(args: argparse.Namespace, options: "DataConfig", data: "JointRecord") -> None:
+    from cgan_jax.records.summary import describe, describe_covariates, summarise_joint
+    from cgan_jax.storage.exports import measured_table, write_table
+
+    rows = write_table(args.out, [measured_table(data)], args.overwrite) if args.out else 0
     if args.json:
-        terminal.show_json(summarise(record, options))
+        terminal.show_json(summarise_joint(data, options))
     else:
-        terminal.show_pairs(describe(record, options))
+        blocks = [describe(record, options) for record in data.records]
+        if data.covariates:
+            blocks.append(describe_covariates(data.covariates, data.records[0]))
+        terminal.show_pairs([line for block in blocks for line in [("", ""), *block]][1:])
     if args.out:
         with contextlib.redirect_stdout(sys.stderr if args.json else sys.stdout):
-            terminal.say_written(args.out, rows, record)
+            terminal.say(f"Wrote {rows:,} rows to {args.out}: {data.title}; {_units_and_clock(data)}.")
+
+
+def _units_and_clock(data: "JointRecord") -> str:
+    from cgan_jax.records.names import pretty_unit
+
+    units = ", ".join(pretty_unit(record.unit) for record in data.records)
+    return f"{units}; clock {data.records[0].clock or 'unknown'}"
+
+
+def _list_stations(args: argparse.Namespace, options: "DataConfig") -> None:
+    import pandas as pd
+
+    from cgan_jax.readers.reading import read_everything
+    from cgan_jax.records.summary import summarise_stations
+
+    records, refused = read_everything(args.files, options)
+    if not records:
+        raise next(iter(refused.values()))
+    stations = summarise_stations(records)
+    causes = {label: error.worded(flags.Parser().spell) for label, error in refused.items()}
+    if args.json:
+        return terminal.show_json(
+            {"stations": [row["station"] for row in stations], "held": stations, "refused": causes}
+        )
+    table = pd.DataFrame(
+        {
+            "Station": row["station"] or "",
+            "Name": row["station_name"] or "",
+            "Pollutants": ", ".join(row["pollutants"]),
+            "From": row["first_hour"][:10],
+            "To": row["last_hour"][:10],
+        }
+        for row in stations
+    )
+    terminal.show_table(table.loc[:, (table != "").any()])
+    terminal.say(*(f"Not read, {label}: {cause}" for label, cause in causes.items()), "Choose one with --station.")
+    return None

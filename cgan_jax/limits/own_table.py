@@ -11,7 +11,8 @@ import pandas as pd
 
 from cgan_jax.errors import UserError
 from cgan_jax.limits.limits import Limit
-from cgan_jax.readers.cells import Row, frame_rows, sheets
+from cgan_jax.readers import formats
+from cgan_jax.readers.cells import Row
 from cgan_jax.readers.files import walk
 from cgan_jax.records.names import POLLUTANTS, concentration_unit, key, pollutant_name
 
@@ -44,7 +45,7 @@ def read_limits(table: str | PathLike[str] | pd.DataFrame) -> list[Limit]:
     """
     if isinstance(table, pd.DataFrame):
         name, standard = "the table of limits", "own"
-        grids = iter([frame_rows(table.map(_as_typed))])
+        grids = iter([formats.frame_grid(table.map(_as_typed)).rows()])
     else:
         name, standard = str(table), Path(table).name.partition(".")[0]
         grids = _grids(Path(table).expanduser())
@@ -69,9 +70,7 @@ def _grids(path: Path) -> Iterator[Iterator[Row]]:
     if not path.is_file():
         raise UserError("there is no such file. Give a table's path, or a limit as PERIOD:LEVEL[:TIMES_ALLOWED].")
     for file in walk([path]):
-        if isinstance(file.content, UserError):
-            raise file.content
-        yield from sheets(file.content)
+        yield from (grid.rows() for grid in formats.grids(file))
 
 
 def _limits_in(rows: Iterable[Row], standard: str) -> Iterator[Limit]:

@@ -1,100 +1,133 @@
-"""The bytes of a text, Excel, Parquet or XML file to numbered rows of text cells."""
+"""Text cells in bulk: batches of rows as columns, and a column as its distinct texts."""
 
-import csv
-import datetime
-import io
-import re
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from heapq import merge
+from itertools import islice
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
-import python_calamine
-from bs4.dammit import UnicodeDammit
-
-from cgan_jax.errors import UserError
-from cgan_jax.readers.files import Unreadable
+from jaxtyping import Bool, Int
 
 Row = tuple[int, list[str]]  # the line's number, and its cells
-MAX_CELLS = 200_000_000  # Parquet packs far more tightly than its size tells
+BATCH_ROWS = 50_000
+HEAD_ROWS = 100
 
 
-def sheets(content: bytes) -> list[Iterator[Row]]:
-    """The rows of each sheet; only a workbook has more than one."""
-    if not content.strip():
-        raise Unreadable("it is empty. Export or download it again.")
-    if content.startswith(b"PAR1"):
-        return [_parquet(content)]
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _workbook(content)
-    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
-    if text is None or (start := text[:2000].lstrip().lower()).count("\0") > 5:
-        raise Unreadable("it is neither text, Excel nor Parquet. Save it as CSV in UTF-8.")
-    if "<html" in start or start.startswith("<!doctype"):
-        raise Unreadable("it is a web page, not data. Download it again with the site's export link.")
-    if start.startswith(("<?xml", "<datos")):
-        return [_xml(text)]
-    return [_delimited(io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8"))]
+class Cells(NamedTuple):
+    """A column. Tables repeat their texts, so each distinct one is interpreted once."""
+
+    places: Int[np.ndarray, " rows"]  # in `texts`
+    texts: list[str]
+
+    @classmethod
+    def of(cls, *columns: pa.ChunkedArray) -> "Cells":
+        """Several columns follow one another."""
+        encoded = pa.concat_arrays([chunk for column in columns for chunk in column.chunks]).dictionary_encode()
+        return cls(encoded.indices.to_numpy(), [text.strip() for text in encoded.dictionary.to_pylist()])
+
+    def map(self, meaning: Callable[[str], Any], dtype: Any) -> np.ndarray:
+        return np.array([meaning(text) for text in self.texts], dtype)[self.places]
+
+    def take(self, rows: np.ndarray) -> "Cells":
+        """Those rows, with only the texts that they have."""
+        places, used = pd.factorize(self.places[rows])
+        return Cells(places, [self.texts[place] for place in used])
+
+    def filled_down(self, above: str = "") -> "Cells":
+        """As merged cells are meant: an empty one repeats that above it. `above` stands over the first row."""
+        if "" not in self.texts:
+            return self
+        last_filled = np.maximum.accumulate(np.where(self.map(bool, bool), np.arange(len(self.places)), -1))
+        places = np.where(last_filled < 0, len(self.texts), self.places[last_filled])
+        return Cells(places, [*self.texts, above])
+
+    def text(self, row: int) -> str:
+        return self.texts[self.places[row]]
 
 
-def frame_rows(frame: pd.DataFrame, first: int = 1) -> Iterator[Row]:
-    """A DataFrame as the rows of a file, so that it is cleaned as files are."""
-    if not isinstance(frame.index, pd.RangeIndex) and not pd.api.types.is_integer_dtype(frame.index):
-        frame = frame.reset_index(allow_duplicates=True)
-    header = [str(name) for name in frame.columns]
-    columns = [column.astype("str").fillna("").tolist() for _, column in frame.items()]
-    return enumerate(chain([header], map(list, zip(*columns, strict=True))), first)
+def combinations(columns: Sequence[Cells], rows: int) -> tuple[Int[np.ndarray, " rows"], list[tuple[str, ...]]]:
+    """The distinct rows of some columns, in order of appearance, and each row's place among them."""
+    places = np.zeros(rows, np.int64)
+    for column in columns:
+        places, _ = pd.factorize(places * len(column.texts) + column.places)
+    examples = np.empty(places.max(initial=-1) + 1, np.int64)
+    examples[places] = np.arange(rows)
+    texts = [[column.texts[place] for place in column.places[examples].tolist()] for column in columns]
+    return places, list(zip(*texts, strict=True)) if columns else [()]
 
 
-def _delimited(lines: Iterator[str]) -> Iterator[Row]:
-    # A stray quotation mark must not swallow the lines after it.
-    lines = (line.replace('"', "'") if line.count('"') % 2 else line for line in lines)
-    head = list(islice(lines, 200))
-    sample = [line for line in head if line.strip()][-50:]
-    try:
-        # The comma comes last, since beside another separator it marks decimals.
-        fitting = (d for d in "\t;|" if 2 * sum(len(row) > 1 for row in csv.reader(sample, delimiter=d)) > len(sample))
-        yield from enumerate(csv.reader(chain(head, lines), delimiter=next(fitting, ","), skipinitialspace=True), 1)
-    except csv.Error as error:
-        raise Unreadable(f"it is not a table ({error}). Save it as CSV.") from error
+class Batch(NamedTuple):
+    """Some of a table's rows."""
+
+    table: pa.Table  # of strings
+    lines: Int[np.ndarray, " rows"]
+    odd: list[Row]  # the rows with another number of cells
+
+    @classmethod
+    def of(cls, rows: Iterable[Row], width: int) -> "Batch":
+        """A row with too few or too many cells is odd, since its values may have slid into other columns."""
+        lines, regular, odd = [], [], []
+        for line, cells in rows:
+            if len(cells) >= width and not "".join(cells[width:]).strip():
+                lines.append(line)
+                regular.append(cells[:width])
+            else:
+                odd.append((line, cells))
+        columns = zip(*regular, strict=True) if regular else [()] * width
+        return cls(text_table([pa.array(column, pa.string()) for column in columns]), np.array(lines, int), odd)
+
+    @classmethod
+    def joined(cls, batches: Sequence["Batch"]) -> "Batch":
+        """Their rows, in the order of the lines."""
+        table = pa.concat_tables([batch.table for batch in batches])
+        lines = np.concatenate([batch.lines for batch in batches])
+        if (np.diff(lines) < 0).any():
+            order = lines.argsort()
+            table, lines = table.take(order), lines[order]
+        return cls(table, lines, [row for batch in batches for row in batch.odd])
+
+    def cells(self, *columns: int) -> Cells:
+        return Cells.of(*(self.table.column(column) for column in columns))
+
+    def where(self, keep: Bool[np.ndarray, " rows"]) -> "Batch":
+        return self if keep.all() else Batch(self.table.filter(keep), self.lines[keep], self.odd)
+
+    def rows(self) -> Iterator[Row]:
+        """Regular and odd, without the empty ones."""
+        regular = zip(*(column.to_pylist() for column in self.table.columns), strict=True)
+        return filled(merge(zip(self.lines.tolist(), map(list, regular), strict=True), self.odd))
 
 
-def _parquet(content: bytes) -> Iterator[Row]:
-    try:
-        file = pq.ParquetFile(io.BytesIO(content))
-        if file.metadata.num_rows * file.metadata.num_columns > MAX_CELLS:
-            raise UserError(f"it has more than {MAX_CELLS:,} cells. Export fewer stations or columns.")
-        done = 0
-        for batch in file.iter_batches():
-            yield from islice(frame_rows(batch.to_pandas(), done + 1), done > 0, None)
-            done += len(batch)
-    except (pa.ArrowException, OSError) as error:
-        raise Unreadable("it is a damaged Parquet file. Download it again.") from error
+def text_table(columns: Sequence[pa.Array]) -> pa.Table:
+    return pa.table(list(columns), names=[str(place) for place in range(len(columns))])
 
 
-def _workbook(content: bytes) -> list[Iterator[Row]]:
-    try:
-        book = python_calamine.load_workbook(io.BytesIO(content))
-        grids = [
-            book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            for name in book.sheet_names
-        ]
-    except python_calamine.CalamineError as error:
-        raise Unreadable(f"it is not a workbook that can be opened ({error}). Save it as CSV.") from error
-    return [enumerate(([_text(cell) for cell in row] for row in grid), 1) for grid in grids]
+def filled(rows: Iterable[Row]) -> Iterator[Row]:
+    return (row for row in rows if any(map(str.strip, row[1])))
 
 
-def _text(cell: object) -> str:
-    if isinstance(cell, datetime.timedelta):  # Excel keeps 24:00 as a duration
-        return "{}:{:02}".format(*divmod(round(cell.total_seconds() / 60), 60))
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+class Grid(NamedTuple):
+    """A sheet of cells, not yet understood. It can be read once."""
 
+    head: list[Row]  # the first rows that are not empty
+    batches: Callable[[int], Iterator[Batch]]  # all rows, those of the head too, in a given number of columns
+    separator: str = ""
 
-def _xml(text: str) -> Iterator[Row]:
-    """Madrid's flat records as rows. A parser would be slower, and would stop at the first damaged one."""
-    line = 1
-    for number, record in enumerate(text.split("<Dato_Horario>")):
-        if number:
-            yield line, re.findall(r"<\w+(?:>([^<]*)</| ?/>)", record) or ["damaged"]
-        line += record.count("\n")
+    @classmethod
+    def of(cls, rows: Iterable[Row], separator: str = "") -> "Grid":
+        rest = filled(rows)
+        head = list(islice(rest, HEAD_ROWS))
+
+        def batches(width: int) -> Iterator[Batch]:
+            yield Batch.of([*head, *islice(rest, BATCH_ROWS)], width)
+            while more := list(islice(rest, BATCH_ROWS)):
+                yield Batch.of(more, width)
+
+        return cls(head, batches, separator)
+
+    def rows(self) -> Iterator[Row]:
+        """Every row that is not empty."""
+        for batch in self.batches(max((len(cells) for _, cells in self.head), default=1)):
+            yield from batch.rows()

@@ -1,199 +1,314 @@
-"""The one path from any network's channels to hourly values."""
+"""The one path from any table's parts to hourly values."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Bool
 
-from cgan_jax.config import DataConfig
-from cgan_jax.errors import UserError, listing
-from cgan_jax.readers import clocks, faults
-from cgan_jax.readers.channel import Channel, Log
+from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.readers import clocks, faults, timing
 from cgan_jax.readers.files import Unreadable
-from cgan_jax.records.names import POLLUTANTS, pretty_unit, unit_name
+from cgan_jax.readers.parts import Log, Part, State
+from cgan_jax.readers.timing import HOUR, Declared
+from cgan_jax.records.names import pretty_unit, unit_name
 from cgan_jax.records.summary import STUCK
 
-HOUR = pd.Timedelta(hours=1)
 MAX_CONFLICTS = 0.1  # above this share, the files are probably two different series
+MIN_COVER = 0.75  # of an hour, by finer readings
+_DROPPED = {
+    State.FLAGGED: "values flagged invalid",
+    State.EMPTY: "empty values",
+}
+_KEPT = {
+    State.BELOW_LIMIT: "are written as below a limit, such as <2, and are read as that limit",
+    State.QUALIFIED: "carry a qualifier, and are kept",
+    State.FLAG_UNKNOWN: "carry a flag of unknown meaning, and are kept",
+}
 
 
-class Readings(NamedTuple):
-    """A channel's valid values, each stamped with the start of its period."""
+class Treatment(NamedTuple):
+    """How a quantity is to be cleaned."""
 
-    rows: pd.DataFrame  # `time`, `offset`, `step`, `value`
-    layout: str
-    units: set[str | None]
+    declared: Declared
+    timezone: str | None = None  # the clock to move it to
+    span: tuple[pd.Timestamp | None, pd.Timestamp | None] = (None, None)  # its first and last hour
+    is_amount: bool = False  # it cannot truly be negative
+    is_angle: bool = False
+    may_have_codes: bool = True
+    may_stick: bool = True
+
+
+class Hours(NamedTuple):
+    values: pd.Series  # the measured hours only
+    unit: str | None
     clock: str | None
     stamp: str | None
-    dates: np.ndarray  # every date that has a row, valid or not
+    days: int  # that have a row in the files
 
 
-def valid_readings(channel: Channel, options: DataConfig, log: Log) -> Readings:
-    cells = channel.cells
-    damaged = cells["time"].isna() | (cells["unreadable"] & cells["valid"])
-    places = cells["file"][damaged & (cells["value"].notna() | cells["unreadable"])].items()
-    log.name("unreadable times or values", list(dict.fromkeys(f"{file} line {line}" for line, file in places)))
-    cells = cells[cells["time"].notna()]
+class _Readings(NamedTuple):
+    """Columns of equal length. Times are the seconds since 1970 at which each reading began."""
 
-    step, stamp = _step(cells["time"]), _stamp(channel, options.stamp)
-    rows, clock = _on_clock(cells, channel.clock, options.clock)
-    if stamp == "end":
-        rows = _to_starts(rows, step)
-    if rows["offset"].isna().all() and clock:
-        rows = rows.assign(offset=clocks.offsets_on(clock, rows["time"]))
+    time: np.ndarray
+    offset: np.ndarray
+    step: np.ndarray
+    value: np.ndarray
+    state: np.ndarray
+    part: np.ndarray
 
-    dates = np.unique(rows["time"].to_numpy("datetime64[D]"))
-    log.drop("values flagged invalid", (~rows["valid"]).sum())
-    rows = rows[rows["valid"]]
-    log.drop("empty values", (rows["value"].isna() & ~rows["unreadable"]).sum())
-    rows = rows[rows["value"].notna()]
+    def take(self, rows: np.ndarray) -> "_Readings":
+        return _Readings(*(column[rows] for column in self))
 
-    declared = unit_name(options.unit or "")
-    units = {unit or None for unit in rows["unit"].unique()}
-    if declared and (stated := units - {None, declared}):
+
+def clean(parts: list[Part], treatment: Treatment, log: Log) -> Hours:
+    """One value an hour. What is left out within the span is counted in the log."""
+    parts, steps = _hourly_parts(parts, log)
+    with _blaming(parts):
+        stamps = timing.stamps(parts, steps, treatment.declared, log)
+    readings, clock = _on_one_clock(parts, steps, stamps, treatment, log)
+    cleaning = _Cleaning(treatment, log)
+
+    inside = cleaning.inside(readings.time)
+    days = len(pd.unique(readings.time[inside] // timing.DAY))
+    counts = np.bincount(readings.state[inside], minlength=len(State))
+    for state, reason in _DROPPED.items():
+        log.drop(reason, counts[state])
+    for state, what in _KEPT.items():
+        if counts[state]:
+            log.note(f"{counts[state]:,} values {what}.")
+
+    measured = readings.state < State.EMPTY
+    units = {parts[at].unit for at in pd.unique(readings.part[measured & inside])}
+    unit = _one_unit(units, treatment.declared.unit)
+    # Beyond the span, values in the same unit still show what is usual for the record.
+    readings = readings.take(measured & np.array([part.unit in units for part in parts])[readings.part])
+    values = cleaning.hourly(readings)
+    return Hours(values, unit, clock, " and ".join(sorted({stamp for stamp in stamps if stamp})) or None, days)
+
+
+@contextlib.contextmanager
+def _blaming(parts: list[Part]) -> Iterator[None]:
+    """Errors about one file start in lower case, and get its name."""
+    try:
+        yield
+    except UserError as error:
+        if not str(error).startswith("it"):
+            raise
+        files = listing(dict.fromkeys(part.file for part in parts), 3) if parts[1:] else parts[0].file
+        raise type(error)(f"Cannot read {files}: ", *error.args) from error
+
+
+def _hourly_parts(parts: list[Part], log: Log) -> tuple[list[Part], list[np.ndarray]]:
+    """The parts that are hourly or finer, without the cells that have no time; and each cell's step."""
+    kept, steps, refusals = [], [], {}
+    for part in parts:
+        cells, state = part.cells, part.cells["state"]
+        timeless = np.isnat(cells["time"])
+        if (damaged := (timeless & (state < State.EMPTY)) | (state == State.UNREADABLE)).any():
+            lines = pd.unique(cells["line"][damaged])
+            log.name("unreadable times or values", [f"{part.file} line {line}" for line in lines])
+        longer = state == State.NOT_HOURLY
+        cells = cells[~timeless & ~longer] if (timeless | longer).any() else cells
+        try:
+            with _blaming([part]):
+                if not len(cells):
+                    raise Unreadable(
+                        "it holds daily means or other periods, and hourly values are needed. Export those."
+                    )
+                steps.append(timing.steps(cells))
+        except Unreadable as error:
+            refusals[part.file] = error
+            longer = np.ones_like(longer)
+        else:
+            kept.append(part._replace(cells=cells))
+        log.drop("means over more than an hour", longer.sum())
+    if not kept:
+        raise next(iter(refusals.values()))
+    if refusals:
+        log.note(f"Left out, values that are not hourly: {listing(refusals, 5)}")
+    return kept, steps
+
+
+def _on_one_clock(
+    parts: list[Part], steps: list[np.ndarray], stamps: list[str | None], treatment: Treatment, log: Log
+) -> tuple[_Readings, str | None]:
+    target = treatment.timezone and clocks.clock_name(treatment.timezone)
+    timed, own_clocks = [], set()
+    for part, step, stamp in zip(parts, steps, stamps, strict=True):
+        with _blaming([part]):
+            clock = timing.clock_of(part, treatment.declared)
+        own_clocks.add(clock)
+        needs_offsets = target or (np.diff(part.cells["time"].astype(np.int64)) <= 0).any()
+        timed.append(timing.at_starts(part.cells, step, stamp, clock if needs_offsets else None))
+    time, offset, value, state = (
+        np.concatenate([cells[name] for cells in timed]) for name in ("time", "offset", "value", "state")
+    )
+    which = np.repeat(np.arange(len(parts)), [len(cells) for cells in timed])
+    readings = _Readings(time.astype(np.int64), offset, np.concatenate(steps), value, state, which)
+    if not target:
+        return readings, clocks.common_clock(own_clocks)
+    if None in own_clocks:
         raise UserError(
-            f"it gives the unit {listing(stated)}, not {declared}. --unit declares a unit and never converts."
+            Setting("timezone"),
+            " converts, and this file's own clock is unknown. Declare it first, as in ",
+            Setting("clock", "UTC"),
+            ".",
         )
-    units = {declared} if declared else units - {None} or units
-    return Readings(rows[["time", "offset", "value"]].assign(step=step), channel.layout, units, clock, stamp, dates)
+    exists = np.isfinite(offset)
+    log.drop("times that the clock skips", (~exists & (state < State.EMPTY)).sum())
+    utc = clocks.in_utc(time[exists], offset[exists])
+    shown = clocks.shown_on(target, utc)
+    return readings.take(exists)._replace(
+        time=shown.astype(np.int64), offset=(shown - utc) / np.timedelta64(1, "m")
+    ), target
 
 
-def _step(times: pd.Series) -> pd.Timedelta:
-    gaps = times.drop_duplicates().sort_values().diff().dropna().dt.round("10s")
-    step = gaps.mode().min() if len(gaps) else HOUR
-    if step > 1.1 * HOUR:
-        spacing = "daily values" if step == 24 * HOUR else f"values {step / HOUR:g} hours apart"
-        raise Unreadable(
-            f"it holds {spacing}, and hourly or finer ones are needed. Export hourly data with the time of day."
-        )
-    return HOUR if step > 0.9 * HOUR else max(step, pd.Timedelta(seconds=1))
-
-
-def _stamp(channel: Channel, declared: str | None) -> str | None:
-    """Only the end of a period is ever written 24:00."""
-    times = channel.cells["time"]
-    closing = channel.cells["closing"][times == times.dt.normalize()]
-    stated = channel.stamp or ("end" if closing.mean() > 0.9 else None)
-    if closing.any() and not (stated or declared):
-        raise UserError(
-            f"it writes midnight both as 00:00 and as 24:00 (line {closing.idxmax()}), so its times could mark either "
-            "end of the hour. Give --stamp=start or --stamp=end."
-        )
-    if stated and declared not in (None, stated):
-        raise UserError(
-            f"its times mark the {stated} of each hour, so --stamp={declared} is wrong. Leave the flag out."
-        )
-    return stated or declared
-
-
-def _on_clock(cells: pd.DataFrame, stated: str | None, declared: str | None) -> tuple[pd.DataFrame, str | None]:
-    """Offsets in the stamps outrank what is usual for the network."""
-    declared = declared and clocks.clock_name(declared)
-    if len(offsets := cells["offset"].dropna().unique()):
-        cells = cells.assign(offset=cells["offset"].ffill().bfill())
-        fitting = [c for c in (declared, stated) if c and clocks.moved_to(c, cells)["time"].eq(cells["time"]).all()]
-        stated = next(iter(fitting), clocks.fixed_clock(offsets[0]) if len(offsets) == 1 else clocks.LOCAL)
-    if stated and declared not in (None, stated):
-        raise UserError(f"its clock is {stated}, not {declared}. --clock only declares; --timezone converts.")
-    return cells, stated or declared
-
-
-def _to_starts(rows: pd.DataFrame, step: pd.Timedelta) -> pd.DataFrame:
-    ends = rows["time"].dt.ceil(step) if rows["time"].dt.minute.eq(59).all() else rows["time"]
-    rows = rows.assign(time=ends - step)
-    if rows["offset"].nunique() < 2:
-        return rows
-    # An hour that ends as the clocks change began under the old offset, which the stamp before it shows.
-    starts = clocks.instants(rows)
-    shown = pd.Series(rows["offset"].to_numpy(), starts + step).groupby(level=0).first()
-    offset = starts.map(shown).fillna(rows["offset"])
-    return rows.assign(time=starts + pd.to_timedelta(offset, "min"), offset=offset)
-
-
-def one_unit(parts: list[Readings]) -> str | None:
-    units = set().union(*(part.units for part in parts))
+def _one_unit(units: set[str | None], declared: str | None) -> str | None:
+    if declared := unit_name(declared or ""):
+        if stated := units - {None, declared}:
+            raise UserError(
+                f"The files give the unit {listing(stated)}, not {declared}. ",
+                Setting("unit"),
+                " declares a unit and never converts.",
+            )
+        return declared
+    mixed = f"The values are in mixed units ({listing(sorted(map(pretty_unit, units)))}). "
+    if len(units) > 1 and None in units:
+        raise UserError(mixed, "Declare the missing one with ", Setting("unit"), ".")
     if len(units) > 1:
-        way_out = (
-            "Declare the missing one with --unit" if None in units else "Convert them to one, or give only one's files"
+        raise UserError(
+            mixed, "Convert them to one, or take one's period with ", Setting("start"), " and ", Setting("end"), "."
         )
-        raise UserError(f"The values are in mixed units ({listing(sorted(map(pretty_unit, units)))}). {way_out}.")
     return next(iter(units), None)
 
 
-def hourly_values(
-    parts: list[Readings], pollutant: str, timezone: str | None, log: Log
-) -> tuple[pd.Series, str | None]:
-    """One value an hour, and the clock of those hours."""
-    if {"end", None} <= {part.stamp for part in parts}:
-        raise UserError(
-            "Some files stamp the end of each hour, and others do not say. If all do, give --stamp=end; "
-            "if not, write each as a plain record first with `inspect --out`."
-        )
-    rows = pd.concat([part.rows for part in parts], ignore_index=True)
-    if not timezone:
-        clock = clocks.common_clock({part.clock for part in parts})
-    elif any(part.clock is None for part in parts):
-        raise UserError(
-            "--timezone converts, and this file's own clock is unknown. Declare it first, as in --clock=UTC."
-        )
-    else:
-        clock = clocks.clock_name(timezone)
-        log.drop("times that the clock skips", rows["offset"].isna().sum())
-        rows = clocks.moved_to(clock, rows.dropna(subset="offset"))
+class _Cleaning:
+    def __init__(self, treatment: Treatment, log: Log) -> None:
+        self.treatment, self.log = treatment, log
+        first, last = treatment.span
+        self.start = _seconds(first) if first else -np.inf
+        self.stop = _seconds(last) + HOUR if last else np.inf
 
-    codes = faults.codes(rows["value"].to_numpy(), pollutant in POLLUTANTS)
-    log.drop(
-        f"codes for missing values ({listing([f'{v:g}' for v in sorted(set(rows['value'][codes]))], 5)})", codes.sum()
-    )
-    rows = _without_second_autumn_hour(rows[~codes], log)
+    def inside(self, times: np.ndarray) -> Bool[np.ndarray, " n"]:
+        return (times >= self.start) & (times < self.stop)
 
-    if (off_the_hour := (rows["step"] == HOUR) & rows["time"].dt.minute.between(1, 58)).any():
-        log.notes.append(
-            f"{off_the_hour.sum():,} hours start off the hour, and count for the hour in which they start."
-        )
-    rows = rows.assign(time=rows["time"].mask(rows["step"] == HOUR, rows["time"].dt.floor("h")))
-    rows = _without_repeats(rows, ["time", "step"], log)
-    hours = rows.groupby([rows["time"].dt.floor("h"), "step"])["value"].agg(["mean", "size"]).reset_index()
-    covered = hours["size"] * hours["step"] >= 0.75 * HOUR
-    log.drop("hours with under three quarters of their values", (~covered).sum())
-    hours = _without_repeats(hours[covered].rename(columns={"mean": "value"}), ["time"], log)
-    return _without_stuck_runs(hours.set_index("time")["value"].sort_index(), pollutant, log), clock
+    def hourly(self, readings: _Readings) -> pd.Series:
+        readings = readings.take(np.argsort(readings.time, kind="stable"))
+        if self.treatment.may_have_codes:
+            readings = self._without_codes(readings)
+        readings = self._without_second_autumn_hour(readings)
+        is_hourly = readings.step == HOUR
+        past_the_hour = np.where(is_hourly, readings.time % HOUR, 0)
+        if count := ((past_the_hour >= 60) & (past_the_hour < HOUR - 60)).sum():
+            self.log.note(f"{count:,} hours start off the hour, and count for the hour in which they start.")
+        readings = readings._replace(time=readings.time - past_the_hour)
+        if not is_hourly.all():
+            finer = self._averaged(self._without_repeats(readings.take(~is_hourly)))
+            readings = _Readings(*map(np.concatenate, zip(readings.take(is_hourly), finer, strict=True)))
+        readings = self._without_repeats(readings)
+        if self.treatment.may_stick:
+            readings = self._without_stuck_runs(readings)
+        readings = readings.take(self.inside(readings.time))
+        return pd.Series(readings.value, pd.DatetimeIndex(readings.time.astype("datetime64[s]")))
+
+    def _without(self, readings: _Readings, unwanted: np.ndarray, reason: str) -> _Readings:
+        self.log.drop(reason, self.inside(readings.time[unwanted]).sum())
+        return readings.take(~unwanted) if unwanted.any() else readings
+
+    def _without_codes(self, readings: _Readings) -> _Readings:
+        codes = faults.codes(readings.value, self.treatment.is_amount)
+        if self.treatment.is_angle:
+            codes |= np.abs(readings.value) > 360
+        named = listing([f"{value:g}" for value in np.unique(readings.value[codes])], 5)
+        return self._without(readings, codes, f"codes for missing values ({named})")
+
+    def _without_second_autumn_hour(self, readings: _Readings) -> _Readings:
+        """A day has 24 hours, so the hour that repeats when the clocks go back keeps its first values."""
+        rows = np.flatnonzero(_repeated(readings.time))
+        if not len(rows):
+            return readings
+        times, offsets = pd.DatetimeIndex(readings.time[rows].astype("datetime64[s]")), pd.Series(readings.offset[rows])
+        second = (offsets < offsets.groupby(times).transform("max")).to_numpy()
+        # Without offsets it is known by its shape: a single repeated hour early on a Sunday in spring or autumn.
+        alone = pd.Series(times.hour).groupby(times.normalize()).transform("nunique") == 1
+        likely = alone & offsets.isna() & (times.day_of_week == 6) & (times.hour <= 3)
+        likely &= times.month.isin([3, 4, 9, 10, 11]) & times.duplicated()
+        unwanted = np.zeros(len(readings.time), bool)
+        unwanted[rows] = second | likely.to_numpy()
+        return self._without(readings, unwanted, "repeated hours at a clock change")
+
+    def _without_repeats(self, readings: _Readings) -> _Readings:
+        """In order of time, with one value for each."""
+        if (np.diff(readings.time) > 0).all():
+            return readings
+        readings = readings.take(np.lexsort([readings.value, readings.time]))
+        same = (np.diff(readings.time) == 0) & (np.diff(readings.value) == 0)
+        readings = self._without(readings, np.append(False, same), "exact duplicates")
+        readings = self._without(readings, _rounded_copies(readings), "rounded copies of other values")
+        conflicts, inside = _repeated(readings.time), self.inside(readings.time)
+        times = np.unique(readings.time[conflicts & inside])
+        if len(times) > max(24, MAX_CONFLICTS * inside.sum()):
+            raise UserError(
+                f"{len(times):,} times have conflicting values, the first {_written(times[0])}. The files seem to mix "
+                "stations, instruments or versions: give only one, or choose its rows with ",
+                Setting("where"),
+                ".",
+            )
+        self.log.name("times with conflicting values", [_written(time) for time in times])
+        return readings.take(~conflicts)
+
+    def _averaged(self, readings: _Readings) -> _Readings:
+        """Finer readings as hours. Directions are averaged as vectors, so that 350 and 10 give 0."""
+        hours, first, places = np.unique(readings.time // HOUR * HOUR, return_index=True, return_inverse=True)
+        if self.treatment.is_angle:
+            east, north = (np.bincount(places, part(np.radians(readings.value))) for part in (np.sin, np.cos))
+            means = np.degrees(np.arctan2(east, north)).round(6) % 360
+        else:
+            means = pd.Series(readings.value).groupby(places).mean().to_numpy()
+        averaged = readings.take(first)._replace(time=hours, value=means)
+        sparse = np.bincount(places, readings.step) < MIN_COVER * HOUR
+        return self._without(averaged, sparse, "hours with under three quarters of their values")
+
+    def _without_stuck_runs(self, readings: _Readings) -> _Readings:
+        stuck = np.zeros(len(readings.time), bool)
+        for start, length in faults.stuck_runs(readings.value):
+            value, times = readings.value[start], readings.time[start : start + length]
+            if value == 0 and not self.treatment.is_amount:  # a dry month, or a closed road
+                continue
+            stuck[start : start + length] = True
+            if len(times := times[self.inside(times)]):
+                period = f"from {_written(times[0])[:16]} to {_written(times[-1])[:16]}"
+                self.log.note(f"Left out, {len(times):,} {STUCK}: {value:g} {period}")
+        return self._without(readings, stuck, STUCK)
 
 
-def _without_stuck_runs(hours: pd.Series, pollutant: str, log: Log) -> pd.Series:
-    runs = [hours.iloc[run.start : run.start + run.length] for run in faults.stuck_runs(hours.to_numpy())]
-    runs = [run for run in runs if pollutant in POLLUTANTS or run.iloc[0] > 0]
-    for run in runs:
-        log.drop(STUCK, len(run))
-        first, last = run.index[0], run.index[-1]
-        log.notes.append(f"Left out, {len(run):,} {STUCK}: {run.iloc[0]:g} from {first:%F %H:%M} to {last:%F %H:%M}")
-        hours = hours.drop(run.index)
-    return hours
+def _rounded_copies(readings: _Readings) -> Bool[np.ndarray, " n"]:
+    """Where a time has two values, the one that is the other as a file with fewer decimals writes it."""
+    copies = np.zeros(len(readings.time), bool)
+    lower = np.flatnonzero(np.diff(readings.time) == 0)
+    decimals = np.zeros(readings.part.max(initial=0) + 1, int)
+    for part in np.unique(readings.part[np.append(lower, lower + 1)]):
+        values = readings.value[readings.part == part]
+        decimals[part] = next((d for d in range(9) if np.allclose(values.round(d), values, rtol=1e-9, atol=0)), 9)
+    for coarse, fine in ((lower, lower + 1), (lower + 1, lower)):
+        places = decimals[readings.part[coarse]]
+        agree = np.abs(readings.value[coarse] - readings.value[fine]) <= 0.501 * 10.0**-places
+        copies[coarse] |= agree & (places < decimals[readings.part[fine]])
+    return copies
 
 
-def _without_second_autumn_hour(rows: pd.DataFrame, log: Log) -> pd.DataFrame:
-    """A day has 24 hours, so the hour that repeats when the clocks go back keeps its first values."""
-    twice = rows[rows.duplicated("time", keep=False)]
-    time = twice["time"].dt
-    # Without offsets it is known by its shape: a single repeated hour early on a Sunday in spring or autumn.
-    alone = time.hour.groupby(time.normalize()).transform("nunique") == 1
-    likely = (
-        twice["offset"].isna() & alone & (time.day_of_week == 6) & (time.hour <= 3) & time.month.isin([3, 4, 9, 10, 11])
-    )
-    later = (twice["offset"] < twice.groupby("time")["offset"].transform("max")) | (likely & twice.duplicated("time"))
-    log.drop("repeated hours at a clock change", later.sum())
-    return rows.drop(twice.index[later])
+def _repeated(times: np.ndarray) -> Bool[np.ndarray, " n"]:
+    """Which of some sorted times occur more than once."""
+    same = np.diff(times) == 0
+    return (np.append(same, False) | np.append(False, same))[: len(times)]
 
 
-def _without_repeats(rows: pd.DataFrame, keys: list[str], log: Log) -> pd.DataFrame:
-    distinct = rows.drop_duplicates([*keys, "value"])
-    log.drop("exact duplicates", len(rows) - len(distinct))
-    conflicts = distinct.duplicated(keys, keep=False)
-    times = [str(time) for time in distinct["time"][conflicts].drop_duplicates().sort_values()]
-    if len(times) > max(24, MAX_CONFLICTS * len(distinct)):
-        raise UserError(
-            f"{len(times):,} times have conflicting values, the first {times[0]}. "
-            "The files seem to mix stations, instruments or versions: give only one."
-        )
-    log.name("times with conflicting values", times)
-    return distinct[~conflicts]
+def _seconds(time: pd.Timestamp) -> int:
+    return int(time.to_datetime64().astype("datetime64[s]").astype(np.int64))
+
+
+def _written(seconds: int) -> str:
+    return str(np.datetime64(int(seconds), "s")).replace("T", " ")

@@ -5,23 +5,35 @@ import functools
 import re
 import zoneinfo
 
+import numpy as np
 import pandas as pd
+from jaxtyping import Float, Shaped
 
-from cgan_jax.errors import UserError, listing, suggestion
+from cgan_jax.errors import Setting, UserError, listing, suggestion
 
 LOCAL = "local time with daylight saving"
+_OFFSET = re.compile(r"(?:utc|gmt|z)? ?(?:([+-]) ?(\d\d?):?([0-5]\d)?)?")
 
 
 def clock_name(text: str) -> str:
     """'UTC', 'UTC+01:00' or a zone such as 'Europe/Madrid'."""
-    if found := re.fullmatch(r"(?:utc|gmt|z)? ?(?:([+-])(\d\d?):?([0-5]\d)?)?", text.strip().lower()):
+    if (name := _name(text)) is None:
+        hint = suggestion(text, _zones().values()) or " Write UTC, UTC+1 or a zone such as Europe/Madrid."
+        raise UserError(f"There is no clock {text}.{hint}")
+    return name
+
+
+def is_clock(text: str) -> bool:
+    """Whether a file's text names a clock beyond doubt, which an abbreviation such as CET does not."""
+    return bool(re.match(r"(?i)utc|gmt|\w+/", text)) and _name(text) is not None
+
+
+def _name(text: str) -> str | None:
+    if found := _OFFSET.fullmatch(text.strip().lower()):
         minutes = 60 * int(found[2] or 0) + int(found[3] or 0)
         if minutes <= 14 * 60:
             return fixed_clock(-minutes if found[1] == "-" else minutes)
-    if (zone := _zones().get(text.strip().lower())) is None:
-        hint = suggestion(text, _zones().values()) or " Write UTC, UTC+1 or a zone such as Europe/Madrid."
-        raise UserError(f"There is no clock {text}.{hint}")
-    return zone
+    return _zones().get(text.strip().lower())
 
 
 @functools.cache
@@ -39,31 +51,35 @@ def _zone(clock: str) -> datetime.tzinfo:
     return zoneinfo.ZoneInfo(clock)
 
 
-def offsets_on(clock: str, times: pd.Series) -> pd.Series:
+def offsets_on(clock: str, times: Shaped[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
     """Minutes east of UTC. The first of two equal times in autumn is summer time; a skipped time has none."""
-    local = times.dt.tz_localize(_zone(clock), ambiguous=~times.duplicated().to_numpy(), nonexistent="NaT")
-    return (times - local.dt.tz_convert(None)).dt.total_seconds() / 60
+    index = pd.DatetimeIndex(times)
+    utc = index.tz_localize(_zone(clock), ambiguous=~index.duplicated(), nonexistent="NaT").tz_convert(None)
+    return (times - utc.to_numpy("datetime64[s]")) / np.timedelta64(1, "m")
 
 
-def instants(readings: pd.DataFrame) -> pd.Series:
-    return readings["time"] - pd.to_timedelta(readings["offset"], "min")
+def in_utc(times: Shaped[np.ndarray, " n"], offsets: Float[np.ndarray, " n"]) -> Shaped[np.ndarray, " n"]:
+    return times - (60 * offsets.astype(float)).astype("timedelta64[s]")
 
 
-def moved_to(clock: str, readings: pd.DataFrame) -> pd.DataFrame:
-    utc = instants(readings)
-    times = utc.dt.tz_localize("UTC").dt.tz_convert(_zone(clock)).dt.tz_localize(None)
-    return readings.assign(time=times, offset=(times - utc).dt.total_seconds() / 60)
+def shown_on(clock: str, utc: Shaped[np.ndarray, " n"]) -> Shaped[np.ndarray, " n"]:
+    """What a clock shows at these instants."""
+    return pd.DatetimeIndex(utc).tz_localize("UTC").tz_convert(_zone(clock)).tz_localize(None).to_numpy("datetime64[s]")
 
 
 def common_clock(clocks: set[str | None]) -> str | None:
-    """The one clock of several files. Two fixed offsets an hour apart are one place's winter and summer."""
-    fixed = [_zone(clock).utcoffset(None) for clock in clocks if clock and clock.startswith("UTC")]
-    hour_apart = len(fixed) == 2 and abs(fixed[0] - fixed[1]).seconds == 3600  # type: ignore[operator]
+    """The one clock of several files. Beside LOCAL, fixed offsets an hour apart are one place's winter and summer."""
     if len(clocks) == 1:
         return next(iter(clocks))
-    if len(fixed) + (LOCAL in clocks) == len(clocks) and LOCAL in clocks and (hour_apart or len(fixed) == 1):
+    fixed = [_zone(clock).utcoffset(None) for clock in clocks if clock and clock.startswith("UTC")]
+    hour_apart = len(fixed) == 2 and abs(fixed[0] - fixed[1]).seconds == 3600  # type: ignore[operator]
+    if LOCAL in clocks and len(fixed) + 1 == len(clocks) and (hour_apart or len(fixed) == 1):
         return LOCAL
     raise UserError(
         f"The files are on different clocks ({listing(sorted(clock or 'unknown' for clock in clocks))}). "
-        "Declare an unknown one with --clock, and bring them to one with --timezone."
+        "Declare an unknown one with ",
+        Setting("clock"),
+        ", and bring them to one with ",
+        Setting("timezone"),
+        ".",
     )

@@ -1,43 +1,128 @@
 """A column of text to numbers."""
 
+import functools
+import math
+import re
+import unicodedata
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
+from jaxtyping import Bool, Float
 
-from cgan_jax.errors import UserError
+from cgan_jax.errors import Setting, UserError
+from cgan_jax.readers.cells import Cells
+from cgan_jax.readers.vocabulary import WORDS
 
-MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "nodata", "nd", "missing", "-", "--", "---", ".", "?", "*"]
+_MISSING = {"", *WORDS["missing"]}
+_COMPASS = {point: 22.5 * place for place, point in enumerate(WORDS["compass"])}
+_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?")
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # with decimals, or in thousands
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
+}
+
+
+class Numbers(NamedTuple):
+    values: Float[np.ndarray, " rows"]
+    unreadable: Bool[np.ndarray, " rows"]  # neither a number nor a word for 'missing'
+    below_limit: Bool[np.ndarray, " rows"]  # such as <2, which is read as 2
+    is_compass: bool
+
+
+class Marks(NamedTuple):
+    """What is known of a file's decimal mark."""
+
+    declared: str | None = None
+    elsewhere: str | None = None  # that of the other columns
+    separator: str = ""
+
+
+def _tidy(text: str) -> str:
+    if _PLAIN.fullmatch(text):
+        return text
+    return re.sub(r"[\s'’]", "", unicodedata.normalize("NFKC", text).lower()).replace("−", "-").removeprefix("<")
+
+
+@functools.lru_cache(maxsize=2**12)
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(_tidy(text)))
+
+
+def is_missing(text: str) -> bool:
+    return _tidy(text) in _MISSING
+
+
+def read_numbers(cells: Cells, marks: Marks) -> Numbers:
+    """Points of the compass are read as degrees, where the column has more of them than of numbers."""
+    texts = [_tidy(text) for text in cells.texts]
+    mark = marks.declared or decimal_mark(texts) or _likely_mark(texts, marks)
+    values = np.array([_number(text, mark) for text in texts])
+    is_compass = sum(text in _COMPASS for text in texts) > max(1, np.isfinite(values).sum())
+    if is_compass:
+        values = np.array([_COMPASS.get(text, np.nan) for text in texts])
+    unreadable = np.isnan(values) & np.array([text not in _MISSING for text in texts], bool)
+    below_limit = cells.map(lambda text: text.startswith("<"), bool)
+    return Numbers(values[cells.places], unreadable[cells.places], below_limit, bool(is_compass))
 
 
 def parse_numbers(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
-    places, _ = cells.factorize()
-    values, unreadable = _parse_distinct(cells.drop_duplicates())
-    return values.iloc[places].set_axis(cells.index), unreadable.iloc[places].set_axis(cells.index)
-
-
-def _parse_distinct(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
     """The values, and which cells hold something that is neither a number nor a word for 'missing'."""
-    text = cells.str.normalize("NFKC").str.lower().str.replace(r"[\s'’]", "", regex=True).str.replace("−", "-")
-    text = text.str.removeprefix("<")  # below the detection limit: read as the limit
-    decimal = _decimal_mark(text[text.str.fullmatch(r"[+-]?[\d.,]+") & text.str.contains(r"\d")])
-    other = "." if decimal == "," else ","
-    grouped = text.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(\{other}\d{{3}})+(\{decimal}\d*)?")
-    text = text.mask(grouped, text.str.replace(other, "")).str.replace(",", ".")
-    values = pd.to_numeric(text, errors="coerce").astype(float)
-    values = values.where(np.isfinite(values))
-    return values, values.isna() & ~text.isin(MISSING)
+    places, texts = cells.factorize()
+    numbers = read_numbers(Cells(places, list(texts)), Marks())
+    return pd.Series(numbers.values, cells.index), pd.Series(numbers.unreadable, cells.index)
 
 
-def _decimal_mark(numbers: pd.Series) -> str:
-    """Decided over the whole column, since 1,234 alone could be either."""
-    marked = numbers[numbers.str.contains("[.,]")]
-    certain = marked[~marked.str.fullmatch(r"[+-]?[1-9]\d{0,2}([.,]\d{3})")]
-    if len(certain):
-        repeated = certain.str.fullmatch(r"[^.]*,[^.]*,[^.]*|[^,]*\.[^,]*\.[^,]*")  # 1,234,567
-        return "," if (certain.str.contains(r",\d*$") ^ repeated).mean() > 0.5 else "."
-    whole = pd.to_numeric(numbers.drop(marked.index), errors="coerce")
-    if len(marked) and whole.between(500, 998).any():
-        raise UserError(
-            f"the value {marked.iloc[0]} on line {marked.index[0]} could have decimals or a thousands separator. "
-            "Save the numbers without thousands separators."
-        )
-    return "," if marked.str.contains(",").any() else "."
+def _number(text: str, mark: str) -> float:
+    if mark == "," or "," in text:
+        if _GROUPED[mark].fullmatch(text):
+            text = text.replace("." if mark == "," else ",", "")
+        text = text.replace(",", ".")
+    try:
+        value = float(text)
+    except ValueError:
+        return math.nan
+    return value if math.isfinite(value) and "_" not in text else math.nan
+
+
+def decimal_mark(texts: list[str]) -> str | None:
+    """That of most of the numbers which can only be read in one way; None if there is none."""
+    marked = (text for text in texts if ("." in text or "," in text) and _NUMBER.fullmatch(text))
+    commas = []
+    for text in marked:
+        if not _EITHER.fullmatch(text):
+            last = "," if text.rfind(",") > text.rfind(".") else "."
+            commas.append((last == ",") == (text.count(last) == 1))  # a mark that recurs parts thousands
+            if len(commas) == 1000:
+                break
+    if not commas:
+        return None
+    return "," if 2 * sum(commas) > len(commas) else "."
+
+
+def _likely_mark(texts: list[str], marks: Marks) -> str:
+    """The decimal mark of a column whose only marked numbers look like 1,250."""
+    either = [text for text in texts if _EITHER.fullmatch(text)]
+    if not either:
+        return "."
+    mark, other = (",", ".") if "," in either[0] else (".", ",")
+    if marks.elsewhere:
+        return marks.elsewhere
+    whole = [int(text) for text in texts if text.isdecimal() and text.strip("09")]
+    if max(whole, default=0) >= 1000:  # thousands are written without a mark
+        return mark
+    lowest = min(abs(_number(text, other)) for text in either)
+    continues_the_whole_numbers = len(whole) >= 3 and lowest <= 20 * max(whole)
+    if continues_the_whole_numbers and (mark == "," or marks.separator == ";"):
+        return other
+    if mark == "." and not (continues_the_whole_numbers and max(whole) >= 500 and marks.separator):
+        return mark
+    raise UserError(
+        f"its value {either[0]} could have decimals or a thousands separator. Give its decimal mark with ",
+        Setting("decimal", "comma"),
+        " or ",
+        Setting("decimal", "point"),
+        ".",
+    )

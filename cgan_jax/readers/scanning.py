@@ -1,135 +1,98 @@
-"""Go through files once, keeping the readings that may be chosen."""
+"""Go through files once, keeping the parts that may be chosen."""
 
 import contextlib
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
-from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError
-from cgan_jax.readers import cells, madrid, table
-from cgan_jax.readers.channel import Channel, Log
-from cgan_jax.readers.cleaning import Readings, valid_readings
-from cgan_jax.readers.files import Unreadable, walk
-from cgan_jax.readers.sheet import Sheet, read_sheet
-from cgan_jax.records.names import key, pollutant_name, station_key
+from cgan_jax.readers.cells import Batch, Grid
+from cgan_jax.readers.files import TooLarge, Unreadable, walk
+from cgan_jax.readers.formats import frame_grid, grids
+from cgan_jax.readers.header import Header, find_header
+from cgan_jax.readers.inventory import Inventory
+from cgan_jax.readers.melting import read_sheet
+from cgan_jax.readers.request import Request
+from cgan_jax.readers.sheets import sheets
+from cgan_jax.readers.stations import Stations
+
+FRAME = "the DataFrame"
 
 
-class Scan:
-    """`found` maps each station that has the pollutant to its readings in each file."""
-
-    def __init__(self, options: DataConfig, pollutant: str, network: bool) -> None:
-        """In a `network`, a file that names no station is one of its own, and may differ in clock and stamp."""
-        self.options, self.pollutant, self.network, self.log = options, pollutant, network, Log()
-        self.madrid = madrid.Collector(self._wanted, self.log)
-        self.found: dict[str | None, list[Readings]] = defaultdict(list)
-        self.logs: dict[str | None, Log] = defaultdict(Log)
-        self.offered: set[str] = set()  # the pollutants of the chosen station
-        self.stations: set[str] = set()  # those that have the pollutant
-        self.spellings: dict[str, str] = {}
-        self.tried: set[str] = set()  # the pollutants whose values were parsed
-
-    def add_frame(self, frame: pd.DataFrame) -> None:
-        with _blaming("the DataFrame"):
-            self._add_sheet("the DataFrame", cells.frame_rows(frame))
-            self._keep("the DataFrame", self.madrid.channels())
-
-    def add_files(self, paths: list[Path]) -> None:
-        skipped = []
-        for file in walk(paths):
-            try:
-                with _blaming(file.name):
-                    if isinstance(file.content, Unreadable):
-                        raise file.content
-                    self._add_book(file.name, cells.sheets(file.content))
-            except Unreadable as error:
-                if file.named:
-                    raise
-                skipped.append(error)
-        with _blaming("Madrid's data"):
-            self._keep("Madrid", self.madrid.channels())
-        if skipped and not self.found and (self.tried or not self.log.present):
-            raise skipped[0]
-        self.log.name(
-            "files without hourly data", [str(error).split(". ")[0].removeprefix("Cannot read ") for error in skipped]
-        )
-
-    def _add_book(self, name: str, sheets: list[Iterator[cells.Row]]) -> None:
-        failures = []
-        for rows in sheets:
-            try:
-                self._add_sheet(name, rows)
-            except Unreadable as error:  # a workbook often has a sheet of notes
-                failures.append(error)
-        if len(failures) == len(sheets):
-            raise failures[0]
-
-    def _add_sheet(self, name: str, rows: Iterator[cells.Row]) -> None:
-        head, rest = _head(rows)
-        if madrid.recognises(head):
-            self.madrid.add(name, chain(head, rest))
-        else:
-            sheet = read_sheet(name, head, rest, self.options.time_column, self.log)
-            kept = self._keep(name, table.channels(name, sheet, self.options, self._wanted, self.log))
-            if self.network and not kept:
-                self.log.name(f"a file without {self.pollutant}", [name])
-
-    def _keep(self, name: str, channels: Iterator[Channel]) -> int:
-        """Returns their number. They come one at a time, so that only their readings pile up."""
-        kept = 0
-        for channel in channels:
-            station, options = channel.station and self._one_spelling(channel.station), self.options
-            if self.network:
-                station = station or name
-                options = replace(
-                    options,
-                    clock=None if channel.clock else options.clock,
-                    stamp=None if channel.stamp else options.stamp,
-                )
-            readings = valid_readings(channel, options, self.logs[station])
-            self.found[station].append(readings)
-            kept += 1
-        return kept
-
-    def _wanted(self, station_names: tuple[str, ...], pollutant: str) -> bool:
-        station_names = tuple(map(self._one_spelling, station_names))
-        self.log.present.add((next(iter(station_names), None), pollutant))
-        station = self.options.station
-        if station and station_names and station_key(station) not in map(station_key, station_names):
-            return False
-        self.offered.add(pollutant)
-        if key(pollutant) not in (key(self.pollutant), key(pollutant_name(self.pollutant))):
-            return False
-        self.tried.add(pollutant)
-        if not station_names or self.network:
-            return True
-        # Of several stations only the preferred one can be taken, so the others need no parsing.
-        self.stations.add(station_names[0])
-        return self.stations == {station_names[0]} or self.is_preferred(station_names[0])
-
-    def _one_spelling(self, station: str) -> str:
-        return self.spellings.setdefault(station_key(station), station)
-
-    def is_preferred(self, station: str | None) -> bool:
-        return bool(station) and station_key(station or "") == station_key(self.options.preferred_station or "")
+def scan(source: list[Path] | pd.DataFrame, request: Request) -> Inventory:
+    """What the source holds. A file that cannot be read goes to `refused_files`, and the others are still read."""
+    stations = Stations()
+    inventory = _scan(source, Inventory(request, stations))
+    if any(map(inventory.is_chosen, inventory.passed_over)):  # its rows began under another spelling
+        inventory = _scan(source, Inventory(request, stations))
+    return inventory
 
 
-def read_table(path: Path) -> Sheet:
+def _scan(source: list[Path] | pd.DataFrame, inventory: Inventory) -> Inventory:
+    if isinstance(source, pd.DataFrame):
+        with _blaming(FRAME):
+            _read_grids(FRAME, [frame_grid(source)], inventory)
+        return inventory
+    skipped = []
+    for file in walk(source):
+        try:
+            with _blaming(file.name):
+                if not _read_grids(file.name, grids(file, inventory.request.options.encoding), inventory):
+                    inventory.unwanted_files.append(file.name)
+        except TooLarge:
+            raise
+        except UserError as error:
+            if isinstance(error, Unreadable) and not file.named:
+                skipped.append((file.name, error))
+            else:
+                inventory.refused_files[file.name] = error
+    if skipped and not inventory.quantities and not inventory.refused_files:
+        raise skipped[0][1]
+    causes = [str(error).split(". ")[0].removeprefix("Cannot read ") for _, error in skipped]
+    inventory.log.name("files without hourly data", causes)
+    return inventory
+
+
+def _read_grids(name: str, book: list[Grid], inventory: Inventory) -> int:
+    """Returns the number of channels that were wanted."""
+    failures, wanted = [], 0
+    for grid in book:
+        try:
+            for sheet in sheets(grid, inventory.request.options.time_column):
+                wanted += read_sheet(name, sheet, inventory)
+        except Unreadable as error:  # a workbook often has a sheet of notes
+            failures.append(error)
+    if len(failures) == len(book):
+        raise failures[0]
+    return wanted
+
+
+class TextTable(NamedTuple):
+    header: Header
+    body: pd.DataFrame  # text, by line number and column position
+
+    @property
+    def headings(self) -> list[str]:
+        return self.header.headings
+
+    def find(self, names: str) -> list[int]:
+        """The columns that have one of these names, which are parted by spaces."""
+        return self.header.find(names.split())
+
+
+def read_table(path: Path) -> TextTable:
     """Any one table as text, whatever its columns mean."""
-    file = next(walk([path]), None)
     with _blaming(str(path)):
-        if file is None or isinstance(file.content, Unreadable):
-            raise Unreadable("it cannot be opened.")
-        return read_sheet(file.name, *_head(cells.sheets(file.content)[0]), None, Log())
-
-
-def _head(rows: Iterator[cells.Row]) -> tuple[list[cells.Row], Iterator[cells.Row]]:
-    filled = (row for row in rows if any(map(str.strip, row[1])))
-    return list(islice(filled, 100)), filled
+        for file in walk([path]):
+            grid = grids(file)[0]
+            header = find_header(grid.head, None)
+            batch = Batch.joined(list(grid.batches(len(header.headings))))
+            body = batch.table.to_pandas().set_axis(batch.lines).rename(columns=int).loc[header.last_line + 1 :]
+            body = body.apply(lambda column: column.str.strip())
+            return TextTable(header, body[(body != "").any(axis=1)])
+        raise Unreadable("it cannot be opened.")
 
 
 @contextlib.contextmanager

@@ -2,97 +2,179 @@
 
 import contextlib
 import datetime
+import functools
+import math
 import re
+from typing import NamedTuple
 
 import dateutil.parser
 import numpy as np
-import pandas as pd
+from jaxtyping import Bool, Float, Shaped
 
-from cgan_jax.errors import UserError
+from cgan_jax.errors import Setting, UserError
+from cgan_jax.readers.cells import Cells, combinations
 
+DAY = 86400
 DATE_LIKE = re.compile(
-    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3} \d{1,2}, \d{4}"
+    r"\d{1,4}[-/.年]\d{1,2}[-/.月]\d{2,4}|\d{4}[-/.年]\d{1,2}[-/.月]\d|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}"
+    r"|[A-Za-z]{3} \d{1,2}, \d{4}|^(?:19|20)\d\d[01]\d[0-3]\d(?:[T ]?[0-2]\d(?::?\d\d){0,2})?$",
+    re.MULTILINE,
 )
-_STAMP = re.compile(
-    r"^(?P<date>.*?)(?:(?:[\s,_t]+|(?<=\d{4}):)(?P<hour>\d{1,2})"
-    r"(?:(?:[:h]|(?<=\s\d\d)\.|(?<=\s\d)\.)(?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:\.\d+)?))?|(?=\s*[ap]\.?m))"
-    r"\s*(?:(?P<half>[ap])\.?\s?m\.?)?\s*(?P<utc>z|utc|gmt)?\s*(?:(?P<sign>[+-])(?P<east>\d\d?):?(?P<extra>\d\d)?)?)?$"
+_TIME_STARTS = re.compile(
+    r"(?:[\s,_t]+|(?<=\d{4}):)(?=\d\d?(?:[:h]\d\d|\s*[ap]\.?\s?m\b))|\s+(?=\d\d?\.\d\d(?:\.\d\d)?(?![\d.]))"
 )
-_NUMERIC_DATE = re.compile(r"\D*(\d{1,4})[-/. ]+(\d{1,2})[-/. ]+(\d{1,4})\.?")
-_COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)[t _]?([0-2]\d)(\d\d)?(\d\d)?(z?)$"
-_RANGE = r"(?<=\s)((\d\d?):\d\d) *[-–] *(\d\d?):\d\d$"
+_TIME = re.compile(
+    r"(?P<hour>\d{1,2})(?:[:h.](?P<minute>[0-5]\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?)?"
+    r"\s*(?:(?P<half>[ap])\.?\s?m\.?)?\s*(?P<utc>z|utc|gmt)?\s*(?:(?P<sign>[+-])(?P<east>\d\d?):?(?P<extra>\d\d)?)?"
+)
+_NUMERIC_DATE = re.compile(r"\D*(\d{1,4})[-/. 年]+(\d{1,2})[-/. 月]+(\d{1,4})[.日]?")
+_COMPACT = re.compile(r"((?:19|20)\d\d)([01]\d)([0-3]\d)[t _]?([0-2]\d)(\d\d)?(\d\d)?(z?)")
+_RANGE = re.compile(r"(?<=\s)((\d\d?):\d\d) *[-–] *(\d\d?):\d\d$")
 _ZONES = {"wet": "+00", "west": "+01", "bst": "+01", "cet": "+01", "cest": "+02", "eet": "+02", "eest": "+03"}
-_EXCEL_EPOCH = pd.Timestamp("1899-12-30")
+_ZONES |= {"mez": "+01", "mesz": "+02", "est": "-05", "edt": "-04", "pst": "-08", "pdt": "-07"}
+_EXCEL_EPOCH = datetime.datetime(1899, 12, 30)
+_UNIX_EPOCH = datetime.datetime(1970, 1, 1)
+# Times as one number: its range, its unit in seconds, what it counts from, and its clock.
+_COUNTS = (1e4, 1e5, DAY, _EXCEL_EPOCH, ""), (1e8, 5e9, 1, _UNIX_EPOCH, "z"), (1e11, 5e12, 1e-3, _UNIX_EPOCH, "z")
+_SAMPLE = 200  # stamps, from which a column's way of writing is told
 
 
-def join_date_and_time(dates: pd.Series, times: pd.Series) -> pd.Series:
-    """Two columns as one. The time may be a bare hour or 0130, and the date may stand on each day's first row alone."""
-    if (dates == "").mean() > 0.5:
-        dates = dates.mask(dates == "").ffill().fillna("")
-    dates = dates.str.replace(r"[ T]0?0:00(:00)?$", "", regex=True)
-    times = times.str.replace(r"^(1900-01-01|01/01/1900|1899-12-31)( 00:00(:00)?)?$", "24:00", regex=True)  # from Excel
-    numbers = pd.to_numeric(times, errors="coerce")
-    if numbers.notna().mean() > 0.5:
-        minutes = numbers * (1440 if numbers.max() <= 1 else 60)
-        minutes = (numbers // 100 * 60 + numbers % 100 if numbers.quantile(0.9) > 24 else minutes).round()
-        times = minutes.map(lambda m: f"{m // 60:02.0f}:{m % 60:02.0f}")
-    return dates + " " + times.mask(times == "", "?")
+class Stamps(NamedTuple):
+    time: Shaped[np.ndarray, " rows"]  # as written; NaT where it cannot be read
+    offset: Float[np.ndarray, " rows"]  # minutes east of UTC; NaN where none is written
+    closing: Bool[np.ndarray, " rows"]  # a midnight that ends its day, such as 24:00
 
 
-def parse_stamps(cells: pd.Series, declared: str | None, usual: str | None = None) -> pd.DataFrame:
-    """`time` as written, its `offset` from UTC in minutes, and whether it is a `closing` midnight, such as 24:00.
+def as_one_column(columns: list[Cells]) -> Cells:
+    """A date and a time; or a year, a month, a day, and perhaps an hour and a minute."""
+    if len(columns) == 1:
+        return columns[0]
+    if len(columns) == 2:
+        dates, times = columns
+        if dates.map(bool, bool).mean() < 0.5:  # on each day's first row alone
+            dates = dates.filled_down()
+        dates = dates._replace(texts=[re.sub(r"[ T]0?0:00(:00(\.0+)?)?$", "", text) for text in dates.texts])
+        return _joined([dates, _times_of_day(times)], "{} {}")
+    year, month, day = (column._replace(texts=[_whole(text) for text in column.texts]) for column in columns[:3])
+    year = year._replace(texts=[str(_full_year(int(text))) if text.isdecimal() else text for text in year.texts])
+    dates = _joined([year, month, day], "{}-{}-{}")
+    if len(columns) > 4:
+        hour, minute = (column._replace(texts=[_whole(text) for text in column.texts]) for column in columns[3:5])
+        return as_one_column([dates, _joined([hour, minute], "{}:{:0>2}")])
+    return as_one_column([dates, *columns[3:]])
 
-    `declared` is the user's date order, and `usual` the network's. What cannot be read is NaT.
-    """
-    # A long table repeats each stamp for every station and pollutant, so each distinct one is taken apart once.
-    codes, distinct = cells.factorize()
-    parts = _spell_out(pd.Series(distinct).str.lower()).str.extract(_STAMP)
-    numeric = ["hour", "minute", "second", "east", "extra"]
-    parts = parts.astype(dict.fromkeys(numeric, float)).iloc[codes].set_axis(cells.index)
-    hour, minute, second, east, extra = (parts[name].fillna(0) for name in numeric)
-    hour = hour.where(parts["half"].isna(), hour % 12 + 12 * (parts["half"] == "p"))
-    written = 3600 * hour + 60 * minute + second
-    seconds, closing, last_minute = written.round(), written == 86400, written.isin([86340, 86399])
-    near = (seconds + 60) % 3600 <= 120
-    if near.mean() > 0.9 and (seconds % 3600 == 0).any():
-        # Beside whole hours, 00:59:59 is a spreadsheet's drift, and a 23:59 in the place of midnight is 24:00.
-        closing |= last_minute & ((written > 0) & (written % 3600 == 0) | last_minute).all()
-        seconds = seconds.mask(near, (seconds / 3600).round() * 3600)
-    elif (seconds % 60 == 0).mean() > 0.2:
-        seconds = (seconds / 60).round() * 60
-    seconds = seconds.where((seconds <= 86400) & (minute < 60) & (east <= 14))
 
-    texts = parts["date"].fillna("")
-    dates = pd.to_datetime(texts.map(_parse_dates(list(texts.unique()), declared, usual))).astype("datetime64[s]")
+def _joined(columns: list[Cells], form: str) -> Cells:
+    places, rows = combinations(columns, len(columns[0].places))
+    return Cells(places, [form.format(*row) if any(row) else "" for row in rows])
+
+
+def _whole(text: str) -> str:
+    """Also as a spreadsheet may write it: 4.0, or 2,019."""
+    return re.sub(r"[.,]0+$(?<!\d{3})|[.,\s]", "", text)
+
+
+def _full_year(year: int) -> int:
+    if year > 99:
+        return year
+    return year + (1900 if year > 68 else 2000)
+
+
+def _as_number(text: str) -> float:
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        return math.nan
+    return number if math.isfinite(number) else math.nan
+
+
+def _times_of_day(times: Cells) -> Cells:
+    """They may be bare hours, 0130, or fractions of a day."""
+    excels_midnight = r"^(1900-01-01|01/01/1900|1899-12-31)( 00:00(:00)?)?$"
+    texts = [re.sub(excels_midnight, "24:00", text.strip("'")) or "?" for text in times.texts]
+    numbers = np.array([_as_number(text.removesuffix("h")) for text in texts])
+    known = numbers[times.places][np.isfinite(numbers[times.places])]
+    if 2 * len(known) > len(times.places):
+        if np.quantile(known, 0.9) > 24:
+            minutes = numbers // 100 * 60 + numbers % 100
+        else:
+            minutes = numbers * (1440 if known.max() <= 1 and (known % 1).any() else 60)
+        texts = [f"{minute // 60:02.0f}:{minute % 60:02.0f}" for minute in minutes.round()]
+    return times._replace(texts=texts)
+
+
+def parse_stamps(cells: Cells, declared: str | None, usual: str | None = None) -> Stamps:
+    """A column of stamps. `declared` is the user's date order, and `usual` the network's."""
+    parted = [_TIME_STARTS.split(text, 1) for text in _spelt_out([text.lower().strip("'") for text in cells.texts])]
+    written, offset = np.array([_time_of_day(parts[1]) if parts[1:] else (0, math.nan) for parts in parted]).T
+    seconds, closing = _without_drift(written)
+    days = _parse_dates(list(dict.fromkeys(parts[0] for parts in parted)), declared, usual)
+    numbered = {text: (day - _UNIX_EPOCH.date()).days for text, day in days.items()}
+    dates = np.array([numbered.get(parts[0], math.nan) for parts in parted])[cells.places]
+    seconds, closing = seconds[cells.places], closing[cells.places]
+
     # A spreadsheet shows 24:00 as 00:00 and keeps the date, so that midnight follows that date's 23:00.
-    wrapped = (seconds == 0) & (dates == dates.shift()) & (seconds.shift() >= 23 * 3600)
-    if wrapped.sum() > 0.5 * (seconds == 0).sum():
-        closing, seconds = closing | (seconds == 0), seconds.mask(seconds == 0, 86400)
-
-    offset = (60 * east + extra) * np.where(parts["sign"] == "-", -1, 1)
-    offset = offset.where(parts["sign"].notna() | parts["utc"].notna())
-    return pd.DataFrame({"time": dates + pd.to_timedelta(seconds, "s"), "offset": offset, "closing": closing})
+    midnight = (seconds == 0) & ~np.isnan(dates)
+    wrapped = midnight[1:] & (dates[1:] == dates[:-1]) & (seconds[:-1] >= DAY - 3600)
+    if wrapped.sum() > 0.5 * midnight.sum():
+        closing, seconds = closing | midnight, np.where(midnight, DAY, seconds)
+    return Stamps((DAY * dates + seconds).astype("datetime64[s]"), offset[cells.places], closing)
 
 
-def _spell_out(cells: pd.Series) -> pd.Series:
-    """Ranges of hours, zones by name, and times as one number: 2019013123, Unix time, a spreadsheet's count of days."""
-    hours = cells.str.extract(_RANGE)[[1, 2]].astype(float)
-    if ((hours[2] - hours[1]) % 24 <= 1).mean() > 0.9:  # otherwise the ending is an offset from UTC
-        cells = cells.str.replace(_RANGE, r"\1", regex=True)
-    cells = cells.str.replace(rf" ({'|'.join(_ZONES)})$", lambda found: _ZONES[found[1]], regex=True)
-    if cells.str.fullmatch(_COMPACT).mean() > 0.9:
-        cells = cells.str.replace(_COMPACT, lambda m: "{}-{}-{} {}:{}:{}{}".format(*m.groups("00")), regex=True)
-    cells = cells.str.replace(r"^(\d{4}-\d\d-\d\d[ t]\d\d)$", r"\1:00", regex=True)
-    numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").astype(float)
-    for low, high, unit, origin, zone in (
-        (1e4, 1e5, "D", _EXCEL_EPOCH, ""),
-        (1e8, 5e9, "s", "unix", "z"),
-        (1e11, 5e12, "ms", "unix", "z"),
-    ):
-        if (fits := numbers.between(low, high)).mean() > 0.5:
-            times = pd.to_datetime(numbers.where(fits), unit=unit, origin=origin).dt.round("min")
-            return times.dt.strftime("%Y-%m-%d %H:%M" + zone).fillna("")
-    return cells
+@functools.lru_cache(maxsize=2**12)
+def _time_of_day(text: str) -> tuple[float, float]:
+    """Seconds since midnight, and minutes east of UTC."""
+    start, _, last_word = text.rpartition(" ")
+    if not (found := _TIME.fullmatch(start + _ZONES[last_word] if last_word in _ZONES else text)):
+        return math.nan, math.nan
+    hour, minute, second, east, extra = (
+        _as_number(found[part] or "0") for part in ("hour", "minute", "second", "east", "extra")
+    )
+    if found["half"]:
+        hour = hour % 12 + (12 if found["half"] == "p" else 0)
+    seconds = 3600 * hour + 60 * minute + second
+    if seconds > DAY + 60 or east > 14:
+        return math.nan, math.nan
+    if not (found["sign"] or found["utc"]):
+        return seconds, math.nan
+    return seconds, (60 * east + extra) * (-1 if found["sign"] == "-" else 1)
+
+
+def _without_drift(written: Float[np.ndarray, " n"]) -> tuple[Float[np.ndarray, " n"], Bool[np.ndarray, " n"]]:
+    """Beside whole hours, 00:59:59 is a spreadsheet's drift, and a 23:59 in the place of midnight is 24:00."""
+    seconds, closing = written.round(), written == DAY
+    known = np.isfinite(written)
+    near_an_hour, near_a_minute = (seconds + 60) % 3600 <= 120, (seconds + 2) % 60 <= 4
+    if near_an_hour.sum() > 0.9 * known.sum() and (seconds % 3600 == 0).any():
+        last_minute = np.isin(written, [DAY - 60, DAY - 1])
+        if (last_minute | ~known | ((written > 0) & (written % 3600 == 0))).all():
+            closing |= last_minute
+        seconds = np.where(near_an_hour, (seconds / 3600).round() * 3600, seconds)
+    elif near_a_minute.sum() > 0.9 * known.sum() and (seconds % 60 == 0).mean() > 0.2:
+        seconds = (seconds / 60).round() * 60
+    return seconds, closing
+
+
+def _spelt_out(texts: list[str]) -> list[str]:
+    """Ranges of hours, a bare hour, and times as one number: 2019013123, Unix time, a spreadsheet's count of days."""
+    sample = [text for text in texts[:: max(1, len(texts) // _SAMPLE)] if text]
+    most = len(sample) / 2
+    ranges = [found for text in sample if (found := _RANGE.search(text))]
+    # Otherwise the ending is an offset from UTC.
+    if sum((int(found[3]) - int(found[2])) % 24 <= 1 for found in ranges) > 0.9 * len(sample):
+        return [_RANGE.sub(r"\1", text) for text in texts]
+    if sum(bool(_COMPACT.fullmatch(text)) for text in sample) > 0.9 * len(sample):
+        compact = map(_COMPACT.fullmatch, texts)
+        return ["{}-{}-{} {}:{}:{}{}".format(*found.groups("00")) if found else "" for found in compact]
+    if sum(bool(re.fullmatch(r"\d{4}[-/]\d\d[-/]\d\d[ t]\d\d?", text)) for text in sample) > most:
+        return [text + ":00" if len(text) > 10 else text for text in texts]
+    numbers = [_as_number(text) for text in sample]
+    for low, high, unit, epoch, zone in _COUNTS:
+        if sum(low <= number <= high for number in numbers) > most:
+            step = 60 if unit == DAY else 1  # a count of days has too few digits for seconds
+            seconds = [step * round(n * unit / step) if low <= n <= high else None for n in map(_as_number, texts)]
+            return ["" if s is None else f"{epoch + datetime.timedelta(seconds=s)}{zone}" for s in seconds]
+    return texts
 
 
 def _parse_dates(texts: list[str], declared: str | None, usual: str | None) -> dict[str, datetime.date]:
@@ -101,7 +183,7 @@ def _parse_dates(texts: list[str], declared: str | None, usual: str | None) -> d
         if found := _NUMERIC_DATE.fullmatch(text) or re.fullmatch(r"(\d{4})(\d\d)(\d\d)", text):
             triples[text] = found.groups()
         elif re.fullmatch(r"\d{5}", text):
-            dates[text] = (_EXCEL_EPOCH + pd.Timedelta(days=int(text))).date()
+            dates[text] = (_EXCEL_EPOCH + datetime.timedelta(days=int(text))).date()
         elif re.search("[a-z]{3}", text) and len(re.findall(r"\d+", text)) == 2:  # a month by name
             with contextlib.suppress(ValueError, OverflowError):
                 dates[text] = dateutil.parser.parse(text, dayfirst=True).date()
@@ -109,8 +191,7 @@ def _parse_dates(texts: list[str], declared: str | None, usual: str | None) -> d
     year_last = {text: tuple(map(int, parts)) for text, parts in triples.items() if text not in year_first}
     order = _date_order(year_last, year_first, declared, usual)
     for text, (a, b, year) in year_last.items():
-        year += 0 if year > 99 else 1900 if year > 68 else 2000
-        year_first[text] = (year, b, a) if order == "dmy" else (year, a, b)
+        year_first[text] = (_full_year(year), b, a) if order == "dmy" else (_full_year(year), a, b)
     for text, (year, month, day) in year_first.items():
         with contextlib.suppress(ValueError):
             dates[text] = datetime.date(year, month, day)
@@ -129,7 +210,7 @@ def _date_order(year_last: dict, year_first: dict, declared: str | None, usual: 
             f"it has day-first and month-first dates ({proofs['dmy'][0]}, {proofs['mdy'][0]}). Use one order."
         )
     if proved and declared not in (None, *proved):
-        raise UserError(f"--date-order={declared} contradicts its date {proofs[proved[0]][0]}. Leave the flag out.")
+        raise UserError(Setting("date_order", declared), f" contradicts its date {proofs[proved[0]][0]}. Leave it out.")
     if proved and not either and len(year_first) > 1 and all(day <= 12 for _, _, day in year_first.values()):
         raise UserError(
             f"only its dates up to the 12th were converted, as by a spreadsheet that swaps day and month "
@@ -142,5 +223,11 @@ def _date_order(year_last: dict, year_first: dict, declared: str | None, usual: 
     if order := next(iter(proved), None) or declared or usual:
         return order
     if either:
-        raise UserError(f"its date {either[0]} could be day or month first. Give --date-order=dmy or --date-order=mdy.")
+        raise UserError(
+            f"its date {either[0]} could be day or month first. Give ",
+            Setting("date_order", "dmy"),
+            " or ",
+            Setting("date_order", "mdy"),
+            ".",
+        )
     return "dmy"

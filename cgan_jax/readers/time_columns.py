@@ -1,65 +1,74 @@
-"""Which columns of a sheet hold the time, and what the sheet says about its clock."""
+"""Which columns of a table hold the time."""
 
+import functools
 import re
-from typing import NamedTuple
 
-import pandas as pd
+from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.readers.files import Unreadable
+from cgan_jax.readers.header import Header
+from cgan_jax.readers.stamps import DATE_LIKE
+from cgan_jax.readers.vocabulary import PATTERNS
+from cgan_jax.records.names import plain
 
-from cgan_jax.errors import UserError, listing
-from cgan_jax.readers.clocks import clock_name
-from cgan_jax.readers.sheet import Sheet
-from cgan_jax.readers.stamps import DATE_LIKE, join_date_and_time
-from cgan_jax.records import names
-
-_CALENDAR_PARTS = "year ano", "month mes", "day dia", "hour hr hora", "minute min"
-_END_WORDS = {"end", "ending", "endtime", "enddate", "to", "fin", "bis", "ende", "hasta", "einddatumtijd"}
-_START_WORDS = {"start", "begin", "beginning", "starttime", "startdate", "from"}
+_TIME_OF_DAY = re.compile(r"[1-9]\d?:\d\d|:[1-5]\d:|\d ?[AaPp][Mm]")
+_BARE_TIME = re.compile(r"^\d\d?:\d\d(:\d\d)?$")
+_SAMPLE_ROWS = 20
 
 
-class Times(NamedTuple):
-    columns: list[int]
-    text: pd.Series
-
-
-def find_times(sheet: Sheet, named: str | None) -> Times:
-    body, top = sheet.body, sheet.body.head(200)
-    parts = [column for spellings in _CALENDAR_PARTS if (column := sheet.first(spellings)) is not None]
-    dated = [column for column in body if top[column].str.contains(DATE_LIKE).mean() > 0.5]
-    known = sheet.find(sheet.layout.time)
+def find_time_columns(header: Header, rows: list[list[str]], named: str | None) -> list[int]:
+    """One column; a date and a time; or a year, a month, a day, and perhaps an hour and a minute."""
     if named:
-        columns = [sheet.named(name) for name in ([named] if named in sheet.headings else named.split(","))]
-    elif not dated and all(sheet.find(spellings) for spellings in _CALENDAR_PARTS[:4]):
-        columns = parts
-    elif choices := [column for column in known if column in dated] or (dated if len(dated) == 1 else known):
-        # A column with the time of day wins over a bare date. Failing that, the time has a column of its own.
-        timed = [c for c in choices if top[c].str.contains(r"[1-9]\d?:\d\d|:[1-5]\d:|\d ?[AaPp][Mm]").any()]
-        hours = [c for c in sheet.find(sheet.layout.hour) if c != choices[0]]
-        hours += [c for c in body if top[c].str.fullmatch(r"\d\d?:\d\d(:\d\d)?").mean() > 0.5]
-        columns = timed[:1] if timed and dated else [choices[0], *hours[:1]]
-    else:
+        return [header.named(name) for name in ([named] if named in header.headings else named.split(","))]
+    if header.find(["d01", "d31"]) and len(header.headings) > 31:
+        raise Unreadable("it holds daily means, a column for each day, and hourly values are needed. Export those.")
+    rows = [cells for cells in rows if len(cells) >= len(header.headings)] or rows
+    across = {*hour_columns(header).values()}
+    candidates = [column for column in range(min(len(header.headings), 200)) if column not in across]
+    cells = {column: [row[column].strip() for row in rows if row[column:]] for column in candidates}
+
+    def mostly(pattern: re.Pattern[str], column: int) -> bool:
+        written = [cell for cell in cells.get(column, ()) if cell][:_SAMPLE_ROWS]
+        return 2 * sum(bool(pattern.search(cell)) for cell in written) > len(written)
+
+    dated = [column for column in candidates if mostly(DATE_LIKE, column)]
+    known = header.columns("time")
+    parts = [header.column(role) for role in ("year", "month", "day", "hour", "minute")]
+    if not {*dated} & {*known} and None not in parts[: 3 if across else 4]:
+        return [column for column in parts if column is not None]
+    choices = [column for column in known if column in dated] or (dated if len(dated) == 1 else known)
+    if not choices:
         raise UserError(
-            f"it is unclear which column holds the time. Give --time-column, one of {listing(sheet.headings)}."
+            "it is unclear which column holds the time. Give ",
+            Setting("time_column"),
+            f", one of {listing(header.headings)}.",
         )
+    # A column with the time of day wins over a bare date. Failing that, the time has a column of its own.
+    timed = [column for column in choices if any(map(_TIME_OF_DAY.search, cells.get(column, ())))]
+    if timed and dated:
+        return timed[:1]
+    hours = header.columns("hour") + [column for column in candidates if mostly(_BARE_TIME, column)]
+    return [choices[0], *[column for column in hours if column != choices[0]][:1]]
 
-    texts = [body[column] for column in columns]
-    if len(texts) >= 4:
-        year, month, day, *clock = (text.str.removesuffix(".0") for text in texts)
-        texts = [year + "-" + month + "-" + day, clock[0] + ":" + clock[1].str.zfill(2) if clock[1:] else clock[0]]
-    return Times(columns, texts[0] if len(texts) == 1 else join_date_and_time(*texts[:2]))
+
+def hour_columns(header: Header) -> dict[int, int]:
+    """Where a row is a day: the column of each hour, from 0 to 23 or from 1 to 24. Empty for any other table."""
+    columns = numbered_columns(header, "hour_heading")
+    if list(columns) == [*range(1, 24), 0]:
+        columns[24] = columns.pop(0)
+    return dict(sorted(columns.items())) if sorted(columns) in ([*range(24)], [*range(1, 25)]) else {}
 
 
-def conventions(sheet: Sheet, time_columns: list[int], rows: pd.DataFrame) -> tuple[str | None, str | None]:
-    """The clock and the stamp, as far as the network, the time's heading or the titles tell."""
-    heading = " ".join(sheet.headings[column] for column in time_columns)
-    words, titles = set(names.words(heading)), " ".join(cell for row in sheet.titles for cell in row).lower()
-    clock, stamp, offset = sheet.layout.clock, sheet.layout.stamp, r"(?:utc|gmt)(?: ?[+-]\d\d?(?::?\d\d)?)?"
-    in_titles = re.search(rf"\b(?:times?|data|clock|(?:time)?zone)(?: are| is| in)*:? +({offset})", titles)
-    if found := re.search(f"({offset})", heading.lower()) or in_titles:
-        clock = clock_name(found[1])
-    elif (zone := sheet.first(sheet.layout.zone)) is not None and re.match("(?i)utc|gmt|.+/", rows[zone].iloc[0]):
-        clock = clock_name(rows[zone].iloc[0])
-    if words & _END_WORDS or re.search("(hour|period|time)[ -]ending|end of (the |each )?(hour|period)", titles):
-        stamp = stamp or "end"
-    elif words & _START_WORDS or re.search("(hour|period|time)[ -]beginning", titles):
-        stamp = stamp or "start"
-    return clock, stamp
+def numbered_columns(header: Header, kind: str) -> dict[int, int]:
+    """The columns whose headings fit a pattern of the vocabulary, by the number in them."""
+    numbers = (_number(kind, heading) for heading in header.headings)
+    return {number: column for column, number in enumerate(numbers) if number is not None}
+
+
+@functools.lru_cache(maxsize=2**14)
+def _number(kind: str, heading: str) -> int | None:
+    found = PATTERNS[kind].fullmatch(plain(heading).partition("//")[0].strip())
+    return int(found[found.lastindex or 0]) if found else None
+
+
+def has_time_of_day(texts: list[str]) -> bool:
+    return any(map(_TIME_OF_DAY.search, texts))

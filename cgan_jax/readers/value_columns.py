@@ -1,91 +1,308 @@
-"""Which columns of a sheet hold values, and which hold their flags and units."""
+"""Which columns of a table hold values, and of what: each one's quantity, station and unit."""
 
 import re
+from collections import Counter
+from pathlib import PurePath
+from typing import NamedTuple
 
-import pandas as pd
+import pyarrow.compute as pc
 
-from cgan_jax.errors import listing
+from cgan_jax.errors import Setting, listing
+from cgan_jax.readers import flags
+from cgan_jax.readers.cells import Batch
 from cgan_jax.readers.files import Unreadable
-from cgan_jax.readers.sheet import Sheet
+from cgan_jax.readers.header import Header, is_unit, short_key
+from cgan_jax.readers.numbers import is_missing, is_number
+from cgan_jax.readers.request import Request
+from cgan_jax.readers.sheets import Sheet
+from cgan_jax.readers.time_columns import has_time_of_day, hour_columns, numbered_columns
+from cgan_jax.readers.vocabulary import PLAIN, WORDS, says
 from cgan_jax.records import names
 
-_ROW_NUMBERS = {"", "no", "n", "nr", "id", "index", "row", "x", "unnamed0"}
-_NEVER_VALUES = "year month day hour minute latitude longitude lat lon"
-_FILLERS = {"code", "name", "of", "measure", "de", "mesure"}
-_HOUR_OF_DAY = re.compile(r"((?:h|hr|hour|hora)?\d\d?(?:00)?h?)\1?")
+_STATION_ROLES = "station", "station_code", "station_hint", "station_prefix"
+_OTHER_ROLES = "time", "hour", "end", "year", "month", "day", "minute", "period", "zone", "utc", "comment", "no_value"
+_LABELS = {name for role_names in PLAIN.columns.values() for name in role_names}
 
 
-def find_quantities(sheet: Sheet, time_columns: list[int], named: str | None) -> dict[int, pd.Series]:
-    """The columns of values, and for each the quantity on every row."""
-    layout, body = sheet.layout, sheet.body
-    pollutant = sheet.first(layout.pollutant)
-    bare = sheet._replace(headings=[names.pollutant_name(heading) for heading in sheet.headings])
-    hours_across = sum(bool(_HOUR_OF_DAY.fullmatch(names.key(heading))) for heading in sheet.headings) >= 24
-    if hours_across and len(time_columns) == 1 and not body[time_columns[0]].str.contains(r"[1-9]\d?:\d\d").any():
-        raise Unreadable("it has a column for each hour of the day. Give it a row for each hour, as date,no2.")
-    if named:
-        columns = [sheet.named(named)]
-    elif pollutant is not None and (long := bare.find(layout.value)):
-        columns = long[:1]
+class ValueColumn(NamedTuple):
+    """A column of values; or, where a row is a day, its 24."""
+
+    places: list[int]
+    heading: str
+    quantity: str = ""  # as written; empty where a column gives it for each row
+    station: tuple[str, ...] = ()  # its names, where the header gives them
+    unit: str | None = None
+    period: str = ""  # what a row of the header says of its averaging
+    flags: tuple[list[int], ...] = ()  # each as many columns as `places`
+    units: int | None = None  # the column that has each row's unit
+
+
+class Values(NamedTuple):
+    columns: list[ValueColumn]
+    pollutant: int | None  # the column that has each row's quantity
+    first_hour: int | None  # where a row is a day: 0 or 1
+
+
+def find_values(file: str, sheet: Sheet, sample: Batch, request: Request) -> Values:
+    """What a table holds, told from its header and its first batch of rows."""
+    header = sheet.header
+    pollutant = _pollutant_column(sheet, sample)
+    hours = hour_columns(header)
+    if hours and len(sheet.time_columns) in (1, 3) and not has_time_of_day(sample.cells(sheet.time_columns[0]).texts):
+        places = list(hours.values())
+        units = next(iter(flags.with_role(header, "unit")), None)
+        columns = [ValueColumn(places, "value", flags=_hour_flags(header, hours), units=units)]
+        first_hour = min(hours)
     else:
-        columns = [column for column in value_columns(sheet) if column not in time_columns]
-    if not columns:
-        raise Unreadable(f"none of its columns holds numbers ({listing(sheet.headings)}). Give --value-column.")
-    if pollutant is not None and len(columns) == 1:
-        return {columns[0]: body[pollutant]}
-    return {column: pd.Series(sheet.headings[column] or "value", body.index) for column in columns}
+        places, every = _places(sheet, sample, pollutant, request)
+        flagging, units_of = flags.companions(header, "flag", every), flags.companions(header, "unit", every)
+        columns = [
+            ValueColumn(
+                [place],
+                header.headings[place] or "value",
+                flags=tuple([column] for column in flagging[place]),
+                units=next(iter(units_of[place]), None),
+            )
+            for place in places
+        ]
+        first_hour = None
+    columns = _described(columns, sheet, pollutant)
+    if pollutant is None:
+        columns = _with_stations_from_headings(columns, file, header, request)
+    return Values(
+        _with_unit_from_titles(columns, header),
+        pollutant if not all(column.quantity for column in columns) else None,
+        first_hour,
+    )
 
 
-def value_columns(sheet: Sheet) -> list[int]:
-    layout = sheet.layout
-    taken = {*sheet.find(f"{layout.station} {layout.hour} {layout.time} {_NEVER_VALUES}")}
-    taken |= {*_with_role(sheet, f"{layout.flag} {layout.unit}")}
-    return [column for column in sheet.body if column not in taken and _holds_values(sheet, column)]
+def _pollutant_column(sheet: Sheet, sample: Batch) -> int | None:
+    """By its heading, or else by its cells."""
+    header = sheet.header
+    named = [column for column in header.columns("pollutant") if column not in sheet.time_columns]
+    if named:
+        return named[0]
+    if any(names.pollutant_name(heading) in names.POLLUTANTS for heading in header.headings):
+        return None
+    for column, cell in enumerate(sheet.first_rows[0][1][: min(20, len(header.headings))]):
+        if column not in sheet.time_columns and not is_number(cell) and not is_missing(cell):
+            texts = sample.cells(column).texts[:50]
+            if any(text.lower() != "no" and names.pollutant_name(text) in names.POLLUTANTS for text in texts):
+                return column
+    return None
 
 
-def _holds_values(sheet: Sheet, column: int) -> bool:
-    cells, heading = sheet.body[column], sheet.headings[column]
-    if names.key(heading) in _ROW_NUMBERS and cells.is_unique and cells.str.isdigit().all():
-        return False  # Beijing's "No" counts rows, and is not nitric oxide
-    is_pollutant = names.pollutant_name(heading) in names.POLLUTANTS
-    return is_pollutant or bool(cells.str.fullmatch(r"[-+]?\d[\d.,]*([eE][-+]?\d+)?").any())
+def _hour_flags(header: Header, hours: dict[int, int]) -> tuple[list[int], ...]:
+    numbered = numbered_columns(header, "hour_flag_heading")
+    places = list(hours.values())
+    if numbered.keys() == hours.keys():
+        return ([numbered[hour] for hour in hours],)
+    if places == list(range(places[0], places[0] + 48, 2)) and places[-1] + 1 < len(header.headings):
+        return ([place + 1 for place in places],)
+    return tuple([column] * 24 for column in flags.with_role(header, "flag"))
 
 
-def is_twin(sheet: Sheet, column: int) -> bool:
-    """Two differing headings for one pollutant, as in two units, keep their full names so that one can be chosen."""
-    mine = sheet.headings[column]
-    return any(h != mine and names.pollutant_name(h) == names.pollutant_name(mine) for h in sheet.headings)
-
-
-def _with_role(sheet: Sheet, role: str) -> list[int]:
-    """The columns that one of a role's names heads, as in 'Data status', 'QC code', 'NO2_unit' or 'flag_no2'."""
-
-    def has(heading: str, name: str) -> bool:
-        words = [word for word in names.words(heading) if word not in _FILLERS]
-        others = names.pollutant_name(" ".join(word for word in words if word != name))
-        if name not in words or names.pollutant_name(heading) in names.POLLUTANTS:
-            return False
-        return len(words) == 1 or (name != "measured" and (words[-1] == name or others in names.POLLUTANTS))
-
-    found = [column for name in role.split() for column, heading in enumerate(sheet.headings) if has(heading, name)]
-    return list(dict.fromkeys(found + sheet.find(role)))
-
-
-def companion(sheet: Sheet, column: int, role: str, values: list[int]) -> int | None:
-    """A value's flag or unit column: one named after it, the table's only one, or the one beside it."""
-
-    def owner(candidate: int) -> int | None:
-        stem = names.pollutant_name(
-            " ".join(w for w in names.words(sheet.headings[candidate]) if w not in role.split())
+def _places(sheet: Sheet, sample: Batch, pollutant: int | None, request: Request) -> tuple[list[int], list[int]]:
+    """The columns to offer, and all that hold values."""
+    header = sheet.header
+    taken = {*sheet.time_columns, pollutant, *header.columns(*_STATION_ROLES, *_OTHER_ROLES)}
+    taken |= {*flags.with_role(header, "flag"), *flags.with_role(header, "unit")}
+    asked = {column for name in request.names for column in header.matching(name)} - {*sheet.time_columns, pollutant}
+    long = [column for column in header.columns("value") if pollutant is not None]
+    long += [c for c, heading in enumerate(header.headings) if _is_generic(heading) and pollutant is not None]
+    every = long[:1] or [
+        column
+        for column, heading in enumerate(header.headings)
+        if not _counts_rows(heading, sample, column)
+        and (column in asked or (column not in taken and _holds_values(heading, sample, column)))
+    ]
+    if request.value_column:
+        chosen = header.named(request.value_column)
+        places = [chosen, *sorted(asked.intersection(every) - {chosen} if request.covariates else ())]
+    else:
+        places = sorted({*every, *(asked if long else ())})
+    if not places:
+        raise Unreadable(
+            f"none of its columns holds numbers ({listing(header.headings)}). Give ", Setting("value_column"), "."
         )
-        return next((c for c in values if names.key(names.pollutant_name(sheet.headings[c])) == names.key(stem)), None)
+    return places, sorted({*every, *places})
 
-    candidates = _with_role(sheet, role)
-    shared = [c for c in candidates if owner(c) is None]
-    same = [c for c in shared if names.words(sheet.headings[c]) == names.words(sheet.headings[shared[0]])]
-    if own := [c for c in candidates if owner(c) == column]:
-        return own[0]
-    if len(same) < 2:
-        return next(iter(same), None)
-    side = 1 if same[0] > values[0] else -1
-    return next((c for c in same if 0 < side * (c - column) <= 2), None)
+
+def _counts_rows(heading: str, sample: Batch, column: int) -> bool:
+    """Beijing's 'No' is not nitric oxide."""
+    if names.key(heading) not in ("", *WORDS["row_number"]):
+        return False
+    cells = sample.cells(column)
+    return len(cells.texts) == len(cells.places) and all(map(str.isdigit, cells.texts))
+
+
+def _holds_values(heading: str, sample: Batch, column: int) -> bool:
+    if names.pollutant_name(heading) in names.POLLUTANTS:
+        return True
+    cells = sample.table.column(column)
+    return is_number(cells[0].as_py()) or any(map(is_number, pc.unique(cells)[:1000].to_pylist()))
+
+
+def _is_generic(heading: str) -> bool:
+    return names.key(re.sub(r"\s*[(\[].*", "", heading)) in PLAIN.columns["value"]
+
+
+def _is_weather(heading: str) -> bool:
+    return bool(set(names.words(heading)) & set(WORDS["weather"]))
+
+
+def _described(columns: list[ValueColumn], sheet: Sheet, pollutant: int | None) -> list[ValueColumn]:
+    """With what the header's rows say of each, whatever their order."""
+    header = sheet.header
+    said = _header_rows(header, [column.places[0] for column in columns], sheet.time_columns[0])
+    own = [column.heading for column in columns]
+    quantities = max([own, *said["pollutant"]], key=_count_pollutants) if not _count_pollutants(own) else own
+    has_station_column = set(header.columns(*_STATION_ROLES)) - set(sheet.time_columns)
+    in_a_column = pollutant is not None and (len(columns) == 1 or not has_station_column or _is_generic(own[0]))
+    if in_a_column or quantities is not own:
+        is_of_stations = not has_station_column and (len(columns) > 1 or not in_a_column)
+        if is_of_stations and not any(_is_generic(name) or names.find_pollutant(name)[0] for name in own):
+            is_a_label = short_key(header.headings[sheet.time_columns[0]]) in PLAIN.columns["period"]
+            said["station"] += [] if is_a_label or says("hourly", own[0]) else [own]
+    stations = sorted(said["station"], key=lambda row: (-len(set(row)), len("".join(row))))  # codes come first
+    described = []
+    for at, column in enumerate(columns):
+        quantity = quantities[at] if quantities[at] and not _is_weather(column.heading) else column.heading
+        is_beside_a_long_table = in_a_column and any(map(_is_generic, own)) and not _is_generic(column.heading)
+        units = [names.unit_in_heading(quantity), names.concentration_unit(column.heading)]
+        units += [names.unit_name(row[at].strip("()[]")) for row in said["unit"]]
+        described.append(
+            column._replace(
+                quantity="" if in_a_column and not is_beside_a_long_table else quantity,
+                station=tuple(row[at] for row in stations if row[at]),
+                unit=next(filter(None, units), None),
+                period=" ".join([*(row[at] for row in said["period"]), column.heading if in_a_column else ""]),
+            )
+        )
+    return described
+
+
+def _count_pollutants(cells: list[str]) -> int:
+    return sum(names.pollutant_name(cell) in names.POLLUTANTS for cell in cells)
+
+
+def _header_rows(header: Header, places: list[int], time_column: int) -> dict[str, list[list[str]]]:
+    """The header's other rows by what they give, each as its cells over the columns of values."""
+    labelled: dict[tuple[str, str], list[str]] = {}
+    rows = [*header.titles, *header.below]
+    for at, row in enumerate(rows):
+        cells = (row + [""] * len(header.headings))[: max(len(header.headings), 2)]
+        label = next((short_key(cell) for cell in reversed(cells[: places[0]]) if short_key(cell) in _LABELS), "")
+        start = min(places[0], 1 + next((c for c, cell in enumerate(cells) if short_key(cell) == label), places[0]))
+        over = _spread(cells, start if label else places[0], places)
+        if not any(over) or sum(short_key(cell) in _LABELS for cell in set(cells[start:])) > 1:
+            continue
+        is_near = at >= len(header.titles) - 3 and not cells[time_column] and not cells[0]
+        kind = _kind(label, [cell for cell in over if cell], is_near or (at >= len(header.titles) and not cells[0]))
+        if kind == "unit" and at >= len(header.titles):
+            over = [cells[place] for place in places]  # a quantity without a unit has not its neighbour's
+        if kind:
+            labelled[kind, label or str(at)] = over
+    kinds = "pollutant", "station", "unit", "period"
+    return {kind: [cells for (each, _), cells in labelled.items() if each == kind] for kind in kinds}
+
+
+def _spread(cells: list[str], start: int, places: list[int]) -> list[str]:
+    """A merged cell is written over its first column only."""
+    spread = [""] * len(cells)
+    for column in range(start, len(cells)):
+        spread[column] = cells[column] or spread[column - 1]
+    return [spread[place] for place in places]
+
+
+def _kind(label: str, cells: list[str], may_name_stations: bool) -> str | None:
+    roles = PLAIN.columns
+    if label in roles["station"] or label in roles["station_code"]:
+        return "station"
+    if label in roles["unit"] or any(map(is_unit, cells)):
+        return "unit"
+    if any(names.find_pollutant(cell)[0] for cell in cells):
+        return "pollutant"
+    if all(says("hourly", cell) or says("not_hourly", cell) for cell in cells):
+        return "period"
+    if may_name_stations and not label and not any(map(_is_weather, cells)):
+        return "station"
+    return None
+
+
+def _with_stations_from_headings(
+    columns: list[ValueColumn], file: str, header: Header, request: Request
+) -> list[ValueColumn]:
+    """Headings name stations beside their pollutant ('Park NO2'), or alone where only the file tells the pollutant."""
+    free = [column for column in columns if not request.names_column(column.heading)]
+    if request.value_column:
+        return [_as_declared(columns[0], request), *columns[1:]]
+    named = {column.heading: names.find_pollutant(column.quantity) for column in columns}
+    if any(pollutant for pollutant, _ in named.values()):
+        if header.columns(*_STATION_ROLES) or any(column.station for column in columns):
+            return columns
+        places = {heading: _place_name(rest) for heading, (pollutant, rest) in named.items() if pollutant}
+        counts = Counter(pollutant for pollutant, _ in {(named[h][0], place) for h, place in places.items() if place})
+        if max(counts.values(), default=0) < 2:
+            return columns
+        return [
+            column._replace(quantity=named[column.heading][0] or "", station=(place,), period=column.heading)
+            if (place := places.get(column.heading)) and not request.names_column(column.heading)
+            else column
+            for column in columns
+        ]
+    if (len(free) < len(columns) and not request.covariates) or 2 * sum(map(_is_weather, named)) >= len(named):
+        return columns
+    pollutant = _only_pollutant([" ".join(row) for row in header.titles])
+    is_one_series = len(columns) == 1 and not request.names_station(columns[0].heading)
+    if header.columns(*_STATION_ROLES) or is_one_series:
+        pollutant = pollutant or request.unnamed
+        generic = [column for column in columns if _is_generic(column.heading)]
+        return [
+            column._replace(quantity=pollutant) if pollutant and column in generic else column for column in columns
+        ]
+    pollutant = pollutant or _only_pollutant([re.sub(r"(?<=\d{4})(?=\D)", " ", PurePath(file).stem)]) or request.unnamed
+    if not pollutant:
+        return columns
+    return [
+        column._replace(quantity=pollutant, station=column.station or (names.without_brackets(column.heading),))
+        if not request.names_column(column.heading) and not _is_weather(column.heading)
+        else column
+        for column in columns
+    ]
+
+
+def _as_declared(column: ValueColumn, request: Request) -> ValueColumn:
+    """The user says what the column of values holds."""
+    if names.pollutant_name(column.quantity) in names.POLLUTANTS or not request.options.pollutant:
+        return column
+    return column._replace(quantity=request.options.pollutant, period=column.heading)
+
+
+def _place_name(rest: str) -> str:
+    """What a heading says beside its pollutant, if that can be a station."""
+    words = rest.split()
+    while words and (says("not_hourly", words[-1]) or says("index", words[-1])):
+        words.pop()
+    if all(word.lower() in WORDS["channel"] or word in "01" for word in words):
+        return ""
+    return " ".join(words)
+
+
+def _only_pollutant(texts: list[str]) -> str | None:
+    found = {names.find_pollutant(text[:300])[0] for text in texts} - {None}
+    return found.pop() if len(found) == 1 else None
+
+
+def _with_unit_from_titles(columns: list[ValueColumn], header: Header) -> list[ValueColumn]:
+    """Only where the table has one quantity."""
+    if len({column.quantity for column in columns}) > 1:
+        return columns
+    titles = [" ".join(row) for row in header.titles]
+    about_units = [
+        title
+        for title in titles
+        if set(names.words(title)) & set(PLAIN.columns["unit"]) or names.find_pollutant(title[:300])[0]
+    ]
+    unit = names.concentration_unit(" ".join(about_units))
+    return [column._replace(unit=column.unit or unit) for column in columns]

@@ -84,7 +84,7 @@ def week_numbers(dates: pd.DatetimeIndex) -> np.ndarray:
     return np.asarray((dates - pd.Timestamp("1900-01-01")).days // 7)
 
 
-def period(start: str | None, end: str | None, _flags: str = "") -> tuple[pd.Timestamp | None, pd.Timestamp | None]:
+def period(start: str | None, end: str | None) -> tuple[pd.Timestamp | None, pd.Timestamp | None]:
     """The first and last hour of a span given as years, months or days."""
     first = _span(start, "start").start_time if start else None
     last = _span(end, "end").end_time.floor("h") if end else None

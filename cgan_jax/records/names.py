@@ -1,23 +1,21 @@
 """The many spellings of a pollutant, a unit or a column, each brought to one."""
 
+import functools
 import re
+import tomllib
 import unicodedata
+from pathlib import Path
 
-POLLUTANTS = {
-    "NO2": "no2 nitrogendioxide dioxidodenitrogeno stickstoffdioxid dioxydedazote",
-    "NO": "no nitricoxide nitrogenmonoxide",
-    "NOx": "nox noxasno2 nitrogenoxides oxidesofnitrogen nitrogenoxidesasnitrogendioxide nitrogenoxidesasno2",
-    "O3": "o3 ozone ozono ozon",
-    "SO2": "so2 sulphurdioxide sulfurdioxide",
-    "CO": "co carbonmonoxide",
-    "PM10": "pm10 pm10particulatematter pm10particulate particulatematter10m",
-    "PM2.5": "pm25 pm25particulatematter pm25particulate particulatematter25m",
-    "benzene": "benzene c6h6",
-}
+_VOCABULARY = tomllib.loads(Path(__file__).with_name("pollutants.toml").read_text("utf-8"))
+POLLUTANTS: dict[str, str] = _VOCABULARY["spellings"]
 _BY_SPELLING = {spelling: name for name, spellings in POLLUTANTS.items() for spelling in spellings.split()}
+_FILLERS = set(_VOCABULARY["words"]["filler"].split())
+_OTHER_QUANTITY = set(_VOCABULARY["words"]["other"].split())
+_LONGEST_SPELLING = 6  # words
+_remembered = functools.lru_cache(maxsize=2**14)  # every file of a network repeats the same names
 _UNIT = re.compile(
     r"(?<![a-z])(?:(?P<mass>[umn]|micro|milli)g(?:rams?)?[\s./_-]*(?:per)?[\s_]*(?:m[\^_]?-?3|cubic met)"
-    r"|(?P<ratio>pp[bm])v?(?![a-z]))"
+    r"|(?P<ratio>pp(?:b|m|hm))v?(?![a-z]))"
 )
 _BRACKETS = re.compile(r"[(\[](.*?)[)\]]")
 
@@ -25,27 +23,68 @@ _BRACKETS = re.compile(r"[(\[](.*?)[)\]]")
 PER_PPB = {"NO2": 1.9125, "NOx": 1.9125, "NO": 1.2474, "O3": 1.9954, "SO2": 2.6633, "CO": 1.1644, "benzene": 3.2472}
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """Lower case, without accents, superscripts or HTML tags."""
     letters = unicodedata.normalize("NFKD", re.sub(r"</?su[bp]>", "", text, flags=re.IGNORECASE)).casefold()
     return "".join(c for c in letters if not unicodedata.combining(c)).replace("μ", "u").replace("−", "-")
 
 
+@_remembered
 def key(text: str) -> str:
     """What is left of a name without case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", _plain(text))
+    return re.sub(r"[\W_]", "", plain(text))
+
+
+def without_brackets(heading: str) -> str:
+    return _BRACKETS.sub("", heading).strip() or heading.strip()
 
 
 def pollutant_name(heading: str) -> str:
     """'NO2' for any spelling of it. Another quantity keeps its own name, without the unit."""
-    bare = key(_UNIT.sub("", _BRACKETS.sub("", _plain(heading))).rpartition(": ")[2] or heading)  # after a site's name
-    bare = re.sub(r"(concentration|conc|value|mean|hourly|in|localconditions|principal|total010umstp)+$", "", bare)
-    return _BY_SPELLING.get(bare) or _BRACKETS.sub("", heading).strip() or heading.strip()
+    pollutant, rest = find_pollutant(heading)
+    return pollutant if pollutant and not rest else without_brackets(heading)
 
 
+@_remembered
+def find_pollutant(heading: str) -> tuple[str | None, str]:
+    """The one pollutant that a heading names, and what else it says: 'Park Road OZONE 1h [ppb]' gives O3, Park Road."""
+    text = unicodedata.normalize("NFKC", re.sub(r"(?i)</?su[bp]>", "", heading))
+    text = re.sub(r"(?i)(?<=[a-z\d])(concentration|conc|value|mean)\b", r" \1", text)
+    text = re.sub(r"(?i)(pm[ _]?10?)[._,]0(?!\d)", r"\1", text)  # PM1.0 is not PM10
+    text = re.sub(r"(?i)pm ?10 ?- ?2[.,]5", "coarse", text)
+    outside_brackets = _find_among_words(_BRACKETS.sub(" ", text))
+    return outside_brackets if outside_brackets[0] else _find_among_words(text)  # as in 'Particles (PM10)'
+
+
+def _find_among_words(text: str) -> tuple[str | None, str]:
+    text = re.sub(_UNIT.pattern + r"[a-z]*", " ", text.replace("μ", "u"), flags=re.IGNORECASE)
+    written = re.findall(r"[^\W_]+", text)
+    keys = [key(word) for word in written]
+    found, rest, at = set(), [], 0
+    while at < len(keys):
+        ends = range(min(len(keys), at + _LONGEST_SPELLING), at, -1)
+        end = next((end for end in ends if "".join(keys[at:end]) in _BY_SPELLING), None)
+        # Among other words, 'No' and 'Co' are seldom gases.
+        is_a_word = written[at] in ("No", "no", "Co", "co") and not _FILLERS.issuperset(keys[:at] + keys[end or at :])
+        if end and not is_a_word:
+            found.add(_BY_SPELLING["".join(keys[at:end])])
+            at = end
+        else:
+            rest.append(written[at])
+            at += 1
+    if len(found) != 1 or _OTHER_QUANTITY.intersection(map(key, rest)):
+        return None, ""
+    if _FILLERS.issuperset(map(key, rest)):
+        return found.pop(), ""
+    while key(rest[-1]) in _FILLERS and not rest[-1].isdigit():
+        rest.pop()
+    return found.pop(), " ".join(rest)
+
+
+@_remembered
 def concentration_unit(text: str) -> str | None:
-    """'ug/m3', 'mg/m3', 'ng/m3', 'ppb' or 'ppm', where the text holds one."""
-    if not (found := _UNIT.search(re.sub(r"parts per ([bm])illion", r"pp\1", _plain(text)))):
+    """'ug/m3', 'mg/m3', 'ng/m3', 'ppb', 'pphm' or 'ppm', where the text holds one."""
+    if not (found := _UNIT.search(re.sub(r"parts per ([bm])illion", r"pp\1", plain(text)))):
         return None
     return found["ratio"] or {"micro": "u", "milli": "m"}.get(found["mass"], found["mass"]) + "g/m3"
 
@@ -56,9 +95,9 @@ def unit_name(text: str) -> str | None:
 
 def unit_in_heading(heading: str) -> str | None:
     """Brackets after a pollutant often hold a method, so there only a concentration counts."""
-    if (unit := concentration_unit(heading)) or pollutant_name(heading) in POLLUTANTS:
+    if (unit := concentration_unit(heading)) or find_pollutant(heading)[0]:
         return unit
-    return next(iter(_BRACKETS.findall(heading)), None)
+    return next(reversed(_BRACKETS.findall(heading)), None)
 
 
 def pretty_unit(unit: str | None) -> str:
@@ -67,16 +106,19 @@ def pretty_unit(unit: str | None) -> str:
 
 def to_micrograms(unit: str, pollutant: str) -> float | None:
     """The factor that takes a value to µg/m³, where there is one."""
-    if unit in ("ppb", "ppm") and pollutant in PER_PPB:
-        return PER_PPB[pollutant] * (1000 if unit == "ppm" else 1)
+    in_ppb = {"ppb": 1, "pphm": 10, "ppm": 1000}
+    if unit in in_ppb and pollutant in PER_PPB:
+        return PER_PPB[pollutant] * in_ppb[unit]
     return {"ug/m3": 1.0, "mg/m3": 1000.0, "ng/m3": 0.001}.get(unit)
 
 
+@_remembered
 def words(heading: str) -> list[str]:
     """'NO2_ValidityFlag.1' gives no2, validity and flag. pandas adds the .1 to a repeated heading."""
-    return re.findall(r"[a-z\d]+", _plain(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[a-z]{4})\.\d+$", " ", heading)))
+    return re.findall(r"[a-z\d]+", plain(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[a-z]{4})\.\d+$", " ", heading)))
 
 
+@_remembered
 def station_key(station: str) -> str:
     """Madrid's station 4 is also written 004 and 28079004."""
-    return re.sub(r"^(28079)?0*(?=\d{1,3}$)", "", key(station))
+    return re.sub(r"^(28079(?=\d{3}$))?0*(?=\d+$)", "", key(station.removesuffix(".0")))

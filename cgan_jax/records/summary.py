@@ -1,5 +1,6 @@
 """What was understood of a record, as `inspect` and the report show it."""
 
+from itertools import groupby
 from typing import Any
 
 from cgan_jax.config import DataConfig
@@ -7,13 +8,14 @@ from cgan_jax.errors import listing
 from cgan_jax.records.calendar import CLASS_NAMES
 from cgan_jax.records.covariates import Covariates
 from cgan_jax.records.days import Days
+from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.names import pretty_unit
 from cgan_jax.records.record import Record, by_day, calendar_years
 from cgan_jax.records.spikes import describe_spikes
 
 STUCK = "hours of a stuck analyser"
 # Reasons under which no number is lost that a user could have taken for a measurement.
-_HARMLESS = ("empty values", "exact duplicates", "repeated hours at a clock change", "files without")
+_HARMLESS = ("empty values", "exact duplicates", "rounded copies", "repeated hours at a clock change", "files without")
 
 
 def credit(record: Record) -> str:
@@ -138,3 +140,41 @@ def describe_covariates(covariates: Covariates, record: Record) -> list[tuple[st
     if covariates.notes:
         lines.append(("Notes", "\n".join(covariates.notes)))
     return lines
+
+
+def summarise_joint(data: JointRecord, config: DataConfig) -> dict[str, Any]:
+    """The first pollutant's summary; with `records`, which has each one's, and `covariates`, where there are any."""
+    summaries = [summarise(record, config) for record in data.records]
+    summary = dict(summaries[0])
+    if len(summaries) > 1:
+        summary |= {"records": summaries, "shared_hours": len(data.to_frame().dropna())}
+    if data.covariates:
+        summary["covariates"] = summarise_covariates(data.covariates, data.records[0])
+        summary["notes"] = [*summary["notes"], *data.covariates.notes]
+    return summary
+
+
+def summarise_stations(records: list[Record]) -> list[dict[str, Any]]:
+    """Plain values for each station. Its records must follow one another."""
+    stations = []
+    for station, group in groupby(records, lambda record: record.station):
+        own = list(group)
+        pollutants: dict[str, dict[str, Any]] = {
+            record.pollutant: {
+                "unit": record.unit,
+                "first_hour": str(record.values.first_valid_index()),
+                "last_hour": str(record.values.last_valid_index()),
+                "valid_hours": int(record.measured.sum()),
+            }
+            for record in own
+        }
+        stations.append(
+            {
+                "station": station,
+                "station_name": own[0].origin.station_name,
+                "first_hour": min(each["first_hour"] for each in pollutants.values()),
+                "last_hour": max(each["last_hour"] for each in pollutants.values()),
+                "pollutants": pollutants,
+            }
+        )
+    return stations

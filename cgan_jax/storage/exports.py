@@ -4,6 +4,7 @@ import contextlib
 import filecmp
 import gzip
 import io
+import re
 from collections.abc import Iterable
 from itertools import chain, islice
 from pathlib import Path
@@ -17,6 +18,7 @@ import pyarrow.parquet
 
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.records.calendar import CLASSES
+from cgan_jax.records.joint import JointRecord
 from cgan_jax.storage.files import whole_file
 
 _CSV = pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none")
@@ -86,6 +88,17 @@ def _is_whole_days(dates: pd.Series) -> bool:
         return False
     hours = (dates - dates.dt.normalize()) / pd.Timedelta(hours=1)
     return bool((hours == np.arange(len(dates)) % 24).all())
+
+
+def measured_table(data: JointRecord) -> pd.DataFrame:
+    """`date`, and a column for each pollutant and covariate."""
+    table = data.to_frame()
+    if data.covariates:
+        for name, hours in data.covariates.values.items():
+            # No quoting is needed, and no spreadsheet takes it for a formula.
+            heading = re.sub(r"[^\w.]+", "_", str(name)).strip("_.")
+            table.insert(len(table.columns), heading, hours, allow_duplicates=True)
+    return table.reset_index()
 
 
 def write_table(path: Path, pieces: Iterable[pd.DataFrame], overwrite: bool = True) -> int:

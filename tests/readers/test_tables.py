@@ -120,23 +120,21 @@ REFUSED = {
     "no header": CLEAN.partition("\n")[2],
     "cannot be opened": SAME["gzip"][:300],
     "daily values": HOURS.resample("D").mean().to_csv(),
-    "--date-order": FEW_DAYS,
+    "date_order='dmy'": FEW_DAYS,
     "day-first and month-first": SAME["%d/%m/%Y %H:%M"] + "03/25/2021 00:00,1\n",
     "swaps day and month": lines("date,no2", lambda t, v: f"{t:{'%Y-%d-%m' if t.day < 13 else '%d/%m/%Y'} %H:%M},{v}"),
     "separate the columns with semicolons": CLEAN.replace(".", ","),
-    "thousands separator": lines("date,cars", lambda t, v: f'{t},"{int(v * 15):,}"'),
+    "thousands separator": lines("date,cars", lambda t, v: f'{t},"{int(v * 15) + 1000:,}"'),
     "several quantities.*O3, PM10": lines("date,pm10,o3", lambda t, v: f"{t},{v},{v}"),
     "several stations.*A, B": lines("date,site,no2", lambda t, v: f"{t},A,{v}\n{t},B,1"),
     "several stations.*a, b": lines("date,sensor_id,no2", lambda t, v: f"{t},{'ab'[t.day > 9]},{v}"),
     "repeat for each height": lines("date,height,no2", lambda t, v: f"{t},low,{v}\n{t},high,1"),
-    "column for each hour": HOURS.groupby([HOURS.index.date, HOURS.index.hour]).mean().unstack().to_csv(),
     "both as 00:00 and as 24:00": CLEAN.replace("03-05 00:00", "03-04 24:00"),
     "mixed units": lines("date,no2,unit", lambda t, v: f"{t},{v},{'ppb' if t.day > 9 else 'ug/m3'}"),
     "conflicting values": CLEAN + CLEAN.replace(".25", ".5"),
     "meaning is unknown": lines("date,no2,flag", lambda t, v: f"{t},{v},{t.day % 2}"),
     "flags whose meaning": lines("date,no2,flag", lambda t, v: f"{t},{v},{t.day == 3}"),
-    "another header": lines("date,no,no2", lambda t, v: f"{t},1,{v}") + "date,no2,no\n",
-    "give --stamp=end": zipped(a=SAME["24:00"], b=CLEAN.replace("2021", "2022")),
+    "give `stamp='end'`": zipped(a=SAME["24:00"], b=CLEAN.replace("2021", "2022")),
     "limit of 100 years": CLEAN + "1021-03-01 00:00:00,5\n",
     "archives deep": gzip.compress(gzip.compress(gzip.compress(SAME["gzip"]))),
 }
@@ -177,7 +175,7 @@ def test_flags_declare_what_the_file_leaves_unsaid(read):
     ids=["unit", "stamp", "date order", "clock", "timezone"],
 )
 def test_a_flag_is_refused_where_the_file_says_otherwise(read, content, flags):
-    with pytest.raises(UserError, match="--" + next(iter(flags)).replace("_", "-")):
+    with pytest.raises(UserError, match="`" + next(iter(flags))):
         read(content, **flags)
 
 
@@ -198,7 +196,7 @@ def test_what_is_kept_in_doubt_is_named(read):
     assert read(lines("date,cars", lambda t, v: f"{t},{-500 if t.hour == 3 else v}")).values.min() > 0
     flags = read(lines("date,no2,flag", lambda t, v: f"{t},{v},{t.day % 2}"), value_column="no2")
     assert flags.measured.all()
-    assert "unknown (0, 1)" in flags.origin.notes[0]
+    assert "unknown (0, 1)" in flags.origin.notes[1]
 
 
 def test_yes_under_invalid_means_invalid(read):

@@ -1,0 +1,140 @@
+"""Find what was asked for in a source, or say what is there instead."""
+
+import dataclasses
+from collections.abc import Callable
+
+import pandas as pd
+
+from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.readers.inventory import Channel, Inventory
+from cgan_jax.readers.parts import Part
+from cgan_jax.readers.request import Request, split_list
+from cgan_jax.readers.scanning import scan
+from cgan_jax.readers.sources import Opened
+from cgan_jax.readers.stations import Station, in_order
+from cgan_jax.records.names import POLLUTANTS, pollutant_name
+
+MAX_YEARS = 100
+
+
+class SeveralStations(UserError):
+    """The files have several stations, and none was chosen."""
+
+
+def candidates(text: str | None) -> tuple[str, ...]:
+    """A list's names, and its whole text, which may be one name with a comma in it."""
+    return tuple(dict.fromkeys([*split_list(text), text.strip()])) if text and text.strip() else ()
+
+
+def meant(text: str | None, is_name: Callable[[str], bool]) -> tuple[str, ...]:
+    """A list is split at commas, unless the whole text is a name."""
+    return (text.strip(),) if text and is_name(text.strip()) else split_list(text)
+
+
+def take_inventory(source: Opened, request: Request) -> Inventory:
+    """Where the pollutant is not found by name, it may be the only quantity, or that of tables which name none."""
+    inventory = scan(source.tables, request)
+    if _has_pollutant(inventory) or inventory.objections or inventory.refused_files:
+        return inventory
+    typed = source.options.pollutant
+    if typed and pollutant_name(typed) in POLLUTANTS:
+        again = scan(source.tables, dataclasses.replace(request, unnamed=pollutant_name(typed)))
+        return again if again.parts or len(again.labels) > len(inventory.labels) else inventory
+    others = [name for name in inventory.offered if name not in request.covariates]
+    if not typed and len(others) == 1:
+        return scan(source.tables, dataclasses.replace(request, pollutants=tuple(others)))
+    return inventory
+
+
+def _has_pollutant(inventory: Inventory) -> bool:
+    return any(name not in inventory.request.covariates for name in inventory.having)
+
+
+def pollutants_meant(inventory: Inventory) -> tuple[str, ...]:
+    request = inventory.request
+    if request.options.pollutant:
+        return meant(request.options.pollutant, inventory.having.__contains__)
+    return request.pollutants or tuple(name for name in POLLUTANTS if name in inventory.having)
+
+
+def check_files(inventory: Inventory) -> None:
+    for error in inventory.refused_files.values():
+        raise error
+
+
+def check_filters(*inventories: Inventory, must_apply: bool = True) -> None:
+    """A condition of `where` holds for the tables that have its column. One that holds for no row is a mistake."""
+    for column, text in inventories[0].request.filters.items():
+        having = [inventory for inventory in inventories if column in inventory.filtered]
+        if must_apply and not having:
+            raise UserError(Setting("where"), f" names the column {column}, which no table has. Check its spelling.")
+        for inventory in having:
+            if column not in inventory.fitted:
+                values = listing(sorted(inventory.filtered[column]), 12)
+                raise UserError(f"No row has {column}={text}. Give ", Setting("where"), f" one of {values}.")
+
+
+def one_station(inventory: Inventory, pollutants: tuple[str, ...]) -> Station | None:
+    """The station that has the pollutants. None where the files name none."""
+    having = {station for name in pollutants for station in inventory.having.get(name, ())}
+    named = [station for station in having if station]
+    if preferred := [station for station in named if inventory.is_preferred(station)]:
+        return preferred[0]
+    if len(named) > 1:
+        labels = listing(in_order({station.label for station in named}))
+        raise SeveralStations("There are several stations. Choose one with ", Setting("station"), f": {labels}.")
+    if named and None in having and not inventory.request.stations:
+        raise UserError(
+            f"Some files name no station. If all are of {named[0].label}, say so with ", Setting("station"), "."
+        )
+    return next(iter(named), None)
+
+
+def parts_of(inventory: Inventory, name: str, *stations: Station | None) -> list[Part]:
+    """A quantity's parts at these stations. If there are none, the error says why."""
+    channels = [Channel(station, name) for station in dict.fromkeys(stations)]
+    for channel in channels:
+        if channel in inventory.failures:
+            raise inventory.failures[channel]
+    if parts := [part for channel in channels for part in inventory.parts.get(channel, ())]:
+        return parts
+    raise not_found(inventory, name, next(filter(None, stations), None))
+
+
+def not_found(inventory: Inventory, name: str | None, station: Station | None = None) -> UserError:
+    request = inventory.request
+    for channel, objection in inventory.objections.items():
+        if name in (None, channel.name) and (station is None or channel.station in (None, station)):
+            return objection
+    if not inventory.quantities:
+        return UserError("There are no hourly values in the files. Check the path.")
+    if not any(map(inventory.is_chosen, inventory.quantities)):
+        missing = f"There is no station {request.options.station}. Choose one with "
+        return UserError(missing, Setting("station"), f": {listing(inventory.labels)}.")
+    offered = (
+        sorted(inventory.quantities[station] | inventory.quantities.get(None, set())) if station else inventory.offered
+    )
+    label = station.label if station else request.options.station
+    at = f" at station {label}" if label and inventory.labels else ""
+    if name in request.covariates:
+        return UserError(f"There is no {name}{at}. Choose ", Setting("covariates"), f" from {listing(offered, 60)}.")
+    problem = (
+        f"There is no {name}" if request.options.pollutant else "It is unclear which of several quantities to take"
+    )
+    way_out = f": {listing(offered)}."
+    if not inventory.labels and len(offered) > 1 and not POLLUTANTS.keys() & offered and not request.options.pollutant:
+        way_out += " If these are stations, name their pollutant there."
+    return UserError(f"{problem}{at}. Choose one with ", Setting("pollutant"), way_out)
+
+
+def check_span(hours: pd.Series | pd.DataFrame, what: str) -> None:
+    first, last = hours.index.min(), hours.index.max()
+    if last.year - first.year >= MAX_YEARS:
+        raise UserError(
+            f"{what} runs from {first.date()} to {last.date()}, past the limit of {MAX_YEARS} years. "
+            "Mend a mistyped date, or give ",
+            Setting("start"),
+            " and ",
+            Setting("end"),
+            ".",
+        )

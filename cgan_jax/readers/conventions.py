@@ -1,0 +1,64 @@
+"""What a table says of its clock, and of which end of the hour its times mark."""
+
+import re
+from typing import NamedTuple
+
+from cgan_jax.errors import UserError
+from cgan_jax.readers.clocks import clock_name, fixed_clock, is_clock
+from cgan_jax.readers.sheets import Sheet
+from cgan_jax.readers.vocabulary import CLOCKS, WORDS, says
+from cgan_jax.records.names import words
+
+_OFFSET = r"(?:utc|gmt)(?: ?[+-] ?\d\d?(?::?\d\d)?)?"
+_CLOCK = rf"{_OFFSET}(?![a-z])|[a-z]+/[a-z_]+(?:/[a-z_]+)?"
+_REMARKS = 30  # the last ones, which are the footer
+
+
+class Conventions(NamedTuple):
+    stated_clock: str | None
+    implied_clock: str | None  # by the network, or by an abbreviation that people use loosely
+    stamp: str | None
+
+
+def conventions(sheet: Sheet) -> Conventions:
+    """From the network, the time's heading, the titles and the footer."""
+    header = sheet.header
+    rows = [header.headings, *header.below]
+    heading = " ".join(row[column] for row in rows for column in sheet.time_columns if row[column:])
+    footer = [cells for _, cells in sheet.remarks[-_REMARKS:]]
+    prose = "\n".join(" ".join(filter(None, cells)) for cells in [*header.titles, *footer])
+
+    said = re.findall(rf"({_CLOCK})", heading.lower())
+    said += re.findall(
+        rf"(?m)(?:\b(?:times?|data|clock|(?:time)?zone)(?: are| is| in| given)*:? +|^)({_CLOCK})", prose.lower()
+    )
+    stated = _offset_in_seconds(header.titles) or next(map(clock_name, filter(is_clock, said)), None)
+    abbreviations = set(re.findall(r"\b[A-Z]{3,4}\b", f"{heading}\n{_without_times(prose)}"))
+    implied = next((clock_name(clock) for names, clock in CLOCKS.items() if abbreviations >= set(names.split())), None)
+    if {"GMT", "BST"} <= abbreviations:
+        stated = None
+
+    stamp = None
+    if set(words(heading)) & set(WORDS["end"]) or says("hour_ending", prose):
+        stamp = "end"
+    elif set(words(heading)) & set(WORDS["start"]) or says("hour_beginning", prose):
+        stamp = "start"
+    return Conventions(stated, header.layout.clock or implied, header.layout.stamp or stamp)
+
+
+def _without_times(prose: str) -> str:
+    """'Exported on 1 May at 10:15 CET' says nothing of the table's clock."""
+    return re.sub(r"\d:\d\d(:\d\d)? ?([AP]M )?[A-Z]{3,4}\b", "", prose)
+
+
+def _offset_in_seconds(titles: list[list[str]]) -> str | None:
+    """Open-Meteo's one offset holds for the whole file, whatever the zone beside it says."""
+    for at, row in enumerate(titles):
+        if "utc_offset_seconds" in row:
+            column = row.index("utc_offset_seconds")
+            written = [below[column] for below in titles[at + 1 :] if below[column:]]
+            offsets = {int(text) for text in written if re.fullmatch(r"-?[0-4]?\d{1,4}", text)}
+            if len(offsets) > 1:
+                raise UserError("its places are on different clocks. Download one place at a time.")
+            return fixed_clock(offsets.pop() / 60) if offsets else None
+    return None

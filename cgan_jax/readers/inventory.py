@@ -1,0 +1,81 @@
+"""What some files hold, and the parts of it that were asked for."""
+
+import functools
+from collections import defaultdict
+from typing import NamedTuple
+
+from cgan_jax.errors import UserError
+from cgan_jax.readers.parts import Log, Part
+from cgan_jax.readers.request import Request
+from cgan_jax.readers.stations import Station, Stations, in_order
+from cgan_jax.records.names import station_key
+
+
+class Channel(NamedTuple):
+    """One quantity at one station."""
+
+    station: Station | None
+    name: str  # as it was asked for
+
+
+class Quantity(NamedTuple):
+    name: str  # the pollutant, or else the heading
+    heading: str
+    objection: UserError | None = None  # why it is not taken for the pollutant
+    by_heading: bool = False  # whether it may still be chosen by its heading
+
+
+class Inventory:
+    def __init__(self, request: Request, stations: Stations) -> None:
+        self.request, self.stations, self.log = request, stations, Log()
+        self.parts: dict[Channel, list[Part]] = defaultdict(list)
+        self.failures: dict[Channel, UserError] = {}
+        self.objections: dict[Channel, UserError] = {}  # they count only where a channel has no parts
+        self.refused_files: dict[str, UserError] = {}
+        self.unwanted_files: list[str] = []
+        self.station_heading = ""  # of the last column that named a station
+        self.quantities: dict[Station | None, set[str]] = defaultdict(set)
+        self.having: dict[str, dict[Station | None, None]] = defaultdict(dict)  # by name, in order of appearance
+        self.passed_over: set[Station] = set()
+        self.filtered: dict[str, set[str]] = defaultdict(set)  # the columns of `where`, with some of their values
+        self.fitted: set[str] = set()  # those in which a row had the value
+
+    def offer(self, station: Station | None, quantity: Quantity) -> list[Channel]:
+        """Take note of a quantity at a station, and return the channels for which its values are wanted."""
+        request, offered = self.request, self.quantities[station]
+        if not quantity.objection or quantity.by_heading:
+            offered.add(quantity.heading if quantity.objection else quantity.name)
+        if not self.is_chosen(station):
+            self.passed_over.add(station)  # type: ignore[arg-type]
+            return []
+        channels = []
+        for name in request.asked_as(quantity.name, quantity.heading):
+            if quantity.objection and not (quantity.by_heading and request.is_heading(name, quantity.heading)):
+                self.objections[Channel(station, name)] = quantity.objection
+                continue
+            self.having[name][station] = None
+            first = next(filter(None, self.having[name]), None)
+            if (
+                not request.single
+                or station in (None, first)
+                or name in request.covariates
+                or self.is_preferred(station)
+            ):
+                channels.append(Channel(station, name))
+        return channels
+
+    def is_chosen(self, station: Station | None) -> bool:
+        return not (station and self.request.stations) or self.request.names_station(*station.spellings)
+
+    def is_preferred(self, station: Station | None) -> bool:
+        preferred = self.request.options.preferred_station
+        return bool(station and preferred and station_key(preferred) in map(station_key, station.spellings))
+
+    @functools.cached_property
+    def offered(self) -> list[str]:
+        """The quantities of the chosen stations, once all files have been read."""
+        return sorted({name for station, names in self.quantities.items() if self.is_chosen(station) for name in names})
+
+    @functools.cached_property
+    def labels(self) -> list[str]:
+        return in_order({station.label for station in self.quantities if station})

@@ -1,0 +1,72 @@
+"""The long table to which every shape is brought, and the log of what is left out of it."""
+
+import enum
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from cgan_jax.readers.conventions import Conventions
+
+MAX_NOTES = 50
+
+
+class State(enum.IntEnum):
+    """What a cell of values holds. The first four are measurements."""
+
+    MEASURED = 0
+    BELOW_LIMIT = 1
+    QUALIFIED = 2
+    FLAG_UNKNOWN = 3
+    EMPTY = 4
+    UNREADABLE = 5
+    FLAGGED = 6
+    NOT_HOURLY = 7
+
+
+# `time` is as written, and `offset` its minutes east of UTC, or NaN.
+CELL = np.dtype([("time", "M8[s]"), ("value", "f8"), ("offset", "f4"), ("line", "i4"), ("state", "i1")], align=True)
+
+
+class Midnights(NamedTuple):
+    """What a table's times show of the end of the hour that they mark."""
+
+    closing: float  # the share of its midnights that are written 24:00
+    first: int  # its first and last time of day, in seconds
+    last: int
+
+
+class Part(NamedTuple):
+    """One quantity at one station in one table, not yet cleaned."""
+
+    file: str
+    layout: str
+    quantity: str
+    unit: str | None
+    cells: np.ndarray  # of CELL
+    conventions: Conventions = Conventions(None, None, None)
+    midnights: Midnights = Midnights(0.0, 0, 0)
+
+
+@dataclass
+class Log:
+    """What was left out, and what else the user should know."""
+
+    dropped: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+    def drop(self, reason: str, count: int) -> None:
+        if count:
+            self.dropped[reason] += int(count)
+
+    def note(self, text: str) -> None:
+        if len(self.notes) < MAX_NOTES and text not in self.notes:
+            self.notes.append(text)
+
+    def name(self, reason: str, places: list[str]) -> None:
+        """Count what was dropped, and say where the first few are."""
+        self.drop(reason, len(places))
+        if places:
+            more = f" and {len(places) - 5} more" if len(places) > 5 else ""
+            self.note(f"Left out, {reason}: {', '.join(places[:5])}{more}")

@@ -1,0 +1,69 @@
+"""What the user asked to have read."""
+
+import functools
+from dataclasses import dataclass
+
+from cgan_jax.config import DataConfig
+from cgan_jax.errors import Setting, UserError
+from cgan_jax.records.names import POLLUTANTS, find_pollutant, key, pollutant_name, station_key, without_brackets
+
+
+def split_list(text: str | None) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name.strip() for name in (text or "").split(",") if name.strip()))
+
+
+@dataclass(frozen=True)
+class Request:
+    options: DataConfig
+    pollutants: tuple[str, ...] | None  # as typed; None for every known one
+    covariates: tuple[str, ...] = ()
+    stations: tuple[str, ...] = ()  # as typed; none for any
+    single: bool = False  # whether only one station can be taken, so that a second need not be parsed
+    unnamed: str | None = None  # the pollutant of tables that name none
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*(self.pollutants or ()), *self.covariates)
+
+    @property
+    def value_column(self) -> str | None:
+        return self.options.value_column
+
+    @functools.cached_property
+    def filters(self) -> dict[str, str]:
+        """The text after each `COLUMN=` of `where`."""
+        filters: dict[str, str] = {}
+        for condition in self.options.where or ():
+            column, equals, values = condition.partition("=")
+            if not equals or not column.strip():
+                raise UserError(Setting("where"), f" takes COLUMN=VALUE or COLUMN=V1,V2, and not {condition}.")
+            filters[column.strip()] = ",".join(filter(None, [filters.get(column.strip()), values]))
+        return filters
+
+    def names_column(self, heading: str) -> bool:
+        """Whether a column is asked for by its own heading, and not as a pollutant."""
+        return any(self.is_heading(name, heading) for name in self.names if pollutant_name(name) not in POLLUTANTS)
+
+    def names_station(self, *spellings: str) -> bool:
+        return not self._station_keys.isdisjoint(map(station_key, spellings))
+
+    @functools.cached_property
+    def _station_keys(self) -> set[str]:
+        return {station_key(name) for name in self.stations}
+
+    def asked_as(self, quantity: str, heading: str) -> list[str]:
+        """The names under which a quantity is wanted. `heading` is how the table writes it."""
+        found = [name for name in self.names if self.is_heading(name, heading) or _is_quantity(name, quantity)]
+        if self.pollutants is None and quantity in POLLUTANTS:
+            found.append(quantity)
+        return list(dict.fromkeys(found))
+
+    @staticmethod
+    def is_heading(name: str, heading: str) -> bool:
+        if key(name) == key(heading):
+            return find_pollutant(name)[0] == find_pollutant(heading)[0]  # without its point, PM1.0 would be PM10
+        return pollutant_name(name) not in POLLUTANTS and key(name) == key(without_brackets(heading))
+
+
+def _is_quantity(name: str, quantity: str) -> bool:
+    return (quantity in POLLUTANTS and pollutant_name(name) == quantity) or name.casefold() == quantity.casefold()

@@ -1,0 +1,47 @@
+"""What tables call things, and each network's layout, from `vocabulary.toml`."""
+
+import functools
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cgan_jax.records.names import plain
+
+_DATA = tomllib.loads(Path(__file__).with_name("vocabulary.toml").read_text("utf-8"))
+WORDS: dict[str, list[str]] = {kind: words.split() for kind, words in _DATA["words"].items()}
+PATTERNS: dict[str, re.Pattern[str]] = {kind: re.compile(pattern) for kind, pattern in _DATA["patterns"].items()}
+CLOCKS: dict[str, str] = _DATA["clocks"]
+
+
+class Layout(NamedTuple):
+    """A network's table. `vocabulary.toml` explains the fields."""
+
+    name: str
+    columns: Mapping[str, list[str]] = {}
+    marks: str = ""
+    sign: str = ""
+    statuses: Mapping[str, bool] = {}
+    pollutant_codes: Mapping[str, list[str]] = {}
+    station_pattern: str = ""  # the station's code within a longer identifier
+    station_names: Mapping[str, str] = {}
+    clock: str | None = None
+    stamp: str | None = None
+    date_order: str | None = None
+
+
+def _layout(entry: dict[str, Any]) -> Layout:
+    columns = {role: names.split() for role, names in (_DATA["columns"] | entry.get("columns", {})).items()}
+    codes = _DATA["pollutant_codes"].get(entry.get("pollutant_codes"), {})
+    return Layout(**entry)._replace(columns=columns, pollutant_codes=codes)
+
+
+LAYOUTS = [_layout(entry) for entry in _DATA["layouts"]]
+PLAIN = LAYOUTS[-1]
+
+
+@functools.lru_cache(maxsize=2**15)
+def says(kind: str, text: str) -> bool:
+    """Whether one of PATTERNS is found in the text."""
+    return bool(PATTERNS[kind].search(plain(text)))
