@@ -65,9 +65,9 @@ def measured_section(limit: Limit, rows: pd.DataFrame) -> Section:
     bars = sorted((_real_bar(row.place, row) for row in latest.itertuples()), key=lambda bar: -bar.value)
     table = _years_of_all(rows, [bar.label for bar in bars])
     facts = latest.set_index("place")
-    table[f"Hours measured in {year}"] = facts["capture"].map(capture_text)
     cuts = map(cut_text, facts["reduction_percent"], facts["complete"])
-    table[f"Cut needed in {year}"] = pd.Series(list(cuts), facts.index)
+    table.insert(0, f"Cut needed in {year}", pd.Series(list(cuts), facts.index))
+    table[f"Hours measured in {year}"] = facts["capture"].map(capture_text)
     chart = _chart(limit, f"Measured in {year}", bars, REAL_KEY)
     return Section(limit, result, kind, chart, table.fillna("").reset_index(names="Station"))
 
@@ -87,12 +87,8 @@ def risk_section(limit: Limit, rows: pd.DataFrame, real: pd.DataFrame) -> Sectio
             RISK_KEY | REAL_KEY,
         )
         table = _years_of_one(limit, real)
-        table.loc[len(table)] = [
-            "Simulated",
-            f"{bars[-1].text} ({range_text(row)})",
-            "",
-            cut_text(row.reduction_percent),
-        ]
+        table.loc[len(table)] = ["Simulated", bars[-1].text, "", cut_text(row.reduction_percent)]
+        table.loc[len(table)] = ["9 in 10 of them", range_text(row), "", ""]
         return Section(limit, result, kind, chart, table)
 
     result = f"{(rows['probability'] > LIKELY).sum()} of {len(rows)} likely above"
@@ -147,6 +143,8 @@ def _chart(limit: Limit, subtitle: str, bars: Sequence[Bar], key: dict[str, str]
         line, line_text = limit.allowed, f"{limit.called}: {limit.allowed or 'none'} allowed"
     if limit.years > 1:
         subtitle += f". Measured bars average up to {limit.years} years"
+    if any(bar.kind == MET and bar.value > line for bar in bars):
+        subtitle += ". Figures are rounded as the limit is before they are compared"
     image = render(
         "limit_chart.html",
         {},
