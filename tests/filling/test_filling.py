@@ -137,9 +137,12 @@ def test_files_that_the_network_skips_are_named(tmp_path, caplog):
     assert "notes.txt" in caplog.text
 
 
-@pytest.mark.parametrize(
-    "stations", [[TRUTH, TRUTH], [record_of(TRUTH)], {"S1": TRUTH}, pd.DataFrame({"S1": TRUTH, "S2": TRUTH})]
-)
+def test_a_network_may_have_a_column_for_each_station():
+    stations = pd.DataFrame({"S1": hourly(730, site=1), "S2": hourly(730, site=2)})
+    assert sorted(cgan_jax.fill(record_of(CAMPAIGN), stations).network.stations) == ["S1", "S2"]
+
+
+@pytest.mark.parametrize("stations", [[TRUTH, TRUTH], [record_of(TRUTH)], {"S1": TRUTH}])
 def test_a_network_of_another_shape_is_told_the_right_one(stations):
     with pytest.raises(UserError, match="date, site and no2"):
         cgan_jax.fill(record_of(CAMPAIGN), stations)
