@@ -83,7 +83,7 @@ class ModelConfig:
     penalty: float | None = bounded(2.0, 0, 1e6)
     averaging: float | None = bounded(0.999, 0, 0.999999)
     calibrate: bool = True
-    method: str = part("gan")
+    method: str = part("gan", "hourly")
     generator: str = part("perceptron")
     discriminator: str = part("perceptron")
 

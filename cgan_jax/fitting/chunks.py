@@ -47,13 +47,14 @@ def plan(workdirs: Sequence[Workdir], chunk_size: Callable[[int], int] = local_c
     groups: dict[tuple[Program, int, Hashable], list[RunOf]] = defaultdict(list)
     for workdir in workdirs:
         model, train = workdir.config.model, workdir.config.train
-        program = Program(method_of(workdir.config, stored_in=workdir.path), train.steps, train.batch_size)
+        method = method_of(workdir.config, pollutants=workdir.job.pollutants, stored_in=workdir.path)
+        program = Program(method, train.steps, train.batch_size)
         terms = tuple(rate is None for rate in (model.penalty, model.averaging, train.decay))
-        widths = workdir.fingerprint["pollutant"], workdir.config.data.covariates
+        covariates = workdir.config.data.covariates  # they set the width of the examples
         for run in (RunOf(workdir, number) for number in range(train.runs)):
             if not is_finished(run):
                 left = train.epochs - latest_epoch(workdir.checkpoints(run.number))
-                groups[program, left, (train.epochs, train.batching, terms, widths)].append(run)
+                groups[program, left, (train.epochs, train.batching, terms, covariates)].append(run)
     chunks = []
     for (program, left, _), runs in groups.items():
         most = runs[0].workdir.config.train.chunk

@@ -25,7 +25,7 @@ class Claim(NamedTuple):
 def checked_job(config: Config, data: JointRecord) -> Job:
     """Refuse a method that does not fit the data or the protocol, before anything is written."""
     devices()  # before JAX's first operation, so that training gets every core
-    method = method_of(config)
+    method = method_of(config, pollutants=len(data.records))
     method.check(data, config)
     if not has_own_parts(config):
         return Job.of(config, data)

@@ -12,10 +12,11 @@ from cgan_jax.errors import Setting, UserError
 from cgan_jax.methods.gan.losses import LOSSES
 from cgan_jax.methods.gan.method import Gan
 from cgan_jax.methods.gan.networks import Discriminator, Generator
+from cgan_jax.methods.hourly.method import Hourly
 from cgan_jax.methods.parts import find_part
 from cgan_jax.methods.protocol import Method
 
-METHODS: dict[str, type[Method]] = {"gan": Gan}
+METHODS: dict[str, type[Method]] = {"gan": Gan, "hourly": Hourly}
 PARTS = ("method", "generator", "discriminator", "loss")
 
 
@@ -23,16 +24,17 @@ def has_own_parts(config: Config) -> bool:
     return any(":" in getattr(config.model, part) for part in PARTS)
 
 
-def method_of(config: Config, length: int = 24, stored_in: Path | None = None) -> Method:
+def method_of(config: Config, length: int = 24, pollutants: int = 1, stored_in: Path | None = None) -> Method:
     """Build a config's method.
 
     Args:
         config: Its `model` section says what to build.
         length: The number of values in a sample.
+        pollutants: How many the record has.
         stored_in: The workdir that the config was read from, if the user did not give it.
     """
     model = config.model
-    settings = vars(model) | {"length": length}
+    settings = vars(model) | {"length": length, "pollutants": pollutants}
     settings |= {
         "generator": Generator(model.width, model.residual, length),
         "discriminator": Discriminator(model.width),

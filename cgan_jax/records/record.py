@@ -93,11 +93,7 @@ class Record:
         return dataclasses.replace(self, values=values, measured=values.notna(), origin=origin)
 
     def fill_gaps(self, longest: int) -> "Record":
-        """Bridge each gap of up to `longest` hours with a straight line."""
-        missing = self.values.isna()
-        length = missing.groupby((~missing).cumsum()).transform("sum")
-        bridged = self.values.interpolate(limit_area="inside")
-        return dataclasses.replace(self, values=self.values.where(length > longest, bridged))
+        return dataclasses.replace(self, values=bridge(self.values, longest))
 
     def fingerprint(self) -> dict[str, str | None]:
         """Equal for the same hours, whatever files they came from."""
@@ -131,6 +127,13 @@ def digest(*series: pd.Series) -> str:
         known = hours.dropna()
         hashed.update(known.index.to_numpy("datetime64[s]").tobytes() + known.to_numpy(float).tobytes())
     return hashed.hexdigest()
+
+
+def bridge(hours: pd.Series, longest: int) -> pd.Series:
+    """Bridge each gap of up to `longest` hours with a straight line."""
+    missing = hours.isna()
+    length = missing.groupby((~missing).cumsum()).transform("sum")
+    return hours.where(length > longest, hours.interpolate(limit_area="inside"))
 
 
 def whole_days(hours: pd.Series | pd.DataFrame) -> Any:

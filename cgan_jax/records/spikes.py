@@ -13,9 +13,12 @@ def tail_share(hours: int) -> float:
     return min(max(TAIL_SHARE, TAIL_HOURS / hours), 0.05)
 
 
-def spike_fence(values: np.ndarray) -> float:
-    """The value above which an hour is a spike. It rests on two quantiles, so a few hours cannot move it."""
-    share = tail_share(values.size)
+def spike_fence(values: np.ndarray, hours: int | None = None) -> float:
+    """The value above which an hour is a spike. It rests on two quantiles, so a few hours cannot move it.
+
+    `hours` is the number of distinct hours, where `values` repeats them.
+    """
+    share = tail_share(hours or values.size)
     inner, outer = np.quantile(values, [1 - 10 * share, 1 - share])
     scale = (outer - inner) / np.log(10)  # that of an exponential tail through both
     return float(outer + FENCE_SCALES * scale) if scale > 0 else np.inf

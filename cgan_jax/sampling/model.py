@@ -78,7 +78,7 @@ class Model(Runs):
 
     @cached_property
     def method(self) -> Method:
-        method = method_of(self.config, stored_in=self.workdir.path)
+        method = method_of(self.config, pollutants=len(self.records), stored_in=self.workdir.path)
         if has_own_parts(self.config) and method.span == "day":
             self.workdir.check_code(sampling_digest(method, self.runs[0].weights, len(self.classes)))
         return method
@@ -180,7 +180,9 @@ class Model(Runs):
         self._check_classes(np.unique(self.calendar.labels(dates)))
         for levels in self.facts.levels:
             levels.check_year(level_of)
-        series = self.sampler(run).members(SeriesRequest(dates, members, level_of, seed, self.data.covariates))
+        series = self.sampler(run).members(
+            SeriesRequest(dates, members, level_of, seed, [self.data.covariates] if self.data.covariates else [])
+        )
         if self.record.origin.neighbours:  # such a record has one pollutant
             series = (days[None] for days in with_fill_error((days[0] for days in series), self.record, seed))
         return map(self._tidy, series)

@@ -18,15 +18,16 @@ class QuantileMap(NamedTuple):
     tail: Float[np.ndarray, " 2"]  # the scale of the generated tail, and of the record's
 
     @classmethod
-    def fit(cls, real: np.ndarray, generated: np.ndarray) -> "QuantileMap":
-        real = real[real <= spike_fence(real)]
+    def fit(cls, real: np.ndarray, generated: np.ndarray, hours: int | None = None) -> "QuantileMap":
+        """`hours` is the number of distinct hours, where `real` repeats them."""
+        real = real[real <= spike_fence(real, hours)]
         reach = -ndtri(10 / generated.size)
         levels = ndtr(np.linspace(-reach, reach, KNOTS))
         ordered = np.sort(generated, axis=None)  # quantiles are found sooner so
         values = np.quantile(np.sort(real), levels)
 
         # The record's highest hours are too few to copy, so an exponential tail takes over.
-        share = tail_share(real.size)
+        share = tail_share(hours or real.size)
         threshold, scale = _tail(real, share)
         in_tail = 1 - levels < share
         values[in_tail] = threshold + scale * np.log(share / (1 - levels[in_tail]))

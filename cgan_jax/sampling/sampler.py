@@ -19,7 +19,7 @@ class SeriesRequest(NamedTuple):
     members: int
     level_of: int | None
     seed: int
-    covariates: Covariates | None  # the hours that these lack are given the weather of the record's years
+    covariates: Sequence[Covariates]  # the first that has a day gives it; other days take the record's own years'
 
 
 class Sampler(Protocol):

@@ -96,7 +96,7 @@ def test_more_seeds_add_only_what_is_missing(finished, tmp_path, caplog):
     ("vary", "message"),
     [
         ({"train.lerning_rate": [1]}, "Did you mean"),
-        ({"model.width": [8, 0]}, "model.width must be"),
+        ({"model.width": [8, 0]}, "`model.width` must be"),
         ({"model.width": []}, "needs a list"),
         ({"data.station": ["4", "8"]}, "the same for all"),
         ({"model.width": range(1, 10**6)}, "past the limit"),

@@ -1,0 +1,1 @@
+"""A small network that gives the distribution of the next hour, for any number of pollutants and covariates."""

@@ -1,0 +1,76 @@
+"""One run of the hour-by-hour generator, trained by likelihood."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from cgan_jax.config import Config
+from cgan_jax.methods.hourly.condition import Condition
+from cgan_jax.methods.hourly.examples import check_overlap, examples_of, run_on
+from cgan_jax.methods.hourly.network import Network, Noise
+from cgan_jax.methods.protocol import Figures, Method
+from cgan_jax.methods.run import Batch, Params, Rates, Run
+from cgan_jax.records.days import held_out_fold, hour_folds
+from cgan_jax.records.joint import JointRecord
+
+WEIGHT_DECAY = 0.3
+
+
+class HourlyState(NamedTuple):
+    latest: Params
+    moments: Any
+    weights: Params  # the running average
+
+
+@dataclass(frozen=True)
+class Hourly(Method):
+    width: int
+    pollutants: int
+
+    span: ClassVar = "hour"
+    description: ClassVar = "The model generates hour by hour, and knows each weekday and the time of year."
+    titles: ClassVar = {"loss": "Negative log-likelihood of an hour"}
+
+    @property
+    def network(self) -> Network:
+        return Network(self.width, self.pollutants)
+
+    def init(self, key: Array, batch: Batch, rates: Rates) -> HourlyState:
+        condition = Condition.from_matrix(batch.condition, self.pollutants)
+        weights = self.network.init(key, condition, jnp.zeros((len(batch.sample), 4, self.pollutants)))
+        return HourlyState(weights, _optimiser(rates).init(weights), weights)
+
+    def step(self, state: HourlyState, key: Array, batch: Batch, rates: Rates) -> tuple[HourlyState, Figures]:
+        condition = Condition.from_matrix(batch.condition, self.pollutants).disturbed(key)
+        loss, gradient = jax.value_and_grad(self.network.apply)(state.latest, condition, batch.sample)
+        updates, moments = _optimiser(rates).update(gradient, state.moments, state.latest)
+        latest = optax.apply_updates(state.latest, updates)
+        return HourlyState(latest, moments, rates.averaged(state.weights, latest, moments[0].count)), {"loss": loss}
+
+    def sample(self, weights: Params, key: Array, condition: Array) -> Array:
+        noise = Noise.draw(key, (len(condition), self.pollutants))
+        return self.next_hour(weights, noise, Condition.from_matrix(condition, self.pollutants))
+
+    def next_hour(self, weights: Params, noise: Noise, condition: Condition) -> Any:
+        return self.network.apply(weights, condition, noise, method="draw")
+
+    def check(self, data: JointRecord, config: Config) -> None:
+        check_overlap(data)
+
+    def runs(self, data: JointRecord, config: Config, seeds: Sequence[int]) -> list[Run]:
+        folds = hour_folds(data, config.data)
+        held_out = [held_out_fold(config.data, seed) for seed in seeds]
+        without = {fold: examples_of(data, config, folds != fold) for fold in set(held_out)}
+        return [run_on(*without[fold], config, seed) for fold, seed in zip(held_out, seeds, strict=True)]
+
+    def watch(self, weights: Params, run: Run) -> Figures:
+        return {}
+
+
+def _optimiser(rates: Rates) -> optax.GradientTransformation:
+    return optax.adamw(rates.rate_at, rates.beta1, rates.beta2, weight_decay=WEIGHT_DECAY)

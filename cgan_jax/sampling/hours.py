@@ -1,0 +1,133 @@
+"""Sampling from a method of single hours: series by rolling it out, and days cut from such series."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+
+from cgan_jax.methods.hourly.dates import day_numbers, years_of
+from cgan_jax.methods.hourly.rollout import LANES
+from cgan_jax.methods.protocol import Method
+from cgan_jax.methods.run import Run
+from cgan_jax.methods.trained import TrainedRun
+from cgan_jax.sampling.facts import Facts
+from cgan_jax.sampling.health import stays_like
+from cgan_jax.sampling.quantiles import QuantileMap
+from cgan_jax.sampling.rolling import Roller, Timeline
+from cgan_jax.sampling.sampler import SeriesRequest
+from cgan_jax.sampling.series import MEMBER_STREAM, PILOT_STREAM, member_levels
+from cgan_jax.threads import in_threads
+
+TRIAL_DAYS = 364
+CUT_DAYS = 84  # the length of the series from which single days are cut
+
+
+class HourSampler:
+    def __init__(self, method: Method, facts: Facts, runs: Sequence[TrainedRun]) -> None:
+        self._facts, self._runs, self._timeline = facts, runs, Timeline(facts)
+        self._rollers = [Roller(method, facts, run) for run in runs]
+
+    @staticmethod
+    def finish(method: Method, facts: Facts, run: Run, trained: TrainedRun) -> TrainedRun:
+        """A good loss does not show whether a series runs away, so each lane tries one of the record's years."""
+        if trained.diverged:
+            return trained
+        timeline, roller = Timeline(facts), Roller(method, facts, trained)
+        span, rng = timeline.span, np.random.default_rng([int(run.seed), PILOT_STREAM])
+        years = span.years[np.linspace(0, len(span.years), LANES, endpoint=False).astype(int)]
+        days = span.within(np.arange(TRIAL_DAYS)[:, None], years)
+        borrowed = timeline.borrowed(days, rng.permutation(LANES))
+        scaled = roller.scaled(timeline.features(days, days), borrowed, rng)
+
+        real = np.asarray(run.examples.samples).reshape(-1, 24, len(facts.floors))
+        real = real[days - day_numbers(facts.data.hours[:1])].transpose(1, 3, 0, 2)
+        if not stays_like(roller.as_recorded(scaled), roller.scale(real)):
+            return replace(trained, diverged=True)
+        calibration: dict = {"years": years}
+        if facts.config.model.calibrate:
+            known, hours = np.isfinite(real), np.isfinite(run.examples.samples).sum(0)
+            for k, count in enumerate(hours):
+                fitted = QuantileMap.fit(real[:, k][known[:, k]].astype(float), scaled[:, k][known[:, k]], count)
+                calibration[f"pollutant-{k}"] = fitted._asdict()
+        values = Roller(method, facts, replace(trained, calibration=calibration)).in_units(scaled)
+        return replace(trained, calibration=calibration | {"means": values.mean((2, 3))})
+
+    def days(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        days = np.empty((len(self._facts.floors), len(labels), 24))
+        picked, streams = rng.integers(len(self._rollers), size=len(labels)), rng.spawn(len(self._rollers))
+
+        def cut(run: int) -> None:
+            days[:, picked == run] = self._cut_days(self._rollers[run], labels[picked == run], streams[run])
+
+        list(in_threads(cut, np.unique(picked)))
+        return days
+
+    def _cut_days(self, roller: Roller, labels: Int[np.ndarray, " days"], rng: np.random.Generator) -> np.ndarray:
+        """Stretches start evenly over the record, so each of its dates is as likely as another of its class."""
+        timeline, span = self._timeline, self._timeline.span
+        stretches = span.wrapped(span.days[:, None] + np.arange(CUT_DAYS))
+        classes = timeline.labels(stretches)
+        days = np.empty((len(self._facts.floors), len(labels), 24))
+        wanted = {label: list(np.flatnonzero(labels == label)) for label in np.unique(labels)}
+        while lacking := [label for label, rows in wanted.items() if rows]:
+            useful = np.flatnonzero(np.isin(classes, lacking).any(1))
+            starts = useful[((np.arange(LANES) + rng.random(LANES)) / LANES * len(useful)).astype(int)]
+            dates = stretches[starts].T
+            values = roller.in_units(roller.scaled(timeline.features(dates, dates), dates, rng))
+            for label in lacking:
+                lane, day = rng.permutation(np.argwhere(classes[starts] == label))[: len(wanted[label])].T
+                rows, wanted[label] = wanted[label][: len(lane)], wanted[label][len(lane) :]
+                days[:, rows] = values[lane, :, day].transpose(1, 0, 2)
+        return days
+
+    def members(self, request: SeriesRequest) -> Iterator[np.ndarray]:
+        """Members are dealt to the runs in turn, and each run rolls out its share a block of lanes at a time."""
+        timeline, runs = self._timeline, len(self._rollers)
+        days = day_numbers(request.dates)
+        eras = timeline.span.within(days, request.level_of)
+        features = timeline.features(days, eras)[:, None]
+        is_given = timeline.has_weather(days, request.covariates)
+        year_number = years_of(days) - years_of(days[0])
+        factors = self._factors(request, np.unique(years_of(days)))
+        # Within the record, its weather or else its own course sets a year's level where no trend does.
+        is_known = timeline.span.holds(days) & (request.level_of is None)
+        is_steered = np.array([~(is_known & (is_given | each.trend.empty)) for each in self._facts.levels])
+        bases = np.array([each.base for each in self._facts.levels])[:, None, None]
+
+        def block(first: int) -> Float[np.ndarray, "kept pollutants dates 24"]:
+            roller, numbers = self._rollers[first % runs], first + runs * np.arange(LANES)
+            turns = numbers + numbers // runs + request.seed % 1000 + year_number[:, None]
+            weather_days = np.where(is_given[:, None], days[:, None], timeline.borrowed(days[:, None], turns))
+            rng = np.random.default_rng([request.seed, MEMBER_STREAM, first])
+            kept = numbers[numbers < request.members]
+            values = roller.in_units(roller.scaled(features, weather_days, rng, request.covariates, len(kept)))
+            steering = np.where(is_steered, factors[kept][:, year_number].transpose(0, 2, 1), 1)
+            return bases + (values - bases) * steering[..., None]
+
+        firsts = [first for first in range(request.members) if first % (runs * LANES) < runs]
+        blocks = in_threads(block, firsts)
+        for done in range(0, request.members, runs * LANES):
+            group = list(islice(blocks, runs))
+            for place in range(min(runs * LANES, request.members - done)):
+                yield group[place % runs][place // runs]
+
+    def _factors(self, request: SeriesRequest, years: np.ndarray) -> Float[np.ndarray, "members years pollutants"]:
+        """What takes a year from the level that the network gives it to the member's own."""
+        natural, weather = self._trial_levels
+        targets = member_levels(self._facts, list(years), request.members, request.seed, request.level_of, weather)
+        eras = np.full(len(years), request.level_of) if request.level_of else years
+        return np.exp(targets - np.transpose([np.interp(eras, natural.index, natural[k]) for k in natural]))
+
+    @cached_property
+    def _trial_levels(self) -> tuple[pd.DataFrame, list[float]]:
+        """The level of the trial years by year and pollutant, and their scatter about it."""
+        years = np.concatenate([run.calibration["years"] for run in self._runs])
+        means = np.concatenate([run.calibration["means"] for run in self._runs])
+        levels = pd.DataFrame({k: each.level_of(means[:, k]) for k, each in enumerate(self._facts.levels)})
+        natural = levels.groupby(years).mean()
+        squares = (levels - natural.loc[years].to_numpy()).pow(2).sum()
+        return natural, list(np.sqrt(squares / max(len(levels) - len(natural), 1)))

@@ -1,0 +1,109 @@
+"""One run of the hourly method as a source of series, and the dates and weather that it is rolled out over."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import jax
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float, Int
+
+from cgan_jax.methods.hourly.dates import DayNumbers, Span, day_features, day_numbers
+from cgan_jax.methods.hourly.examples import record_span
+from cgan_jax.methods.hourly.method import Hourly
+from cgan_jax.methods.hourly.rollout import LANES, SEGMENT_DAYS, roll_out
+from cgan_jax.methods.hourly.scaling import Scaling
+from cgan_jax.methods.hourly.weather import WeatherTable
+from cgan_jax.methods.protocol import Method
+from cgan_jax.methods.run import Params
+from cgan_jax.methods.trained import TrainedRun
+from cgan_jax.records.covariates import Covariates
+from cgan_jax.sampling.facts import Facts
+from cgan_jax.sampling.quantiles import QuantileMap
+
+WARM_UP_DAYS = SEGMENT_DAYS
+
+Series = Float[np.ndarray, "lanes pollutants days 24"]
+
+
+class Timeline:
+    def __init__(self, facts: Facts, drift: bool = True) -> None:
+        self._facts, self._drift, self.span = facts, drift, record_span(facts.data)
+
+    def features(self, days: DayNumbers, eras: DayNumbers) -> Float[np.ndarray, "*shape features"]:
+        """Of `days`, with the site as it was on `eras`."""
+        return day_features(days, self._facts.calendar, self.span.drift(eras) * self._drift)
+
+    def labels(self, days: DayNumbers) -> DayNumbers:
+        """The classes of days within the span."""
+        return self._labels[days - self.span.first]
+
+    @cached_property
+    def _labels(self) -> np.ndarray:
+        dates = np.arange(self.span.first, self.span.last + 1).astype("datetime64[D]")
+        return self._facts.calendar.labels(pd.DatetimeIndex(dates))
+
+    @staticmethod
+    def has_weather(days: DayNumbers, tables: Sequence[Covariates]) -> Bool[np.ndarray, " *shape"]:
+        return np.isin(days, [day for table in tables for day in day_numbers(table.values.index[::24])])
+
+    def borrowed(self, days: DayNumbers, turns: Int[np.ndarray, " *lanes"]) -> DayNumbers:
+        """The same time of year in one of the record's years that have weather, which `turns` go through."""
+        span = self._weather_span
+        return span.within(days, span.years[turns % len(span.years)])
+
+    @cached_property
+    def _weather_span(self) -> Span:
+        if (covariates := self._facts.data.covariates) is None:
+            return self.span
+        days = day_numbers(covariates.values.dropna(how="all").index)
+        return Span(np.intersect1d(days, self.span.days))
+
+
+class Roller:
+    def __init__(self, method: Method, facts: Facts, run: TrainedRun) -> None:
+        assert isinstance(method, Hourly)
+        self._method, self._facts, self._run, self._scaling = method, facts, run, Scaling(**run.transform)
+        self._on_device: tuple[Scaling, Params] = jax.device_put((self._scaling, run.weights))
+        self._own = [facts.data.covariates] if facts.data.covariates else []
+        self._tables: dict[tuple[Covariates, ...], WeatherTable] = {}
+
+    def scaled(
+        self,
+        features: Float[np.ndarray, "days _ features"],
+        weather_days: Int[np.ndarray, "days lanes"],
+        rng: np.random.Generator,
+        covariates: Sequence[Covariates] = (),
+        kept: int = LANES,
+    ) -> Series:
+        """After a warm-up. The weather comes from the first of `covariates` that has the day, or else the record's."""
+        tables = (*covariates, *self._own)
+        if tables not in self._tables:
+            self._tables[tables] = WeatherTable(tables, self._scaling.weather)
+        features = np.broadcast_to(features, (len(features), LANES, features.shape[-1]))
+        warm_up = np.arange(-WARM_UP_DAYS, 0)
+        features = np.concatenate([features[warm_up % min(7, len(features))], features])  # the weekdays before
+        weather_days = np.concatenate([weather_days[0] + warm_up[:, None], weather_days])
+        values = roll_out(self._method, *self._on_device, features, self._tables[tables], weather_days, rng, kept)
+        return values[:, :, WARM_UP_DAYS:]
+
+    def in_units(self, scaled: Series) -> Series:
+        values = np.empty(scaled.shape)
+        for k, floor in enumerate(self._facts.floors):
+            if fitted := self._run.calibration.get(f"pollutant-{k}"):
+                values[:, k] = np.maximum(QuantileMap(**fitted).apply(scaled[:, k]), floor)
+            else:
+                values[:, k] = np.maximum(self._one(k).unscaled(scaled[:, k]), max(floor, self._scaling.lowest[k]))
+        return values
+
+    def scale(self, values: Series) -> Series:
+        return np.moveaxis(np.asarray(_scaled(self._scaling, np.moveaxis(values, 1, -1))), -1, 1)
+
+    def as_recorded(self, scaled: Series) -> Series:
+        return np.moveaxis(np.asarray(_as_recorded(self._scaling, np.moveaxis(scaled, 1, -1))), -1, 1)
+
+    def _one(self, pollutant: int) -> Scaling:
+        return Scaling(*(field[pollutant] for field in self._scaling[:7]))
+
+
+_scaled, _as_recorded = jax.jit(Scaling.scaled), jax.jit(Scaling.as_recorded)
