@@ -35,21 +35,22 @@ class Relation:
         profile = Regression.fit(self.predictors.waves, self._target, self.predictors.weeks)
         return 1 - (self.regression.error / profile.error) ** 2
 
-    def noise(self, rng: np.random.Generator) -> Float[np.ndarray, " hours"]:
-        """Residuals for every hour, each day's from a measured day of like level."""
-        places = self._first_donor + rng.integers(self._choices, size=len(self._first_donor))
+    def noise(self, rng: np.random.Generator, hours: slice = slice(None)) -> Float[np.ndarray, " hours"]:
+        """Residuals for the `hours` of whole days, each day's from a measured day of like level."""
+        first_donors = self._first_donor[hours][::24]
+        places = first_donors + rng.integers(self._choices, size=len(first_donors))
         drawn = self._innovations[self._donors[places]].ravel()
         # An hour that its day lacks, as at a nightly calibration, is no less uncertain than the others.
         lacking = np.isnan(drawn)
         drawn[lacking] = rng.choice(drawn[~lacking], lacking.sum())
-        return self._widening * autoregress(drawn - drawn.mean(), self.memory)
+        return self._widening[hours] * autoregress(drawn - drawn.mean(), self.memory)
 
     def _thinning(self) -> Float[np.ndarray, " hours"]:
         """How many times larger each hour's variance is than that of the fitted hours, through absent neighbours."""
         predictors = self.predictors
         # The regression's many columns are reduced to one weight for each station.
-        inputs = np.column_stack([predictors.scores, predictors.waves])[predictors.covered]
-        weights = np.linalg.lstsq(inputs.T @ inputs, inputs.T @ self.expected[predictors.covered])[0]
+        inputs = np.column_stack([predictors.scores, predictors.waves])[self.known]
+        weights = np.linalg.lstsq(inputs.T @ inputs, inputs.T @ self.expected[self.known])[0]
         variance = predictors.imputation.variance(weights[: predictors.scores.shape[1]])
         return 1 + np.maximum(variance - variance[self.known].mean(), 0) / self.regression.error**2
 
@@ -60,7 +61,7 @@ class Relation:
         self._donors = donors[np.argsort(levels[donors])]
         self._choices = min(len(donors), max(20, len(donors) // 4))
         ranks = np.searchsorted(levels[self._donors], levels)
-        self._first_donor = np.clip(ranks - self._choices // 2, 0, len(donors) - self._choices)
+        self._first_donor = np.clip(ranks - self._choices // 2, 0, len(donors) - self._choices).repeat(24)
 
 
 def autoregress(innovations: Float[np.ndarray, " steps"], memory: float) -> Float[np.ndarray, " steps"]:

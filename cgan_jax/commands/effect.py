@@ -1,0 +1,66 @@
+"""Say what changed after a date, beyond the weather or against control stations."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cgan_jax.commands import flags, terminal, verdicts
+
+if TYPE_CHECKING:
+    from cgan_jax.effects.result import Effect
+
+DEFAULT_FOLDER = Path("runs", "effect")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="the site's record, with two years before the date")
+    parser.add_argument("--since", required=True, metavar="DATE", help="the intervention's first day")
+    parser.add_argument("--until", metavar="DATE", help="the last day to judge (default: the record's last)")
+    parser.add_argument("--network", action="append", metavar="PATH", help="control stations, in place of --covariates")
+    parser.add_argument("--out", type=Path, metavar="DIR", help=f"for the page and tables (default: {DEFAULT_FOLDER})")
+    parser.add_argument("--json", action="store_true", help="print the result as one object")
+    parser.add_argument("--seed", type=int, default=0)
+    verdicts.add_limit_flags(parser)
+    flags.add_config_flags(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from cgan_jax.effects.effect import effect
+    from cgan_jax.report.effect_page import PAGE, check_folder
+
+    folder = (args.out or DEFAULT_FOLDER).expanduser()
+    if args.out:
+        check_folder(folder)
+    result = effect(
+        args.files,
+        args.since,
+        args.until,
+        network=args.network,
+        config=args.config,
+        overrides=flags.overrides(args),
+        standard=args.standard,
+        limits=[*args.limits, *args.limit],
+        seed=args.seed,
+    )
+    failure = verdicts.try_writing(lambda: result.write(folder))
+    if args.json:
+        terminal.show_json(result.summary())
+    else:
+        _show(result)
+    verdicts.after_writing(failure, args.out)
+    if not failure:
+        say = verdicts.aside if args.json else terminal.say
+        say(f"Page: {folder / PAGE}")
+
+
+def _show(effect: "Effect") -> None:
+    """The answer comes last, where a terminal leaves it in view."""
+    from cgan_jax.report import effect_words
+
+    terminal.show_table(effect_words.normalised_table(effect, effect.years))
+    if len(effect.exceedances):
+        terminal.show_table(effect_words.avoided_table(effect.exceedances))
+    elif not effect.record.unit:
+        terminal.say("Exceedances are not counted, since the unit is unknown. Give it with --unit.", "")
+    terminal.show_pairs(effect_words.figures(effect))
+    terminal.say("", *effect.notes, *effect_words.caveats(effect), "", effect.sentence)

@@ -1,0 +1,1 @@
+"""What an intervention changed, beyond what weather or control stations account for."""

@@ -1,0 +1,110 @@
+"""The change after a date, and its interval from placebo dates.
+
+A site drifts against any expectation. So the change is the ratio of measured to expected after the date, over that
+ratio in the year before. The same figure at dates when nothing happened shows how large it comes out by drift alone.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+from scipy.special import stdtrit
+
+from cgan_jax.effects.timeline import MIN_CAPTURE, MIN_DAYS_BEFORE, YEAR_DAYS, Timeline
+from cgan_jax.errors import UserError
+
+HALF_YEAR_DAYS = 182  # placebos nearer than this to each other share most of their error
+MIN_PLACEBOS = 13
+
+
+class Error(NamedTuple):
+    """Of the logarithm of a ratio: Student's t, since a few years hold only a few independent placebos."""
+
+    scale: float
+    freedom: float
+
+    def quantile(self, share: float | np.ndarray) -> np.ndarray:
+        return self.scale * stdtrit(self.freedom, share)
+
+
+class Ledger:
+    """Running totals by day of the hours that are both measured and expected. A span is from one day up to another."""
+
+    def __init__(
+        self, measured: Float[np.ndarray, " hours"], expected: Float[np.ndarray, " hours"], timeline: Timeline
+    ) -> None:
+        self.timeline = timeline
+        both = np.isfinite(measured + expected)
+        by_day = np.where(both, [measured, expected, both], 0).reshape(3, -1, 24).sum(axis=2)
+        self._totals = np.pad(by_day.cumsum(axis=1), [(0, 0), (1, 0)])
+        self._first = timeline.learnt.start // 24
+        self._learnt_days = max(MIN_DAYS_BEFORE, int(both[timeline.learnt].sum()) // 24)
+
+    def ratio(self, start: Int[np.ndarray, "..."] | int, end: Int[np.ndarray, "..."] | int) -> np.ndarray:
+        """Measured over expected. NaN for a span with too few hours."""
+        measured, expected, hours = self._totals[:, end] - self._totals[:, start]
+        enough = (hours >= MIN_CAPTURE * 24 * (end - start)) & (expected > 0)
+        return measured / np.where(enough, expected, np.nan)
+
+    def placebos(self, days: int) -> pd.DataFrame:
+        """A period of so many `days` from every week before the date, against the year before it and the year after.
+
+        The year after doubles the cases, and is as fair: a drift has no direction. All of them end before the date.
+        """
+        days, since = self._placebo_days(days), self.timeline.day
+        late = np.arange(since - days, self._first + YEAR_DAYS - 1, -7)[::-1]
+        early = np.arange(self._first, since - YEAR_DAYS - days + 1, 7)
+        starts = np.concatenate([late, early])
+        years = np.concatenate([late - YEAR_DAYS, early + days])
+        columns = {
+            "start": self.timeline.hours[24 * starts],
+            "days": days,
+            "compared_with": np.where(years < starts, "year before", "year after"),
+            "ratio": self.ratio(starts, starts + days) / self.ratio(years, years + YEAR_DAYS),
+        }
+        return pd.DataFrame(columns).query("0 < ratio < inf").reset_index(drop=True)
+
+    def error(self, days: int) -> Error:
+        """Of the change over a period of so many `days`."""
+        placebos, placebo_days = self.placebos(days), self._placebo_days(days)
+        if len(placebos) < MIN_PLACEBOS:
+            raise UserError(
+                f"The years before {self.timeline.since.date()} have too many gaps for the placebo dates that give "
+                "the interval. Give more of them."
+            )
+        # About zero, not about their mean: a trend that was under way is no effect either.
+        scale = np.sqrt(np.mean(np.log(placebos["ratio"]) ** 2))
+        # A period longer than any placebo lies further from its year before, and a trend's error grows as that does.
+        stretch = (YEAR_DAYS + days) / (YEAR_DAYS + placebo_days)
+        return Error(float(scale * stretch), self._learnt_days / max(placebo_days, HALF_YEAR_DAYS))
+
+    def _placebo_days(self, days: int) -> int:
+        """As long as the period itself, if that leaves half a year of dates to try."""
+        return min(days, self._learnt_days - YEAR_DAYS - HALF_YEAR_DAYS)
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """Means in the record's unit. `low` to `high` is the 90% interval of the change."""
+
+    measured: float
+    expected: float
+    change: float
+    low: float
+    high: float
+    change_percent: float
+    low_percent: float
+    high_percent: float
+
+    @classmethod
+    def of(cls, measured: float, expected: float, error: Error) -> "Change":
+        expectations = expected * np.exp(error.quantile(np.array([0.5, 0.95, 0.05])))
+        changes = measured - expectations
+        return cls(float(measured), float(expected), *changes.tolist(), *(100 * changes / expectations).tolist())
+
+    @property
+    def clear(self) -> bool:
+        """Whether the interval excludes zero."""
+        return not self.low <= 0 <= self.high

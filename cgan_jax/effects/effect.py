@@ -1,0 +1,88 @@
+"""`effect`: read a record, generate what a period would have been, and compare."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+from cgan_jax.effects.result import Effect, answer
+from cgan_jax.effects.sources import by_covariates, by_network
+from cgan_jax.effects.timeline import Dates, Timeline
+from cgan_jax.errors import Setting, UserError, check_whole
+from cgan_jax.filling.years import counted_limits
+from cgan_jax.fitting.preparing import Data, Recipe, read_with_recipe
+from cgan_jax.limits.choice import Choice, OwnLimits
+from cgan_jax.limits.measured import remarks
+from cgan_jax.readers.reading import ReadingFlags, Source, as_options
+from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
+
+log = logging.getLogger("cgan_jax")
+
+
+def effect(
+    data: Data,
+    since: object,
+    until: object = None,
+    *,
+    network: Source | None = None,
+    config: Recipe = None,
+    overrides: Mapping[str, Any] | None = None,
+    standard: str | None = None,
+    limits: OwnLimits = None,
+    seed: int = 0,
+    **flags: Unpack[ReadingFlags],
+) -> Effect:
+    """What changed from a date on, beyond what the covariates or the control stations account for.
+
+    Args:
+        data: A record of one pollutant, or what `read` takes. It needs two years before `since`.
+        since: The intervention's first day, such as "2020-03-23". Nothing from then on is learnt from.
+        until: The last day to judge. By default, the record's last.
+        network: Control stations, as for `fill`. Give either these or `covariates`.
+        config: The recipe of the generator that covariates need; the hourly one by default.
+        overrides: Changes to its fields, as in `{"data.holidays": "GB-ENG"}`.
+        standard: Count exceedances of this standard alone.
+        limits: Further limits such as "day:50:18", or a table of them.
+        seed: Of the members. The same seed gives the same answer.
+        **flags: The reading flags, among them `covariates` and `covariate_file`.
+
+    Returns:
+        The change with its 90% interval, its tables, and `write(folder)` for its page.
+    """
+    check_whole("seed", seed, 0, 2**63 - 1)
+    dates, choice = Dates.parse(since, until), Choice.of(standard, limits)
+    as_options(flags)  # refuses an unknown keyword in its own words
+    overrides = {**(overrides or {}), **{f"data.{name}": value for name, value in flags.items()}}
+    joint, settings = read_with_recipe(data, config, overrides)
+    record = _one_amount(joint)
+    if (joint.covariates is None) == (network is None):
+        raise UserError(
+            "Give one thing to compare with: either the weather, as in ",
+            Setting("covariates", "ws,wd,temp"),
+            ", or control stations with ",
+            Setting("network"),
+            ".",
+        )
+    timeline = Timeline.of(record.to_series(), dates)
+    counted, notes = counted_limits(record, choice), remarks(record)
+
+    log.info("%s. Learning from the time before %s", record.title, timeline.since.date())
+    if joint.covariates is not None:
+        expectation = by_covariates(record, joint.covariates, timeline, settings, seed)
+        notes += joint.covariates.notes
+    else:
+        expectation = by_network(record, network, timeline, settings, seed)
+    return answer(record, timeline, expectation, counted, notes)
+
+
+def _one_amount(joint: JointRecord) -> Record:
+    if len(joint.records) > 1:
+        raise UserError("An effect is of one pollutant at a time. Give ", Setting("pollutant"), " a single name.")
+    record = joint.records[0].as_measured()
+    if record.floor < 0 or record.values.mean() <= 0:
+        raise UserError(
+            f"{record.pollutant} is not an amount above zero, so it has no change in per cent. Check ",
+            Setting("pollutant"),
+            ".",
+        )
+    return record

@@ -1,0 +1,83 @@
+"""What the hours would have been, by the weather or by control stations. Neither learns from the time after the date.
+
+Each gives members of every hour that come from a fit which has not seen that hour, so that the years before the date
+are judged just as the time after it is.
+"""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from cgan_jax.config import Config
+from cgan_jax.effects.timeline import FOLDS, MIN_CAPTURE, UNLEARNT, Timeline
+from cgan_jax.errors import Setting, UserError
+from cgan_jax.filling.neighbours import read_network
+from cgan_jax.filling.predictors import Predictors
+from cgan_jax.filling.relation import Relation
+from cgan_jax.readers.reading import Source
+from cgan_jax.records.calendar import Calendar
+from cgan_jax.records.covariates import Covariates
+from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
+
+MEMBERS = 60
+
+
+class Expectation(NamedTuple):
+    members: Float[np.ndarray, "members hours"]  # NaN at the hours of which the source knows nothing
+    method: str  # "covariates" or "network"
+    names: list[str]  # of the covariates or the stations
+
+
+def by_covariates(record: Record, covariates: Covariates, timeline: Timeline, config: Config, seed: int) -> Expectation:
+    """From the hourly generator, trained on the covariates."""
+    from cgan_jax.sampling.expectation import out_of_fold  # control stations need no JAX
+
+    values = covariates.values.reindex(timeline.hours)
+    measured = record.to_series().reindex(timeline.hours).notna().to_numpy()
+    informed = values.notna().any(axis=1).to_numpy()
+    timeline.check(measured & informed, "measured and have a covariate")
+    # The placebos would know nothing of the larger error that comes without it.
+    shares = values[timeline.after][(measured & informed)[timeline.after]].notna().mean()
+    if shares.min() < MIN_CAPTURE:
+        raise UserError(
+            f"{shares.idxmin()} is known in only {shares.min():.0%} of the hours from {timeline.since.date()} on. "
+            "Leave it out of ",
+            Setting("covariates"),
+            ", or give more of it.",
+        )
+    joint = JointRecord((_learnt_part(record, timeline),), dataclasses.replace(covariates, values=values))
+    members = out_of_fold(joint, config, timeline.folds(), MEMBERS, seed)
+    return Expectation(np.where(informed, members, np.nan), "covariates", list(values))
+
+
+def by_network(record: Record, network: Source, timeline: Timeline, config: Config, seed: int) -> Expectation:
+    """From the regression on neighbours that `fill` uses."""
+    learnt = _learnt_part(record, timeline)
+    stations = read_network(learnt, network, config.data).stations.reindex(timeline.hours)
+    predictors = Predictors(stations, Calendar.of(config.data), learnt_hours=timeline.learnt.stop)
+    measured = record.to_series().reindex(timeline.hours).notna().to_numpy()
+    timeline.check(measured & predictors.covered, "measured at the site and at a control station")
+
+    folds = timeline.folds()
+    members = np.empty((MEMBERS, len(folds)))
+    for fold in range(FOLDS):
+        relation = Relation(predictors, np.where(folds == fold, np.nan, learnt.values))
+        for number, member in enumerate(members):
+            # Drawn in two parts, so that not even the random numbers before the date depend on the time after it.
+            rng = np.random.default_rng([seed, fold, number])
+            noise = [relation.noise(rng, part) for part in (slice(timeline.after.start), timeline.after)]
+            hours = relation.roots.undo(relation.expected + np.concatenate(noise))
+            np.copyto(member, hours, where=folds == fold)
+            if number % FOLDS == fold:
+                np.copyto(member, hours, where=folds == UNLEARNT)
+    return Expectation(np.maximum(members, 0), "network", list(stations))
+
+
+def _learnt_part(record: Record, timeline: Timeline) -> Record:
+    """On the timeline's hours, and without the values that nothing may learn from."""
+    hours: pd.Series = record.to_series().reindex(timeline.hours).where(timeline.folds() != UNLEARNT)
+    return dataclasses.replace(record, values=hours, measured=hours.notna())

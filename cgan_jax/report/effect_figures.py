@@ -1,0 +1,83 @@
+"""An effect's evidence: measured against expected, the running difference, the placebos, and the months."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cgan_jax.records.names import pretty_unit
+from cgan_jax.report.effect_words import normalised_name
+from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, date_axis, png
+
+if TYPE_CHECKING:
+    from cgan_jax.effects.result import Effect
+
+
+@png
+def measured_and_expected(effect: "Effect") -> Figure:
+    figure, axes = _dated_axes(effect, _quantity(effect))
+    days = effect.days.set_index("date").loc[effect.since - pd.Timedelta(weeks=52) :]
+    # Weeks are counted from the date, so that none straddles it.
+    sums = days[["measured", "expected"]].mul(days["hours"], axis=0).assign(hours=days["hours"]).resample("7D").sum()
+    weeks = sums.div(sums["hours"], axis=0)[sums["hours"] > 0].reindex(sums.index).shift(freq="84h")
+    axes.fill_between(weeks.index, weeks["measured"], weeks["expected"], color=NEUTRAL, alpha=0.15, linewidth=0)
+    axes.plot(weeks["expected"], color=SYNTHETIC, label="Expected")
+    axes.plot(weeks["measured"], color=REAL, label="Measured")
+    axes.set_ylim(bottom=0)
+    return _finish(figure, axes)
+
+
+@png
+def running_difference(effect: "Effect") -> Figure:
+    figure, axes = _dated_axes(effect, f"Sum of daily differences ({pretty_unit(effect.record.unit)})")
+    days = effect.days.set_index("date").dropna(subset="running").shift(freq="D")  # each sum is of a day's end
+    axes.axhline(0, color=NEUTRAL, linewidth=0.6)
+    low, high = days["running_low"], days["running_high"]
+    axes.fill_between(days.index, low, high, color=SYNTHETIC, alpha=0.2, linewidth=0, label="By drift alone (90%)")
+    axes.plot(days["running"], color=REAL, label="Measured less expected")
+    return _finish(figure, axes)
+
+
+@png
+def placebos(effect: "Effect") -> Figure:
+    figure, axes = _dated_axes(effect, "Change (%)")
+    axes.axhline(0, color=NEUTRAL, linewidth=0.6)
+    for year, rows in effect.placebos.groupby("compared_with", sort=False):
+        fill = "full" if year == "year before" else "none"
+        label = f"Placebo, against the {year}"
+        axes.plot(rows["start"], rows["change_percent"], "o", color=NEUTRAL, fillstyle=fill, markersize=3, label=label)
+    axes.plot([effect.since] * 2, [effect.low_percent, effect.high_percent], color=REAL, linewidth=3)
+    axes.plot(
+        [effect.since], [effect.change_percent], "o", color=REAL, markersize=8, label="The change, with its interval"
+    )
+    axes.set_xmargin(0.02)
+    return _finish(figure, axes)
+
+
+@png
+def months(effect: "Effect") -> Figure:
+    figure, axes = _dated_axes(effect, _quantity(effect))
+    table = effect.months.set_index(pd.to_datetime(effect.months["month"])).asfreq("MS").shift(14, freq="D")
+    measured = table["measured"].where(table["normalised"].notna())
+    axes.plot(measured, color=REAL, linewidth=0.8, label="Measured")
+    axes.plot(table["normalised"], color=SYNTHETIC, label=normalised_name(effect))
+    axes.set_ylim(bottom=0)
+    return _finish(figure, axes)
+
+
+def _quantity(effect: "Effect") -> str:
+    return f"{effect.record.pollutant} ({pretty_unit(effect.record.unit)})"
+
+
+def _dated_axes(effect: "Effect", ylabel: str) -> tuple[Figure, Axes]:
+    figure = Figure((10, 3.2), layout="constrained")
+    axes = figure.add_subplot(ylabel=ylabel, xmargin=0.005)
+    axes.axvline(effect.since, color="black", linewidth=0.8, linestyle="--", label=str(effect.since.date()))
+    return figure, axes
+
+
+def _finish(figure: Figure, axes: Axes) -> Figure:
+    date_axis(axes)
+    figure.legend(loc="outside lower center", ncols=4)
+    return figure

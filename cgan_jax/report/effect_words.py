@@ -1,0 +1,119 @@
+"""An effect in plain words, and as tables of text."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from cgan_jax.errors import listing
+from cgan_jax.records.names import pretty_unit
+from cgan_jax.report.numbers import number
+
+if TYPE_CHECKING:
+    from cgan_jax.effects.result import Effect
+
+
+def sentence(effect: "Effect") -> str:
+    period = f"From {_date(effect.since)} to {_date(effect.until)}"
+    if not effect.clear:
+        return (
+            f"{period} there was no clear change in {effect.record.title}: {_signed(effect.change_percent)}% against "
+            f"what was expected from {_basis(effect)}, with a 90% interval of {_interval(effect)}."
+        )
+    least, most = sorted([abs(effect.low_percent), abs(effect.high_percent)])
+    return (
+        f"{period}, {effect.record.title} was {_percent(abs(effect.change_percent))}% "
+        f"{'lower' if effect.change < 0 else 'higher'} than expected from {_basis(effect)}, "
+        f"with a 90% interval of {_percent(least)} to {_percent(most)}%."
+    )
+
+
+def _basis(effect: "Effect") -> str:
+    if effect.method == "covariates":
+        return f"the conditions ({listing(effect.names, most=8)})"
+    return "one control station" if len(effect.names) == 1 else f"{len(effect.names)} control stations"
+
+
+def caveats(effect: "Effect") -> list[str]:
+    if effect.method == "covariates":
+        lines = [
+            "This is a change beyond the weather, or whatever else the covariates describe, and not proof of its "
+            "cause: all else that changed at the time is in it too.",
+            "A covariate that the intervention itself changed, such as traffic, hides that part of the effect.",
+        ]
+    else:
+        lines = [
+            "This is a change beyond the weather that the control stations saw too, and not proof of its cause: all "
+            "else that changed at this site alone is in it.",
+            "Control stations hide whatever they shared: a change that reached them as well is missing from it.",
+        ]
+    days, placebo_days = (effect.until - effect.since).days + 1, effect.placebos["days"].iloc[0]
+    if placebo_days < days:
+        lines.append(
+            f"The years before the date hold placebos of only {placebo_days} days, so their error is stretched to "
+            f"the period's {days:,}. A shorter period would have a surer interval."
+        )
+    return lines
+
+
+def figures(effect: "Effect") -> list[tuple[str, str]]:
+    unit = pretty_unit(effect.record.unit)
+    change, low, high = (_signed_like(each, effect.expected) for each in (effect.change, effect.low, effect.high))
+    return [
+        ("Measured", f"{number(effect.measured, effect.expected)} ({unit}), the mean of {effect.hours:,} hours"),
+        ("Expected", f"{number(effect.expected)} in the same hours, at the level of the year before"),
+        ("Change", f"{change} ({low} to {high}), or {_signed(effect.change_percent)}% ({_interval(effect)})"),
+        ("Interval", f"90%, from {len(effect.placebos)} placebo periods before the date"),
+        ("Expected from", listing(effect.names, most=40)),
+        ("They explain", f"{effect.explained:.0%} of the changes from day to day, in quarters that were left out"),
+    ]
+
+
+def avoided_table(rows: pd.DataFrame) -> pd.DataFrame:
+    """Standards that share a level share a row, since what they allow does not matter here."""
+    rows, count = rows.drop_duplicates(["period", "level", "unit"]), "{:,}".format
+    counted = rows["period"].map({"hour": "Hours", "day": "Days", "8h": "Days with 8 hours"})
+    columns = {
+        "Exceedances": counted + " above " + rows["level"].map("{:g} ".format) + rows["unit"].map(pretty_unit),
+        "Measured": rows["measured"].map(count),
+        "Expected": rows["expected"].map(count),
+        "Avoided": rows["avoided"].map(count),
+        "90% range": rows["low"].map(count) + " to " + rows["high"].map(count),
+        "Year before": rows["measured_before"].map(count) + " for " + rows["expected_before"].map(count) + " expected",
+    }
+    return pd.DataFrame(columns)
+
+
+def normalised_table(effect: "Effect", rows: pd.DataFrame) -> pd.DataFrame:
+    """Of the years or of the months."""
+    columns = {
+        rows.columns[0].capitalize(): rows.iloc[:, 0].astype(str),
+        "Measured": rows["measured"].map(number),
+        normalised_name(effect): rows["normalised"].map(number),
+        "Hours compared": rows["capture"].map("{:.0%}".format),
+    }
+    return pd.DataFrame(columns)
+
+
+def normalised_name(effect: "Effect") -> str:
+    return "In usual weather" if effect.method == "covariates" else "With the controls as usual"
+
+
+def _date(date: pd.Timestamp) -> str:
+    return f"{date.day} {date:%B %Y}"
+
+
+def _interval(effect: "Effect") -> str:
+    return f"{_signed(effect.low_percent)} to {_signed(effect.high_percent)}%"
+
+
+def _percent(value: float) -> str:
+    """Whole, unless that would hide on which side of zero it lies."""
+    return f"{value:,.0f}" if abs(value) >= 1 else f"{value:.1g}"
+
+
+def _signed(percent: float) -> str:
+    return f"+{_percent(percent)}" if percent > 0 else _percent(percent)
+
+
+def _signed_like(value: float, like: float) -> str:
+    return f"+{number(value, like)}" if value > 0 else number(value, like)
