@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from cgan_jax.limits.assessment import Assessment
 
 DEFAULT_FOLDER = Path("runs", "assessment")
+MOST_REMARKS = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,13 +37,22 @@ def run(args: argparse.Namespace) -> None:
     caveats = [*assessment.notes, *(f"Skipped {name}. {reason}" for name, reason in skipped.items())]
     if args.json:
         terminal.show_json(verdicts.as_json(assessment.table))
-        verdicts.aside(*verdicts.remark_lines(assessment), *caveats)
+        verdicts.aside(*_remarks(assessment), *caveats)
     else:
         _show(assessment, caveats)
     verdicts.after_writing(failure, args.out)
     if not failure:
         say = verdicts.aside if args.json else terminal.say
         say(f"Page: {page}", f"Table: {page.with_suffix('.csv')}")
+
+
+def _remarks(assessment: "Assessment") -> list[str]:
+    """Nearly every record has some invalid hours. Of many, only those with more to say are printed."""
+    if len(assessment.remarks) <= MOST_REMARKS:
+        return verdicts.remark_lines(assessment.remarks)
+    notable = {name: remarks for name, remarks in assessment.remarks.items() if len(remarks) > 1}
+    others = len(assessment.remarks) - len(notable)
+    return [*verdicts.remark_lines(notable), f"The page says what was left out of {others} more records."]
 
 
 def _show(assessment: "Assessment", caveats: list[str]) -> None:
@@ -53,7 +63,7 @@ def _show(assessment: "Assessment", caveats: list[str]) -> None:
     several = assessment.table["station"].nunique(dropna=False) > 1
     tables = limit_tables.ranked_tables if several else limit_tables.real_year_tables
     if assessment.remarks:
-        terminal.say(*verdicts.remark_lines(assessment), "")
+        terminal.say(*_remarks(assessment), "")
     verdicts.show_tables(tables(assessment.table, assessment.definitions))
     terminal.say(verdicts.LEGEND, verdicts.MARKS, "The cut in every hour would have met all the limits in its row.", "")
     if caveats:

@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
 
     failure = verdicts.try_writing(write)
     skipped = verdicts.skipped_in_words(risk, add_arguments)
-    notes = [*verdicts.remark_lines(risk), *risk.notes]
+    notes = [*verdicts.remark_lines(risk.remarks), *risk.notes]
     if args.json:
         facts = {"record": title, "unit": risk.unit, "level": risk.level, "scale": risk.scale, "note": CAVEAT}
         tables = {"limits": verdicts.as_json(risk.limits), "real": verdicts.as_json(risk.real)}

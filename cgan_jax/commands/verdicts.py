@@ -3,7 +3,7 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,9 +48,8 @@ def skipped_in_words(
     return {name: error.worded(parser.spell) for name, error in result.skipped.items()}
 
 
-def remark_lines(result: "Assessment | Risk") -> Iterator[str]:
-    for name, remarks in result.remarks.items():
-        yield f"{name}. {' '.join(remarks)}"
+def remark_lines(remarks: Mapping[str, list[str]]) -> list[str]:
+    return [f"{name}. {' '.join(sentences)}" for name, sentences in remarks.items()]
 
 
 def show_tables(tables: Iterable[tuple[str, "pd.DataFrame"]]) -> None:

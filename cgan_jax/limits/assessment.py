@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack, cast
 
 import pandas as pd
@@ -12,8 +12,9 @@ from cgan_jax.errors import Setting, UserError
 from cgan_jax.limits.choice import Choice, OwnLimits
 from cgan_jax.limits.limits import Limit
 from cgan_jax.limits.measured import assess_record, remarks
-from cgan_jax.readers.reading import ReadingFlags, Source, as_options, read_stations
+from cgan_jax.readers.reading import ReadingFlags, Source, as_options, read_everything
 from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.names import POLLUTANTS
 from cgan_jax.records.record import Record
 from cgan_jax.records.summary import credit
 
@@ -69,7 +70,12 @@ def _as_records(source: object) -> Sequence[Record]:
 
 
 def assess_source(source: Source, options: DataConfig, choice: Choice) -> Assessment:
-    return assess_records(read_stations(source, options), {}, choice)
+    named = list(dict.fromkeys(limit.pollutant for limit in choice.limits if limit.pollutant))
+    if options.pollutant or set(named) <= set(POLLUTANTS):
+        return assess_records(*read_everything(source, options), choice)
+    # A quantity such as H2S is read only when it is asked for. That the files lack one of them is no failure.
+    records, refused = read_everything(source, replace(options, pollutant=",".join(named)))
+    return assess_records(records, {name: error for name, error in refused.items() if name not in named}, choice)
 
 
 def assess_records(

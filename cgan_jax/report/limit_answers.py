@@ -156,7 +156,7 @@ def _other_limits(missed: pd.DataFrame, limit: Limit, count: int) -> list[str]:
     """A station may meet the limit that a sentence is about, and miss another."""
     anywhere = missed["place"].nunique()
     return (
-        [f"With the standard's other limits for {limit.pollutant}, the count is {anywhere} stations."]
+        [f"Counting the standard's other limits for {limit.pollutant}, that makes {anywhere} stations."]
         if anywhere > count
         else []
     )

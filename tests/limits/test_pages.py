@@ -54,7 +54,7 @@ def test_a_station_that_misses_only_another_limit_is_counted_too():
     hours = 0 * hourly(365) + 10
     hours["2021-01-10"] = 300
     answer = assessment_answers(assess([steady(45, 365, "A"), record_of(hours, station="B")], standard="2008"))[0]
-    assert re.match(r"1 of 2 stations was above .* the count is 2 stations", str(answer))
+    assert re.match(r"1 of 2 stations was above .* that makes 2 stations", str(answer))
 
 
 def test_users_text_stays_text_in_the_page_the_chart_and_the_table(tmp_path):
