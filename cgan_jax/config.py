@@ -58,6 +58,7 @@ class DataConfig:
     timezone: str | None = flag("move the record to this clock, such as Europe/London")
     holidays: str | None = flag("count this country's or region's holidays as non-working, such as ES-MD")
     hemisphere: Literal["north", "south"] | None = flag("south puts winter in June to August")
+    decimal: Literal["point", "comma"] | None = flag("the decimal mark, where the numbers cannot tell, as in 3,401")
     where: tuple[str, ...] | None = flag("keep only the rows with these values, as COLUMN=V1,V2; may be repeated")
     encoding: str | None = flag("the files' encoding, where it is not recognised, such as gbk")
     covariates: str | None = flag("columns to condition on, such as ws,wd,temp", comma_list=True)

@@ -7,6 +7,7 @@ import numpy as np
 FORMAT = 2
 # The config fields that format 2 added, each with the value under which it does what format 1 did.
 ADDED_FIELDS: dict[str, Any] = {
+    "data.decimal": None,
     "data.where": None,
     "data.encoding": None,
     "data.covariates": None,
