@@ -9,6 +9,9 @@ import pandas as pd
 
 from cgan_jax.config import Config
 from cgan_jax.errors import Setting, UserError
+from cgan_jax.evaluation import inputs
+from cgan_jax.evaluation.contest import score_folds
+from cgan_jax.evaluation.outside import score_outside
 from cgan_jax.evaluation.results import Results, stored_scores, write_results
 from cgan_jax.evaluation.scores import as_table
 from cgan_jax.fitting.chunks import plan, train_chunks
@@ -67,8 +70,32 @@ def train(record: Record | JointRecord, config: Config, workdir: str | PathLike[
     return Model(folder)
 
 
-def evaluate(workdir: str | PathLike[str]) -> pd.DataFrame:
-    """Judge a workdir's runs anew, rewrite its tables and report, and return the rows of `scores.csv`."""
+def evaluate(
+    workdir: str | PathLike[str] | None = None,
+    *,
+    real: inputs.Data | None = None,
+    synthetic: inputs.Data | None = None,
+    train: inputs.Data | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """Score a workdir's runs anew and rewrite its report, or score another tool's data.
+
+    Args:
+        workdir: A finished training. With `synthetic`, a folder that `write_folds` wrote and a tool has filled.
+        real: In place of a workdir: files, a record, a DataFrame, an array [samples, length], or (array, labels).
+        synthetic: The data to score, in any of those forms. Dated hours are scored as a series too.
+        train: What the tool learnt from, if not `real`.
+        overrides: Reading flags, the calendar and the folds, as in `{"data.station": 4}`.
+
+    Returns:
+        Rows as in `scores.csv`.
+    """
+    if workdir is None and real is not None and synthetic is not None:
+        return score_outside(real, synthetic, train, Config().override(overrides or {}).data).scores
+    if workdir is None or real is not None or train is not None or overrides:
+        raise UserError("Give a workdir, or ", Setting("real"), " and ", Setting("synthetic"), ".")
+    if synthetic is not None:
+        return score_folds(workdir, synthetic).scores
     model = load(workdir)
     if not model.finished:
         raise UserError(f"Training in {workdir} has not finished. Run the same command again to resume it.")

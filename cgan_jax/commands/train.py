@@ -37,5 +37,5 @@ def run(args: argparse.Namespace) -> None:
     terminal.show_table(
         run_tables.rmse_table(model.workdir.read_table("rmse", ["run", "season", "day_type", "rmse", "real_rmse"]))
     )
-    evaluate.show_scores(stored_scores(model), model.record)
+    evaluate.show_scores(stored_scores(model), *model.records)
     terminal.say(f"Report: {model.workdir.report}")

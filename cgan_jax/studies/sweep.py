@@ -83,7 +83,7 @@ def _scored(folders: Mapping[str, Workdir], varied: Sequence[str]) -> pd.DataFra
     for name, folder in folders.items():
         model, config = Model(folder), folder.config
         known = pd.concat([stored_scores(model), baselines.get(config.data)])
-        scores = write_results(model, known.drop_duplicates(["source", "run", "fold"])).scores
+        scores = write_results(model, known).scores
         baselines[config.data] = scores[scores["source"] != "synthetic"]
         settings = {"variant": name} | {field: config.flat()[field] for field in varied}
         tables.append(pd.DataFrame([settings]).merge(run_scores(config, scores), how="cross"))
