@@ -33,9 +33,8 @@ def run(args: argparse.Namespace) -> None:
         )
     terminal.say(run_tables.computing_time(model.history))
     terminal.say(*(f"Run {run.index} diverged, and is left out." for run in model.runs if run.diverged), "")
-    terminal.say("The paper's RMSE to each class's mean profile, over runs. The real days' own is the right value.")
-    terminal.show_table(
-        run_tables.rmse_table(model.workdir.read_table("rmse", ["run", "season", "day_type", "rmse", "real_rmse"]))
-    )
+    if len(rmse := model.workdir.read_table("rmse")):
+        terminal.say("The paper's RMSE to each class's mean profile, over runs. The real days' own is the right value.")
+        terminal.show_table(run_tables.rmse_table(rmse))
     evaluate.show_scores(stored_scores(model), *model.records)
     terminal.say(f"Report: {model.workdir.report}")

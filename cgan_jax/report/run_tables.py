@@ -1,4 +1,6 @@
-"""Trainings and their comparison as tables of text."""
+"""A training as tables of text."""
+
+from collections.abc import Mapping
 
 import pandas as pd
 
@@ -14,11 +16,11 @@ def rmse_table(rmse: pd.DataFrame) -> pd.DataFrame:
     return table.map(number, like=rmse["real_rmse"].mean()).reset_index()
 
 
-def loss_table(epochs: pd.DataFrame) -> pd.DataFrame:
-    last = epochs[epochs["epoch"] == epochs["epoch"].max()][["loss_g", "loss_d"]]
+def last_epoch_table(epochs: pd.DataFrame, titles: Mapping[str, str]) -> pd.DataFrame:
+    last = epochs[epochs["epoch"] == epochs["epoch"].max()].drop(columns=["run", "epoch", "seconds"])
     table = last.agg(["min", "median", "mean", "std", "max"]).T.map(number)
     table = table.set_axis(["Min", "Median", "Mean", "Deviation", "Max"], axis=1)
-    return table.set_axis(["Generator", "Discriminator"]).rename_axis("Loss in the last epoch").reset_index()
+    return table.rename(index=titles).rename_axis("In the last epoch").reset_index()
 
 
 def computing_time(epochs: pd.DataFrame) -> str:

@@ -14,16 +14,17 @@ from cgan_jax.sampling.model import Model
 class Training(NamedTuple):
     curves: bytes
     time: str
-    rmse: pd.DataFrame
-    losses: pd.DataFrame
+    rmse: pd.DataFrame | None
+    last_epoch: pd.DataFrame
 
 
 def training_part(model: Model, results: Results) -> Training:
     epochs = results.epochs[results.epochs["run"].isin([run.index for run in model.healthy])]
     unit = pretty_unit(model.record.unit)
+    titles = model.method.titles
     return Training(
-        curves=run_figures.curves({"Median and range of the runs": epochs}, real_rmse(model.days), unit),
+        curves=run_figures.curves({"Median and range of the runs": epochs}, real_rmse(model.days), unit, titles),
         time=run_tables.computing_time(results.epochs),
-        rmse=run_tables.rmse_table(results.rmse),
-        losses=run_tables.loss_table(epochs),
+        rmse=run_tables.rmse_table(results.rmse) if len(results.rmse) else None,
+        last_epoch=run_tables.last_epoch_table(epochs, titles),
     )
