@@ -20,18 +20,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     series.add_argument("--end", metavar="DATE", help="the last day, inclusive")
     series.add_argument("--members", type=int, metavar="M", help="how many series (default: 1)")
     series.add_argument("--level-of", type=int, metavar="YEAR", help="keep to the trend's level in this year")
+    series.add_argument("--covariate-file", metavar="PATH", help="the covariates of those dates, or a scenario")
 
 
 def run(args: argparse.Namespace) -> None:
     from cgan_jax.sampling.model import load
     from cgan_jax.storage.exports import check_destination, write_table
 
-    check_destination(args.out, [], "sample")
+    check_destination(args.out, [args.covariate_file] if args.covariate_file else [], "sample")
     model = load(args.workdir)
     asked = {
-        name: getattr(args, name) for name in ("days", "season", "day_type", "start", "end", "members", "level_of")
+        name: getattr(args, name)
+        for name in ("days", "season", "day_type", "start", "end", "members", "level_of", "covariate_file")
     }
-    rows = write_table(args.out, model.pieces(args.seed, args.run, **asked))
-    terminal.say_written(args.out, rows, model.record)
-    if args.start:
-        terminal.say(model.level_in_words(int(args.start[:4]), args.level_of))
+    table = model.table(args.seed, args.run, **asked)
+    rows = write_table(args.out, table.pieces)
+    terminal.say_written(args.out, rows, *model.records)
+    for note in table.notes:
+        terminal.say(note)

@@ -57,9 +57,9 @@ def show_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
-def say_written(path: object, rows: int, record: "Record") -> None:
+def say_written(path: object, rows: int, *records: "Record") -> None:
+    from cgan_jax.records.joint import JointRecord
     from cgan_jax.records.names import pretty_unit
 
-    say(
-        f"Wrote {rows:,} rows to {path}: {record.title}; {pretty_unit(record.unit)}; clock {record.clock or 'unknown'}."
-    )
+    units = ", ".join(pretty_unit(record.unit) for record in records)
+    say(f"Wrote {rows:,} rows to {path}: {JointRecord(records).title}; {units}; clock {records[0].clock or 'unknown'}.")

@@ -8,24 +8,33 @@ from typing import Any, TypeAlias
 from cgan_jax.config import Config, load_config
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.filling.filling import Filling
-from cgan_jax.readers.reading import ReadingFlags, Source, read_record
+from cgan_jax.readers.reading import ReadingFlags, Source, read_joint
 from cgan_jax.records.days import check_trainable, days_of
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import Record
 
 Data: TypeAlias = Record | JointRecord | Source | None
 Recipe: TypeAlias = Config | str | Path | None
+HOURLY = "configs/hourly.py"
 log = logging.getLogger("cgan_jax")
 
 
 def read_with_recipe(data: Data, config: Recipe, overrides: Mapping[str, Any] | None) -> tuple[JointRecord, Config]:
-    settings = load_config(config).override(overrides or {})
-    return as_record(data, settings), settings
+    record = as_record(data, load_config(config).override(overrides or {}))
+    return record, recipe_for(record, config, overrides)
+
+
+def recipe_for(data: JointRecord, config: Recipe, overrides: Mapping[str, Any] | None) -> Config:
+    """Without a config, the default; or the hourly recipe, where the default cannot take the data."""
+    if config is None and (data.covariates or len(data.records) > 1):
+        config = HOURLY
+        log.info("With %s, the recipe is %s.", "covariates" if data.covariates else "several pollutants", HOURLY)
+    return load_config(config).override(overrides or {})
 
 
 def as_record(data: Data, config: Config) -> JointRecord:
     if not isinstance(data, Record | JointRecord):
-        return JointRecord.of(read_record(config.data.source if data is None else data, config.data))
+        return read_joint(config.data.source if data is None else data, config.data)
     if given := [name for name in ReadingFlags.__annotations__ if getattr(config.data, name) is not None]:
         raise UserError(
             Setting(f"data.{given[0]}"),

@@ -1,10 +1,11 @@
 """The trained model, as users hold it."""
 
+import dataclasses
 import logging
 from collections.abc import Iterator
 from functools import cached_property, partial
 from os import PathLike
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -18,13 +19,17 @@ from cgan_jax.methods.protocol import Method
 from cgan_jax.methods.trained import TrainedRun, choose
 from cgan_jax.methods.trial import sampling_digest
 from cgan_jax.records.calendar import CLASS_NAMES, period
+from cgan_jax.records.covariates import Covariates
 from cgan_jax.records.days import Days, held_out_fold, hour_folds
-from cgan_jax.sampling import tables
+from cgan_jax.sampling import scenario, tables
 from cgan_jax.sampling.facts import Facts
 from cgan_jax.sampling.runs import Runs
 from cgan_jax.sampling.sampler import Sampler, SeriesRequest
 from cgan_jax.sampling.spans import SAMPLERS
 from cgan_jax.storage.workdir import Workdir
+
+if TYPE_CHECKING:
+    from cgan_jax.readers.reading import Source
 
 MAX_DAYS = 5_000_000
 MAX_SPAN_DAYS = 73_050  # two centuries
@@ -118,6 +123,7 @@ class Model(Runs):
         end: str | None = None,
         members: int | None = None,
         level_of: int | None = None,
+        covariate_file: "Source | None" = None,
         seed: int = 0,
         run: int | None = None,
     ) -> pd.DataFrame:
@@ -131,22 +137,27 @@ class Model(Runs):
             end: Its last day, inclusive.
             members: How many series; one by default.
             level_of: Keep series to the trend's level in this year.
+            covariate_file: The covariates of those dates, or a scenario; a path or a DataFrame.
             seed: The same seed gives the same table.
             run: Take this run alone, and not all healthy ones.
 
         Returns:
             Days as `season,day_type,h00,...,h23`, or series as `member,date` and a column for each pollutant.
+            `attrs["notes"]` says which level and which covariates the series have.
         """
         single = {"days": days, "season": season, "day_type": day_type}
         series = {"start": start, "end": end, "members": members, "level_of": level_of}
-        return pd.concat(self.pieces(seed, run, **single, **series), ignore_index=True)
+        pieces, notes = self.table(seed, run, **single, **series, covariate_file=covariate_file)
+        whole = pd.concat(pieces, ignore_index=True)
+        whole.attrs["notes"] = notes
+        return whole
 
-    def pieces(self, seed: int, run: int | None, **asked: Any) -> Iterator[pd.DataFrame]:
+    def table(self, seed: int, run: int | None, **asked: Any) -> tables.Table:
         """`sample` in parts, for tables larger than memory."""
         check_whole("seed", seed, 0, 2**63 - 1)
         given = {name: value for name, value in asked.items() if value is not None}
         if {"days"} <= set(given) <= {"days", "season", "day_type"}:
-            return self._single_days(seed, run, **given)
+            return tables.Table(self._single_days(seed, run, **given), [])
         if {"start", "end"} <= set(given) and not {"days", "season", "day_type"} & set(given):
             return self._dated(seed, run, **given)
         raise UserError(
@@ -176,26 +187,32 @@ class Model(Runs):
     def years(
         self, dates: pd.DatetimeIndex, members: int, level_of: int | None, seed: int, run: int | None = None
     ) -> Iterator[Float[np.ndarray, "pollutants dates 24"]]:
-        """Each member's days, clipped and rounded as the record is."""
-        self._check_classes(np.unique(self.calendar.labels(dates)))
+        """Each member's days. The record's dates have their own covariates, and others those of the record's years."""
+        return self._series(SeriesRequest(dates, members, level_of, seed, self._record_covariates), run)
+
+    @cached_property
+    def _record_covariates(self) -> list[Covariates]:
+        if (covariates := self.data.covariates) is None:
+            return []
+        return [dataclasses.replace(covariates, values=covariates.values.loc[: self.data.hours[-1]])]
+
+    def _series(self, request: SeriesRequest, run: int | None) -> Iterator[Float[np.ndarray, "pollutants dates 24"]]:
+        self._check_classes(np.unique(self.calendar.labels(request.dates)))
         for levels in self.facts.levels:
-            levels.check_year(level_of)
-        series = self.sampler(run).members(
-            SeriesRequest(dates, members, level_of, seed, [self.data.covariates] if self.data.covariates else [])
-        )
+            levels.check_year(request.level_of)
+        series = self.sampler(run).members(request)
         if self.record.origin.neighbours:  # such a record has one pollutant
-            series = (days[None] for days in with_fill_error((days[0] for days in series), self.record, seed))
+            series = (days[None] for days in with_fill_error((days[0] for days in series), self.record, request.seed))
         return map(self._tidy, series)
 
-    def draw(self, labels: np.ndarray, rng: np.random.Generator, run: int | None = None) -> np.ndarray:
-        return self.draw_joint(labels, rng, run)[0]
+    def level_in_words(self, first_year: int, level_of: int | None) -> str:
+        """What `years` assumes from that year on."""
+        words = self._levels_in_words(first_year, level_of)
+        if self.data.covariates and first_year > self.data.hours[-1].year:
+            words += " " + scenario.borrowed_in_words(self.data.covariates)
+        return words
 
-    def series(
-        self, dates: pd.DatetimeIndex, members: int, level_of: int | None, seed: int, run: int | None
-    ) -> Iterator[np.ndarray]:
-        return (days[0] for days in self.years(dates, members, level_of, seed, run))
-
-    def level_in_words(self, first_year: int, level_of: int | None, unit: str | None = None, factor: float = 1) -> str:
+    def _levels_in_words(self, first_year: int, level_of: int | None) -> str:
         sentences = [levels.describe(first_year, level_of) for levels in self.facts.levels]
         if len(set(sentences)) == 1:
             return sentences[0]
@@ -230,10 +247,24 @@ class Model(Runs):
         return tables.day_pieces(partial(self.draw_joint, run=run), self.data.columns, shares, days, seed)
 
     def _dated(
-        self, seed: int, run: int | None, start: str, end: str, members: int = 1, level_of: int | None = None
-    ) -> Iterator[pd.DataFrame]:
-        dates = pd.date_range(*period(start, end), unit="s")
+        self,
+        seed: int,
+        run: int | None,
+        start: str,
+        end: str,
+        members: int = 1,
+        level_of: int | None = None,
+        covariate_file: "Source | None" = None,
+    ) -> tables.Table:
+        first, last = period(start, end)
+        if first is None or last is None:
+            raise UserError("A series needs dates in ", Setting("start"), " and ", Setting("end"), ".")
+        dates = pd.date_range(first, last, unit="s")
         if len(dates) > MAX_SPAN_DAYS:
             raise UserError(f"{start} to {end} is longer than the limit of 200 years. Ask for more members instead.")
-        check_whole("members", members, 1, min(100_000, MAX_DAYS // len(dates)))
-        return tables.dated_pieces(self.years(dates, members, level_of, seed, run), self.data.columns, dates)
+        check_whole("members", members, 1, min(100_000, MAX_DAYS // len(dates) // len(self.records)))
+        weather = scenario.of_dates(self.data, self.config.data, dates, covariate_file)
+        series = self._series(SeriesRequest(dates, members, level_of, seed, weather.tables), run)
+        follows_weather = weather.is_complete and dates[-1] <= self.data.hours[-1] and level_of is None
+        notes = weather.notes if follows_weather else [self._levels_in_words(first.year, level_of), *weather.notes]
+        return tables.Table(tables.dated_pieces(series, self.data.columns, dates), notes)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
-from cgan_jax.methods.hourly.dates import DayNumbers, Span, day_features, day_numbers
+from cgan_jax.methods.hourly.dates import DRIFT_WAVES, DayNumbers, Span, day_features, day_numbers
 from cgan_jax.methods.hourly.examples import record_span
 from cgan_jax.methods.hourly.method import Hourly
 from cgan_jax.methods.hourly.rollout import LANES, SEGMENT_DAYS, roll_out
@@ -27,12 +27,12 @@ Series = Float[np.ndarray, "lanes pollutants days 24"]
 
 
 class Timeline:
-    def __init__(self, facts: Facts, drift: bool = True) -> None:
-        self._facts, self._drift, self.span = facts, drift, record_span(facts.data)
+    def __init__(self, facts: Facts) -> None:
+        self._facts, self.span = facts, record_span(facts.data)
 
     def features(self, days: DayNumbers, eras: DayNumbers) -> Float[np.ndarray, "*shape features"]:
         """Of `days`, with the site as it was on `eras`."""
-        return day_features(days, self._facts.calendar, self.span.drift(eras) * self._drift)
+        return day_features(days, self._facts.calendar, self.span.drift(eras))
 
     def labels(self, days: DayNumbers) -> DayNumbers:
         """The classes of days within the span."""
@@ -80,7 +80,8 @@ class Roller:
         tables = (*covariates, *self._own)
         if tables not in self._tables:
             self._tables[tables] = WeatherTable(tables, self._scaling.weather)
-        features = np.broadcast_to(features, (len(features), LANES, features.shape[-1]))
+        features = np.broadcast_to(features, (len(features), LANES, features.shape[-1])).copy()
+        features[..., -DRIFT_WAVES:] *= self._scaling.drifts
         warm_up = np.arange(-WARM_UP_DAYS, 0)
         features = np.concatenate([features[warm_up % min(7, len(features))], features])  # the weekdays before
         weather_days = np.concatenate([weather_days[0] + warm_up[:, None], weather_days])

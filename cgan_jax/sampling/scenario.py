@@ -1,42 +1,79 @@
-"""Which weather a series gets, and whether the model has seen its like."""
+"""Which covariates a series gets, and whether the model has seen their like."""
 
-from collections.abc import Sequence
+import logging
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.records.covariates import Covariates
 from cgan_jax.records.joint import JointRecord
 
+if TYPE_CHECKING:
+    from cgan_jax.readers.reading import Source
+
 MAX_OUTSIDE = 0.25  # of the hours
+log = logging.getLogger("cgan_jax")
 
 
-def weather_in_words(data: JointRecord, tables: Sequence[Covariates], dates: pd.DatetimeIndex) -> str:
-    """Say where these dates' covariates come from, or refuse them. The first of `tables` that has a day gives it."""
-    if data.covariates is None:
-        return ""
-    hours = pd.date_range(dates[0], periods=24 * len(dates), freq="h", unit="s")
-    given = pd.concat([data.covariates.values[:0], *(table.values for table in tables)])
-    given = given[~given.index.duplicated() & given.index.isin(hours)]
-    names, days = listing(given.columns), len(given) // 24
-    if not days:
-        return f"Covariates ({names}): each member takes those of one of the record's own years."
-    words = f"Covariates ({names}): those of the dates themselves"
+class Scenario(NamedTuple):
+    tables: list[Covariates]  # the first that has a day gives it
+    notes: list[str]
+    is_complete: bool  # every date is in some table
+
+
+def borrowed_in_words(covariates: Covariates) -> str:
+    return f"Each member has the covariates ({listing(covariates.values)}) of one of the record's own years."
+
+
+def of_dates(data: JointRecord, options: DataConfig, dates: pd.DatetimeIndex, file: "Source | None") -> Scenario:
+    """The file's covariates where it has the dates, and else the training's."""
+    if (own := data.covariates) is None:
+        if file is not None:
+            raise UserError(
+                "The model was trained without covariates, so ", Setting("covariate_file"), " does nothing."
+            )
+        return Scenario([], [], False)
+    tables = [own] if file is None else [_read(file, own, data, options, dates), own]
+    given = pd.concat([table.values for table in tables])
+    given = given[~given.index.duplicated() & given.index.normalize().isin(dates)]
+    if not (days := len(given) // 24):
+        return Scenario(tables, [borrowed_in_words(own)], False)
+
+    notes = [f"{days:,} of {len(dates):,} days have their own covariates ({listing(given)})."]
     if days < len(dates):
-        words += f" on {days:,} days; on the other {len(dates) - days:,}, those of the record's own years"
-    words += "."
+        notes.append("On the others, each member has those of one of the record's own years.")
+    if file is not None:
+        notes += [f"The file gives {dates.isin(tables[0].values.index).sum():,} of them.", *tables[0].notes]
     if lacking := int(given.isna().any(axis=1).sum()):
-        words += f" {lacking:,} hours lack some, and have a wider range."
-    return words + _outside_in_words(data, data.covariates, given)
+        notes.append(f"{lacking:,} hours lack some covariate, and have a wider range.")
+    _check_range(data, own, given)
+    return Scenario(tables, notes, days == len(dates))
 
 
-def _outside_in_words(data: JointRecord, covariates: Covariates, given: pd.DataFrame) -> str:
+def _read(
+    file: "Source", own: Covariates, data: JointRecord, options: DataConfig, dates: pd.DatetimeIndex
+) -> Covariates:
+    from cgan_jax.readers.reading import read_covariates  # only such a file needs the reader
+
+    table = read_covariates(file, own, data.records[0], options)
+    if not dates.isin(table.values.index).any():
+        first, last = table.values.index[[0, -1]]
+        raise UserError(
+            Setting("covariate_file"),
+            f" runs from {first.date()} to {last.date()}, and has none of the dates asked for.",
+        )
+    return table
+
+
+def _check_range(data: JointRecord, own: Covariates, given: pd.DataFrame) -> None:
     trained = data.hours[np.any([record.values.notna() for record in data.records], axis=0)]
-    learnt = covariates.values.reindex(trained).drop(columns=covariates.angles)
+    learnt = own.values.reindex(trained).drop(columns=own.angles)
     outside = given[learnt.columns].lt(learnt.min()) | given[learnt.columns].gt(learnt.max())
     if not (count := int(outside.any(axis=1).sum())):
-        return ""
+        return
     worst = outside.sum().idxmax()
     found = (
         f"{count:,} of {len(given):,} hours lie outside the range that was learnt, most of all in {worst} "
@@ -48,4 +85,4 @@ def _outside_in_words(data: JointRecord, covariates: Covariates, given: pd.DataF
             Setting("covariate_file"),
             ", or make the scenario milder.",
         )
-    return f" {found}, and count as its edge."
+    log.warning("%s. They count as its edge.", found)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,11 @@ from cgan_jax.records.calendar import CLASSES, DAY_TYPES, SEASONS
 
 PIECE_DAYS = 50_000
 HOUR_COLUMNS = [f"h{hour:02}" for hour in range(24)]
+
+
+class Table(NamedTuple):
+    pieces: Iterator[pd.DataFrame]
+    notes: list[str]  # what was assumed
 
 
 def classes_asked(season: str | None, day_type: str | None) -> np.ndarray:

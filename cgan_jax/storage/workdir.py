@@ -188,9 +188,6 @@ class Workdir:
             values = table.set_index(table.pop("date").astype("datetime64[s]"))
             return JointRecord(tuple(records), Covariates(values, **facts))
 
-    def read_record(self) -> tuple[pd.DataFrame, dict[str, Any]]:
-        return self._read_pair("record")
-
     def _write_pair(self, name: str, table: pd.DataFrame, facts: Mapping[str, Any]) -> None:
         """A table that stands by itself, and the facts about it."""
         write_file(self.path / f"{name}.parquet", table.to_parquet(index=False))

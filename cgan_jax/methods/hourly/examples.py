@@ -62,7 +62,8 @@ def examples_of(
     ranges = [np.quantile(seen[np.isfinite(targets[:, k]), k], LEARNT_RANGE, axis=0) for k in range(values.shape[1])]
     low, high = np.array(ranges, np.float32).transpose(1, 0, 2)
     low[:, -1] = -1  # the mark of a gap stays
-    scaling = scaling._replace(low=low, high=high, weather=fit_channels(data.covariates, data.hours[shown]))
+    channels = fit_channels(data.covariates, data.hours[shown])
+    scaling = scaling._replace(low=low, high=high, drifts=np.array(drift, np.float32), weather=channels)
     anchor, clipped = (np.asarray(part)[: len(values)] for part in jax.jit(past.tamed)(features, low, high))
 
     days = day_numbers(data.hours[::24])

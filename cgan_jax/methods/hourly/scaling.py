@@ -29,6 +29,7 @@ class Scaling(NamedTuple):
     highest: Each
     low: Float[np.ndarray, "pollutants features"] = np.zeros(0)  # the learnt range of the past's features
     high: Float[np.ndarray, "pollutants features"] = np.zeros(0)
+    drifts: np.ndarray = np.ones((), np.float32)  # 0 for a run that is not told where in the record a date lies
     weather: Float[np.ndarray, "5 channels"] = np.zeros(0)  # see `weather.fit_channels`
 
     @classmethod
