@@ -16,7 +16,7 @@ from cgan_jax.readers.conventions import conventions
 from cgan_jax.readers.inventory import Channel, Inventory
 from cgan_jax.readers.numbers import Marks, decimal_mark, read_numbers
 from cgan_jax.readers.parts import CELL, Midnights, Part, State
-from cgan_jax.readers.selecting import Selection, Wanted
+from cgan_jax.readers.selecting import Selection, Wanted, objection_to
 from cgan_jax.readers.sheets import Sheet
 from cgan_jax.readers.stamps import DAY, Stamps, as_one_column, parse_stamps
 from cgan_jax.readers.value_columns import ValueColumn, find_values
@@ -93,6 +93,9 @@ class _Melter:
             said = said._replace(stamp=said.stamp or "start")
         midnights = Midnights(self.closing / max(self.midnights, 1), min(self.ends) % DAY, max(self.ends) % DAY)
         for (wanted, unit, zone), lots in self.cells.items():
+            if wanted.quantity in names.POLLUTANTS and (objection := objection_to(f"{wanted.quantity} in {unit}")):
+                self.inventory.objections[wanted.channel] = objection
+                continue
             own = said._replace(stated_clock=said.stated_clock or (clock_name(zone) if is_clock(zone) else None))
             cells = np.concatenate(lots) if len(lots) > 1 else lots[0]
             yield wanted.channel, Part(self.file, self.header.layout.name, wanted.quantity, unit, cells, own, midnights)

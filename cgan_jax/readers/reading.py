@@ -217,7 +217,7 @@ def read_everything(source: Source, options: DataConfig) -> Holdings:
     refused |= inventory.refused_files
     refused |= {name: choosing.not_found(inventory, name) for name in pollutants if name not in inventory.having}
     for (station, name), objection in inventory.objections.items():
-        if station not in inventory.having.get(name, ()):
+        if Channel(station, name) not in inventory.parts:
             refused[_label(name, station)] = objection
     known = {key for station in inventory.quantities if station for key in map(station_key, station.spellings)}
     for name in meant(options.station, lambda text: station_key(text) in known) if stations and known else ():

@@ -132,16 +132,18 @@ def _comparable(text: str) -> str:
 
 
 def quantity_of(heading: str, period: str = "") -> Quantity:
-    """A rolling mean, a daily sample or an index is not its pollutant's hourly concentration."""
     pollutant, _ = names.find_pollutant(heading)
     if not pollutant:
         return Quantity(names.without_brackets(heading), heading)
-    said = " ".join(dict.fromkeys([heading, period.strip()])).strip()
+    return Quantity(pollutant, heading, objection_to(" ".join(dict.fromkeys([heading, period.strip()])).strip()))
+
+
+def objection_to(description: str) -> UserError | None:
+    """A rolling mean, a daily sample or an index is not its pollutant's hourly concentration."""
     for kind, what in (("index", "an index"), ("not_hourly", "a mean over more than an hour")):
-        if says(kind, said):
-            objection = UserError(f"'{said[:120]}' is {what}, and hourly concentrations are needed. Export those.")
-            return Quantity(pollutant, heading, objection)
-    return Quantity(pollutant, heading)
+        if says(kind, description):
+            return UserError(f"'{description[:120]}' is {what}, and hourly concentrations are needed. Export those.")
+    return None
 
 
 def quantities_of(columns: list[ValueColumn]) -> list[Quantity]:

@@ -15,7 +15,7 @@ from cgan_jax.readers.numbers import is_number
 from cgan_jax.readers.time_columns import find_time_columns
 
 # In the time's column: no digit, or a sentence.
-_NO_TIME = r"^\D*$|(?:[[:alpha:]]{2,}[^[:alpha:]]+){4}[[:alpha:]]"
+_NO_TIME = r"^\D*$|^\W*(?:[[:alpha:]]{2,}[^[:alnum:]]+){2}[[:alpha:]]|(?:[[:alpha:]]{2,}[^[:alpha:]]+){4}[[:alpha:]]"
 MAX_DAMAGE = 0.2
 
 

@@ -160,10 +160,13 @@ def _described(columns: list[ValueColumn], sheet: Sheet, pollutant: int | None) 
     has_station_column = set(header.columns(*_STATION_ROLES)) - set(sheet.time_columns)
     in_a_column = pollutant is not None and (len(columns) == 1 or not has_station_column or _is_generic(own[0]))
     if in_a_column or quantities is not own:
-        is_of_stations = not has_station_column and (len(columns) > 1 or not in_a_column)
-        if is_of_stations and not any(_is_generic(name) or names.find_pollutant(name)[0] for name in own):
+        is_of_stations = (
+            len(columns[0].places) == 1 and not has_station_column and (len(columns) > 1 or not in_a_column)
+        )
+        places = _spread(header.headings, columns[0].places[0], [column.places[0] for column in columns])
+        if is_of_stations and not any(_is_generic(name) or names.find_pollutant(name)[0] for name in places):
             is_a_label = short_key(header.headings[sheet.time_columns[0]]) in PLAIN.columns["period"]
-            said["station"] += [] if is_a_label or says("hourly", own[0]) else [own]
+            said["station"] += [] if is_a_label or says("hourly", own[0]) else [places]
     stations = sorted(said["station"], key=lambda row: (-len(set(row)), len("".join(row))))  # codes come first
     described = []
     for at, column in enumerate(columns):
@@ -197,7 +200,9 @@ def _header_rows(header: Header, places: list[int], time_column: int) -> dict[st
         over = _spread(cells, start if label else places[0], places)
         if not any(over) or sum(short_key(cell) in _LABELS for cell in set(cells[start:])) > 1:
             continue
-        is_near = at >= len(header.titles) - 3 and not cells[time_column] and not cells[0]
+        is_near = (
+            at >= max(len(header.titles) - 3, len(header.earlier_titles)) and not cells[time_column] and not cells[0]
+        )
         kind = _kind(label, [cell for cell in over if cell], is_near or (at >= len(header.titles) and not cells[0]))
         if kind == "unit" and at >= len(header.titles):
             over = [cells[place] for place in places]  # a quantity without a unit has not its neighbour's

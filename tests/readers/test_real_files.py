@@ -9,9 +9,10 @@ import cgan_jax
 from cgan_jax.config import DataConfig, load_config
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation.rmse import class_rmse
+from cgan_jax.readers.reading import read_everything
 from cgan_jax.records.days import Days, training_rows
 from cgan_jax.records.record import calendar_years
-from cgan_jax.records.summary import summarise
+from cgan_jax.records.summary import STUCK, summarise
 
 
 @pytest.fixture(scope="module")
@@ -133,3 +134,50 @@ def test_a_nightly_calibration_leaves_usable_days(shared):
     found = summarise(cgan_jax.read(shared / "stations/openaq-toronto-downtown-2025.csv"), DataConfig())
     assert found["complete_days"] == 0
     assert found["usable_days"] == found["usable_days_with_filled_hours"] > 20
+
+
+@pytest.mark.parametrize("folder", ["shapes", "awkward"])
+def test_other_shapes_and_awkward_files(shared, output, folder):
+    entries = json.loads((shared / folder / "expected.json").read_text("utf-8"))
+    for name, expected in entries.items():
+        arguments = ["inspect", shared / folder / name, "--json", *expected.get("flags", [])]
+        if "pollutant" in expected:
+            arguments.append(f"--pollutant={expected['pollutant']}")
+        if expected.get("refuse") or expected.get("or_refuse"):
+            with pytest.raises(UserError, match=r"more than an hour|an index|flags whose meaning"):
+                output(*arguments)
+            continue
+        found = json.loads(output(*arguments))
+        assert found["max_hour"] == expected["max_hour"].replace("T", " "), name
+        for field in ("valid_hours", "mean", "max"):
+            assert found[field] == pytest.approx(expected[field], abs=1e-6), name
+    assert len(entries) >= 6
+
+
+def test_madrids_slow_pollutants_keep_their_runs_and_its_ozone_its_rounded_months(shared):
+    options = DataConfig(pollutant="so2,co,benzene,o3")
+    records, refused = read_everything(shared / "madrid/record", options)
+    assert (len(records), refused) == (40, {})
+    assert not any(STUCK in record.origin.dropped for record in records)
+    ozone = next(record for record in records if (record.station, record.pollutant) == ("8", "O3"))
+    assert (ozone.origin.station_name, ozone.measured["2017"].mean() > 0.95) == ("Escuelas Aguirre", True)
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "first", "value"),
+    [
+        ("open-meteo-new-york-wind.csv", {"covariates": "wind_direction_100m"}, "2025-09-01 05:00", 203),
+        ("open-meteo-new-york-imperial.csv", {"covariates": "temperature_2m"}, "2024-01-01 04:00", 34.9),
+        ("meteostat-hourly.csv", {"covariates": "wdir", "clock": "UTC"}, "2024-11-01 00:00", 230),
+        (
+            "spain-five-cities-2015-2018.zip",
+            {"covariates": "temp", "where": "city_name=Valencia"},
+            "2014-12-31 23:00",
+            270.475,
+        ),
+    ],
+)
+def test_weather_services_exports_as_downloaded(shared, name, flags, first, value):
+    record = shared / "stations/ukair-flat-marylebone-2023-01.csv"
+    hours = cgan_jax.read(record, covariate_file=shared / "weather" / name, **flags).covariates.values.dropna()
+    assert (hours.index[0], hours.iloc[0, 0]) == (pd.Timestamp(first), value)

@@ -7,30 +7,11 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from stations import hourly
+from readers.tables import CLEAN, HOUR, HOURS, lines
 
 import cgan_jax
 from cgan_jax.errors import UserError
 from cgan_jax.readers import files
-
-HOURS = hourly(20, start="2021-03-01") + 0.25
-HOUR = pd.Timedelta(hours=1)
-
-
-def lines(header, row):
-    return "\n".join([header, *(row(time, value) for time, value in HOURS.items())]) + "\n"
-
-
-CLEAN = lines("date,no2", lambda t, v: f"{t},{v}")
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **flags):
-        (tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
-        return cgan_jax.read(tmp_path / "file", **flags)
-
-    return read
 
 
 def saved(write):
