@@ -34,20 +34,21 @@ def meant(text: str | None, is_name: Callable[[str], bool]) -> tuple[str, ...]:
 def take_inventory(source: Opened, request: Request) -> Inventory:
     """Where the pollutant is not found by name, it may be the only quantity, or that of tables which name none."""
     inventory = scan(source.tables, request)
-    if _has_pollutant(inventory) or inventory.objections or inventory.refused_files:
+    is_found = any(name in inventory.having for name in request.pollutants or POLLUTANTS)
+    if is_found or inventory.refused_files:
         return inventory
     typed = source.options.pollutant
-    if typed and pollutant_name(typed) in POLLUTANTS:
-        again = scan(source.tables, dataclasses.replace(request, unnamed=pollutant_name(typed)))
-        return again if again.parts or len(again.labels) > len(inventory.labels) else inventory
-    others = [name for name in inventory.offered if name not in request.covariates]
+    others = tuple(name for name in inventory.offered if name not in request.covariates)
     if not typed and len(others) == 1:
-        return scan(source.tables, dataclasses.replace(request, pollutants=tuple(others)))
+        request = dataclasses.replace(request, pollutants=others)
+        if others[0] not in inventory.having:
+            return scan(source.tables, request)
+        inventory.request = request
+    elif typed and pollutant_name(typed) in POLLUTANTS and not inventory.objections:
+        again = scan(source.tables, dataclasses.replace(request, unnamed=pollutant_name(typed)))
+        if again.parts or len(again.labels) > len(inventory.labels):
+            return again
     return inventory
-
-
-def _has_pollutant(inventory: Inventory) -> bool:
-    return any(name not in inventory.request.covariates for name in inventory.having)
 
 
 def pollutants_meant(inventory: Inventory) -> tuple[str, ...]:
@@ -104,7 +105,8 @@ def parts_of(inventory: Inventory, name: str, *stations: Station | None) -> list
 def not_found(inventory: Inventory, name: str | None, station: Station | None = None) -> UserError:
     request = inventory.request
     for channel, objection in inventory.objections.items():
-        if name in (None, channel.name) and (station is None or channel.station in (None, station)):
+        is_about_it = name in (None, channel.name) or not (request.options.pollutant or inventory.offered)
+        if is_about_it and (station is None or channel.station in (None, station)):
             return objection
     if not inventory.quantities:
         return UserError("There are no hourly values in the files. Check the path.")

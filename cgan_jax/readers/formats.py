@@ -71,9 +71,9 @@ def _with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
 def _frame_batch(frame: pd.DataFrame, first_line: int) -> Batch:
     columns = []
     for _, column in frame.items():
-        places, distinct = pd.factorize(column.astype("str") if column.dtype == object else column)
-        texts = pa.array([*distinct.astype("str"), ""], pa.string())
-        columns.append(texts.take(np.where(column.isna(), len(distinct), places)))
+        is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iufM"  # Arrow spells these faster
+        cells = pa.array(column if is_plain else column.astype("str").where(column.notna(), ""))
+        columns.append(cells.cast(pa.string()).fill_null(""))
     return Batch(text_table(columns), first_line + np.arange(len(frame)), [])
 
 
@@ -85,7 +85,9 @@ def _parquet(content: bytes) -> Iterator[pd.DataFrame]:
         if file.metadata.num_rows * file.metadata.num_columns > MAX_CELLS:
             raise TooLarge(f"it has more than {MAX_CELLS:,} cells. Export fewer stations or columns.")
         for batch in file.iter_batches(BATCH_ROWS):
-            yield batch.to_pandas()
+            # pandas would make an object of each decimal.
+            kinds = [f.with_type(pa.string()) if pa.types.is_decimal(f.type) else f for f in batch.schema]
+            yield batch.cast(pa.schema(kinds, batch.schema.metadata)).to_pandas()
     except (pa.ArrowException, OSError) as error:
         raise Unreadable("it is a damaged Parquet file. Download it again.") from error
 

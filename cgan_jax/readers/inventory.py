@@ -8,7 +8,7 @@ from cgan_jax.errors import UserError
 from cgan_jax.readers.parts import Log, Part
 from cgan_jax.readers.request import Request
 from cgan_jax.readers.stations import Station, Stations, in_order
-from cgan_jax.records.names import station_key
+from cgan_jax.records.names import POLLUTANTS, station_key
 
 
 class Channel(NamedTuple):
@@ -49,7 +49,7 @@ class Inventory:
             self.passed_over.add(station)  # type: ignore[arg-type]
             return []
         channels = []
-        for name in request.asked_as(quantity.name, quantity.heading):
+        for name in request.asked_as(quantity.name, quantity.heading) or self._as_the_only_one(quantity):
             if quantity.objection and not (quantity.by_heading and request.is_heading(name, quantity.heading)):
                 self.objections[Channel(station, name)] = quantity.objection
                 continue
@@ -63,6 +63,13 @@ class Inventory:
             ):
                 channels.append(Channel(station, name))
         return channels
+
+    def _as_the_only_one(self, quantity: Quantity) -> list[str]:
+        """Where none was named, the first pollutant is kept in case it is the only one, to save a second pass."""
+        if self.request.options.pollutant or quantity.name not in POLLUTANTS or not self.request.pollutants:
+            return []
+        is_first = all(name == quantity.name or name in self.request.covariates for name in self.having)
+        return [quantity.name] if is_first else []
 
     def is_chosen(self, station: Station | None) -> bool:
         return not (station and self.request.stations) or self.request.names_station(*station.spellings)

@@ -23,6 +23,7 @@ _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
 }
+_remembered = functools.lru_cache(maxsize=2**12)  # a network's channels share their numbers
 
 
 class Numbers(NamedTuple):
@@ -40,13 +41,13 @@ class Marks(NamedTuple):
     separator: str = ""
 
 
+@_remembered
 def _tidy(text: str) -> str:
     if _PLAIN.fullmatch(text):
         return text
     return re.sub(r"[\s'’]", "", unicodedata.normalize("NFKC", text).lower()).replace("−", "-").removeprefix("<")
 
 
-@functools.lru_cache(maxsize=2**12)
 def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(_tidy(text)))
 
@@ -75,6 +76,7 @@ def parse_numbers(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
     return pd.Series(numbers.values, cells.index), pd.Series(numbers.unreadable, cells.index)
 
 
+@_remembered
 def _number(text: str, mark: str) -> float:
     if mark == "," or "," in text:
         if _GROUPED[mark].fullmatch(text):

@@ -229,10 +229,12 @@ def read_everything(source: Source, options: DataConfig) -> Holdings:
 
 
 def _holdings(opened: Opened, inventory: Inventory, pollutants: tuple[str, ...], treatment: Treatment) -> Holdings:
-    refused = {_label(name, station): error for (station, name), error in inventory.failures.items()}
+    refused = {
+        _label(name, station): error for (station, name), error in inventory.failures.items() if name in pollutants
+    }
     by_station: dict[Station | None, dict[str, list[Part]]] = defaultdict(lambda: defaultdict(list))
     files: dict[str, Station] = {}
-    for channel in [channel for channel in inventory.parts if channel not in inventory.failures]:
+    for channel in [each for each in inventory.parts if each.name in pollutants and each not in inventory.failures]:
         for part in inventory.parts[channel]:
             station = channel.station
             if station is None and (not treatment.declared.insistent or _are_several_sites(inventory, channel)):

@@ -40,9 +40,11 @@ class Request:
             filters[column.strip()] = ",".join(filter(None, [filters.get(column.strip()), values]))
         return filters
 
-    def names_column(self, heading: str) -> bool:
+    def names_column(self, heading: str, among: tuple[str, ...] | None = None) -> bool:
         """Whether a column is asked for by its own heading, and not as a pollutant."""
-        return any(self.is_heading(name, heading) for name in self.names if pollutant_name(name) not in POLLUTANTS)
+        return any(
+            self.is_heading(name, heading) for name in among or self.names if pollutant_name(name) not in POLLUTANTS
+        )
 
     def names_station(self, *spellings: str) -> bool:
         return not self._station_keys.isdisjoint(map(station_key, spellings))

@@ -1,5 +1,6 @@
 """Drop the rows of a table that nobody asked for, before anything in them is parsed."""
 
+import functools
 import re
 from collections import defaultdict
 from typing import NamedTuple
@@ -10,9 +11,10 @@ from jaxtyping import Bool, Int
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.readers.cells import Batch, Cells, combinations
 from cgan_jax.readers.inventory import Channel, Inventory, Quantity
+from cgan_jax.readers.labels import STATION_ROLES, Label
 from cgan_jax.readers.sheets import Sheet
 from cgan_jax.readers.stations import Names, Station
-from cgan_jax.readers.value_columns import ValueColumn, Values
+from cgan_jax.readers.value_columns import Values
 from cgan_jax.readers.vocabulary import says
 from cgan_jax.records import names
 
@@ -37,10 +39,14 @@ class Selection:
         self._kept: list[bool] = []
         self._roles = {
             role: [column for column in self.header.columns(role) if column not in sheet.time_columns]
-            for role in ("station_prefix", "station_code", "station", "station_hint")
+            for role in STATION_ROLES
         }
         self._above = {column: "" for columns in self._roles.values() for column in columns}
-        self._quantities = quantities_of(values.columns)
+        self._labels = [column.label for column in values.columns]
+        self._stations = [
+            inventory.stations.find(_names(label.station)) if label.station else None for label in self._labels
+        ]
+        self._quantities = quantities_of(self._labels)
         if self._above:
             inventory.station_heading = self.header.headings[next(iter(self._above))]
 
@@ -102,13 +108,12 @@ class Selection:
         group = self.groups[texts] = len(self.groups)
         self._kept.append(False)
         written, unit = self._coded(texts[-1]) if self.values.pollutant is not None else ("", None)
-        for at, column in enumerate(self.values.columns):
-            if not (column.quantity or written):
+        for at, label in enumerate(self._labels):
+            if not (label.quantity or written):
                 continue
-            quantity = self._quantities[at] if column.quantity else quantity_of(written, column.period)
-            own = self.inventory.stations.find(_names(column.station)) if column.station and not station else station
-            for channel in self.inventory.offer(own, quantity):
-                stated = column.unit if column.quantity else names.unit_in_heading(written) or column.unit or unit
+            quantity = self._quantities[at] if label.quantity else quantity_of(written, label.period)
+            for channel in self.inventory.offer(station or self._stations[at], quantity):
+                stated = label.unit if label.quantity else names.unit_in_heading(written) or label.unit or unit
                 self.wanted[Wanted(at, channel, quantity.name, stated)].append(group)
                 self._kept[group] = True
 
@@ -131,6 +136,7 @@ def _comparable(text: str) -> str:
     return re.sub(r"^0+(?=\d)|(?<=\d)[.,]0*$", "", text.strip().casefold())
 
 
+@functools.lru_cache(maxsize=2**12)
 def quantity_of(heading: str, period: str = "") -> Quantity:
     pollutant, _ = names.find_pollutant(heading)
     if not pollutant:
@@ -146,15 +152,15 @@ def objection_to(description: str) -> UserError | None:
     return None
 
 
-def quantities_of(columns: list[ValueColumn]) -> list[Quantity]:
+def quantities_of(labels: list[Label]) -> list[Quantity]:
     """Of several columns for one pollutant at a station, the plainly named one is it; or else the user must choose."""
-    quantities = [quantity_of(column.quantity, column.period) for column in columns]
+    quantities = [quantity_of(label.quantity, label.period) for label in labels]
     rivals: dict[tuple[tuple[str, ...], str], dict[str, None]] = defaultdict(dict)
-    for column, quantity in zip(columns, quantities, strict=True):
+    for label, quantity in zip(labels, quantities, strict=True):
         if not quantity.objection:
-            rivals[column.station, quantity.name][quantity.heading] = None
-    for at, (column, quantity) in enumerate(zip(columns, quantities, strict=True)):
-        headings = list(rivals[column.station, quantity.name])
+            rivals[label.station, quantity.name][quantity.heading] = None
+    for at, (label, quantity) in enumerate(zip(labels, quantities, strict=True)):
+        headings = list(rivals[label.station, quantity.name])
         plain = [heading for heading in headings if names.pollutant_name(heading) == quantity.name]
         if len(headings) > 1 and not quantity.objection and plain != [quantity.heading]:
             objection = UserError(

@@ -104,7 +104,8 @@ SHAPES = {
     ),
     "stations beside a start and an end": (
         lines(
-            "Datum export;20210401;;;StationsCode;Road;Park\nBron;RIVM;;;Meetprincipe;Chemiluminescentie;Chemiluminescentie\n"
+            "Datum export;20210401;;;StationsCode;Road;Park\n"
+            "Bron;RIVM;;;Meetprincipe;Chemiluminescentie;Chemiluminescentie\n"
             "Component;Bep.periode;Eenheid;Begindatumtijd;Einddatumtijd;Road;Park",
             lambda t, v: f"NO2;uur;µg/m³;{t:%Y%m%d %H:%M};{t + HOUR:%Y%m%d %H:%M};1;{v}",
         ),
