@@ -66,13 +66,12 @@ def summarise_scores(scores: pd.DataFrame) -> pd.DataFrame:
 
     The interval is Student's, cut to what the metric can be. Folds that share their weeks give none.
     """
-    folds = scores.groupby(["source", "fold"])[[*METRICS, *CLASS_ENERGIES]].mean().groupby("source")
-    mean, count = folds.mean(), folds.count()
-    margin = folds.std() / np.sqrt(count) * stdtrit(count - 1, 0.975)
+    figures = scores.melt(["source", "fold"], [*METRICS, *CLASS_ENERGIES], var_name="metric")
+    folds = figures.groupby(["source", "metric", "fold"])["value"].mean().groupby(["source", "metric"])
+    mean, margin = folds.mean(), folds.sem() * stdtrit(folds.count() - 1, 0.975)
     if not scores["own_weeks"].all():
         margin *= np.nan
-    least = pd.Series({name: metric.least for name, metric in METRICS.items()})
-    most = pd.Series({name: metric.most for name, metric in METRICS.items()})
-    low = (mean - margin).clip(lower=least.reindex(mean.columns, fill_value=-np.inf), axis=1)
-    high = (mean + margin).clip(upper=most.reindex(mean.columns, fill_value=np.inf), axis=1)
-    return pd.DataFrame({"mean": mean.unstack(), "low": low.unstack(), "high": high.unstack()}).swaplevel().sort_index()
+    metrics = [METRICS.get(name, METRICS["energy"]) for _, name in mean.index]
+    low = np.maximum(mean - margin, [metric.least for metric in metrics])
+    high = np.minimum(mean + margin, [metric.most for metric in metrics])
+    return pd.DataFrame({"mean": mean, "low": low, "high": high})

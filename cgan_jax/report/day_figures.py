@@ -1,18 +1,18 @@
 """Single days, real beside synthetic. `fake[i]` has the class of real day `i % len(real)`."""
 
 import calendar
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
 from matplotlib.figure import Figure
-from scipy.special import ndtr
 
 from cgan_jax.evaluation.copying import neighbours
 from cgan_jax.evaluation.samples import Samples, column_correlations
 from cgan_jax.records.calendar import CLASS_NAMES
 from cgan_jax.records.days import Days
-from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, panels, png
+from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, panels, png, small_multiples
 
 HOURS, HOUR_TICKS = np.arange(24), [0, 6, 12, 18]
 SEARCHED_DAYS = 2000
@@ -23,9 +23,9 @@ Fakes = Float[np.ndarray, "fakes 24"]
 def _by_class(real: Days, fake: Fakes, quantity: str) -> tuple[Figure, list[tuple]]:
     """A row for each season, with the real and the synthetic days of each class side by side."""
     seasons = np.unique(real.labels // 2)
-    figure, grid = panels(len(seasons), 4, 0.6 + 1.8 * len(seasons), sharex=True, sharey=True)
-    figure.supxlabel("Hour of the day", fontsize=9)
-    figure.supylabel(quantity, fontsize=9)
+    figure, grid = small_multiples(len(seasons), 4, 0.6 + 1.8 * len(seasons), "Hour of the day", quantity, sharey=True)
+    grid[0, 0].set(xticks=HOUR_TICKS, xlim=(0, 23))
+    grid[0, 0].locator_params(axis="y", nbins=4)
     cells, fake_labels = [], np.resize(real.labels, len(fake))
     for label in np.unique(real.labels):
         pair = grid[np.searchsorted(seasons, label // 2), 2 * (label % 2) :]
@@ -34,7 +34,7 @@ def _by_class(real: Days, fake: Fakes, quantity: str) -> tuple[Figure, list[tupl
             ("synthetic", fake[fake_labels == label], SYNTHETIC),
         )
         for axes, (name, days, colour) in zip(pair, sources, strict=False):
-            axes.set(title=f"{CLASS_NAMES[label].capitalize()}, {name}", xticks=HOUR_TICKS, xlim=(0, 23))
+            axes.set_title(f"{CLASS_NAMES[label].capitalize()}, {name}")
             cells.append((axes, days[: real.counts[label]], colour))  # equally many, or the ranges would differ
     return figure, cells
 
@@ -78,7 +78,8 @@ def variation(real: pd.DataFrame, fake: pd.DataFrame, quantity: str) -> Figure:
 @png
 def distributions(real: Days, fake: Fakes, quantity: str) -> Figure:
     figure, ((quantiles, *maps),) = panels(1, 3, 3.1)
-    levels = ndtr(np.linspace(-3.09, 3.09 if len(real) < 1000 else 3.72, 70))
+    highest = 3.09 if len(real) < 1000 else 3.72  # the normal scores of 99.9% and 99.99%
+    levels = [NormalDist().cdf(score) for score in np.linspace(-3.09, highest, 70)]
     x, y = np.quantile(real.values, levels), np.quantile(fake, levels)
     quantiles.axline((x[0], x[0]), slope=1, color=NEUTRAL, linewidth=0.8)
     quantiles.plot(x, y, ".", color=SYNTHETIC)
@@ -92,7 +93,7 @@ def distributions(real: Days, fake: Fakes, quantity: str) -> Figure:
 
 @png
 def closest_pairs(real: Days, fake: Fakes, quantity: str) -> Figure:
-    figure, grid = panels(2, 4, 4.2, sharex=True)
+    figure, grid = small_multiples(2, 4, 4.2, "Hour of the day", quantity, sharey=False)
     fake = fake[np.random.default_rng(0).permutation(len(fake))[:SEARCHED_DAYS]]
     near = neighbours(Samples.undated(fake, np.zeros(len(fake), int)), Samples.of_days(real), np.asarray)
     # Relative to a day's own variation, or the quietest days would always win.
@@ -103,7 +104,5 @@ def closest_pairs(real: Days, fake: Fakes, quantity: str) -> Figure:
         axes.plot(real.values[match], color=REAL, label="Real")
         axes.plot(day, color=SYNTHETIC, label="Synthetic")
         axes.set(title=f"Nearest: {real.dates[match]:%Y-%m-%d}", xticks=HOUR_TICKS)
-    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
-    figure.supxlabel("Hour of the day", fontsize=9)
-    figure.supylabel(quantity, fontsize=9)
+    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="lower right", ncols=2, borderaxespad=0)
     return figure

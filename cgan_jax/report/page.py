@@ -1,5 +1,6 @@
 """`report.html` and `figures/`, from a model and its tables."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -7,10 +8,10 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from cgan_jax.evaluation.dependence import by_pollutant as split_pollutants
 from cgan_jax.evaluation.dependence import correlations
+from cgan_jax.evaluation.examination import Members
+from cgan_jax.evaluation.judge import MIN_JOINT_DAYS
 from cgan_jax.evaluation.results import Results
-from cgan_jax.evaluation.samples import Samples, together
 from cgan_jax.evaluation.scores import by_pollutant
 from cgan_jax.evaluation.verdict import verdict
 from cgan_jax.evaluation.years import year_statistics
@@ -20,12 +21,19 @@ from cgan_jax.records.record import Record, by_day
 from cgan_jax.records.spikes import describe_spikes
 from cgan_jax.records.summary import describe, left_out
 from cgan_jax.report import day_figures, joint_figures, score_tables, series_figures
-from cgan_jax.report.style import Drawing, render
+from cgan_jax.report.style import Drawing, render, start_drawing
 from cgan_jax.report.training import training_part
 from cgan_jax.sampling.model import Model
 from cgan_jax.storage.files import write_file
 
 SHOWN_DAYS = 4000
+MIN_SERIES_HOURS = 24 * 14
+DAY_FIGURES = {
+    "profiles": day_figures.profiles,
+    "days": day_figures.sample_days,
+    "distributions": day_figures.distributions,
+    "closest": day_figures.closest_pairs,
+}
 # These choose a record when no file or station is given. What was read is listed in their place.
 UNLISTED = ("data.source", "data.preferred_station")
 
@@ -33,23 +41,21 @@ UNLISTED = ("data.source", "data.preferred_station")
 def write_report(model: Model, results: Results) -> None:
     """One page that stands alone, and each of its figures as a file."""
     members = results.ensembles.shown()
-    drawings = _day_drawings(model)
     if members is None:
         about_series = f"This model gives no continuous series over the record's dates. {results.ensembles.obstacle}"
     else:
         about_series = model.level_in_words(results.ensembles.dates[0].year, None)
-        for record, own in zip(model.records, members.swapaxes(0, 1), strict=True):
-            drawings |= _named(model, record, _series_drawings(model, record, results.ensembles.dates, own))
+    images = start_drawing(_drawings(model, results.ensembles.dates, members))
     training = training_part(model, results)
-    figures = {name: draw() for name, draw in drawings.items()} | {"curves": training.curves}
-
-    for name, image in figures.items():
-        write_file(model.workdir.figure(name), image)
     scores = by_pollutant(results.scores)
     pollutants = [
         _facts(model, record, days, scores[record.column])
         for record, days in zip(model.records, model.days_of, strict=True)
     ]
+    figures = dict(images) | {"curves": training.curves}
+
+    for name, image in figures.items():
+        write_file(model.workdir.figure(name), image)
     page = render(
         "report.html",
         figures,
@@ -96,50 +102,46 @@ def _suffix(model: Model, record: Record) -> str:
     return f"-{record.column}" if len(model.records) > 1 else ""
 
 
-def _named(model: Model, record: Record, drawings: dict[str, Drawing]) -> dict[str, Drawing]:
-    return {name + _suffix(model, record): drawing for name, drawing in drawings.items()}
-
-
 def _quantity(record: Record) -> str:
     return f"{record.pollutant} ({pretty_unit(record.unit)})"
 
 
-def _day_drawings(model: Model) -> dict[str, Drawing]:
+def _drawings(model: Model, series_dates: pd.DatetimeIndex, members: Members | None) -> Iterator[tuple[str, Drawing]]:
     """Each date of the record gets several synthetic days of its class, from all runs pooled."""
     reals = [days[days.scorable] for days in model.days_of]
     dates = pd.DatetimeIndex(np.unique(np.concatenate([real.dates for real in reals])))
     rounds = -(-SHOWN_DAYS // len(dates))
     fakes = model.draw_joint(np.tile(model.calendar.labels(dates), rounds), np.random.default_rng(0))
+    measured = np.array([dates.isin(real.dates) for real in reals])
 
-    drawings: dict[str, Drawing] = {}
-    for record, real, days in zip(model.records, reals, fakes, strict=True):
-        fake, quantity = days[np.tile(dates.isin(real.dates), rounds)], _quantity(record)
-        dated = pd.DataFrame(real.values, real.dates), pd.DataFrame(fake, np.tile(real.dates, rounds))
-        own: dict[str, Drawing] = {
-            "profiles": partial(day_figures.profiles, real, fake, quantity),
-            "days": partial(day_figures.sample_days, real, fake, quantity),
-            "distributions": partial(day_figures.distributions, real, fake, quantity),
-            "closest": partial(day_figures.closest_pairs, real, fake, quantity),
-            "coverage": partial(series_figures.coverage, record),
-        }
-        own["variation"] = partial(day_figures.variation, *dated, quantity)
-        drawings |= _named(model, record, own)
-    if len(reals) > 1 and len(complete := together([Samples.of_days(real) for real in reals])) > 2:
-        shared = np.all([dates.isin(real.dates) for real in reals], axis=0)
-        real_days, fake_days = split_pollutants(complete.values, len(reals)), fakes[:, np.tile(shared, rounds)]
-        names = [record.pollutant for record in model.records]
-        drawings["dependence"] = partial(
-            joint_figures.dependence, correlations(real_days), correlations(fake_days), names
+    for place, (record, real) in enumerate(zip(model.records, reals, strict=True)):
+        fake, quantity, suffix = (
+            fakes[place, np.tile(measured[place], rounds)],
+            _quantity(record),
+            _suffix(model, record),
         )
-    return drawings
+        for name, draw in DAY_FIGURES.items():
+            yield name + suffix, partial(draw, real, fake, quantity)
+        yield "coverage" + suffix, partial(series_figures.coverage, record)
+        # Series know their weekday and month, so where there are any, their `variation` replaces this one.
+        dated = pd.DataFrame(real.values, real.dates), pd.DataFrame(fake, np.tile(real.dates, rounds))
+        others: dict[str, Drawing] = {"variation": partial(day_figures.variation, *dated, quantity)}
+        if members is not None:
+            others |= _series_drawings(model, record, series_dates, members[:, place])
+        yield from ((name + suffix, drawing) for name, drawing in others.items())
+
+    if len(reals) > 1 and measured.all(0).sum() >= MIN_JOINT_DAYS:
+        real_days = np.array([real.values[real.dates.isin(dates[measured.all(0)])] for real in reals])
+        fake_days = fakes[:, np.tile(measured.all(0), rounds)]
+        names = [record.pollutant for record in model.records]
+        yield "dependence", partial(joint_figures.dependence, correlations(real_days), correlations(fake_days), names)
 
 
 def _series_drawings(
     model: Model, record: Record, dates: pd.DatetimeIndex, days: Float[np.ndarray, "members dates 24"]
 ) -> dict[str, Drawing]:
-    """They replace the `variation` of single days, since series know their weekday and month."""
     hours, quantity = record.to_series().loc[dates[0] : dates[-1] + pd.Timedelta(hours=23)], _quantity(record)
-    if hours.count() < 24 * 14:
+    if hours.count() < MIN_SERIES_HOURS:
         return {}
     members = pd.DataFrame(days.reshape(len(days), -1).T, hours.index)
     measured = members.where(hours.notna(), axis=0)  # with the record's own gaps, so that both are counted alike

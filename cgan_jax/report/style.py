@@ -2,12 +2,13 @@
 
 import base64
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec
 
 import jinja2
+import joblib
 import matplotlib as mpl
 import numpy as np
 from matplotlib import dates as mdates
@@ -18,12 +19,14 @@ REAL, SYNTHETIC, NEUTRAL = "#0072B2", "#D55E00", "#666666"  # distinct to colour
 _STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 9.5,
+    "axes.titley": 1.0,  # saves measuring every tick to place the title
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
     "lines.linewidth": 1.4,
     "text.parse_math": False,  # a station's name may hold a $
 }
+MAX_PROCESSES = 4
 P = ParamSpec("P")
 Drawing = Callable[[], bytes]
 
@@ -45,6 +48,31 @@ def png(draw: Callable[P, Figure]) -> Callable[P, bytes]:
 def panels(rows: int, columns: int, height: float, **sharing: Any) -> tuple[Figure, np.ndarray]:
     figure = Figure((10, height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
+
+
+def small_multiples(
+    rows: int, columns: int, height: float, xlabel: str, ylabel: str, sharey: bool
+) -> tuple[Figure, np.ndarray]:
+    """Many like panels, within fixed margins. Fitting the margins would take longer than drawing them."""
+    figure = Figure((10, height))
+    margins = {"left": 0.075, "right": 0.99, "bottom": 0.5 / height, "top": 1 - 0.3 / height}
+    spaces = {"wspace": 0.06 if sharey else 0.24, "hspace": 0.22}
+    figure.supxlabel(xlabel, fontsize=9, y=0.04 / height)
+    figure.supylabel(ylabel, fontsize=9, x=0.004)
+    return figure, figure.subplots(
+        rows, columns, squeeze=False, sharex=True, sharey=sharey, gridspec_kw=margins | spaces
+    )
+
+
+def start_drawing(drawings: Iterable[tuple[str, Drawing]]) -> Iterator[tuple[str, bytes]]:
+    """Other processes draw while the caller goes on. Threads would not do, since Matplotlib holds Python's lock."""
+    processes = min(joblib.cpu_count(), MAX_PROCESSES)
+    parallel = joblib.Parallel(processes, return_as="generator", batch_size=1, pre_dispatch="all", max_nbytes=None)
+    return parallel(joblib.delayed(_drawn)(name, drawing) for name, drawing in drawings)
+
+
+def _drawn(name: str, drawing: Drawing) -> tuple[str, bytes]:
+    return name, drawing()
 
 
 def band(axes: Any, x: Any, members: np.ndarray, colour: str, label: str | None = None, cover: float = 0.9) -> None:
