@@ -87,7 +87,7 @@ def _output(path: Path, exam: Examination, fold: int) -> Output:
     tests = [test for _, test in exam.judge.splits(fold)]
     try:
         fakes = synthetic_side(path, exam.data.records, exam.config)
-        check_shape(fakes, Given(tests), "synthetic")
+        check_shape(fakes, Given(tests, exam.data.columns), "synthetic")
     except UserError as error:
         raise UserError(f"In {path}: ", *error.args) from error
     if not fakes.calendar:
@@ -100,5 +100,7 @@ def _output(path: Path, exam: Examination, fold: int) -> Output:
     members = None
     if exam.data.covariates and fakes.members:
         hours = exam.data.hours[exam.data.hours.normalize().isin(exam.dates)]
-        members = np.array([member.reindex(hours).to_numpy().T.reshape(len(tests), -1, 24) for member in fakes.members])
+        members = np.array(
+            [member.to_frame().reindex(hours).to_numpy().T.reshape(len(tests), -1, 24) for member in fakes.members]
+        )
     return Output([fake.shuffled(fold) for fake in fakes.samples], fakes.samples, members)

@@ -1,6 +1,9 @@
 """What `evaluate` is given, as samples: records, dated members, tables of days, or arrays."""
 
+import contextlib
 import dataclasses
+import re
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -12,13 +15,16 @@ from numpy.typing import ArrayLike
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation.samples import Samples, day_numbers
+from cgan_jax.readers.files import walk
+from cgan_jax.readers.formats import grids
+from cgan_jax.readers.header import find_header
 from cgan_jax.readers.numbers import parse_numbers
-from cgan_jax.readers.reading import Source, read_record, read_stations
+from cgan_jax.readers.reading import Source, read_joint, read_members
 from cgan_jax.readers.scanning import read_table
 from cgan_jax.records.calendar import CLASS_NAMES, Calendar
 from cgan_jax.records.days import Days
 from cgan_jax.records.joint import JointRecord
-from cgan_jax.records.names import POLLUTANTS, pollutant_name, pretty_unit
+from cgan_jax.records.names import POLLUTANTS, pretty_unit
 from cgan_jax.records.record import Record, by_day
 
 MIN_DAYS, MAX_LENGTH = 50, 2000
@@ -30,62 +36,62 @@ Data: TypeAlias = Source | Record | JointRecord | ArrayLike | tuple[ArrayLike, A
 
 class Given(NamedTuple):
     samples: list[Samples]  # of each pollutant
+    names: Sequence[str]
     labelled: bool = True
     calendar: bool = True  # whether the labels are the eight classes
     records: tuple[Record, ...] = ()  # where the data are a station's hours
-    members: tuple[pd.DataFrame, ...] = ()  # where they are synthetic hours, with a column for each pollutant
+    members: tuple[JointRecord, ...] = ()  # where they are synthetic hours
 
 
-def real_side(data: Data, setting: str, options: DataConfig) -> Given:
+def real_side(data: Any, setting: str, options: DataConfig) -> Given:
     """A record's days, with its short gaps bridged as for training; or samples without dates."""
     if undated := _undated(data, setting, []):
         return undated
-    if isinstance(data, JointRecord):
-        records = data.records
-    else:
-        records = (data if isinstance(data, Record) else read_record(data, options),)
-    records = tuple(record.fill_gaps(options.fill_hours) for record in records)
-    days_of = [Days.of(record, options) for record in records]
-    return Given([Samples.of_days(days[days.scorable]) for days in days_of], records=records)
+    joint = _as_joint(data) or read_joint(data, options)
+    records = tuple(record.fill_gaps(options.fill_hours) for record in joint.records)
+    days = [Days.of(record, options) for record in records]
+    return Given([Samples.of_days(each[each.scorable]) for each in days], joint.columns, records=records)
 
 
-def synthetic_side(data: Data, records: tuple[Record, ...], options: DataConfig) -> Given:
+def synthetic_side(data: Any, records: tuple[Record, ...], options: DataConfig) -> Given:
     """The pollutants of `records`, from any number of dated members or from samples without dates."""
     if undated := _undated(data, "synthetic", [record.column for record in records]):
         return undated
-    members, calendar = _members(data, records, options), Calendar.of(options)
-    samples = [
-        Samples.of_members([whole_days_of(member[column], calendar) for member in members]) for column in members[0]
-    ]
-    return Given(samples, members=tuple(members))
+    members = [joint] if (joint := _as_joint(data)) else _read_members(data, records, options)
+    count, calendar = len(records or members[0].records), Calendar.of(options)
+    if any(len(member.records) != count for member in members):
+        raise UserError("Each member of ", Setting("synthetic"), f" must have all {count} of the real quantities.")
+    by_pollutant = list(zip(*(member.records for member in members), strict=True))
+    for fakes, record in zip(by_pollutant, records, strict=False):
+        _check_alike(fakes, record)
+    samples = [Samples.of_members([_whole_days(fake, calendar) for fake in fakes]) for fakes in by_pollutant]
+    return Given(samples, members[0].columns, members=tuple(members))
 
 
-def whole_days_of(hours: pd.Series, calendar: Calendar) -> Samples:
-    days = by_day(hours).dropna()
+def _as_joint(data: object) -> JointRecord | None:
+    if isinstance(data, Record):
+        return JointRecord((data,))
+    return data if isinstance(data, JointRecord) else None
+
+
+def _whole_days(member: Record, calendar: Calendar) -> Samples:
+    days = by_day(member.values).dropna()
     return Samples(days.to_numpy(), calendar.labels(days.index), day_numbers(days.index), dated=True)
 
 
-def _members(data: Any, records: tuple[Record, ...], options: DataConfig) -> list[pd.DataFrame]:
-    if isinstance(data, Record | JointRecord):
-        data = data.to_series() if isinstance(data, Record) else data.to_frame()
-    if isinstance(data, str | PathLike):
-        headings = read_table(Path(data).expanduser()).headings
-    else:
-        headings = list(map(str, getattr(data, "columns", [])))
-    named = {pollutant_name(heading) for heading in headings}
-    columns = {}
-    for record in records or (None,):
-        pollutant = record.pollutant if record and (record.pollutant in named or len(records) > 1) else None
-        # Synthetic hours are on the clock of the record as it was read, whatever was declared about its files.
-        members = read_stations(data, DataConfig(pollutant=pollutant, date_order=options.date_order))
-        if record:
-            _check_alike(members, record)
-        columns[members[0].column] = {member.station: member.values for member in members}
-    shared = [name for name in next(iter(columns.values())) if all(name in each for each in columns.values())]
-    return [pd.DataFrame({column: each[name] for column, each in columns.items()}).asfreq("h") for name in shared]
+def _read_members(data: Source, records: tuple[Record, ...], options: DataConfig) -> list[JointRecord]:
+    # Synthetic hours are on the clock of the record as it was read, whatever was declared about its files.
+    plain = DataConfig(date_order=options.date_order)
+    pollutants = ",".join(record.pollutant for record in records) or options.pollutant
+    try:
+        return read_members(data, dataclasses.replace(plain, pollutant=pollutants))
+    except UserError as error:
+        if len(records) > 1 or "pollutant" not in error.settings:
+            raise
+        return read_members(data, plain)  # a tool may call its one column anything
 
 
-def _check_alike(members: list[Record], record: Record) -> None:
+def _check_alike(members: Sequence[Record], record: Record) -> None:
     if (found := members[0].pollutant) in POLLUTANTS and found != record.pollutant:
         raise UserError(
             f"The synthetic data hold {found}, and the real record {record.pollutant}. Choose with ",
@@ -110,7 +116,7 @@ def _undated(data: Any, setting: str, columns: list[str]) -> Given | None:
     if isinstance(data, list | tuple) and data and isinstance(data[0], str | PathLike):
         return _undated(data[0], setting, columns) if len(data) == 1 else None
     values, labels = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
-    return _from_arrays([values], labels, setting)
+    return _from_arrays({"value": values}, labels, setting)
 
 
 def _from_file(path: Path, setting: str, columns: list[str]) -> Given | None:
@@ -119,7 +125,7 @@ def _from_file(path: Path, setting: str, columns: list[str]) -> Given | None:
             values = np.load(path, allow_pickle=False)
         except (OSError, ValueError, EOFError) as error:
             raise UserError(f"Cannot read {path} as an array of numbers. Save it with numpy.save.") from error
-        return _from_arrays([values], None, setting)
+        return _from_arrays({"value": values}, None, setting)
     if not _has_day_headings(path):
         return None
     sheet = read_table(path)
@@ -129,12 +135,10 @@ def _from_file(path: Path, setting: str, columns: list[str]) -> Given | None:
 
 
 def _has_day_headings(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    try:
-        return _is_day_table([heading.lower() for heading in read_table(path).headings])
-    except UserError:  # the record's reader knows more layouts, and says what is wrong
-        return False
+    with contextlib.suppress(UserError):  # the record's reader knows more layouts, and says what is wrong
+        for file in walk([path] if path.is_file() else []):
+            return _is_day_table([heading.lower() for heading in find_header(grids(file)[0].head, None).headings])
+    return False
 
 
 def _is_day_table(headings: list[str]) -> bool:
@@ -147,33 +151,33 @@ def _from_frame(table: pd.DataFrame, setting: str, columns: list[str]) -> Given 
     if not _is_day_table(list(table)):
         has_times = isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex) or _TIME_COLUMNS & set(table)
         is_numeric = all(map(pd.api.types.is_numeric_dtype, table.dtypes))
-        return _from_arrays([table], labels, setting) if is_numeric and not has_times else None
+        return _from_arrays({"value": table}, labels, setting) if is_numeric and not has_times else None
 
     if "season" in table and "day_type" in table:
         labels = (table["season"].astype(str) + " " + table["day_type"].astype(str)).str.lower()
         if unknown := set(labels) - set(CLASS_NAMES):
             problem = f" has the unknown classes {listing(sorted(unknown), 3)}. Use {listing(CLASS_NAMES)}."
             raise UserError(Setting(setting), problem)
-    return _from_arrays([table[hours] for hours in _hour_columns(table, setting, columns)], labels, setting)
+    return _from_arrays(_by_pollutant(table, setting, columns), labels, setting)
 
 
-def _hour_columns(table: pd.DataFrame, setting: str, columns: list[str]) -> list[list[str]]:
-    """`h00` and so on for one pollutant; `no2_h00` and so on for several."""
+def _by_pollutant(table: pd.DataFrame, setting: str, columns: list[str]) -> dict[str, pd.DataFrame]:
+    """From `h00` and so on for one pollutant, or `no2_h00` and so on for several."""
     if set(HOUR_COLUMNS) <= set(table):
-        return [HOUR_COLUMNS]
-    pollutants = columns or [heading.removesuffix("_h00") for heading in table if heading.endswith("_h00")]
-    found = [[f"{pollutant}_{hour}" for hour in HOUR_COLUMNS] for pollutant in pollutants]
-    if not found or not set(np.ravel(found)) <= set(table):
-        raise UserError(
-            Setting(setting), f" needs the columns {listing([hours[0] for hours in found] or ['h00'])} and so on."
-        )
-    return found
+        return {"value": table[HOUR_COLUMNS]}
+    names = columns or [heading.removesuffix("_h00") for heading in table if re.fullmatch(r"\w[\w.]*_h00", heading)]
+    headings = {name: [f"{name}_{hour}" for hour in HOUR_COLUMNS] for name in names}
+    if lacking := [
+        heading for hours in headings.values() or [HOUR_COLUMNS] for heading in hours if heading not in table
+    ]:
+        raise UserError(Setting(setting), f" lacks the columns {listing(lacking, 3)}.")
+    return {name: table[hours] for name, hours in headings.items()}
 
 
-def _from_arrays(pollutants: list[Any], labels: Any, setting: str) -> Given:
+def _from_arrays(pollutants: dict[str, Any], labels: Any, setting: str) -> Given:
     """Samples with a missing value are left out, as incomplete days are."""
     try:
-        arrays = [np.asarray(values, float) for values in pollutants]
+        arrays = [np.asarray(values, float) for values in pollutants.values()]
     except (TypeError, ValueError) as error:
         raise UserError(
             Setting(setting), " must be files, a table, an array of numbers, or (array, labels)."
@@ -189,7 +193,7 @@ def _from_arrays(pollutants: list[Any], labels: Any, setting: str) -> Given:
     if calendar:
         names = pd.Index(CLASS_NAMES).get_indexer(names)
     samples = [Samples.undated(values, names)[np.isfinite(values).all(1)] for values in arrays]
-    return Given(samples, labelled=labels is not None, calendar=calendar)
+    return Given(samples, list(pollutants), labelled=labels is not None, calendar=calendar)
 
 
 def check_shape(side: Given, real: Given, setting: str) -> None:
@@ -212,6 +216,6 @@ def in_common_classes(sides: list[Given]) -> list[Given]:
     return [_relabelled(side, lambda labels: classes.get_indexer(labels.astype(object))) for side in sides]
 
 
-def _relabelled(side: Given, numbered: Any) -> Given:
+def _relabelled(side: Given, numbered: Callable[[np.ndarray], np.ndarray]) -> Given:
     samples = [dataclasses.replace(each, labels=numbered(each.labels)) for each in side.samples]
     return side._replace(samples=samples, calendar=False)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from cgan_jax.config import DataConfig
-from cgan_jax.errors import UserError
+from cgan_jax.errors import Setting, UserError
 from cgan_jax.evaluation.baselines import BASELINES
 from cgan_jax.evaluation.inputs import MIN_DAYS, Data, Given, check_shape, in_common_classes, real_side, synthetic_side
 from cgan_jax.evaluation.judge import MIN_FOLD_WEEKS, NEVER, Entry, Judge, Reference
@@ -28,6 +28,12 @@ def score_outside(real: Data, synthetic: Data, train: Data | None, options: Data
         train: What the tool learnt from. Without it, the tool is taken to have seen `real`.
         options: How to read the files, the calendar, and the number of folds.
     """
+    if options.covariates:
+        raise UserError(
+            "Skill is scored on a workdir's folds: write them out with `folds`, or leave ",
+            Setting("covariates"),
+            " out.",
+        )
     given = real_side(real, "real", options)
     pollutants = ",".join(record.pollutant for record in given.records) or options.pollutant
     whole_period = dataclasses.replace(options, start=None, end=None, pollutant=pollutants)
@@ -74,12 +80,11 @@ def _judge(real: Given, fakes: Given, learnt: Given | None, folds: int) -> Judge
 
     references = []
     decimals: int | None
-    for place, (days, train) in enumerate(zip(tested, known, strict=True)):
+    for place, (name, days, train) in enumerate(zip(real.names, tested, known, strict=True)):
         if real.records:
-            record = real.records[place]
-            name, unit, decimals = record.column, record.unit, record.decimals
+            unit, decimals = real.records[place].unit, real.records[place].decimals
         else:
-            name, unit, decimals = "value" if len(tested) == 1 else f"value{place + 1}", None, _decimals(days)
+            unit, decimals = None, _decimals(days)
         dealt = np.searchsorted(weeks, days.weeks) % parts
         references.append(Reference(name, unit, decimals, days, dealt, train, np.full(len(train), NEVER)))
     held_out = learnt is not None and not any(map(_overlap, tested, known))

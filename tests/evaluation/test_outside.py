@@ -74,6 +74,12 @@ def test_copies_of_the_training_file_are_found_though_the_test_days_are_unseen()
     assert not scored(REAL, OTHER, REAL[: 24 * 400])["held_out"].any()
 
 
+def test_a_generator_that_sticks_answers_for_it_whatever_its_column_is_called():
+    stuck = OTHER.rename("output")
+    stuck["2021-03":"2021-08"] = 985
+    assert ours(scored(REAL, stuck, folds=2))["p99"].min() > 4
+
+
 def test_a_table_of_days_is_scored_in_its_own_classes(judged):
     halved = pd.DataFrame(days(REAL)[:59] / 2, columns=HOURS).assign(season="Winter", day_type="working")
     said = judged(halved)
@@ -87,7 +93,7 @@ def test_unlabelled_days_score_alike_as_an_array_a_frame_and_a_file(tmp_path):
     np.save(tmp_path / "days.npy", days(OTHER))
     expected = scored(record_of(REAL), days(OTHER), folds=2)
     assert ours(expected)["auc"].between(0.4, 0.6).all()
-    for given in (frame, pd.DataFrame(days(OTHER)), tmp_path / "days.npy"):
+    for given in (frame, pd.DataFrame(days(OTHER)), tmp_path / "days.csv", tmp_path / "days.npy"):
         pd.testing.assert_frame_equal(scored(record_of(REAL), given, folds=2), expected)
 
 
