@@ -3,8 +3,11 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from cgan_jax.config import Config
+from cgan_jax.evaluation.scores import SCORING, as_table
 from cgan_jax.studies import statistics
 from cgan_jax.studies.comparison import rank
+from cgan_jax.studies.variants import run_scores
 
 
 def simulated(rng, seeds, shifts):
@@ -52,3 +55,19 @@ def test_the_statistics_agree_with_scipy():
     assert statistics.difference(a, one, b, one)[1] == pytest.approx(stats.ttest_ind(a, b).pvalue)
     assert statistics.difference(a, own, b, own)[1] == pytest.approx(stats.ttest_rel(a, b).pvalue)
     assert statistics.probability_of_beating(a, one, b, one) == stats.mannwhitneyu(b, a).statistic / 64
+
+
+def test_no_interval_reaches_beyond_what_its_metric_can_be():
+    runs = pd.DataFrame({"variant": "a", "fold": [0, 1], "auc": [0.7, 0.99], "diverged": False})
+    assert tuple(rank(runs, "auc").loc[0, ["low", "high"]]) == (0, 1)
+
+
+def test_a_run_of_several_pollutants_counts_with_its_worst_so_that_errors_cannot_cancel():
+    facts = {"source": "synthetic", "run": 0, "fold": 0, "held_out": True, "own_weeks": True, "scoring": SCORING}
+    rows = [
+        facts | {"pollutant": "no2", "spread": 0.7, "persistence": -0.3, "energy": -2},
+        facts | {"pollutant": "o3", "spread": 1.2, "persistence": 0.1, "energy": 1},
+    ]
+    runs = run_scores(Config().override({"train.runs": 2}), as_table(rows))
+    assert list(runs.loc[0, ["spread", "persistence", "energy"]]) == [0.7, -0.3, 1]
+    assert list(runs["diverged"]) == [False, True]

@@ -1,0 +1,122 @@
+"""A trained model's scores and report, and another tool on its folds."""
+
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from stations import TINY, hourly, record_of
+
+import cgan_jax
+from cgan_jax.errors import UserError
+from cgan_jax.evaluation import forest, judge
+from cgan_jax.evaluation.contest import score_folds, write_folds
+from cgan_jax.evaluation.examination import series_dates
+from cgan_jax.evaluation.results import stored_scores, write_results
+from cgan_jax.evaluation.scores import as_table
+from cgan_jax.evaluation.verdict import verdict
+from cgan_jax.records.days import Days
+
+HOURS = hourly(400)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_trials():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(forest, "TREE_SEEDS", forest.TREE_SEEDS[:8])
+        patch.setattr(judge, "MIN_FAKES", 300)
+        yield
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    settings = TINY | {"data.folds": 3, "train.runs": 3}
+    return cgan_jax.fit(record_of(HOURS), workdir=tmp_path_factory.mktemp("ours"), overrides=settings).workdir.path
+
+
+@pytest.fixture
+def model(finished, tmp_path):
+    return cgan_jax.load(shutil.copytree(finished, tmp_path / "ours"))
+
+
+def test_scores_that_were_cut_anywhere_are_remade(model):
+    path = model.workdir.path / "scores.csv"
+    whole, expected = path.read_text(), pd.read_csv(path)
+    ends = [place + 1 for place, character in enumerate(whole) if character == "\n"]
+    for cut in (30, ends[1] + 40, ends[4], ends[-2], len(whole) - 2):
+        path.write_text(whole[:cut])
+        write_results(model, stored_scores(model))
+        pd.testing.assert_frame_equal(pd.read_csv(path), expected)
+
+
+def test_a_run_whose_row_was_cut_off_does_not_pass_for_one_that_diverged(model):
+    path = model.workdir.path / "scores.csv"
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:2]))
+    with pytest.raises(UserError, match="lacks run 1"):
+        cgan_jax.compare(model.workdir.path)
+
+
+def test_the_first_releases_novelty_is_never_set_beside_todays(tmp_path):
+    with zipfile.ZipFile(Path(__file__).parents[1] / "storage/format1/finished.zip") as archive:
+        archive.extractall(tmp_path)
+    comparison = cgan_jax.compare(tmp_path)
+    assert list(comparison.runs["auc"]) == list(pd.read_csv(tmp_path / "scores.csv")["auc"][:2])
+    assert "novelty" not in set(comparison.table["metric"])
+    assert "An earlier release scored" in comparison.verdict[-1]
+    with pytest.raises(UserError, match=r"no novelty.*earlier release"):
+        cgan_jax.compare(tmp_path, metric="novelty")
+    assert stored_scores(cgan_jax.load(tmp_path)).empty
+
+
+def test_a_models_series_fail_once_their_days_are_out_of_order(model, monkeypatch):
+    assert "As a series" not in verdict(stored_scores(model)).headline
+
+    def unchained(dates, members, level_of, seed, run):
+        rng = np.random.default_rng(seed)
+        return (model.draw_joint(model.calendar.labels(dates), rng, run) for _ in range(members))
+
+    monkeypatch.setattr(model, "years", unchained)
+    assert "As a series this is unlike the record" in verdict(write_results(model, as_table([])).scores).headline
+
+
+def test_a_stray_date_does_not_draw_the_series_away(model):
+    stray = pd.concat([HOURS, hourly(2, start="2081-01-01")]).asfreq("h")
+    assert list(series_dates([Days.of(record_of(stray), model.config.data)])) == list(HOURS.index[::24])
+
+
+def test_the_report_lists_only_settings_that_applied(finished):
+    page = (finished / "report.html").read_text("utf-8")
+    assert "data.folds" in page
+    assert "data.source" not in page
+
+
+def test_the_folds_are_the_weeks_that_each_run_left_out(model, tmp_path):
+    folder = write_folds(model.workdir.path, tmp_path / "tool")
+    for run in range(3):
+        train, test = (
+            pd.read_csv(folder / f"fold-{run}/{part}.csv", parse_dates=["date"]) for part in ("train", "test")
+        )
+        assert list(test["date"]) == list(HOURS.index[model.held_out_hours(run)])
+        assert list(pd.concat([train, test]).sort_values("date")["no2"]) == list(HOURS)
+    with pytest.raises(UserError, match="holds something else"):
+        write_folds(model.workdir.path, model.workdir.path)
+
+
+def test_another_tool_is_ranked_beside_the_workdir(model, tmp_path, output):
+    ours, tool = model.workdir.path, write_folds(model.workdir.path, tmp_path / "noisy")
+    with pytest.raises(UserError, match="no output yet"):
+        score_folds(ours, tool)
+    for fold in range(3):
+        (3 * hourly(400, seed=fold + 1)).to_csv(tool / f"fold-{fold}/output.csv")
+    with pytest.raises(UserError, match=r"no whole scores\.csv"):
+        cgan_jax.compare([ours, tool])
+    assert "It is easy to tell" in output("evaluate", ours, f"--synthetic={tool}")
+    assert "By p99, ours is clearly better than noisy." in output("compare", tool, ours, "--metric=p99")
+    baselines = (pd.read_csv(each / "scores.csv").query("source == 'copula'") for each in (ours, tool))
+    pd.testing.assert_frame_equal(*baselines)
+
+    hourly(70).to_csv(tool / "fold-0/short.csv")
+    with pytest.raises(UserError, match=r"short\.csv has fewer days"):
+        score_folds(ours, tool)
