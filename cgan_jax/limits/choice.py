@@ -15,7 +15,8 @@ from cgan_jax.records.record import Record
 
 OwnLimit: TypeAlias = str | PathLike[str] | pd.DataFrame  # a text such as "day:50:18", or a table
 OwnLimits: TypeAlias = OwnLimit | Sequence[OwnLimit] | None
-LEAST_CO_MICROGRAMS = 100  # clean air holds this much, so a lower limit was meant in mg/m³ or ppm
+# Even the cleanest air holds more µg/m³ than this. A lower figure is in a unit a thousand times as large.
+LEAST_MICROGRAMS = {"CO": 40, "O3": 0.5}
 
 
 class Applied(NamedTuple):
@@ -120,17 +121,34 @@ def conversion(record: Record, declared: str | None) -> tuple[float, str]:
             ": ug/m3, mg/m3, ppb or ppm.",
         )
     if (factor := to_micrograms(unit, record.pollutant)) is not None:
+        _check_plausible(record, unit, factor)
         return factor, MICROGRAMS
     if record.pollutant in POLLUTANTS:
         raise UserError(f"{record.pollutant} in {unit} cannot be converted to µg/m³. Check ", Setting("unit"), ".")
     return 1.0, unit
 
 
+def _check_plausible(record: Record, unit: str, factor: float) -> None:
+    """One unit declared for a whole file is often wrong for its CO, which would then meet every limit."""
+    if (
+        record.pollutant in LEAST_MICROGRAMS
+        and factor * record.values.quantile(0.99) < LEAST_MICROGRAMS[record.pollutant]
+    ):
+        raise UserError(
+            f"{record.pollutant} is too low to be in {pretty_unit(unit)}. "
+            "It is probably in mg/m3 or ppm: read it by itself with ",
+            Setting("pollutant", record.pollutant),
+            " and the right ",
+            Setting("unit"),
+            ".",
+        )
+
+
 def _in_full(limit: Limit, pollutant: str, unit: str) -> Limit:
     """With its pollutant and unit, for hours that are in `unit`."""
-    if limit.unit is None and pollutant == "CO" and limit.level < LEAST_CO_MICROGRAMS:
+    if limit.unit is None and limit.level < LEAST_MICROGRAMS.get(pollutant, 0):
         raise UserError(
-            f"The limit {limit} for CO names no unit, and is too low to be in µg/m³. "
+            f"The limit {limit} for {pollutant} names no unit, and is too low to be in µg/m³. "
             f"Write its level as {limit.level:g}mg/m3 or {limit.level:g}ppm."
         )
     limit_unit = limit.unit or unit

@@ -48,10 +48,19 @@ def test_units_are_converted_or_asked_for():
         assert refusal.value.settings == ["unit"]
 
 
-@pytest.mark.parametrize(("pollutant", "limit"), [("CO", "8h:10"), ("PM10", "day:50ppb")])
+@pytest.mark.parametrize(("pollutant", "limit"), [("CO", "8h:10"), ("O3", "8h:0.070"), ("PM10", "day:50ppb")])
 def test_a_limit_whose_unit_cannot_be_right_is_refused(pollutant, limit):
-    with pytest.raises(UserError, match="unit"):
-        Choice.of(None, limit).applied_to(record_of(HOURS, pollutant=pollutant))
+    with pytest.raises(UserError, match="limit"):
+        Choice.of(None, limit).applied_to(record_of(500 * HOURS, pollutant=pollutant))
+
+
+@pytest.mark.parametrize(
+    ("pollutant", "highest", "unit"), [("CO", 19.7, "ppb"), ("CO", 4, "ug/m3"), ("O3", 0.09, "ppb")]
+)
+def test_values_a_thousand_times_too_low_for_their_unit_meet_no_limit(pollutant, highest, unit):
+    with pytest.raises(UserError, match="too low"):
+        conversion(record_of(highest * HOURS, unit, pollutant), None)
+    assert conversion(record_of(highest * HOURS, "ppm", pollutant), None)[1] == "ug/m3"
 
 
 def test_advice_on_a_missing_limit_offers_no_number_to_copy():
