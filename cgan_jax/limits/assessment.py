@@ -11,7 +11,7 @@ from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.limits.choice import Choice, OwnLimits
 from cgan_jax.limits.limits import Limit
-from cgan_jax.limits.measured import assess_record, remarks
+from cgan_jax.limits.measured import as_table, remarks, year_rows
 from cgan_jax.readers.reading import ReadingFlags, Source, as_options, read_everything
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.names import POLLUTANTS
@@ -85,7 +85,8 @@ def assess_records(
     pollutants = [record.pollutant for record in records]
     if records and (not refused or any(map(choice.covers, pollutants))):
         choice.check(pollutants)
-    tables, definitions, remarks_by_record, skipped = [], [], {}, dict(refused)
+    rows: list[dict[str, object]] = []
+    definitions, remarks_by_record, skipped = [], {}, dict(refused)
     for record in records:
         if not choice.covers(record.pollutant):
             continue
@@ -94,15 +95,15 @@ def assess_records(
         except UserError as error:
             skipped[record.title] = error
             continue
-        tables.append(assess_record(record, applied.limits, applied.factor))
+        rows += year_rows(record, applied.limits, applied.factor)
         definitions += applied.limits
         if found := remarks(record):
             remarks_by_record[record.title] = found
-    if not tables:
+    if not rows:
         name, cause = next(iter(skipped.items()))
         raise UserError(f"Cannot assess {name}. ", *cause.args)
     return Assessment(
-        table=pd.concat(tables, ignore_index=True),
+        table=as_table(rows),
         definitions=choice.in_order(definitions),
         notes=choice.notes(pollutants),
         remarks=remarks_by_record,

@@ -1,13 +1,14 @@
 """How a record's own years stand against limits. Every measured hour counts, and no filled one."""
 
-from collections.abc import Iterator, Sequence
+import calendar
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cgan_jax.limits.limits import Averages, Limit
-from cgan_jax.records.record import MIN_CAPTURE, Record, calendar_years
+from cgan_jax.limits.limits import Averages, Days, Limit
+from cgan_jax.records.record import MIN_CAPTURE, Record
 from cgan_jax.records.spikes import describe_spikes
 from cgan_jax.records.summary import left_out
 
@@ -24,18 +25,25 @@ class _Year(NamedTuple):
 
 def assess_record(record: Record, limits: Sequence[Limit], factor: float) -> pd.DataFrame:
     """A row for each limit and each year with a measured hour. `factor` takes the record's values to µg/m³."""
-    hours = record.to_series() * factor
-    captures = calendar_years(hours).dropna()["capture"]
+    return as_table(year_rows(record, limits, factor))
+
+
+def as_table(rows: Iterable[dict[str, object]]) -> pd.DataFrame:
+    return pd.DataFrame(rows).astype({"reduction_percent": "Int64"})
+
+
+def year_rows(record: Record, limits: Sequence[Limit], factor: float) -> Iterator[dict[str, object]]:
+    """The rows of `assess_record`. A country has thousands of records, and a table for each would be slow."""
+    days = factor * record.to_series().to_numpy().reshape(-1, 24)
+    dates = record.values.index[::24]
     is_amount = record.floor == 0
-    rows = []
     for limit in limits:
-        years = dict(_years(limit, hours, captures))
+        years = dict(_years(limit, days, dates))
         for number, year in years.items():
             earlier = [years[each] for each in range(number - limit.years + 1, number) if each in years]
             value = limit.value(year.averages)
             facts = {"year": number, "capture": year.capture, "complete": year.complete, "value": value}
-            rows.append(identity(record) | limit.columns() | facts | _judgement(limit, year, earlier, is_amount))
-    return pd.DataFrame(rows).astype({"reduction_percent": "Int64"})
+            yield identity(record) | limit.columns() | facts | _judgement(limit, year, earlier, is_amount)
 
 
 def identity(record: Record) -> dict[str, str | None]:
@@ -52,19 +60,21 @@ def remarks(record: Record) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
-def _years(limit: Limit, hours: pd.Series, captures: pd.Series) -> Iterator[tuple[int, _Year]]:
+def _years(limit: Limit, days: Days, dates: pd.DatetimeIndex) -> Iterator[tuple[int, _Year]]:
     # Averaged before the years are split, since New Year's first 8-hour means begin the evening before.
-    averages, dates = limit.averages(hours.to_numpy().reshape(-1, 24)), hours.index[::24]
-    years, months = dates.year.to_numpy(), dates.month.to_numpy()
-    for year, capture in captures.items():
+    averages = limit.averages(days)
+    years = dates.year.to_numpy()
+    for year in range(years[0], years[-1] + 1):
         part = slice(*np.searchsorted(years, [year, year + 1]))
-        valid_share_by_day = np.isfinite(averages[part]).mean(axis=1)
-        valid_share = valid_share_by_day.sum() / pd.Timestamp(year, 12, 31).day_of_year
-        complete = min(capture, valid_share) >= MIN_CAPTURE
-        if limit.pollutant == "O3" and limit.period == "8h":
-            days_by_month = np.bincount(months[part], valid_share_by_day, minlength=13)
-            complete &= np.sum(days_by_month[SUMMER_MONTHS] >= MIN_MONTH_DAYS) >= MIN_SUMMER_MONTHS
-        yield year, _Year(averages[part], capture, bool(complete))
+        length = 366 if calendar.isleap(year) else 365
+        capture = np.isfinite(days[part]).sum() / (24 * length)
+        valid = np.isfinite(averages[part])
+        complete = min(capture, valid.sum() / (valid.shape[1] * length)) >= MIN_CAPTURE
+        if complete and limit.pollutant == "O3" and limit.period == "8h":
+            days_by_month = np.bincount(dates[part].month, valid[:, 0], minlength=13)
+            complete = np.sum(days_by_month[SUMMER_MONTHS] >= MIN_MONTH_DAYS) >= MIN_SUMMER_MONTHS
+        if capture:
+            yield year, _Year(averages[part], capture, bool(complete))
 
 
 def _judgement(limit: Limit, year: _Year, earlier: list[_Year], is_amount: bool) -> dict[str, object]:
