@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     failure = verdicts.try_writing(lambda: write_page(assessment, page))
 
     skipped = verdicts.skipped_in_words(assessment, add_arguments)
-    caveats = [*assessment.notes, *(f"Skipped {name}. {reason}" for name, reason in skipped.items())]
+    caveats = [*assessment.notes, *verdicts.skipped_lines(skipped)]
     if args.json:
         terminal.show_json(verdicts.as_json(assessment.table))
         verdicts.aside(*_remarks(assessment), *caveats)

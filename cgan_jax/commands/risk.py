@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> None:
         tables = {"limits": verdicts.as_json(risk.limits), "real": verdicts.as_json(risk.real)}
         terminal.show_json(facts | {"notes": notes, "skipped": skipped} | tables | written)
     else:
-        _show(risk, [*notes, *(f"Skipped {name}. {reason}" for name, reason in skipped.items())])
+        _show(risk, [*notes, *verdicts.skipped_lines(skipped)])
         terminal.say(CAVEAT, *(f"{kind.title()}: {path}" for kind, path in written.items() if path))
     verdicts.after_writing(failure, args.out)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cgan_jax.commands import flags, terminal
-from cgan_jax.errors import UserError
+from cgan_jax.errors import UserError, listing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,6 +46,14 @@ def skipped_in_words(
     """Why each record was skipped, with settings spelt as the command's flags."""
     add_arguments(parser := flags.Parser())
     return {name: error.worded(parser.spell) for name, error in result.skipped.items()}
+
+
+def skipped_lines(reasons: Mapping[str, str]) -> list[str]:
+    """A line for each reason, with all that it applies to."""
+    names: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        names.setdefault(reason, []).append(name)
+    return [f"Skipped {listing(its_names)}. {reason}" for reason, its_names in names.items()]
 
 
 def remark_lines(remarks: Mapping[str, list[str]]) -> list[str]:

@@ -5,11 +5,20 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from cgan_jax.errors import listing
 from cgan_jax.limits.assessment import Assessment
 from cgan_jax.limits.limits import Limit
 from cgan_jax.limits.measured import BREACH, INCOMPLETE
 from cgan_jax.limits.risk import Risk
-from cgan_jax.report.limit_tables import average_text, by_standard, figure_text, ranking_year, rows_of, with_places
+from cgan_jax.report.limit_tables import (
+    average_text,
+    by_standard,
+    ended_before,
+    figure_text,
+    ranking_year,
+    rows_of,
+    with_places,
+)
 
 LIKELY, POSSIBLE = 0.5, 0.1  # chances of a breach
 
@@ -43,6 +52,7 @@ def assessment_answers(assessment: Assessment) -> list[Answer]:
         # A later year, though incomplete, may be in breach already.
         missed_years = sorted(set(rows.loc[(rows["outcome"] == BREACH) & (rows["year"] >= year), "year"]))
         findings += [_missed(rows, limits, each, is_main=each == year) for each in missed_years]
+        findings += _missed_before_closing(rows, limits[0], year)
         if year in missed_years:
             continue
         if (latest["outcome"] != INCOMPLETE).groupby(latest["limit"]).any().all():
@@ -54,7 +64,7 @@ def assessment_answers(assessment: Assessment) -> list[Answer]:
     if unjudged:
         sentence = f"There are too few measurements to judge {_names(unjudged)}."
         answers.append(Answer(sentence, "That is not the same as a pass."))
-    subject = "Every station with enough measurements" if table["place"].nunique() > 1 else table["place"].iloc[0]
+    subject = "Every station that can be judged" if table["place"].nunique() > 1 else table["place"].iloc[0]
     for year in sorted(met, reverse=True):
         answers.append(Answer(f"{subject} met {_names(met[year])} in {year}."))
     return answers
@@ -77,13 +87,27 @@ def _missed(all_years: pd.DataFrame, limits: Sequence[Limit], year: int, is_main
                 details.append(f"The limit of {other.wording} was missed too. {_measured(row.iloc[0], other)}")
     else:
         judged = int((rows_of(rows, [limit])["outcome"] != INCOMPLETE).sum())
-        sentence = f"{len(above)} of {_stations(judged)} {'was' if len(above) == 1 else 'were'} {what}."
+        sentence = (
+            f"{len(above)} of {_stations(rows['place'].nunique())} {'was' if len(above) == 1 else 'were'} {what}."
+        )
         details += _other_limits(breaches, limit, len(above))
         details.append(f"{worst['place']} was furthest above, and needed a cut of {_cut(worst)}.")
         if judged < stations:
             details.append(f"Too few measurements in {year} to judge: {_stations(stations - judged)}.")
     weight = (_is_binding(limit), is_main, len(above), worst["reduction_percent"])
     return _Finding(weight, Answer(sentence, " ".join(details), limit))
+
+
+def _missed_before_closing(rows: pd.DataFrame, limit: Limit, year: int) -> list[_Finding]:
+    """A station that has no place in the year's ranking is not thereby in the clear."""
+    breaches = ended_before(rows, year).query(f"outcome == '{BREACH}'").drop_duplicates("place")
+    if breaches.empty:
+        return []
+    names = listing(f"{row.place} in {row.year}" for row in breaches.itertuples())
+    sentence = (
+        f"Records that end before {year} missed the {limit.called}s for {limit.pollutant} in their last year: {names}."
+    )
+    return [_Finding((_is_binding(limit), False, len(breaches)), Answer(sentence))]
 
 
 def _measured(row: Any, limit: Limit) -> str:

@@ -110,6 +110,7 @@ def _page(template: str, result: Assessment | Risk, section_of: Callable[[Limit]
         {},
         result=result,
         sections=sections,
+        skipped=listing(result.skipped, 10),
         sources=sorted({limit.source for limit in result.definitions if limit.source}),
         colours=COLOURS,
         least_capture=f"{MIN_CAPTURE:.0%}",

@@ -50,6 +50,12 @@ def ranking_year(rows: pd.DataFrame) -> int:
     return int(rows.groupby("year")["capture"].sum().idxmax())
 
 
+def ended_before(rows: pd.DataFrame, year: int) -> pd.DataFrame:
+    """The last year's rows of each station whose record stops before `year`."""
+    last_year = rows.groupby("place")["year"].transform("max")
+    return rows[(rows["year"] == last_year) & (last_year < year)]
+
+
 def figure_text(value: float, period: str) -> str:
     """A mean, or a count."""
     return number(value) if period == "year" else f"{value:,.0f}"
@@ -125,7 +131,9 @@ def ranked_tables(table: pd.DataFrame, limits: Sequence[Limit]) -> Iterator[Titl
     """The stations in one year, those that needed the largest cut first."""
     for title, rows in _blocks(with_places(table), limits):
         year = ranking_year(rows)
-        rows = rows[rows["year"] == year]
+        ended = ended_before(rows, year).copy()
+        ended["place"] = [f"{row.place}, in {row.year}" for row in ended.itertuples()]
+        rows = pd.concat([rows[rows["year"] == year], ended])
         ranks = rows.groupby("place").agg(cut=("reduction_percent", "max"), value=("value", "last"))
         order = ranks.sort_values(["cut", "value"], ascending=False).index
         yield f"{title}, in {year}", _real_table(rows, "place").loc[order].reset_index(names="Station")

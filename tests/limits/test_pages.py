@@ -30,7 +30,7 @@ def test_the_page_opens_with_the_answer_and_ranks_the_stations(tmp_path):
     write_page(assess(records), tmp_path / "city.html")
     page = BeautifulSoup((tmp_path / "city.html").read_text("utf-8"), "html.parser")
     opening = page.section.get_text(" ")
-    assert page.p.text == "2 of 3 stations were above the 2030 limit for NO2 in 2022."
+    assert page.p.text == "2 of 4 stations were above the 2030 limit for NO2 in 2022."
     assert re.search(r"(?s)Road was furthest above.* 55%.*to judge: 1 station.*levels of\s+2022", opening)
     assert [row.td.text for row in page.table("tr")[1:]] == ["Road", "Square", "Closed", "Park"]
     assert [cell.text for cell in page.table("tr")[3]("td")] == ["Closed", "unknown", "15.0", "15.0?", "36.9%"]
@@ -47,6 +47,13 @@ def test_an_unfinished_year_is_no_all_clear_and_hides_no_breach():
     assert sentences(record_of(hours, station="A"), standard="2008") == [
         "A was above the EU limit for NO2 in 2022.",
         "A met the EU limits for NO2 in 2021.",
+    ]
+
+
+def test_a_station_whose_record_has_ended_is_not_lost_from_the_answer():
+    assert sentences(steady(90, 365, "Old"), steady(5, 730, "New"), standard="2008") == [
+        "Records that end before 2022 missed the EU limits for NO2 in their last year: Old in 2021.",
+        "Every station that can be judged met the EU limits for NO2 in 2022.",
     ]
 
 
