@@ -8,9 +8,11 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from cgan_jax.evaluation.scores import summarise_scores
+from cgan_jax.records.names import pollutant_name
 
 CHANCE_AUC, GOOD_AUC, POOR_AUC = 0.55, 0.65, 0.8
 MIN_NOVELTY, MAX_COPIED, MAX_NEAR_COPIES = 0.85, 0.15, 0.001
+MAX_EXTRA_BREAKS = 0.05  # the share of hours in which samples may break an order that the record keeps
 SOUND = {
     "auc": (0, GOOD_AUC),
     "spread": (0.9, 1.1),
@@ -43,6 +45,11 @@ USES = {
     SERIES: ["persistence", "midnight", "spells"],
     JOINT: ["dependence", "joint_auc"],
     "giving a range for hours whose covariates are known": ["r2", "cover", "cover_day"],
+}
+# Faults that no single day shows. They lead the verdict.
+FLAWS = {
+    SERIES: "As a series this is unlike the record: days do not follow on as real ones do",
+    JOINT: "It does not move with the other pollutants as it does in the record",
 }
 
 
@@ -83,18 +90,13 @@ def verdict(scores: pd.DataFrame) -> Verdict:
     copies = Copies.of(own_rows)
     if copies.too_many:
         uses[NEW] = Support.OUTSIDE
-
-    def faults(use: str) -> str:
-        names = [name for name in USES[use] if metrics[name] == Support.OUTSIDE]
-        return ", ".join(f"{name} {ours.loc[name, 'mean']:.2f}" for name in names)
+    if (own_rows["above"] - own_rows["real_above"]).mean() > MAX_EXTRA_BREAKS:
+        uses[JOINT] = Support.OUTSIDE
 
     flaws = []
-    if uses.get(SERIES) == Support.OUTSIDE:
-        flaws.append(
-            f"As a series this is unlike the record: days do not follow on as real ones do ({faults(SERIES)})."
-        )
-    if uses.get(JOINT) == Support.OUTSIDE:
-        flaws.append(f"It does not move with the other pollutants as it does in the record ({faults(JOINT)}).")
+    for use, sentence in FLAWS.items():
+        if failed := [f"{name} {ours.loc[name, 'mean']:.2f}" for name in USES[use] if metrics[name] == Support.OUTSIDE]:
+            flaws.append(f"{sentence} ({', '.join(failed)}).")
     likeness = f"Single days score {_auc_figures(ours.loc['auc'])}." if flaws else _likeness(ours.loc["auc"])
     headline = " ".join([*flaws, likeness, _originality(copies, uses.get(NEW))]).strip()
 
@@ -202,7 +204,6 @@ def _order(rows: pd.DataFrame) -> str:
     rows = rows.dropna(subset="under")
     if rows.empty:
         return ""
-    return (
-        f"{rows['pollutant'].iloc[0]} is above {rows['under'].iloc[0]} in {rows['above'].mean():.2%} of the synthetic "
-        f"hours, and in {rows['real_above'].mean():.2%} of the real ones."
-    )
+    lower, upper = rows[["pollutant", "under"]].iloc[0].map(pollutant_name)
+    fake, real = rows[["above", "real_above"]].mean()
+    return f"{lower} is above {upper} in {fake:.2%} of the synthetic hours, and in {real:.2%} of the real ones."

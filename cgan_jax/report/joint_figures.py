@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from cgan_jax.records.covariates import Covariates
 from cgan_jax.report.style import REAL, SYNTHETIC, band, panels, png
 
-SECTOR, BINS, MIN_BIN_HOURS = 30, 12, 24
+SECTOR, BINS, MIN_BIN_HOURS = 45, 12, 24
 
 Correlations = Mapping[str, Float[np.ndarray, "pollutants pollutants"]]
 
@@ -55,7 +55,7 @@ def responses(covariates: Covariates, real: pd.Series, members: pd.DataFrame, qu
     """The mean at each level of each covariate, over the measured hours."""
     given = covariates.values.reindex(real.dropna().index)
     values = pd.concat([real, members], axis=1, ignore_index=True).loc[given.index]
-    columns = min(3, given.shape[1])
+    columns = 3 if given.shape[1] in (5, 6, 9) else min(4, given.shape[1])
     rows = -(-given.shape[1] // columns)
     figure, grid = panels(rows, columns, 0.3 + 2.5 * rows, sharey=True)
     for axes, (name, covariate) in zip(grid.flat, given.items(), strict=False):

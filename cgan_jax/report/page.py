@@ -67,6 +67,7 @@ def write_report(model: Model, results: Results) -> None:
         covariates=model.data.covariates is not None,
         covariate_notes=model.data.covariates.notes if model.data.covariates else (),
         folds=results.scores["fold"].nunique(),
+        held_out=results.scores["held_out"].all(),
         training=training,
         diverged=[run.index for run in model.runs if run.diverged],
         clipped=results.clipped,

@@ -127,7 +127,7 @@ def test_pollutants_sampled_apart_are_caught_by_their_dependence_and_order():
     assert "does not move" not in verdict(joint).headline
     assert ours(joint)["dependence"].max() < 0.1
     broken = (pollutants(1, True).diff(axis=1)["pm10"] < 0).mean()
-    assert f"pm2.5 is above pm10 in {broken:.2%} of the synthetic hours, and in 0.00% of" in verdict(apart).remarks[-1]
+    assert f"PM2.5 is above PM10 in {broken:.2%} of the synthetic hours, and in 0.00% of" in verdict(apart).remarks[-1]
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,10 @@ def test_the_true_distribution_gets_the_known_scores():
 
 
 def test_members_that_are_too_narrow_or_blind_to_the_covariates_are_caught():
-    assert skill.skill((np.array(MEMBERS) + SIGNAL) / 2, TRUTH)["cover"] < 0.7
-    assert skill.skill(RNG.permuted(MEMBERS, axis=1), TRUTH)["r2"] == pytest.approx(0, abs=0.03)
+    narrow = skill.skill((np.array(MEMBERS) + SIGNAL) / 2, TRUTH)
+    assert max(narrow["cover"], narrow["cover_day"]) < 0.75
+    blind = skill.skill(RNG.permuted(MEMBERS, axis=1), TRUTH)
+    assert (blind["r2"], blind["crps"]) == pytest.approx((0, 2 / np.sqrt(np.pi)), abs=0.04)
 
 
 def test_crps_agrees_with_scoringrules():

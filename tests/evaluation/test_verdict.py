@@ -1,12 +1,16 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from cgan_jax.evaluation.metrics import METRICS
 from cgan_jax.evaluation.scores import SCORING, as_table, summarise_scores
-from cgan_jax.evaluation.verdict import verdict
+from cgan_jax.evaluation.verdict import SOUND, verdict
 from cgan_jax.report.score_tables import scores_table
 
+MANUAL = (Path(__file__).parents[2] / "docs/evaluation.md").read_text("utf-8")
 FACTS = {"held_out": True, "own_weeks": True, "scoring": SCORING, "pollutant": "no2", "days": 100, "exact_copies": 0}
 IDEAL = {name: metric.ideal for name, metric in list(METRICS.items())[:14]} | FACTS
 
@@ -63,7 +67,26 @@ def test_days_with_wrong_profiles_or_high_hours_cannot_stand_in_for_real_ones(fa
     assert "standing in" in str(verdict(scores(**fault)).not_for)
 
 
+def test_pollutants_that_break_the_records_order_are_not_good_together():
+    together = {"dependence": 0.03, "joint_auc": 0.5, "under": "nox", "real_above": 0.01}
+    assert "other pollutants" in str(verdict(scores(**together, above=0.02)).good_for)
+    assert "other pollutants" in str(verdict(scores(**together, above=0.2)).not_for)
+
+
 def test_one_exact_copy_is_named():
     words = verdict(scores(copies=[0.01, 0, 0, 0, 0], exact_copies=[1, 0, 0, 0, 0]))
     assert "Copies of real days: 1 of 500, of which 1 exact." in words.headline
     assert "not copies" in str(words.not_for)
+
+
+def test_the_manual_lists_every_metric_with_its_ideal():
+    rows = re.findall(r"(?m)^\| `([\w.]+)` \| ([\d.]+) \|", MANUAL)
+    assert {name: float(ideal) for name, ideal in rows} == {name: metric.ideal for name, metric in METRICS.items()}
+
+
+def test_the_manual_gives_every_bound_of_the_verdict():
+    table = MANUAL.partition("| Use | Range |")[2].partition("\n\n")[0]
+    for name, bounds in SOUND.items():
+        (words,) = re.findall(rf"`{name}`([^;|]*)", table)
+        stated = {abs(bound) for bound in bounds} - {0, 1, np.inf}
+        assert stated <= set(map(float, re.findall(r"\d\.\d+", words))), name
