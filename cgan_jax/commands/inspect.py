@@ -50,10 +50,22 @@ def _show(args: argparse.Namespace, options: "DataConfig", data: "JointRecord") 
         blocks = [describe(record, options) for record in data.records]
         if data.covariates:
             blocks.append(describe_covariates(data.covariates, data.records[0]))
+        blocks[-1] += _open_questions(data)
         terminal.show_pairs([line for block in blocks for line in [("", ""), *block]][1:])
     if args.out:
         with contextlib.redirect_stdout(sys.stderr if args.json else sys.stdout):
             terminal.say(f"Wrote {rows:,} rows to {args.out}: {data.title}; {_units_and_clock(data)}.")
+
+
+def _open_questions(data: "JointRecord") -> list[tuple[str, str]]:
+    """The flags for what the files leave unsaid."""
+    unsaid = {
+        "--unit": any(record.unit is None for record in data.records),
+        "--clock": data.records[0].clock is None,
+        "--stamp=start or --stamp=end": any(record.origin.stamp is None for record in data.records),
+    }
+    open_flags = [flag for flag, is_open in unsaid.items() if is_open]
+    return [("To declare", ", ".join(open_flags))] if open_flags else []
 
 
 def _units_and_clock(data: "JointRecord") -> str:

@@ -105,7 +105,7 @@ def text_table(columns: Sequence[pa.Array]) -> pa.Table:
 
 
 def filled(rows: Iterable[Row]) -> Iterator[Row]:
-    return (row for row in rows if any(map(str.strip, row[1])))
+    return (row for row in rows if "".join(row[1]).strip())
 
 
 class Grid(NamedTuple):

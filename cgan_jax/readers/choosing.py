@@ -81,8 +81,9 @@ def one_station(inventory: Inventory, pollutants: tuple[str, ...]) -> Station | 
     named = [station for station in having if station]
     if preferred := [station for station in named if inventory.is_preferred(station)]:
         return preferred[0]
-    if len(named) > 1:
-        labels = listing(in_order({station.label for station in named}))
+    is_all_open = not (having or inventory.request.stations or inventory.request.options.pollutant)
+    if len(named) > 1 or (is_all_open and len(inventory.labels) > 1 and POLLUTANTS.keys() & inventory.offered):
+        labels = listing(in_order({station.label for station in named}) or inventory.labels)
         raise SeveralStations("There are several stations. Choose one with ", Setting("station"), f": {labels}.")
     if named and None in having and not inventory.request.stations:
         raise UserError(

@@ -121,7 +121,7 @@ def assembled(parts: dict[str, list[Part]], treatment: Treatment, notes: list[st
     """Clean each covariate, and set them side by side."""
     columns, units, angles = {}, {}, []
     for name, own in parts.items():
-        is_angle = says("direction", name) or any(part.unit == DEGREES for part in own)
+        is_angle = says("direction", name) or (own[0].unit == DEGREES and "temp" not in name.lower())
         is_amount = own[0].quantity in POLLUTANTS
         log = Log()
         try:

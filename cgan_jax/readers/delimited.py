@@ -52,7 +52,7 @@ def decoded(blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
 
 def grid(texts: Iterator[bytes]) -> Grid:
     first = b"".join(islice(texts, 2))  # a small file's last line, if it has no line feed, comes as a second block
-    lines = list(islice(io.BytesIO(first), 10 * HEAD_ROWS))
+    lines = list(islice(io.BytesIO(first), 4 * HEAD_ROWS))
     top = [line.decode() for line in _with_whole_quotes(lines)]
     separator = _separator([line for line in top[: 2 * HEAD_ROWS] if line.strip()][-50:])
     head = list(islice(filled((n, _split(line, separator)) for n, line in enumerate(top, 1)), HEAD_ROWS))

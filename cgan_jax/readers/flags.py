@@ -33,6 +33,11 @@ def is_valid(flag: str, heading: str, layout: Layout) -> bool | None:
     return _MEANINGS.get(names.key(word), True if is_missing(word) else None)
 
 
+def is_a_verdict(heading: str) -> bool:
+    """Whether a column says outright which values count, so that other flags only comment."""
+    return any(word in WORDS["yes_is_good"] for word in names.words(heading))
+
+
 def with_role(header: Header, role: str) -> dict[int, str]:
     """The columns that a role's name heads, as 'QC code' or 'NO2_unit', each with the rest of its heading."""
     role_names = tuple(header.layout.columns[role])
@@ -45,7 +50,8 @@ def with_role(header: Header, role: str) -> dict[int, str]:
 def _stem(heading: str, role_names: tuple[str, ...]) -> str | None:
     words = [word for word in names.words(names.without_brackets(heading)) if word not in _FILLERS]
     others = [word for word in words if word not in role_names]
-    if others == words or "measured" in words or words[:2] == ["air", "quality"]:
+    is_a_units_code = "unit" in role_names and "code" in names.words(heading)
+    if others == words or is_a_units_code or "measured" in words or words[:2] == ["air", "quality"]:
         return None
     stem = " ".join(others)
     if words[-1] in role_names or names.find_pollutant(stem)[0] or (words[0] in role_names and len(others) == 1):

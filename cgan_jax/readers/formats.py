@@ -4,6 +4,7 @@ import datetime
 import io
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -103,7 +104,9 @@ def _workbook(content: bytes) -> list[Grid]:
         ]
     except python_calamine.CalamineError as error:
         raise Unreadable(f"it is not a workbook that can be opened ({error}). Save it as CSV.") from error
-    return [Grid.of(enumerate(([_text(cell) for cell in row] for row in sheet), 1)) for sheet in sheets]
+    # A sheet's name is a title too, and may be all that tells the pollutant.
+    named: list[list[Any]] = [[[name], *sheet] for name, sheet in zip(book.sheet_names, sheets, strict=True)]
+    return [Grid.of(enumerate([_text(cell) for cell in row] for row in sheet)) for sheet in named]
 
 
 def _text(cell: object) -> str:

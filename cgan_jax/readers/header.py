@@ -30,6 +30,8 @@ class Header:
         self.earlier_titles: list[list[str]] = []  # those of the first table, in a stack of several
         self.last_line = [main, *below][-1][0]
         widest = max(map(_filled_width, [self.headings, *self.below]))
+        dated = [place + 1 for _, cells in sample[:1] for place, cell in enumerate(cells) if is_dated([cell])]
+        widest = max([widest, *dated[:1]])  # the time's column may have no heading
         self.headings = (self.headings + [""] * widest)[:widest]
         self._places = defaultdict(list)
         for column, heading in enumerate(self.headings):

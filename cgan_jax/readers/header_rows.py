@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from cgan_jax.readers.header import Header, is_unit, short_key
-from cgan_jax.readers.vocabulary import PLAIN, WORDS, says
+from cgan_jax.readers.vocabulary import PLAIN, WORDS, is_longer_than_an_hour, says
 from cgan_jax.records import names
 
 _LABELS = {name for role_names in PLAIN.columns.values() for name in role_names}
@@ -19,7 +19,7 @@ class HeaderRows(NamedTuple):
     periods: list[list[str]]
 
 
-def header_rows(header: Header, places: list[int]) -> HeaderRows:
+def header_rows(header: Header, places: list[int], time_column: int) -> HeaderRows:
     """A row is known by its label, such as 'Unit', or else by its cells. Any other row is a title."""
     found: dict[tuple[str, str], list[str]] = {}  # a later row replaces one with the same label
     titles = header.titles
@@ -30,9 +30,11 @@ def header_rows(header: Header, places: list[int]) -> HeaderRows:
         label, start = (short_key(cells[labels[-1]]), labels[-1] + 1) if labels else ("", places[0])
         over = spread(cells, start, places)
         is_a_row_of_labels = sum(short_key(cell) in _LABELS for cell in set(cells[start:])) > 1
-        if not any(over) or is_a_row_of_labels:
+        is_aligned = not cells[time_column] or 2 * sum(bool(cells[place]) for place in places) > max(2, len(places))
+        is_a_title = at < len(titles) and not label and (not is_aligned or not any(cells[1:]))
+        if not any(over) or is_a_row_of_labels or is_a_title:
             continue
-        kind = _kind(label, list(filter(None, over)), may_be_stations=at >= first_near and not cells[0])
+        kind = _kind(label, list(filter(None, over)), may_be_stations=at >= first_near and not cells[time_column])
         if kind == "units" and at >= len(titles):
             over = [cells[place] for place in places]  # a quantity without a unit has not its neighbour's
         if kind:
@@ -64,7 +66,7 @@ def _kind(label: str, cells: list[str], may_be_stations: bool) -> str | None:
 
 
 def is_period(cell: str) -> bool:
-    return says("hourly", cell) or says("not_hourly", cell)
+    return says("hourly", cell) or is_longer_than_an_hour(cell)
 
 
 def is_weather(cell: str) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cgan_jax.readers.header import Header
 from cgan_jax.readers.header_rows import header_rows, is_period, is_weather, spread
 from cgan_jax.readers.request import Request
-from cgan_jax.readers.vocabulary import PLAIN, WORDS, says
+from cgan_jax.readers.vocabulary import PLAIN, WORDS, is_longer_than_an_hour, says
 from cgan_jax.records import names
 
 STATION_ROLES = "station_prefix", "station_code", "station", "station_hint"
@@ -26,6 +26,7 @@ class Table(NamedTuple):
 
     file: str
     header: Header
+    time_column: int
     places: list[int]  # of the columns of values
     headings: list[str]  # theirs
     has_pollutant_column: bool
@@ -50,7 +51,7 @@ def find_labels(table: Table, request: Request) -> list[Label]:
 
 def _from_the_header(table: Table) -> list[Label]:
     """Where a column or another row names the pollutants, the headings are free to name stations."""
-    rows, headings = header_rows(table.header, table.places), table.headings
+    rows, headings = header_rows(table.header, table.places, table.time_column), table.headings
     is_long = any(map(is_generic, headings))
     if table.has_pollutant_column and (is_long or len(headings) == 1 or not table.has_station_column):
         # Beside a long table's values there may be covariates.
@@ -116,7 +117,7 @@ def _with_stations_beside_pollutants(labels: list[Label], table: Table, request:
 def _place_name(rest: str) -> str:
     """What a heading says beside its pollutant, if that can be a station."""
     words = rest.split()
-    averaging = next((at for at, word in enumerate(words) if says("not_hourly", word) or says("index", word)), None)
+    averaging = next((at for at, word in enumerate(words) if is_longer_than_an_hour(word) or says("index", word)), None)
     words = words[:averaging]
     if all(word.lower() in WORDS["channel"] or word in ("0", "1") for word in words):
         return ""
@@ -141,11 +142,12 @@ def _with_the_files_pollutant(labels: list[Label], table: Table, request: Reques
     if not source:
         return labels
     pollutant = names.find_pollutant(source)[0] or ""
+    averaging = source if says("rolling", source) else ""  # an 'annual report' may well hold hours
     return [
         label._replace(
             quantity=pollutant,
             station=label.station or ((names.without_brackets(heading),) if may_be_stations else ()),
-            period=f"{label.period} {source if source != request.unnamed else ''}",
+            period=f"{label.period} {averaging}",
         )
         if holds
         else label

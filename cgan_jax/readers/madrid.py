@@ -1,6 +1,5 @@
 """Madrid's older files, which have no header, as the table that its CSV files are."""
 
-import io
 import re
 from collections.abc import Iterator
 
@@ -21,7 +20,8 @@ def header_for(head: list[Row]) -> list[str] | None:
     """None unless these rows are Madrid's, without a header."""
     for _, cells in head:
         first = cells[0].strip()
-        if len(cells) > 50 and not first.isdigit() and first:
+        first = first.removesuffix(".0")
+        if first != "28" and sum(map(bool, cells)) > 50:
             return None
         if re.match(r"28079\d{7}04", first) or (first == "28" and len(cells) == 70):
             raise Unreadable(_DAILY)
@@ -38,18 +38,15 @@ def is_fixed_width(text: bytes) -> bool:
 
 def with_commas(text: bytes) -> bytes:
     """Lines of fixed width as comma text. A damaged one stays as it is."""
-    lines = [line.rstrip() for line in io.BytesIO(text)]
-    whole = [at for at, line in enumerate(lines) if _is_whole(line)]
-    letters = np.frombuffer(b"".join(lines[at] for at in whole), np.uint8).reshape(-1, sum(_WIDTHS))
-    parted = np.insert(letters, np.cumsum(_WIDTHS[:-1]), ord(","), axis=1)
-    for at, line in zip(whole, parted, strict=True):
-        lines[at] = line.tobytes()
-    return b"\n".join(lines) + b"\n"
-
-
-def _is_whole(line: bytes) -> bool:
-    """Its only letters are the 24 flags, each in its place."""
-    return len(line) == sum(_WIDTHS) and line.translate(None, b"0123456789.- ") == line[25::6]
+    signs = np.frombuffer(text, np.uint8)
+    ends = np.flatnonzero(signs == ord("\n"))
+    starts = np.append(0, ends[:-1] + 1)
+    is_letter = signs >= ord("A")
+    # In a whole line, the only letters are the 24 flags, each in its place.
+    starts = starts[(ends - starts >= sum(_WIDTHS)) & (np.add.reduceat(is_letter, starts, dtype=np.int16) == 24)]
+    cuts = starts[:, None] + np.cumsum(_WIDTHS[:-1])
+    cuts = cuts[is_letter[cuts[:, -47::2]].all(axis=1)]
+    return np.insert(signs, cuts.ravel(), ord(",")).tobytes()
 
 
 def xml_rows(text: str) -> Iterator[Row]:

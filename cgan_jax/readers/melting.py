@@ -20,7 +20,7 @@ from cgan_jax.readers.selecting import Selection, Wanted, objection_to
 from cgan_jax.readers.sheets import Sheet
 from cgan_jax.readers.stamps import DAY, Stamps, as_one_column, parse_stamps
 from cgan_jax.readers.value_columns import ValueColumn, find_values
-from cgan_jax.readers.vocabulary import says
+from cgan_jax.readers.vocabulary import is_longer_than_an_hour, says
 from cgan_jax.records import names
 
 ROWS_AT_ONCE = 300_000  # enough to tell the order of dates and the decimal mark, and few enough to hold as text
@@ -55,8 +55,8 @@ class _Melter:
         self.ends: list[int] = []  # the first and last time of each lot of rows
         self.midnights = self.closing = 0
         self.has_end_times = False
-        top = [cell.strip() for _, cells in sheet.first_rows[:30] for cell in cells[:30]]
-        declared = {"comma": ",", "point": "."}.get(getattr(self.options, "decimal", ""))
+        top = {cell.strip() for _, cells in sheet.first_rows[:30] for cell in cells[:30]}
+        declared = {"comma": ",", "point": "."}.get(self.options.decimal or "")
         self.marks = Marks(declared, decimal_mark([cell for cell in top if cell.count(".") < 2]), sheet.separator)
 
     def add(self, held: list[tuple[Batch, Int[np.ndarray, " rows"]]]) -> None:
@@ -130,7 +130,9 @@ class _Melter:
         """The rows that a column of durations, or of end times, shows to be means over more than an hour."""
         found = np.zeros(len(batch.lines), bool)
         for column in self.header.columns("period"):
-            found |= batch.cells(column).map(lambda text: says("not_hourly", text) or text == "var", bool)
+            cells = batch.cells(column)
+            if not any(says("part_of_a_day", text) for text in cells.texts):
+                found |= cells.map(lambda text: is_longer_than_an_hour(text) or text == "var", bool)
         ends = [column for column in self.header.columns("end") if column not in self.sheet.time_columns]
         if ends and len(self.sheet.time_columns) == 1 and self.selection.values.first_hour is None:
             text, end = self._parse(batch, ends[:1])
@@ -190,7 +192,8 @@ class _Column:
         meanings = [flags.is_valid(flag, heading, self.header.layout) for flag in cells.texts]
         unknown = np.array([meaning is None for meaning in meanings])[cells.places] & (state < State.EMPTY)
         if unknown.any() and len(used := cells.take(state < State.EMPTY).texts) > 1:
-            if not self.melter.options.value_column:
+            has_verdict = any(flags.is_a_verdict(other) for other, _ in self.flags if other != heading)
+            if not (has_verdict or self.melter.options.value_column):
                 raise UserError(
                     f"its column {heading} has flags whose meaning is unknown ({listing(sorted(used), 8)}). "
                     "Name the good ones, as in ",

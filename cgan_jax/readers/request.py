@@ -55,7 +55,7 @@ class Request:
 
     def asked_as(self, quantity: str, heading: str) -> list[str]:
         """The names under which a quantity is wanted. `heading` is how the table writes it."""
-        found = [name for name in self.names if self.is_heading(name, heading) or _is_quantity(name, quantity)]
+        found = [name for name in self.names if _means(name, quantity, heading)]
         if self.pollutants is None and quantity in POLLUTANTS:
             found.append(quantity)
         return list(dict.fromkeys(found))
@@ -67,5 +67,7 @@ class Request:
         return pollutant_name(name) not in POLLUTANTS and key(name) == key(without_brackets(heading))
 
 
-def _is_quantity(name: str, quantity: str) -> bool:
-    return (quantity in POLLUTANTS and pollutant_name(name) == quantity) or name.casefold() == quantity.casefold()
+@functools.lru_cache(maxsize=2**12)
+def _means(name: str, quantity: str, heading: str) -> bool:
+    is_the_pollutant = quantity in POLLUTANTS and pollutant_name(name) == quantity
+    return is_the_pollutant or name.casefold() == quantity.casefold() or Request.is_heading(name, heading)

@@ -15,7 +15,7 @@ from cgan_jax.readers.labels import STATION_ROLES, Label
 from cgan_jax.readers.sheets import Sheet
 from cgan_jax.readers.stations import Names, Station
 from cgan_jax.readers.value_columns import Values
-from cgan_jax.readers.vocabulary import says
+from cgan_jax.readers.vocabulary import is_longer_than_an_hour, says
 from cgan_jax.records import names
 
 
@@ -58,9 +58,11 @@ class Selection:
         rows = np.flatnonzero(fits)
         places, distinct = combinations([cells._replace(places=cells.places[rows]) for cells in keys], len(rows))
         new = [texts for texts in dict.fromkeys(distinct) if texts not in self.groups and len(rows)]
-        stations = [self._station(texts) for texts in new]  # first, so that each has all its spellings
-        for texts, station in zip(new, stations, strict=True):
-            self._decide(texts, station)
+        # Stations come first, so that each has all its spellings.
+        count = len(self._above)
+        stations = {texts: self._station(texts) for texts in dict.fromkeys(texts[:count] for texts in new)}
+        for texts in new:
+            self._decide(texts, stations[texts[:count]])
         groups = np.full(len(fits), -1)
         if len(rows):
             groups[rows] = np.array([self.groups[texts] for texts in distinct])[places]
@@ -87,10 +89,11 @@ class Selection:
                 if fitting.any():
                     self.inventory.fitted.add(name)
                 fits &= fitting
+                self.inventory.log.note(f"Only rows with {name}={text} are read.")
         return fits
 
     def _station(self, texts: tuple[str, ...]) -> Station | None:
-        cells = dict(zip(self._above, texts, strict=False))
+        cells = dict(zip(self._above, texts, strict=True))
         prefix, codes, written, hints = (
             [cells[column] for column in columns if cells[column]] for columns in self._roles.values()
         )
@@ -111,7 +114,7 @@ class Selection:
         for at, label in enumerate(self._labels):
             if not (label.quantity or written):
                 continue
-            quantity = self._quantities[at] if label.quantity else quantity_of(written, label.period)
+            quantity = self._quantities[at] if label.quantity else quantity_in_a_row(written, label.period)
             for channel in self.inventory.offer(station or self._stations[at], quantity):
                 stated = label.unit if label.quantity else names.unit_in_heading(written) or label.unit or unit
                 self.wanted[Wanted(at, channel, quantity.name, stated)].append(group)
@@ -136,7 +139,6 @@ def _comparable(text: str) -> str:
     return re.sub(r"^0+(?=\d)|(?<=\d)[.,]0*$", "", text.strip().casefold())
 
 
-@functools.lru_cache(maxsize=2**12)
 def quantity_of(heading: str, period: str = "") -> Quantity:
     pollutant, _ = names.find_pollutant(heading)
     if not pollutant:
@@ -146,10 +148,20 @@ def quantity_of(heading: str, period: str = "") -> Quantity:
 
 def objection_to(description: str) -> UserError | None:
     """A rolling mean, a daily sample or an index is not its pollutant's hourly concentration."""
-    for kind, what in (("index", "an index"), ("not_hourly", "a mean over more than an hour")):
-        if says(kind, description):
-            return UserError(f"'{description[:120]}' is {what}, and hourly concentrations are needed. Export those.")
-    return None
+    if says("index", description):
+        what = "an index"
+    elif is_longer_than_an_hour(description):
+        what = "a mean over more than an hour"
+    else:
+        return None
+    return UserError(f"'{description[:120]}' is {what}, and hourly concentrations are needed. Export those.")
+
+
+@functools.lru_cache(maxsize=2**12)
+def quantity_in_a_row(text: str, period: str) -> Quantity:
+    """Here a longer name, such as 'Sulfate PM2.5', is another quantity, since no station's name is part of it."""
+    quantity = quantity_of(text, period)
+    return quantity if quantity.objection else quantity._replace(name=names.pollutant_name(text))
 
 
 def quantities_of(labels: list[Label]) -> list[Quantity]:

@@ -17,6 +17,7 @@ from cgan_jax.readers.time_columns import find_time_columns
 # In the time's column: no digit, or a sentence.
 _NO_TIME = r"^\D*$|^\W*(?:[[:alpha:]]{2,}[^[:alnum:]]+){2}[[:alpha:]]|(?:[[:alpha:]]{2,}[^[:alpha:]]+){4}[[:alpha:]]"
 MAX_DAMAGE = 0.2
+MANY_LINES = 10_000  # after which a damaged file is refused without being read to its end
 
 
 class Sheet:
@@ -44,12 +45,20 @@ class Sheet:
                 self._below = (row for row in later if row[0] > end)
                 batch, remarks = batch.where(batch.lines <= end), [row for row in remarks if row[0] <= end]
             self.remarks += [row for row in remarks if not self._repeats_the_header(row[1])]
+            self.damaged += [line for line, cells in remarks if self._is_like_values(cells)]
+            if len(self.damaged) > MANY_LINES:
+                self._check_damage(count + len(batch.lines))
             if len(batch.lines):
                 count, last_line = count + len(batch.lines), batch.lines[-1]
                 yield batch
             if end is not None:
                 break
-        self._sort_out_damage(count, last_line)
+        self._check_damage(count)
+        if not count:
+            raise Unreadable("it has a header and no rows. Export it again.")
+        # Other lines among the values, as a logger writes them, are named too, but never make it refuse the file.
+        among = [line for line, cells in self.remarks if line < last_line and re.search(r"\d", "".join(cells))]
+        self.damaged = sorted({*self.damaged, *among})
 
     def _without_remarks(self, batch: Batch) -> tuple[Batch, list[Row]]:
         is_body = batch.lines > self.header.last_line
@@ -58,13 +67,13 @@ class Sheet:
         no_times = distinct.filter(pc.match_substring_regex(distinct, _NO_TIME))
         undated = is_body & pc.is_in(times, no_times).to_numpy()
         remarks = [row for row in batch.odd if row[0] > self.header.last_line and any(map(str.strip, row[1]))]
-        dated_above = []  # the date may stand on each day's first row alone
-        if undated.any():
-            for line, cells in batch._replace(odd=[]).where(undated).rows():
-                if cells[self.time_columns[0]].strip() or (has_no_values(cells) and len(self.time_columns) == 1):
-                    remarks.append((line, cells))
-                else:
-                    dated_above.append(line)
+        dated_above = []
+        for line, cells in batch._replace(odd=[]).where(undated).rows() if undated.any() else ():
+            date, *time = (cells[column].strip() for column in self.time_columns)
+            if not date and re.search(r"\d", "".join(time)):  # the date may stand on each day's first row alone
+                dated_above.append(line)
+            else:
+                remarks.append((line, cells))
         keep = is_body & (~undated | np.isin(batch.lines, dated_above))
         return batch._replace(odd=[]).where(keep), sorted(remarks)
 
@@ -75,7 +84,7 @@ class Sheet:
     def _is_header(self, cells: list[str]) -> bool:
         if time_heading := self.header.headings[self.time_columns[0]]:
             return time_heading in map(str.strip, cells) and sum(map(bool, cells)) > 1 and not is_dated(cells)
-        return not cells[0].strip() and has_no_values(cells)
+        return not "".join(cells[self.time_columns[0] :][:1]).strip() and has_no_values(cells)
 
     def _end(self, batch: Batch, remarks: list[Row]) -> int | None:
         """The last line of this table's values, if another header follows. Files joined end to end just repeat it."""
@@ -102,18 +111,12 @@ class Sheet:
         """A title such as 'From,2019-01-01' has a date, and no number beside it."""
         return self._is_like_values(cells) or (is_dated(cells) and any(map(is_number, cells)))
 
-    def _sort_out_damage(self, count: int, last_line: int) -> None:
-        """A remark is a damaged row if it has a time's look, or has digits and lies among the values."""
-        broken = [line for line, cells in self.remarks if len(cells[0]) < 40 and self._is_like_values(cells)]
-        if len(broken) > max(3, MAX_DAMAGE * count):
+    def _check_damage(self, count: int) -> None:
+        if len(self.damaged) > max(3, MAX_DAMAGE * count):
             raise UserError(
-                f"{len(broken):,} rows do not have the header's {len(self.header.headings)} cells, the first on line "
-                f"{broken[0]}. If decimals are marked with commas, separate the columns with semicolons."
+                f"{len(self.damaged):,} rows do not have the header's {len(self.header.headings)} cells, the first on "
+                f"line {self.damaged[0]}. If decimals are marked with commas, separate the columns with semicolons."
             )
-        if not count:
-            raise Unreadable("it has a header and no rows. Export it again.")
-        among = [line for line, cells in self.remarks if line < last_line and re.search(r"\d", "".join(cells))]
-        self.damaged = sorted({*broken, *among})
 
     def _is_like_values(self, cells: list[str]) -> bool:
         times = cells[self.time_columns[0] :][:1]

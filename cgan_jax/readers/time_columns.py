@@ -2,6 +2,7 @@
 
 import functools
 import re
+from itertools import islice, zip_longest
 
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.readers.files import Unreadable
@@ -12,7 +13,7 @@ from cgan_jax.records.names import plain
 
 _TIME_OF_DAY = re.compile(r"[1-9]\d?:\d\d|:[1-5]\d:|\d ?[AaPp][Mm]")
 _BARE_TIME = re.compile(r"^\d\d?:\d\d(:\d\d)?$")
-_SAMPLE_ROWS = 20
+_SAMPLE_ROWS = 9
 
 
 def find_time_columns(header: Header, rows: list[list[str]], named: str | None) -> list[int]:
@@ -24,10 +25,10 @@ def find_time_columns(header: Header, rows: list[list[str]], named: str | None) 
     rows = [cells for cells in rows if len(cells) >= len(header.headings)] or rows
     across = {*hour_columns(header).values()}
     candidates = [column for column in range(min(len(header.headings), 200)) if column not in across]
-    cells = {column: [row[column].strip() for row in rows if row[column:]] for column in candidates}
+    cells = dict(enumerate(zip_longest(*rows, fillvalue="")))
 
     def mostly(pattern: re.Pattern[str], column: int) -> bool:
-        written = [cell for cell in cells.get(column, ()) if cell][:_SAMPLE_ROWS]
+        written = list(islice(filter(None, map(str.strip, cells.get(column, ()))), _SAMPLE_ROWS))
         return 2 * sum(bool(pattern.search(cell)) for cell in written) > len(written)
 
     dated = [column for column in candidates if mostly(DATE_LIKE, column)]

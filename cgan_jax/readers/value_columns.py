@@ -57,7 +57,8 @@ def find_values(file: str, sheet: Sheet, sample: Batch, request: Request) -> Val
 
     has_stations = any(column not in sheet.time_columns for column in header.columns(*STATION_ROLES))
     firsts = [column.places[0] for column in columns]
-    labels = find_labels(Table(file, header, firsts, headings, pollutant is not None, has_stations), request)
+    table = Table(file, header, sheet.time_columns[0], firsts, headings, pollutant is not None, has_stations)
+    labels = find_labels(table, request)
     columns = [column._replace(label=label) for column, label in zip(columns, labels, strict=True)]
     return Values(columns, None if all(label.quantity for label in labels) else pollutant, first_hour)
 

@@ -45,3 +45,7 @@ PLAIN = LAYOUTS[-1]
 def says(kind: str, text: str) -> bool:
     """Whether one of PATTERNS is found in the text."""
     return bool(PATTERNS[kind].search(plain(text)))
+
+
+def is_longer_than_an_hour(averaging: str) -> bool:
+    return says("rolling", averaging) or says("longer_period", averaging)

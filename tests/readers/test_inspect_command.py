@@ -30,9 +30,9 @@ def test_a_file_with_other_content_is_replaced_only_when_asked(output, tmp_path,
 
 
 def test_several_stations_are_listed_with_their_pollutants_and_periods(output, saved_as):
-    path = saved_as(lines("date,site,no2,o3", lambda t, v: f"{t},Park,{v},{v}\n{t + 24 * HOUR},Road,{v},"))
+    path = saved_as(lines("date,site,so2,o3", lambda t, v: f"{t},Park,{v},{v}\n{t + 24 * HOUR},Road,{v},"))
     rows = [" ".join(line.split()) for line in output("inspect", path).splitlines()]
-    assert {"Park NO2, O3 2021-03-01 2021-03-20", "Road NO2 2021-03-02 2021-03-21"} <= set(rows)
+    assert {"Park O3, SO2 2021-03-01 2021-03-20", "Road SO2 2021-03-02 2021-03-21"} <= set(rows)
     assert json.loads(output("inspect", path, "--json"))["stations"] == ["Park", "Road"]
     with pytest.raises(cgan_jax.UserError, match="several stations"):
         output("inspect", path, f"--out={path}.csv")

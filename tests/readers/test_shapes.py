@@ -138,6 +138,12 @@ SHAPES = {
         + lines(",Park,Road\n,NO2,NO2", lambda t, v: f"{t},{v},1", HOURS[240:]),
         PARK,
     ),
+    "a report's name, which is no averaging": ("Report,Daily export\n" + CLEAN.replace("no2", "NO2 hour mean"), {}),
+    "a verdict beside other flags": (
+        lines("date;no2;code qualité;validité", lambda t, v: f"{t};{v};{'AR'[t.hour == 3]};1"),
+        {},
+    ),
+    "a total under the stations": (lines("site,date,no2", lambda t, v: f"Park,{t},{v}") + "Total,,9000\n", {}),
     "days from 01:00 to 00:00": (lines("date,no2", lambda t, v: f"{t + HOUR},{v}"), {}),
     "a rolling mean beside the hours": (
         lines("date,NO2 (24h rolling mean),NO2 AQI,Mean NO2 concentration", lambda t, v: f"{t},1,2,{v}"),
@@ -215,6 +221,7 @@ def test_a_files_name_tells_the_pollutant_of_its_stations(saved_as):
         (lines("date,no2,duration", lambda t, v: f"{t},{v},24 HOUR"), {}, "other periods"),
         (lines("start,end,no2", lambda t, v: f"{t},{t + 8 * HOUR},{v}"), {}, "other periods"),
         (lines("date,no2", lambda t, v: f"{t},{'' if t.hour else v}"), {}, "daily values"),
+        (lines("date,parameter,value", lambda t, v: f"{t},Silicon PM2.5 LC,{v}"), {"pollutant": "pm25"}, "no pm25"),
         (CLEAN.replace("no2", "pm1.0"), {"pollutant": "pm10"}, "no pm10.*PM1"),
         (lines("date,ws,wd,temp", lambda t, v: f"{t},1,2,3"), {"pollutant": "no2"}, "no no2"),
         (lines("date,POC,no2", lambda t, v: f"{t},1,1\n{t},3,{v}"), {}, "where='POC=1'"),
@@ -337,3 +344,10 @@ def test_everything_is_read_though_one_station_cannot_be(saved_as):
     assert list(refused) == ["O3 at 9", str(path.with_name("broken.csv"))]
     records, refused = read_everything(path, DataConfig(station="10,11", pollutant="o3,ws,so2"))
     assert ([r.pollutant for r in records], list(refused)) == (["O3", "ws"], ["so2", "11"])
+
+
+def test_a_column_that_cannot_tell_its_decimal_mark_asks(read):
+    text = lines("date;cars", lambda t, v: f"{t};{comma(f'{v:.3f}')}")
+    with pytest.raises(UserError, match="decimal='comma'"):
+        read(text)
+    assert [read(text, decimal=mark).values.iloc[0] / HOURS.iloc[0] for mark in ("comma", "point")] == [1, 1000]
