@@ -44,7 +44,7 @@ class Limit(NamedTuple):
     years: int = 1  # that are averaged before the limit is judged
     unit: str | None = None
     pollutant: str | None = None
-    called: str = "own limit"  # in a sentence, after "the"
+    called: str = "given limit"  # in a sentence, after "the"
     source: str = ""
 
     @classmethod

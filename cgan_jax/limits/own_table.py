@@ -132,8 +132,9 @@ def _limit(fields: dict[str, str]) -> Limit:
         raise UserError(f"the unit {unit_text} is not ug/m3, mg/m3, ng/m3, ppb or ppm. Mend it, or leave it out.")
     allowed, years = _count(fields, "allowed", default=0), _count(fields, "years", default=1)
     standard = fields["standard"]
+    called = "given limit" if standard == "own" else f"{standard} limit"
     return Limit.parse(f"{_period(fields['period'])}:{level}:{allowed}:{years}", standard)._replace(
-        unit=unit, pollutant=pollutant_name(fields["pollutant"]), called=f"{standard} limit", source=fields["source"]
+        unit=unit, pollutant=pollutant_name(fields["pollutant"]), called=called, source=fields["source"]
     )
 
 

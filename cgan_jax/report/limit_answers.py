@@ -56,9 +56,9 @@ def assessment_answers(assessment: Assessment) -> list[Answer]:
         if year in missed_years:
             continue
         if (latest["outcome"] != INCOMPLETE).groupby(latest["limit"]).any().all():
-            met.setdefault(year, []).append(limits[0])
+            met.setdefault(year, []).extend(limits)
         else:
-            unjudged.append(limits[0])
+            unjudged += limits
 
     answers = _by_weight(findings)
     if unjudged:
@@ -132,7 +132,7 @@ def risk_answers(risk: Risk) -> list[Answer]:
         if (rows["probability"] > POSSIBLE).any():
             findings.append(_at_risk(rows, limits, scenario))
         else:
-            safe.append(limits[0])
+            safe += limits
     answers = _by_weight(findings)
     if safe:
         subject = "Every station" if table["place"].nunique() > 1 else table["place"].iloc[0]
@@ -165,7 +165,7 @@ def _at_risk(rows: pd.DataFrame, limits: Sequence[Limit], scenario: str) -> _Fin
         sentence = f"{named} of {_stations(len(rows))} {'is' if named == 1 else 'are'} {chance} {what}{scenario}."
         details += _other_limits(likely, limit, count)
         if possible > named:
-            details.append(f"The chance is more than one in ten at {possible}.")
+            details.append(f"The chance is more than one in ten at {_stations(possible)}.")
         elif not count:
             details.append("The chance there is between one in ten and one in two.")
     if worst["reduction_percent"]:
@@ -210,7 +210,11 @@ def _names(limits: Sequence[Limit]) -> str:
     pollutants: dict[str, list[str]] = {}
     for limit in limits:
         pollutants.setdefault(limit.called, []).append(str(limit.pollutant))
-    return _joined([f"the {called}s for {_joined(names, ' and ')}" for called, names in pollutants.items()], ", and ")
+    phrases = []
+    for called, names in pollutants.items():
+        noun = f"{called}s" if len(names) > 1 else called
+        phrases.append(f"the {noun} for {_joined(list(dict.fromkeys(names)), ' and ')}")
+    return _joined(phrases, ", and ")
 
 
 def _joined(words: Sequence[str], last: str) -> str:

@@ -35,13 +35,15 @@ def risk(result: Risk, title: str) -> Figure:
         axes.plot(judged, np.zeros(len(judged)), "^", color=REAL, clip_on=False, zorder=3, label="Real years")
         yearly = limit.period == "year"
         axes.axvline(
-            limit.level if yearly else limit.allowed, color="black", linestyle="--", linewidth=1, label="Limit"
+            limit.level if yearly else limit.allowed + 0.5, color="black", linestyle="--", linewidth=1, label="Limit"
         )
-        heading = f"{limit.pollutant}, {limit.called}\n{textwrap.fill(limit.wording, 48)}"
+        heading = f"{limit.pollutant}, {limit.called}\n{textwrap.fill(limit.wording, 46)}"
         axes.set_title(f"{heading}\nIn breach: {chances['chance'].iloc[0]}", y=1)
         axes.set_xlabel(f"Yearly mean ({pretty_unit(limit.unit)})" if yearly else f"{limit.counted.title()} above")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=not yearly))
         axes.set_ylim(bottom=0)
+        if not yearly:
+            axes.set_xlim(right=max(axes.get_xlim()[1], 5))
         axes.yaxis.set_visible(False)
         axes.spines["left"].set_visible(False)
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="lower center", ncols=3)

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.errors import UserError, listing
 from cgan_jax.limits.assessment import Assessment
 from cgan_jax.limits.limits import Limit
 from cgan_jax.limits.risk import CAVEAT, Risk
@@ -15,6 +15,7 @@ from cgan_jax.records.record import MIN_CAPTURE
 from cgan_jax.report.limit_answers import assessment_answers, risk_answers
 from cgan_jax.report.limit_sections import COLOURS, Section, measured_section, risk_section
 from cgan_jax.report.limit_tables import ranking_year, rows_of, with_places
+from cgan_jax.report.marks import check_mark
 from cgan_jax.report.style import render
 from cgan_jax.storage.files import write_file
 
@@ -43,18 +44,8 @@ def write_page(result: Assessment | Risk, path: str | PathLike[str]) -> None:
 def check_replaceable(page: Path) -> None:
     if page.suffix.lower() != ".html":
         raise UserError(f"A page's name must end in .html, and {page.name} does not.")
-    for path, mark in ((page, PAGE_MARK), (page.with_suffix(".csv"), TABLE_MARK)):
-        try:
-            with path.open("rb") as file:
-                start = file.read(10_000)
-        except OSError:  # it is not there, or writing will say what is wrong
-            continue
-        if start and mark.encode() not in start:
-            raise UserError(
-                f"{path} would be replaced, and it holds something else. Choose another place with ",
-                Setting("out"),
-                ".",
-            )
+    check_mark(page, PAGE_MARK)
+    check_mark(page.with_suffix(".csv"), TABLE_MARK)
 
 
 def assumptions(risk: Risk) -> list[str]:

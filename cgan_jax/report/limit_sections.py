@@ -56,18 +56,20 @@ def measured_section(limit: Limit, rows: pd.DataFrame) -> Section:
 
     if rows["place"].nunique() == 1:
         missed, years_judged = (rows["outcome"] == BREACH).sum(), (rows["outcome"] != INCOMPLETE).sum()
-        result = f"Above in {missed} of {years_judged} years" if years_judged else "Not judged"
+        result = f"Above in {missed} of {years_judged} years judged" if years_judged else "Not judged"
         bars = [_real_bar(str(row.year), row) for row in rows.itertuples()]
         chart = _chart(limit, f"{rows['place'].iloc[0]}, by year", bars, REAL_KEY)
         return Section(limit, result, kind, chart, _years_of_one(limit, rows))
 
-    result = f"{above} of {judged} above in {year}" if judged else "Not judged"
+    result = f"{above} of {len(latest)} above in {year}" if judged else "Not judged"
+    if 0 < judged < len(latest):
+        result += f", and {len(latest) - judged} not judged"
     bars = sorted((_real_bar(row.place, row) for row in latest.itertuples()), key=lambda bar: -bar.value)
     table = _years_of_all(rows, [bar.label for bar in bars])
     facts = latest.set_index("place")
     cuts = map(cut_text, facts["reduction_percent"], facts["complete"])
-    table.insert(0, f"Cut needed in {year}", pd.Series(list(cuts), facts.index))
-    table[f"Hours measured in {year}"] = facts["capture"].map(capture_text)
+    table.insert(0, f"Cut for\n{year}", pd.Series(list(cuts), facts.index))
+    table[f"Measured\nin {year}"] = facts["capture"].map(capture_text)
     chart = _chart(limit, f"Measured in {year}", bars, REAL_KEY)
     return Section(limit, result, kind, chart, table.fillna("").reset_index(names="Station"))
 
@@ -88,14 +90,14 @@ def risk_section(limit: Limit, rows: pd.DataFrame, real: pd.DataFrame) -> Sectio
         )
         table = _years_of_one(limit, real)
         table.loc[len(table)] = ["Simulated", bars[-1].text, "", cut_text(row.reduction_percent)]
-        table.loc[len(table)] = ["9 in 10 of them", range_text(row), "", ""]
+        table.loc[len(table)] = ["9 in 10", range_text(row), "", ""]
         return Section(limit, result, kind, chart, table)
 
     result = f"{(rows['probability'] > LIKELY).sum()} of {len(rows)} likely above"
     bars = [_simulated_bar(row.place, row) for row in ranked]
     table = _years_of_all(real, [row.place for row in ranked])
-    table.insert(0, "Simulated years above", [row.chance for row in ranked])
-    table.insert(1, "Cut needed", [cut_text(row.reduction_percent) for row in ranked])
+    table.insert(0, "Simulated\nyears above", [row.chance for row in ranked])
+    table.insert(1, "Cut\nneeded", [cut_text(row.reduction_percent) for row in ranked])
     chart = _chart(limit, "The average simulated year, and the range of 9 in 10", bars, RISK_KEY)
     return Section(limit, result, kind, chart, table.reset_index(names="Station"))
 
@@ -105,14 +107,14 @@ def _years_of_one(limit: Limit, rows: pd.DataFrame) -> pd.DataFrame:
         (str(row.year), value_text(row), capture_text(row.capture), cut_text(row.reduction_percent, row.complete))
         for row in rows.itertuples()
     ]
-    figure = f"Mean ({pretty_unit(limit.unit)})" if limit.period == "year" else f"{limit.counted.capitalize()} above"
-    return pd.DataFrame(lines, columns=["Year", figure, "Hours measured", "Cut needed"])
+    figure = f"Mean\n({pretty_unit(limit.unit)})" if limit.period == "year" else f"{limit.counted.capitalize()}\nabove"
+    return pd.DataFrame(lines, columns=["Year", figure, "Hours\nmeasured", "Cut\nneeded"])
 
 
 def _years_of_all(rows: pd.DataFrame, first: Sequence[str]) -> pd.DataFrame:
-    """A column for each year, and a row for each station, beginning with `first`."""
+    """A column for each year, the latest first, and a row for each station, beginning with `first`."""
     cells = rows.assign(cell=[value_text(row) for row in rows.itertuples()])
-    table = cells.pivot(index="place", columns="year", values="cell").fillna("").rename(columns=str)
+    table = cells.pivot(index="place", columns="year", values="cell").fillna("").iloc[:, ::-1].rename(columns=str)
     return table.loc[list(dict.fromkeys([*first, *table.index]))]
 
 
@@ -144,7 +146,7 @@ def _chart(limit: Limit, subtitle: str, bars: Sequence[Bar], key: dict[str, str]
     if limit.years > 1:
         subtitle += f". Measured bars average up to {limit.years} years"
     if any(bar.kind == MET and bar.value > line for bar in bars):
-        subtitle += ". Figures are rounded as the limit is before they are compared"
+        subtitle += ". Figures are rounded before they are judged"
     image = render(
         "limit_chart.html",
         {},

@@ -33,7 +33,7 @@ def test_the_page_opens_with_the_answer_and_ranks_the_stations(tmp_path):
     assert page.p.text == "2 of 4 stations were above the 2030 limit for NO2 in 2022."
     assert re.search(r"(?s)Road was furthest above.* 55%.*to judge: 1 station.*levels of\s+2022", opening)
     assert [row.td.text for row in page.table("tr")[1:]] == ["Road", "Square", "Closed", "Park"]
-    assert [cell.text for cell in page.table("tr")[3]("td")] == ["Closed", "unknown", "15.0", "15.0?", "36.9%"]
+    assert [cell.text for cell in page.table("tr")[3]("td")] == ["Closed", "unknown", "15.0?", "15.0", "36.9%"]
     assert not re.search(r"(hour|day) \d+ \(|AUC", page.text)
     assert all(image["src"].startswith("data:") for image in page("img"))
 
