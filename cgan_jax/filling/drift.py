@@ -22,7 +22,7 @@ WANDER_DAYS = 21
 # Now and then a site changes more than any neighbour did, as through roadworks, so the curves have Student's tails.
 FREEDOM = 5
 # The second slope also answers for a site's own peaks, which no curve follows. Chosen on Madrid's 2015 to 2018.
-WIDENING = np.array([1.0, 1.0, 1.6])
+WIDENING = np.array([0.92, 0.92, 1.5])
 # With few stand-ins, the spread leans on a typical one, which has the weight of so many. The unit is the hourly error.
 TYPICAL_CURVE, TYPICAL_WANDER, TYPICAL_WEIGHT = np.array([0.35, 0.2, 0.3]), 0.45, 2
 
