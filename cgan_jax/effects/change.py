@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from scipy.special import stdtrit
 
 from cgan_jax.effects.timeline import MIN_CAPTURE, MIN_DAYS_BEFORE, YEAR_DAYS, Timeline
@@ -30,44 +30,53 @@ class Error(NamedTuple):
 
 
 class Ledger:
-    """Running totals by day of the hours that are both measured and expected. A span is from one day up to another."""
+    """Daily totals of the hours that are both measured and expected."""
 
     def __init__(
         self, measured: Float[np.ndarray, " hours"], expected: Float[np.ndarray, " hours"], timeline: Timeline
     ) -> None:
         self.timeline = timeline
         both = np.isfinite(measured + expected)
-        by_day = np.where(both, [measured, expected, both], 0).reshape(3, -1, 24).sum(axis=2)
-        self._totals = np.pad(by_day.cumsum(axis=1), [(0, 0), (1, 0)])
+        totals = np.where(both, [measured, expected, both], 0).reshape(3, -1, 24).sum(axis=2)
         self._first = timeline.learnt.start // 24
+        self._learnt = totals[:, self._first : timeline.day]
         self._learnt_days = max(MIN_DAYS_BEFORE, int(both[timeline.learnt].sum()) // 24)
+        self._captures_after = totals[2, timeline.day :] / 24
+        self._years = self._ratios(np.ones(YEAR_DAYS))
 
-    def ratio(self, start: Int[np.ndarray, "..."] | int, end: Int[np.ndarray, "..."] | int) -> np.ndarray:
-        """Measured over expected. NaN for a span with too few hours."""
-        measured, expected, hours = self._totals[:, end] - self._totals[:, start]
-        enough = (hours >= MIN_CAPTURE * 24 * (end - start)) & (expected > 0)
-        return measured / np.where(enough, expected, np.nan)
+    @property
+    def level(self) -> float:
+        """Measured over expected, in the year before the date."""
+        return float(self._years[-1])
+
+    @property
+    def days(self) -> int:
+        """From the date to the last day that has an hour."""
+        return int(np.flatnonzero(self._captures_after)[-1]) + 1
 
     def placebos(self, days: int) -> pd.DataFrame:
-        """A period of so many `days` from every week before the date, against the year before it and the year after.
+        """The first `days` after the date, moved to every earlier week, against the year before and the year after.
 
-        The year after doubles the cases, and is as fair: a drift has no direction. All of them end before the date.
+        They keep their gaps. The year after doubles the cases, and is as fair: a drift has no direction.
         """
-        days, since = self._placebo_days(days), self.timeline.day
-        late = np.arange(since - days, self._first + YEAR_DAYS - 1, -7)[::-1]
-        early = np.arange(self._first, since - YEAR_DAYS - days + 1, 7)
+        placebo_days = self._placebo_days(days)
+        squeezed = np.bincount(np.arange(days) * placebo_days // days, self._captures_after[:days])
+        weights = squeezed * placebo_days / days
+        periods, mirrored = self._ratios(weights), self._ratios(weights[::-1])
+        late = np.arange(len(periods) - 1, YEAR_DAYS - 1, -7)[::-1]
+        early = np.arange(0, len(periods) - YEAR_DAYS, 7)
         starts = np.concatenate([late, early])
-        years = np.concatenate([late - YEAR_DAYS, early + days])
+        years = np.concatenate([late - YEAR_DAYS, early + placebo_days])
         columns = {
-            "start": self.timeline.hours[24 * starts],
-            "days": days,
+            "start": self.timeline.hours[24 * (self._first + starts)],
+            "days": placebo_days,
             "compared_with": np.where(years < starts, "year before", "year after"),
-            "ratio": self.ratio(starts, starts + days) / self.ratio(years, years + YEAR_DAYS),
+            "ratio": np.concatenate([periods[late], mirrored[early]]) / self._years[years],
         }
-        return pd.DataFrame(columns).query("0 < ratio < inf").reset_index(drop=True)
+        return pd.DataFrame(columns).dropna(ignore_index=True)
 
     def error(self, days: int) -> Error:
-        """Of the change over a period of so many `days`."""
+        """Of the change over the first `days` after the date."""
         placebos, placebo_days = self.placebos(days), self._placebo_days(days)
         if len(placebos) < MIN_PLACEBOS:
             raise UserError(
@@ -79,6 +88,12 @@ class Ledger:
         # A period longer than any placebo lies further from its year before, and a trend's error grows as that does.
         stretch = (YEAR_DAYS + days) / (YEAR_DAYS + placebo_days)
         return Error(float(scale * stretch), self._learnt_days / max(placebo_days, HALF_YEAR_DAYS))
+
+    def _ratios(self, weights: Float[np.ndarray, " days"]) -> Float[np.ndarray, " starts"]:
+        """Measured over expected in a span of weighted days, from each learnt day on. NaN with too few hours."""
+        measured, expected, hours = (np.correlate(totals, weights) for totals in self._learnt)
+        enough = (hours >= MIN_CAPTURE * 24 * weights.sum()) & (expected > 0) & (measured > 0)
+        return measured / np.where(enough, expected, np.nan)
 
     def _placebo_days(self, days: int) -> int:
         """As long as the period itself, if that leaves half a year of dates to try."""

@@ -12,7 +12,7 @@ import pandas as pd
 from cgan_jax.effects import tables
 from cgan_jax.effects.change import Change, Ledger
 from cgan_jax.effects.sources import Expectation
-from cgan_jax.effects.timeline import YEAR_DAYS, Timeline
+from cgan_jax.effects.timeline import Timeline
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.limits.choice import Applied
 from cgan_jax.records.record import Record
@@ -23,7 +23,7 @@ MIN_EXPLAINED = 0.05
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Effect(Change):
-    """A `Change` from `since` to `until`, with all that it rests on."""
+    """A `Change` from `since` to `until`, the last day that was compared, with all that it rests on."""
 
     record: Record
     since: pd.Timestamp
@@ -83,17 +83,15 @@ def answer(record: Record, timeline: Timeline, expectation: Expectation, counted
     ledger = Ledger(measured, members.mean(axis=0), timeline)
     years, months = tables.normalised(hours, timeline.learnt)
     # From here on, what is expected stands at the level of the year before the date.
-    level = float(ledger.ratio(timeline.day - YEAR_DAYS, timeline.day))
-    hours["expected"] *= level
+    hours["expected"] *= ledger.level
     after = hours.iloc[timeline.after]
-    days = len(after) // 24
-    error, placebos = ledger.error(days), ledger.placebos(days)
-    in_limits_unit = counted.factor * measured, counted.factor * level * members
+    error, placebos = ledger.error(ledger.days), ledger.placebos(ledger.days)
+    in_limits_unit = counted.factor * measured, counted.factor * ledger.level * members
     return Effect(
         **vars(Change.of(after["measured"].mean(), after["expected"].mean(), error)),
         record=record,
         since=timeline.since,
-        until=timeline.until,
+        until=timeline.since + pd.Timedelta(days=ledger.days - 1),
         method=expectation.method,
         names=expectation.names,
         explained=explained,

@@ -23,7 +23,7 @@ from cgan_jax.records.covariates import Covariates
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import Record
 
-MEMBERS = 60
+MEMBERS = 48
 
 
 class Expectation(NamedTuple):
@@ -34,7 +34,7 @@ class Expectation(NamedTuple):
 
 def by_covariates(record: Record, covariates: Covariates, timeline: Timeline, config: Config, seed: int) -> Expectation:
     """From the hourly generator, trained on the covariates."""
-    from cgan_jax.sampling.expectation import out_of_fold  # control stations need no JAX
+    from cgan_jax.fitting.expectation import out_of_fold  # control stations need no JAX
 
     values = covariates.values.reindex(timeline.hours)
     measured = record.to_series().reindex(timeline.hours).notna().to_numpy()

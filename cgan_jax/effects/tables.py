@@ -41,7 +41,9 @@ def by_date(hours: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     table["running"] = (sums["measured"] - sums["expected"]).iloc[since - YEAR_DAYS :]
 
     lengths = np.arange(len(table) - since) + 1
-    tried = np.unique(np.geomspace(min(7, lengths[-1]), lengths[-1], FUNNEL_STEPS).round().astype(int))
+    with_hours = lengths[table["hours"].iloc[since:] > 0]
+    counts = np.geomspace(7, len(with_hours), FUNNEL_STEPS).round().astype(int)
+    tried = np.unique(with_hours[counts - 1])
     margin = np.interp(lengths, tried, [ledger.error(days).quantile(0.95) for days in tried])
     table["running_low"] = sums["expected"].iloc[since:] * np.expm1(-margin)
     table["running_high"] = sums["expected"].iloc[since:] * np.expm1(margin)

@@ -13,7 +13,7 @@ YEAR_DAYS = 365
 LEARNT_DAYS = 1461  # four years; a site of longer ago is another site
 MIN_DAYS_BEFORE = 2 * YEAR_DAYS
 MIN_HOURS_AFTER = 240
-MIN_CAPTURE = 0.5  # of any stretch of days whose mean is used
+MIN_CAPTURE = 0.5  # of a year before the date, a placebo or a month, for its mean to be used
 FOLDS, QUARTER_DAYS = 3, 91.3125
 UNLEARNT = -1
 _HOUR, _DAY = pd.Timedelta(hours=1), pd.Timedelta(days=1)
@@ -101,11 +101,10 @@ class Timeline(NamedTuple):
     def check(self, usable: Bool[np.ndarray, " hours"], quality: str) -> None:
         """Refuse unless enough hours are `usable`. `quality` says in a message what makes them so."""
         after = usable[self.after]
-        if after.sum() < MIN_HOURS_AFTER or after.mean() < MIN_CAPTURE:
+        if after.sum() < MIN_HOURS_AFTER:
             raise UserError(
                 f"Too few hours from {self.since.date()} to {self.until.date()} are {quality}: {after.sum():,} of "
-                f"{len(after):,}. At least {MIN_HOURS_AFTER}, and half of them all, are needed. Give more data, or "
-                "another ",
+                f"{len(after):,}. At least {MIN_HOURS_AFTER} are needed. Give more data, or a later ",
                 Setting("until"),
                 ".",
             )

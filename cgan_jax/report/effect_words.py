@@ -6,6 +6,7 @@ import pandas as pd
 
 from cgan_jax.errors import listing
 from cgan_jax.records.names import pretty_unit
+from cgan_jax.records.record import MIN_CAPTURE
 from cgan_jax.report.numbers import number
 
 if TYPE_CHECKING:
@@ -13,7 +14,9 @@ if TYPE_CHECKING:
 
 
 def sentence(effect: "Effect") -> str:
-    period = f"From {_date(effect.since)} to {_date(effect.until)}"
+    """It names the first and last day that were compared, and claims nothing of a gap at either end."""
+    compared = effect.days.loc[(effect.days["date"] >= effect.since) & (effect.days["hours"] > 0), "date"]
+    period = f"From {_date(compared.min())} to {_date(effect.until)}"
     if not effect.clear:
         return (
             f"{period} there was no clear change in {effect.record.title}: {_signed(effect.change_percent)}% against "
@@ -47,6 +50,11 @@ def caveats(effect: "Effect") -> list[str]:
             "Control stations hide whatever they shared: a change that reached them as well is missing from it.",
         ]
     days, placebo_days = (effect.until - effect.since).days + 1, effect.placebos["days"].iloc[0]
+    if effect.hours < MIN_CAPTURE * 24 * days:
+        lines.append(
+            f"Only {effect.hours / (24 * days):.0%} of the hours from {_date(effect.since)} to {_date(effect.until)} "
+            "could be compared. The answer and the counts are of those hours, and the placebos have the same gaps."
+        )
     if placebo_days < days:
         lines.append(
             f"The years before the date hold placebos of only {placebo_days} days, so their error is stretched to "

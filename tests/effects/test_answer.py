@@ -56,10 +56,20 @@ def test_nine_intervals_in_ten_hold_zero_at_sites_that_only_drift(days):
     timeline = Timeline(TRUTH.index, pd.Timestamp(SINCE))
     inside = []
     for seed in range(150):
-        ledger, day = Ledger(drifting(seed).to_numpy(), TRUTH.to_numpy(), timeline), timeline.day
-        change = np.log(ledger.ratio(day, day + days) / ledger.ratio(day - 365, day))
+        site = drifting(seed)
+        ledger = Ledger(site.to_numpy(), TRUTH.to_numpy(), timeline)
+        change = np.log(site[SINCE:][: 24 * days].sum() / TRUTH[SINCE:][: 24 * days].sum() / ledger.level)
         inside.append(abs(change) < ledger.error(days).quantile(0.95))
     assert 0.85 < np.mean(inside) < 0.98
+
+
+def test_a_period_that_is_mostly_a_gap_is_as_unsure_as_its_few_days_and_says_so():
+    noisy = TRUTH * np.repeat(np.random.default_rng(0).lognormal(0, 0.1, len(TRUTH) // 24), 24)
+    whole = effect_of(noisy, TRUTH, until="2024-06")
+    last_days = effect_of(noisy.mask((TRUTH.index >= SINCE) & (TRUTH.index < "2024-06-19")), TRUTH, until="2024-06")
+    assert last_days.high - last_days.low > 2 * (whole.high - whole.low)
+    assert last_days.sentence.startswith("From 19 June 2024 to 30 June 2024")
+    assert "Only 7% of the hours" in " ".join(last_days.summary()["caveats"])
 
 
 def test_a_trend_that_was_under_way_is_no_effect_even_over_a_period_longer_than_any_placebo():

@@ -70,7 +70,7 @@ def test_the_site_is_not_its_own_control(found):
         (SITE, {"until": "2023-02-28"}, "comes before"),
         (SITE, {"since": "last spring"}, "not a date. Write `since`"),
         (SITE, {"until": "2023-03-05"}, "Too few hours .* are measured: 120 of 120"),
-        (SITE.mask(AFTER & (SITE.index.day > 9)), {}, "Too few hours"),
+        (SITE.mask(AFTER & (SITE.index.day > 2)), {}, "Too few hours .* are measured: 192 of"),
         (SITE.mask((SITE.index > "2021-02") & (SITE.index < "2021-12")), {}, "in the second year before"),
         (SITE, {"network": CONTROLS[CONTROLS["date"] < SINCE]}, "at a control station: 0 of"),
         (SITE, {"network": controls(seed=1)}, "control stations .* explain next to nothing"),
