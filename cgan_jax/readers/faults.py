@@ -13,6 +13,7 @@ POSSIBLE_CODES = re.compile(r"9{3,}|985|995|32767|65535")
 STUCK_HOURS = 36
 STUCK_HOURS_AT_AN_EXTREME = 16  # below zero, or above nearly all other values
 JUMP = 5  # real runs of slow pollutants, such as Madrid's SO2, are up to 4.1 times the next shorter one
+HOURS_A_REPEAT = 250
 PEERS = 100
 MIN_RUNS = 48  # fewer tell nothing about how a record repeats itself
 
@@ -64,6 +65,9 @@ def stuck_runs(hours: Float[np.ndarray, " n"]) -> list[Run]:
     lengths, levels = np.diff(starts, append=len(hours)), hours[starts].round(9)
     if len(starts) < MIN_RUNS:
         return []
+    # A few weeks of a coarse, slow quantity may have one long real run, and too few others to lead up to it.
+    repeats_in_a_run = np.minimum(lengths, STUCK_HOURS).mean() - 1
+    long_enough = max(STUCK_HOURS, HOURS_A_REPEAT * repeats_in_a_run)
     stuck = []
     for level in np.unique(levels[lengths >= STUCK_HOURS_AT_AN_EXTREME]):
         here, distance = levels == level, np.abs(levels - level)
@@ -71,7 +75,7 @@ def stuck_runs(hours: Float[np.ndarray, " n"]) -> list[Run]:
         peers = (distance <= np.sort(distance)[:PEERS][-1]) & ((levels < 0) == (level < 0))
         usual = 1 if level < 0 else np.median(lengths[peers])
         is_extreme = level < 0 or level > np.quantile(levels[~here], 0.999)
-        shortest = max(STUCK_HOURS_AT_AN_EXTREME if is_extreme else STUCK_HOURS, _unexplained(lengths[peers], usual))
+        shortest = max(STUCK_HOURS_AT_AN_EXTREME if is_extreme else long_enough, _unexplained(lengths[peers], usual))
         stuck += [Run(int(starts[i]), int(lengths[i])) for i in np.flatnonzero(here & (lengths >= shortest))]
     return sorted(stuck)
 

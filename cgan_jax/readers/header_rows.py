@@ -34,7 +34,8 @@ def header_rows(header: Header, places: list[int], time_column: int) -> HeaderRo
         is_a_title = at < len(titles) and not label and (not is_aligned or not any(cells[1:]))
         if not any(over) or is_a_row_of_labels or is_a_title:
             continue
-        kind = _kind(label, list(filter(None, over)), may_be_stations=at >= first_near and not cells[time_column])
+        is_bare = not cells[time_column] and not any(cells[: places[0]])
+        kind = _kind(label, list(filter(None, over)), may_be_stations=is_bare and at >= first_near)
         if kind == "units" and at >= len(titles):
             over = [cells[place] for place in places]  # a quantity without a unit has not its neighbour's
         if kind:

@@ -167,7 +167,7 @@ def _with_unit_from_titles(labels: list[Label], header: Header) -> list[Label]:
     if len({label.quantity for label in labels}) > 1:
         return labels
     titles = [" ".join(row)[:300] for row in header.titles]
-    unit_words = set(PLAIN.columns["unit"])
+    unit_words = {*PLAIN.columns["unit"], *WORDS["in_a_units_title"]}
     about_it = [title for title in titles if unit_words & set(names.words(title)) or _names_a_pollutant(title)]
     unit = names.concentration_unit(" ".join(about_it))
     return [label._replace(unit=label.unit or unit) for label in labels]

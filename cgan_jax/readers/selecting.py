@@ -44,7 +44,8 @@ class Selection:
         self._above = {column: "" for columns in self._roles.values() for column in columns}
         self._labels = [column.label for column in values.columns]
         self._stations = [
-            inventory.stations.find(_names(label.station)) if label.station else None for label in self._labels
+            inventory.stations.find(_names(label.station)) if label.station and not self._above else None
+            for label in self._labels
         ]
         self._quantities = quantities_of(self._labels)
         if self._above:
@@ -99,13 +100,14 @@ class Selection:
         )
         if not (codes or written or hints):
             return None
-        layout, code = self.header.layout, next(iter(codes), "")
+        layout = self.header.layout
+        code = "-".join([*prefix, codes[0]]) if codes else ""
         if code and layout.station_pattern:
             code = next(iter(re.findall(layout.station_pattern, code.upper())), code)
-        code = code and "-".join([*prefix, code])
         main = next(iter(written), code) or hints[0]
         name = layout.station_names.get(names.station_key(code)) or next(iter(written[1:]), "")
-        return self.inventory.stations.find(Names(main, code, name, (*codes, *written, *hints)))
+        in_titles = map(names.without_brackets, self._labels[0].station)
+        return self.inventory.stations.find(Names(main, code, name, (*codes, *written, *hints, *in_titles)))
 
     def _decide(self, texts: tuple[str, ...], station: Station | None) -> None:
         group = self.groups[texts] = len(self.groups)

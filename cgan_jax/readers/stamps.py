@@ -54,7 +54,7 @@ def as_one_column(columns: list[Cells]) -> Cells:
         if dates.map(bool, bool).mean() < 0.5:  # on each day's first row alone
             dates = dates.filled_down()
         dates = dates._replace(
-            texts=[re.sub(r"[ T]0?0:00(:00(\.0+)?)?$|(?<=\d{8})\.0$", "", text) for text in dates.texts]
+            texts=[re.sub(r"[ T]0?0:00(:00(\.0+)?)?$|(?<=\d{8})\.0$", "", text.strip("'")) for text in dates.texts]
         )
         return _joined([dates, _times_of_day(times)], "{} {}")
     year, month, day = (column._replace(texts=[_whole(text) for text in column.texts]) for column in columns[:3])

@@ -68,7 +68,12 @@ def numbered_columns(header: Header, kind: str) -> dict[int, int]:
 @functools.lru_cache(maxsize=2**14)
 def _number(kind: str, heading: str) -> int | None:
     found = PATTERNS[kind].fullmatch(plain(heading).partition("//")[0].strip())
-    return int(found[found.lastindex or 0]) if found else None
+    if not found:
+        return None
+    number = int(found[found.lastindex or 0])
+    if found[0].endswith(("am", "pm")):
+        return number % 12 + (12 if found[0].endswith("pm") else 0)
+    return number
 
 
 def has_time_of_day(texts: list[str]) -> bool:

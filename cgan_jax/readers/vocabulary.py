@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cgan_jax.records.names import plain
+from cgan_jax.records.names import key, plain
 
 _DATA = tomllib.loads(Path(__file__).with_name("vocabulary.toml").read_text("utf-8"))
 WORDS: dict[str, list[str]] = {kind: words.split() for kind, words in _DATA["words"].items()}
@@ -32,7 +32,9 @@ class Layout(NamedTuple):
 
 
 def _layout(entry: dict[str, Any]) -> Layout:
-    columns = {role: names.split() for role, names in (_DATA["columns"] | entry.get("columns", {})).items()}
+    columns = {
+        role: [*map(key, names.split())] for role, names in (_DATA["columns"] | entry.get("columns", {})).items()
+    }
     codes = _DATA["pollutant_codes"].get(entry.get("pollutant_codes"), {})
     return Layout(**entry)._replace(columns=columns, pollutant_codes=codes)
 

@@ -35,6 +35,12 @@ def test_runs_at_a_detection_limit_stay():
     assert left_out(record) == []
 
 
+def test_one_long_run_in_a_month_of_a_coarse_quantity_stays():
+    coarse = (HOURS[:720] / 40).round().rename("so2")
+    coarse.iloc[300:420] = 1
+    assert cgan_jax.read(coarse).measured.all()
+
+
 def test_a_dry_month_is_no_stuck_gauge():
     rain = HOURS.mask(HOURS.index.month == 7, 0.0).rename("rain")
     assert cgan_jax.read(rain).measured.all()

@@ -40,6 +40,17 @@ SHAPES = {
         ),
         {"pollutant": "no2"},
     ),
+    "a row a day, by the twelve-hour clock": (
+        days(
+            "date,parameter," + ",".join(f"{time:%I %p}" for time in HOURS.index[:24]),
+            lambda d, vs: f"{d:%F},NO2,{across('{}', vs)}",
+        ),
+        {},
+    ),
+    "numbered stations below the pollutant": (
+        lines("date,NO2,NO2\nStation,7,8", lambda t, v: f"{t},1,{v}"),
+        {"station": 8},
+    ),
     "a row a day, in Catalan": (
         days(
             f"CODI EOI,NOM ESTACIO,DATA,MAGNITUD,CONTAMINANT,UNITATS,{across('{:02}h', ONE_TO_24)},ALTITUD",
