@@ -94,8 +94,10 @@ def evaluate(
         return score_outside(real, synthetic, train, Config().override(overrides or {}).data).scores
     if workdir is None or real is not None or train is not None or overrides:
         raise UserError("Give a workdir, or ", Setting("real"), " and ", Setting("synthetic"), ".")
-    if synthetic is not None:
+    if isinstance(synthetic, str | PathLike):
         return score_folds(workdir, synthetic).scores
+    if synthetic is not None:
+        raise UserError("Beside a workdir, ", Setting("synthetic"), " is a folder that `write_folds` wrote.")
     model = load(workdir)
     if not model.finished:
         raise UserError(f"Training in {workdir} has not finished. Run the same command again to resume it.")

@@ -1,6 +1,7 @@
 """Learning curves."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -20,7 +21,7 @@ def curves(
     titles = {**(titles or {}), "rmse": f"RMSE to the class's mean ({unit})"}
     rows = -(-len(names) // COLUMNS)
     figure, grid = panels(rows, min(len(names), COLUMNS), 0.5 + 2.5 * rows + 0.2 * (len(variants) // 2))
-    legend = {}
+    legend: dict[str, Any] = {}
     for axes, column in zip(grid.flat, names, strict=False):
         lengths = []
         for place, (variant, epochs) in enumerate(variants.items()):
@@ -34,7 +35,7 @@ def curves(
         scale = "log" if max(lengths) > 4 * min(lengths) else "linear"
         axes.set(title=titles.get(column, column), xlabel="Epoch", xscale=scale)
         axes.xaxis.set_major_formatter("{x:g}")
-        legend |= {line.get_label(): line for line in axes.lines}
+        legend |= {str(line.get_label()): line for line in axes.lines}
     for axes in grid.flat[len(names) :]:
         axes.set_visible(False)
     figure.legend(list(legend.values()), list(legend), loc="outside lower center", ncols=3)
