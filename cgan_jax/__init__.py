@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from cgan_jax.sampling.model import risk as risk
     from cgan_jax.studies.comparison import compare as compare
     from cgan_jax.studies.slurm import Slurm as Slurm
+    from cgan_jax.studies.stations import fit_stations as fit_stations
     from cgan_jax.studies.sweep import study as study
     from cgan_jax.training.progress import Progress as Progress
     from cgan_jax.training.tensorboard import TensorBoard as TensorBoard
@@ -45,6 +46,7 @@ _MODULES = {
     "fill": "filling.filling",
     "fit": "pipeline",
     "fit_arrays": "fitting.arrays",
+    "fit_stations": "studies.stations",
     "load": "sampling.model",
     "read": "readers.reading",
     "risk": "sampling.model",

@@ -3,6 +3,7 @@
 import argparse
 
 from cgan_jax.commands import evaluate, flags, terminal
+from cgan_jax.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +17,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    flags.config_of(args)  # a mistake in it is refused before the slow imports
+    station = flags.config_of(args).data.station or ""  # a mistake in it is refused before the slow imports
+    if station.lower() == "all" or ("," in station and not _is_one_station(args)):
+        _train_stations(args)
+    else:
+        _train_one(args)
+
+
+def _is_one_station(args: argparse.Namespace) -> bool:
+    """A name may hold a comma."""
+    from cgan_jax.readers.reading import read_everything
+
+    options = flags.config_of(args).data
+    records, refused = read_everything(args.files or options.source, options)
+    return len({record.station for record in records}) == 1 and not refused
+
+
+def _train_stations(args: argparse.Namespace) -> None:
+    if args.network or not args.workdir:
+        raise UserError("Several stations need a --workdir, which gets a folder for each, and take no --network.")
+    from cgan_jax.commands import progress
+    from cgan_jax.report import run_tables
+    from cgan_jax.studies.stations import fit_stations
+
+    with progress.shown(args.tensorboard) as callback:
+        trained = fit_stations(
+            args.files or None, args.config, workdir=args.workdir, overrides=flags.overrides(args), progress=callback
+        )
+    terminal.show_table(run_tables.stations_table(trained.runs, trained.workdirs))
+    for label, error in trained.skipped.items():
+        terminal.say(f"Skipped {label}: {error.worded(flags.Parser().spell)}")
+    terminal.say(f"`risk {args.workdir}` gives one table for all, and `evaluate` on a station's folder its report.")
+
+
+def _train_one(args: argparse.Namespace) -> None:
     from cgan_jax.commands import progress
     from cgan_jax.evaluation.results import stored_scores
     from cgan_jax.pipeline import fit

@@ -1,6 +1,7 @@
 """A training as tables of text."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import pandas as pd
 
@@ -30,3 +31,15 @@ def computing_time(epochs: pd.DataFrame) -> str:
         f"{epochs['run'].nunique()} runs of {epochs['epoch'].max():,} epochs trained in {number(seconds.sum())} s, "
         f"without compilation; the median epoch took {number(seconds.median())} s."
     )
+
+
+def stations_table(runs: pd.DataFrame, folders: Mapping[str, Path]) -> pd.DataFrame:
+    """Means over each station's healthy runs."""
+    stations = runs.groupby("station", sort=False)
+    columns = {
+        "Folder": pd.Series({station: folder.name for station, folder in folders.items()}),
+        "Runs": stations["run"].nunique(),
+        "Diverged": stations["diverged"].sum(),
+    }
+    scores = stations[["auc", "spread", "p99"]].mean().map(number, like=0.5)
+    return pd.DataFrame(columns).join(scores).rename_axis("Station").reset_index()

@@ -10,18 +10,15 @@ from typing import Any
 
 import pandas as pd
 
-from cgan_jax.config import Config, DataConfig
+from cgan_jax.config import Config
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.evaluation.results import stored_scores, write_results
-from cgan_jax.fitting.chunks import plan, train_chunks
-from cgan_jax.fitting.jobs import Claim, checked_job, claimed
+from cgan_jax.fitting.jobs import Claim, checked_job
 from cgan_jax.fitting.preparing import Data, Recipe, prepare, read_with_recipe
 from cgan_jax.readers.reading import READING_FIELDS
-from cgan_jax.sampling.model import Model
 from cgan_jax.storage.workdir import Workdir
+from cgan_jax.studies.batch import check_is_parent, train_and_score
 from cgan_jax.studies.slurm import Slurm
 from cgan_jax.studies.variants import run_scores
-from cgan_jax.training.plan import local_chunk
 from cgan_jax.training.progress import Callback
 
 MAX_VARIANTS, MAX_RUNS = 200, 20_000
@@ -56,8 +53,7 @@ def study(
     """
     record, base = read_with_recipe(data, config, overrides)
     variants = _variants(base, vary)
-    if Workdir(workdir).exists:
-        raise UserError(f"{workdir} is the workdir of one training. Give the study a folder of its own.")
+    check_is_parent(Path(workdir))
     log.info("%d runs: %d variants by %d seeds", len(variants) * base.train.runs, len(variants), base.train.runs)
     one_of_each = {each.data: each for each in variants.values()}
     prepared = {options: prepare(record, each) for options, each in one_of_each.items()}
@@ -65,29 +61,12 @@ def study(
         name: Claim(Workdir(Path(workdir, name)), checked_job(each, prepared[each.data]), prepared[each.data])
         for name, each in variants.items()
     }
-    with claimed(list(claims.values())):
-        folders = {name: claim.workdir for name, claim in claims.items()}
-        chunks = plan(list(folders.values()), slurm.chunk_size if slurm else local_chunk)
-        log.info("%d runs to train, in %d chunks", sum(len(chunk.runs) for chunk in chunks), len(chunks))
-        if slurm:
-            slurm.train(chunks, Path(workdir, "slurm"))
-        else:
-            train_chunks(chunks, progress)
-        log.info("Evaluating")
-        return _scored(folders, list(vary))
-
-
-def _scored(folders: Mapping[str, Workdir], varied: Sequence[str]) -> pd.DataFrame:
-    tables = []
-    baselines: dict[DataConfig, pd.DataFrame] = {}  # variants with the same days share them
-    for name, folder in folders.items():
-        model, config = Model(folder), folder.config
-        known = pd.concat([stored_scores(model), baselines.get(config.data)])
-        scores = write_results(model, known).scores
-        baselines[config.data] = scores[scores["source"] != "synthetic"]
-        settings = {"variant": name} | {field: config.flat()[field] for field in varied}
-        tables.append(pd.DataFrame([settings]).merge(run_scores(config, scores), how="cross"))
-    return pd.concat(tables, ignore_index=True)
+    tables = train_and_score(list(claims.values()), Path(workdir), slurm, progress)
+    rows = []
+    for (name, each), scores in zip(variants.items(), tables, strict=True):
+        settings = {"variant": name} | {field: each.flat()[field] for field in vary}
+        rows.append(pd.DataFrame([settings]).merge(run_scores(each, scores), how="cross"))
+    return pd.concat(rows, ignore_index=True)
 
 
 def _variants(base: Config, vary: Mapping[str, Sequence[Any]]) -> dict[str, Config]:

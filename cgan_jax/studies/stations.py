@@ -1,0 +1,123 @@
+"""`fit_stations`: a workdir for each station of a network, trained as one batch."""
+
+import dataclasses
+import hashlib
+import logging
+from collections import defaultdict
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from cgan_jax.config import DataConfig, load_config
+from cgan_jax.errors import Setting, UserError
+from cgan_jax.fitting.jobs import Claim, checked_job, folder_name
+from cgan_jax.fitting.preparing import Recipe, prepare, recipe_for
+from cgan_jax.readers.reading import Source, read_everything, read_joint
+from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
+from cgan_jax.storage.workdir import Workdir
+from cgan_jax.studies.batch import check_is_parent, train_and_score
+from cgan_jax.studies.slurm import Slurm
+from cgan_jax.studies.variants import run_scores
+from cgan_jax.training.progress import Callback
+
+MAX_RUNS = 20_000
+log = logging.getLogger("cgan_jax")
+
+
+class Stations(NamedTuple):
+    workdirs: dict[str, Path]  # by station
+    runs: pd.DataFrame  # a row of scores for each station and run
+    skipped: dict[str, UserError]
+
+
+def fit_stations(
+    data: Source | None = None,
+    config: Recipe = None,
+    *,
+    workdir: str | PathLike[str],
+    overrides: Mapping[str, Any] | None = None,
+    slurm: Slurm | None = None,
+    progress: Callback | None = None,
+) -> Stations:
+    """Train and score each station on its own record. The same call resumes, and one that cannot be trained is skipped.
+
+    Args:
+        data: Files or a DataFrame with several stations.
+        config: As for `fit`.
+        workdir: Gets a workdir for each station.
+        overrides: Fields to change. "data.station" may list some stations; by default all are taken.
+        slurm: Train on a cluster, and not here.
+        progress: Called with a `Progress` after every epoch that is trained here.
+    """
+    check_is_parent(Path(workdir))
+    options = load_config(config).override(overrides or {}).data
+    found, skipped = _read(options.source if data is None else data, options)
+    claims: dict[str, Claim] = {}
+    base = recipe_for(next(iter(found.values())), config, overrides) if found else load_config(config)
+    if len(found) * base.train.runs > MAX_RUNS:
+        raise UserError(
+            f"{len(found):,} stations by {base.train.runs:,} seeds are past the limit of {MAX_RUNS:,} runs. "
+            "List fewer in ",
+            Setting("station"),
+            ".",
+        )
+    for station, name in _folder_names(list(found)).items():
+        settings = base.override({"data.station": station})
+        try:
+            record = prepare(found[station], settings)
+            claims[station] = Claim(Workdir(Path(workdir, name)), checked_job(settings, record), record)
+        except UserError as error:
+            skipped[station] = error
+    if not claims:
+        label, cause = next(iter(skipped.items()))
+        raise UserError(f"No station can be trained. {label}: ", *cause.args)
+
+    log.info("%d runs: %d stations by %d seeds", len(claims) * base.train.runs, len(claims), base.train.runs)
+    for station, claim in claims.items():
+        for note in claim.data.notes:
+            log.info("%s: %s", station, note)
+    tables = train_and_score(list(claims.values()), Path(workdir), slurm, progress)
+    runs = pd.concat({station: run_scores(base, scores) for station, scores in zip(claims, tables, strict=True)})
+    runs = runs.reset_index(level=0, names="station").reset_index(drop=True)
+    return Stations({station: claim.workdir.path for station, claim in claims.items()}, runs, skipped)
+
+
+def _read(source: Source, options: DataConfig) -> tuple[dict[str, JointRecord], dict[str, UserError]]:
+    """Each station that has all the pollutants asked for: NO2 by default, or the only one that there is."""
+    records, skipped = read_everything(source, dataclasses.replace(options, station=options.station or "all"))
+    pollutants = list(dict.fromkeys(record.pollutant for record in records))
+    if not options.pollutant and len(pollutants) > 1:
+        if "NO2" not in pollutants:
+            raise UserError("Choose with ", Setting("pollutant"), f" from {', '.join(pollutants)}.")
+        others = tuple(f"{name} at " for name in pollutants if name != "NO2")
+        pollutants, skipped = ["NO2"], {label: why for label, why in skipped.items() if not label.startswith(others)}
+    by_station: dict[str, dict[str, Record]] = defaultdict(dict)
+    for record in records:
+        by_station[record.station or "site"][record.pollutant] = record
+
+    found = {}
+    for station, own in by_station.items():
+        if lacking := [name for name in pollutants if name not in own]:
+            skipped.setdefault(f"{lacking[0]} at {station}", UserError(f"It has no {lacking[0]}."))
+        elif not options.covariates:
+            found[station] = JointRecord.of(*(own[name] for name in pollutants))
+        else:
+            try:  # covariates may be the station's own, so they are read with it
+                found[station] = read_joint(source, dataclasses.replace(options, station=station))
+            except UserError as error:
+                skipped[station] = error
+    return found, skipped
+
+
+def _folder_names(stations: list[str]) -> dict[str, str]:
+    """Safe on any file system, and the same whichever other stations are trained."""
+    names = {}
+    for station in stations:
+        plain = folder_name(station)[:40]
+        digest = hashlib.sha256(station.encode()).hexdigest()[:6]
+        names[station] = plain if plain == station.lower() != "slurm" else f"{plain}-{digest}".lstrip("-")
+    return names
