@@ -1,0 +1,192 @@
+"""The hour-by-hour method, on simulated processes whose answers are known."""
+
+import dataclasses
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.signal import lfilter
+from stations import hourly, record_of, same_runs, weather
+
+import cgan_jax
+from cgan_jax.config import load_config
+from cgan_jax.errors import UserError
+from cgan_jax.fitting.preparing import prepare
+from cgan_jax.methods.building import method_of
+from cgan_jax.methods.hourly.network import Mixture, Noise
+from cgan_jax.pipeline import train
+from cgan_jax.records.days import hour_folds
+from cgan_jax.records.joint import JointRecord
+from cgan_jax.sampling.health import stays_like
+from cgan_jax.sampling.hours import HourSampler
+
+SMALL = {"model.width": 32, "train.runs": 2, "train.epochs": 5, "train.batch_size": 128}
+CONFIG = load_config("configs/hourly.py").override(SMALL)
+HOURS = hourly(730).index
+
+
+def trained(folder, data, **overrides):
+    config = CONFIG.override(overrides)
+    return train(prepare(data, config), config, folder)
+
+
+def pair():
+    """Two log-normal autoregressions, with memories 0.9 and 0.7, whose innovations correlate by -0.6."""
+    shocks = np.random.default_rng(0).multivariate_normal([0, 0], [[1, -0.6], [-0.6, 1]], len(HOURS)).T
+    a, b = (lfilter([np.sqrt(1 - memory**2)], [1, -memory], x) for memory, x in zip((0.9, 0.7), shocks, strict=True))
+    table = pd.DataFrame({"no2": np.round(60 * np.exp(0.4 * a)), "co": np.round(np.exp(0.3 * b), 2)}, HOURS)
+    table.loc[HOURS.day_of_week == 2, "no2"] *= 2
+    table.loc["2021-03":"2021-07", "co"] = np.nan
+    return table
+
+
+PAIR = pair()
+
+
+@pytest.fixture(scope="module")
+def joint(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("joint")
+    PAIR.rename(columns={"no2": "NO2 (ug/m3)", "co": "CO (mg/m3)"}).to_csv(folder / "pair.csv")
+    return cgan_jax.fit(folder / "pair.csv", workdir=folder / "w", overrides=SMALL | {"data.pollutant": "no2,co"})
+
+
+def test_it_recovers_an_autoregression_of_two_series_and_a_weekday(joint):
+    table = joint.sample(start="2021", end="2022", members=8)
+    assert list(table) == ["member", "date", "no2", "co"]
+    wednesday = table["date"].dt.day_of_week == 2
+    assert table["no2"][wednesday].median() / table["no2"][~wednesday].median() == pytest.approx(2, rel=0.1)
+    logs = np.log(table[["no2", "co"]]).where(table["date"].dt.day_of_week > 3)
+    assert list(logs.std()) == pytest.approx([0.4, 0.3], rel=0.08)
+    assert [logs[name].autocorr() for name in logs] == pytest.approx([0.9, 0.7], abs=0.03)
+    shocks = logs - logs.shift() * [0.9, 0.7]
+    assert shocks["no2"].corr(shocks["co"]) == pytest.approx(-0.6, abs=0.04)
+    assert (table["no2"].round().equals(table["no2"]), table["co"].round(1).equals(table["co"])) == (True, False)
+
+
+def test_days_risk_and_the_report_have_every_pollutant(joint):
+    days = joint.sample(days=300, season="summer", day_type="weekend")
+    assert (list(days)[2], list(days)[-1], set(days["season"])) == ("no2_h00", "co_h23", {"summer"})
+    assert days.filter(like="no2").median(axis=None) == pytest.approx(60, rel=0.1)
+    assert not days.duplicated().any()
+    assert set(joint.risk(10).limits["pollutant"]) == {"NO2", "CO"}
+    assert joint.workdir.figure("dependence").exists()
+
+
+def test_a_member_is_the_same_however_many_are_asked_for(joint):
+    few, many = (joint.sample(start="2030-02-27", end="2030-03-01", members=count, seed=4) for count in (5, 70))
+    assert few.equals(many[: len(few)])
+    assert not many.drop(columns="date").groupby("member").sum().duplicated().any()
+
+
+def test_a_resumed_training_ends_as_an_unbroken_one(joint, tmp_path):
+    trained(tmp_path, joint.data, **{"train.epochs": 2})
+    assert same_runs(trained(tmp_path, joint.data).runs, joint.runs)
+
+
+def test_a_run_sees_nothing_of_its_held_out_weeks_and_an_hour_with_one_pollutant_teaches():
+    def run_on(table):
+        data = JointRecord.of(*(record_of(table[name], pollutant=name) for name in table))
+        return method_of(CONFIG, pollutants=2).runs(data, CONFIG, [3])[0], hour_folds(data, CONFIG.data) == 3
+
+    run, held_out = run_on(PAIR)
+    other, _ = run_on(PAIR.mul(np.where(held_out, 5, 1), axis=0))
+    jax.tree.map(np.testing.assert_array_equal, run, other)
+    assert not held_out[run.rows].any()
+    assert np.isin(np.flatnonzero(PAIR["co"].isna() & ~held_out), run.rows).mean() > 0.95
+
+
+def test_a_gans_config_and_too_little_overlap_are_refused(tmp_path):
+    apart = JointRecord.of(record_of(PAIR["no2"][:"2021"]), record_of(PAIR["co"]["2021-12-20":], pollutant="CO"))
+    with pytest.raises(UserError, match=r"cannot take several pollutants.*configs/hourly\.py"):
+        cgan_jax.fit(apart, "configs/default.py", workdir=tmp_path)
+    with pytest.raises(UserError, match="NO2 and CO share 12 days"):
+        cgan_jax.fit(apart, workdir=tmp_path)
+
+
+def test_the_mixture_agrees_with_scipy():
+    weights, centres, scales = np.array([[0.1, 0.2, 0.3, 0.4], [-1, 0, 0.5, 3], [0.1, 0.5, 1, 0.2]])
+    mixture = Mixture(np.log(weights)[None], centres[None], scales[None])
+
+    def cdf(x):
+        return stats.logistic.cdf(np.asarray(x)[:, None], centres, scales) @ weights
+
+    lower, upper = np.array([-30, -1, 0.499, 8]), np.array([-2, 1, 0.5, 9])
+    np.testing.assert_allclose(mixture.log_probability(lower, upper), np.log(cdf(upper) - cdf(lower)), atol=1e-3)
+    assert stats.kstest(mixture.draw(Noise.draw(jax.random.key(0), (20_000,))), cdf).statistic < 0.012
+
+
+def test_a_series_that_drifts_or_sticks_is_not_healthy():
+    real, sound = weather(2 * 4 * 8760, 0.9, np.random.default_rng(0)).reshape(2, 4, 1, 365, 24)
+    drifting, stuck = sound.copy(), sound.copy()
+    drifting[2, :, 180:] += 3
+    stuck[2, :, 180:] = 0
+    assert [stays_like(each, real) for each in (sound, drifting, stuck, sound / 2)] == [True, False, False, False]
+
+
+def test_a_run_with_a_good_loss_and_a_runaway_series_is_left_out(joint):
+    run = joint.method.runs(joint.data, joint.config, [0])[0]
+    weights = jax.tree.map(np.copy, joint.runs[0].weights)
+    weights["params"]["heads_0"]["out"]["bias"][4:8] += 2
+    planted = dataclasses.replace(joint.runs[0], weights=weights, calibration={})
+    assert HourSampler.finish(joint.method, joint.facts, run, planted).diverged
+
+
+def test_later_years_keep_to_the_trends_level_or_the_one_asked_for(tmp_path):
+    model = trained(tmp_path, record_of(hourly(1461, start="2016", trend=-0.15)))
+    levels = model.facts.levels[0]
+    for level_of in (None, 2016):
+        means = model.sample(start="2060", end="2060", members=32, level_of=level_of).groupby("member")["no2"].mean()
+        assert means.mean() == pytest.approx(levels.mean_at(level_of or 2019), rel=0.04)
+        assert np.log(means).std() == pytest.approx(levels.outer_scatter, rel=0.25)
+
+
+def windy():
+    """NO2 follows traffic, and doubles in a north wind."""
+    rng = np.random.default_rng(1)
+    east, north, traffic, rest = (weather(len(HOURS) + 2400, memory, rng) for memory in (0.97, 0.97, 0.95, 0.8))
+    table = pd.DataFrame({"wd": np.degrees(np.arctan2(east, north)) % 360, "cars": 1000 * np.exp(0.3 * traffic)})
+    table["no2"] = np.round(table["cars"] / 20 * 2 ** (np.cos(np.radians(table["wd"])) / 2) * np.exp(0.1 * rest))
+    return table.set_axis(pd.date_range(HOURS[0], periods=len(table), freq="h", name="date", unit="s"))
+
+
+WINDY = windy()
+
+
+@pytest.fixture(scope="module")
+def conditioned(tmp_path_factory):
+    return trained(tmp_path_factory.mktemp("windy"), cgan_jax.read(WINDY[:"2022"], covariates="wd,cars", unit="ug/m3"))
+
+
+def members_of(model, covariates):
+    table = model.sample(start="2023-01", end="2023-03", members=32, covariate_file=covariates)
+    return table.pivot(index="date", columns="member", values="no2")
+
+
+def test_members_foresee_unseen_hours_from_their_covariates_with_an_honest_range(conditioned):
+    members = members_of(conditioned, WINDY[["wd", "cars"]])
+    truth = WINDY["no2"][members.index]
+    assert members.mean(axis=1).corr(truth) > 0.93
+    assert 0.85 < truth.between(*np.quantile(members, [0.05, 0.95], axis=1, method="weibull")).mean() < 0.99
+
+
+def test_a_changed_file_is_a_scenario_and_one_far_outside_the_learnt_range_is_refused(conditioned):
+    usual, quieter = (members_of(conditioned, WINDY[["wd"]].assign(cars=k * WINDY["cars"])) for k in (1, 0.7))
+    assert quieter.mean(axis=None) / usual.mean(axis=None) == pytest.approx(0.7, abs=0.05)
+    with pytest.raises(UserError, match="outside the range that was learnt, most of all in cars"):
+        members_of(conditioned, WINDY[["wd"]].assign(cars=4 * WINDY["cars"]))
+
+
+def test_hours_without_covariates_get_a_wider_range_and_other_dates_the_records_years(conditioned):
+    gappy = WINDY[["wd", "cars"]].drop(WINDY.loc["2023-02"].index)
+    spread = np.log(members_of(conditioned, gappy)).std(axis=1)
+    assert spread["2023-02"].mean() > 1.8 * spread["2023-01"].mean()
+
+    table = conditioned.sample(start="2030", end="2030", members=4)
+    assert "record's own years" in table.attrs["notes"][-1]
+    years = [WINDY["no2"][year].to_numpy() for year in ("2021", "2022")]
+    likeness = np.corrcoef(table["no2"].to_numpy().reshape(4, -1), years)[:4, 4:]
+    assert likeness.max(1).min() > 0.8
+    assert set(likeness.argmax(1)) == {0, 1}
+    assert "record's own years" in conditioned.risk(10).level
