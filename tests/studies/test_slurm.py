@@ -1,0 +1,33 @@
+"""What is asked of a cluster. `sbatch` is a script that keeps each request."""
+
+import os
+
+import pytest
+
+from cgan_jax.errors import UserError
+from cgan_jax.studies import slurm
+
+
+def test_jobs_ask_for_their_memory_account_and_qos_in_arrays_under_the_limit(tmp_path, monkeypatch):
+    for name, script in {"sbatch": 'cat "$1" >> "$0.log"; echo "Submitted batch job $$"', "srun": ""}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setattr(slurm, "_wait", lambda jobs: None)
+    chunks = [slurm.Chunk(None, [], 1, 1)] * 5
+    slurm.Slurm(gpus=1, memory_gb=12, account="air", qos="long", array_size=3).train(chunks, tmp_path / "logs")
+    asked = (tmp_path / "sbatch.log").read_text()
+    for line in ("--mem=12GB", "--account=air", "--qos=long", "--gpus-per-node=1"):
+        assert asked.count(f"#SBATCH {line}\n") == 2
+    assert "--array=0-2" in asked
+    assert "--array=0-1" in asked
+
+
+def test_a_job_that_was_given_a_gpu_and_finds_none_refuses(monkeypatch):
+    monkeypatch.setattr(slurm, "devices", lambda: [type("Device", (), {"platform": "cpu"})])
+    with pytest.raises(UserError, match="given a GPU, and JAX finds none"):
+        raise slurm._ChunkJob(needs_gpu=True)(slurm.Chunk(None, [], 1, 1))
+
+
+def test_chunks_are_sized_for_the_jobs_devices():
+    assert (slurm.Slurm(cpus=4).chunk_size(640), slurm.Slurm(gpus=1).chunk_size(512)) == (64, 256)

@@ -1,0 +1,56 @@
+"""Without a GPU, the most that can be shown: each method's programs lower for one, free of the CPU's tricks."""
+
+from functools import partial
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from stations import hourly, record_of
+
+from cgan_jax.config import load_config
+from cgan_jax.methods.building import method_of
+from cgan_jax.methods.hourly import rollout
+from cgan_jax.methods.hourly.dates import DAY_FEATURES
+from cgan_jax.methods.hourly.past import Past
+from cgan_jax.records.joint import JointRecord
+from cgan_jax.sampling import labelled
+from cgan_jax.training.epoch import Program
+from cgan_jax.training.lift import Placement
+from cgan_jax.training.packing import pack
+from cgan_jax.training.trainer import lifted_epoch, state_shapes
+
+KEY = np.zeros(2, np.uint32)
+
+
+def lowered(function, *arguments, platform="cuda"):
+    return jax.export.export(function, platforms=[platform])(*arguments).mlir_module()
+
+
+@pytest.mark.parametrize("recipe", ["configs/default.py", "configs/no2.py", "configs/hourly.py", "examples/wgan_gp.py"])
+def test_the_lifted_epoch_and_the_sampler_lower_for_cuda_at_full_precision(recipe, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2])
+    config = load_config(recipe)
+    method, placement = method_of(config), Placement.of(4, "vmap")
+    program = Program(method, config.train.steps, config.train.batch_size)
+    (run,) = method.runs(JointRecord.of(record_of(hourly(400))), config, [0])
+    state, (examples, packed) = state_shapes(program, run), pack([run])
+    epoch = (
+        lifted_epoch(program, placement),
+        (examples, np.int32(1)),
+        placement.stack(packed),
+        placement.stacked_shapes(state),
+    )
+    if method.span == "day":
+        sampler = partial(labelled._block, method, True), run.transform, state.weights, KEY, np.zeros(512, np.int32)
+    else:
+        days, weather = np.zeros((28, 16, DAY_FEATURES), "f"), np.zeros((28, 16, 24, 0), "f")
+        sampler = partial(rollout.segment, method), run.transform, state.weights, Past.blank(16, 1), KEY, days, weather
+
+    for text in (lowered(*epoch), lowered(jax.jit(sampler[0]), *sampler[1:])):
+        products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]
+        assert products
+        assert all("HIGHEST" in line for line in products)
+        assert "optimization_barrier" not in text
+    if recipe == "configs/no2.py":
+        assert "optimization_barrier" in lowered(*epoch, platform="cpu")
