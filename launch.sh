@@ -14,7 +14,11 @@ if [ ! -x "$bin/pip" ]; then
 fi
 
 extras=""
-if nvidia-smi -L 2>/dev/null | grep -q GPU; then extras=cuda12; fi
+driver=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null | grep -m1 -o '^[0-9]*' || true)
+if [ -n "$driver" ]; then
+  # CUDA 13 needs driver 580. The two versions overwrite each other's files, so one that is installed stays.
+  if [ "$driver" -lt 580 ] || compgen -G "$root/.venv/installed-cuda12*" >/dev/null; then extras=cuda12; else extras=cuda13; fi
+fi
 if [ "${1:-}" = test ]; then extras=${extras:+$extras,}dev; fi
 installed=$root/.venv/installed-$extras
 if ! cmp -s "$root/pyproject.toml" "$installed"; then

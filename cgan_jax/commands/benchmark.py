@@ -4,6 +4,7 @@ import argparse
 import importlib.util
 import json
 import re
+from importlib import metadata
 from pathlib import Path
 
 from cgan_jax.commands import flags, terminal
@@ -23,6 +24,7 @@ def run(args: argparse.Namespace) -> None:
         raise UserError(f"--runs must list whole numbers from 1 to 1000, as in 1,10,100, not '{args.runs}'.")
     if importlib.util.find_spec("torch") is None:
         raise UserError("The benchmark needs PyTorch. Install the extra `torch`: in a checkout, pip install '.[torch]'")
+    _check_one_cuda()
     from cgan_jax.benchmark import race, summary
     from cgan_jax.config import load_config
     from cgan_jax.storage.files import write_file
@@ -40,3 +42,12 @@ def run(args: argparse.Namespace) -> None:
     for table in summary.tables(result):
         terminal.show_table(table)
     terminal.say(*summary.notes(result), f"Wrote {stem} and {stem.with_suffix('.png')}")
+
+
+def _check_one_cuda() -> None:
+    installed = {each.name.replace("_", "-") for each in metadata.distributions()}
+    if {"nvidia-cudnn-cu12", "nvidia-cudnn-cu13"} <= installed:
+        raise UserError(
+            "CUDA 12 and 13 are both installed, and overwrite each other's files. "
+            "In a new environment, install the pair that agree: pip install '.[cuda13,torch]'"
+        )
