@@ -13,7 +13,7 @@ from absl import app, flags
 from absl import logging as absl_logging
 from absl.logging import converter
 
-from cgan_jax.commands import NAMES
+from cgan_jax.commands import NAMES, process
 from cgan_jax.commands.flags import Parser, parse
 from cgan_jax.commands.terminal import PlainFormatter, printable
 from cgan_jax.errors import UserError
@@ -68,6 +68,7 @@ def _under_absl(asked: Invocation) -> None:
 
 
 def main() -> None:
+    process.tune()
     signal.signal(signal.SIGTERM, _interrupt)
     try:
         app.run(_under_absl, flags_parser=lambda argv: invocation(argv[1:]))

@@ -34,6 +34,7 @@ class Ready(NamedTuple):
 
 def _jax(entry: Entry) -> Ready:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch shares the card
+    os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # compilation is timed too
     if visible := os.environ.get("CUDA_VISIBLE_DEVICES", "0"):
         os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[0]  # one card, as PyTorch has
     import jax
