@@ -20,7 +20,8 @@ from cgan_jax.sampling.sampler import SeriesRequest
 from cgan_jax.sampling.series import MEMBER_STREAM, PILOT_STREAM, member_levels
 from cgan_jax.threads import in_threads
 
-PILOT_BLOCKS, PILOT_POOLS, PILOT_REACH = 8, 2, 0.7
+PILOT_REACH = 0.7
+PILOT_BLOCKS = 3, 8  # for one run, and for several: their users ask for more members, and so a surer level
 WARM_UP_DAYS = 10
 
 
@@ -86,12 +87,13 @@ class DaySampler:
         dates = pd.date_range("2001", "2001-12-31")
         dates = dates[facts.learnt[facts.calendar.labels(dates)]]
         labels = facts.calendar.labels(dates)
-        pools = [new_pool(self._clipped, labels, rng) for _ in range(PILOT_POOLS)]
-        count = PILOT_BLOCKS * LANES
+        blocks = PILOT_BLOCKS[len(self._sources) > 1]
+        pools = [new_pool(self._clipped, labels, rng) for _ in range(0, blocks, 4)]
+        count = blocks * LANES
         shifts = PILOT_REACH * ndtri((np.arange(count) + 0.5) / count)
         means = [
-            facts.chain.follow(Past(), pools[number % PILOT_POOLS], dates, labels, lanes, rng)[0].mean((1, 2))
-            for number, lanes in enumerate(shifts.reshape(PILOT_BLOCKS, LANES))
+            facts.chain.follow(Past(), pools[number % len(pools)], dates, labels, lanes, rng)[0].mean((1, 2))
+            for number, lanes in enumerate(shifts.reshape(blocks, LANES))
         ]
         levels = facts.levels[0].level_of(np.concatenate(means))
         curve = np.polynomial.Polynomial.fit(shifts, levels, 3)(shifts)
