@@ -7,7 +7,7 @@ from typing import Any
 
 import flax.linen as nn
 
-from cgan_jax.config import Config
+from cgan_jax.config import FIELDS, Config
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.methods.gan.losses import LOSSES
 from cgan_jax.methods.gan.method import Gan
@@ -88,3 +88,13 @@ def _build(part: str, kind: type, settings: dict[str, Any]) -> Any:
 def _shared_instance(kind: type, **settings: Any) -> Any:
     """Equal settings give the very same instance, so that they share its compilations."""
     return kind(**settings)
+
+
+def unused_settings(method: Method) -> set[str]:
+    """The fields of the config's `model` that have no bearing on a method."""
+    used = set(inspect.signature(type(method)).parameters) | {"method", "root", "penalty", "averaging", "calibrate"}
+    if "generator" in used:
+        used |= {"width", "residual"}
+    if method.span == "day":
+        used.add("whiten")
+    return {name for name in FIELDS if name.startswith("model.") and name.removeprefix("model.") not in used}

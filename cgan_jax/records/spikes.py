@@ -32,4 +32,4 @@ def describe_spikes(hours: pd.Series) -> str:
     named = ", ".join(f"{value:g} at {hour:%Y-%m-%d %H:%M}" for hour, value in spikes.head(5).items())
     if len(spikes) > 5:
         named += f" and {len(spikes) - 5} more"
-    return f"Far beyond the other hours: {named}. They count in their own year, and do not set the tail of samples."
+    return f"Far beyond the other hours: {named}. They count in their own year."

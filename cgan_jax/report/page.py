@@ -15,6 +15,7 @@ from cgan_jax.evaluation.results import Results
 from cgan_jax.evaluation.scores import by_pollutant
 from cgan_jax.evaluation.verdict import verdict
 from cgan_jax.evaluation.years import year_statistics
+from cgan_jax.methods.building import unused_settings
 from cgan_jax.records.days import Days
 from cgan_jax.records.names import pretty_unit
 from cgan_jax.records.record import Record, by_day
@@ -56,6 +57,7 @@ def write_report(model: Model, results: Results) -> None:
 
     for name, image in figures.items():
         write_file(model.workdir.figure(name), image)
+    unlisted = {*UNLISTED, *unused_settings(model.method)}
     page = render(
         "report.html",
         figures,
@@ -73,13 +75,11 @@ def write_report(model: Model, results: Results) -> None:
         clipped=results.clipped,
         about_series=about_series,
         members=0 if members is None else len(members),
-        settings=[(name, value) for name, value in model.config.flat().items() if _applied(name, value)],
+        settings=[
+            (name, value) for name, value in model.config.flat().items() if value is not None and name not in unlisted
+        ],
     )
     write_file(model.workdir.report, page)
-
-
-def _applied(name: str, value: object) -> bool:
-    return value is not None and name not in UNLISTED
 
 
 def _facts(model: Model, record: Record, days: Days, scores: pd.DataFrame) -> dict[str, Any]:
