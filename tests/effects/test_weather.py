@@ -1,0 +1,54 @@
+import numpy as np
+import pandas as pd
+import pytest
+from stations import hourly, record_of
+
+from cgan_jax.effects.effect import effect
+from cgan_jax.errors import UserError
+from cgan_jax.records.covariates import Covariates
+from cgan_jax.records.joint import JointRecord
+
+SINCE, DAYS = "2023-01-01", 800
+SMALL = {"model.width": 16, "train.epochs": 2, "train.steps": 300, "train.batch_size": 64, "model.averaging": 0.95}
+SITE = hourly(DAYS)
+AFTER = SITE.index >= SINCE
+WIND = 100 / (5 + hourly(DAYS, site=1))
+
+
+def by_weather(site, **columns):
+    covariates = Covariates(pd.DataFrame(columns), dict.fromkeys(columns), angles=[])
+    return effect(JointRecord.of(record_of(site), covariates=covariates), SINCE, overrides=SMALL)
+
+
+@pytest.fixture(scope="module")
+def found():
+    return by_weather(SITE.mask(AFTER, 0.7 * SITE), ws=WIND)
+
+
+def test_a_planted_cut_is_found(found):
+    assert found.change_percent == pytest.approx(-30, abs=6)
+    assert found.high_percent < -15
+
+
+def test_nothing_after_the_date_reaches_the_fit(found):
+    """Both the site and the wind are changed. Only the hour before the date sees the wind of the hour after it."""
+    later = SITE.index >= pd.Timestamp(SINCE) + pd.Timedelta(days=7)
+    noise = np.random.default_rng(0).integers(1, 400, len(SITE))
+    other = by_weather(SITE.mask(AFTER, noise), ws=WIND.mask(later, 2 * WIND))
+    pd.testing.assert_frame_equal(other.placebos, found.placebos, check_exact=True)
+    mine, theirs = (each.days.set_index("date")["expected"] for each in (found, other))
+    pd.testing.assert_series_equal(mine[:"2023-01-06"], theirs[:"2023-01-06"], check_exact=True)
+    assert theirs["2023-01-09":].mean() < 0.8 * mine["2023-01-09":].mean()
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"ws": 100 / (5 + hourly(DAYS, seed=1))}, r"covariates \(ws\) explain next to nothing"),
+        ({"ws": WIND.mask(AFTER)}, "measured and have a covariate: 0 of"),
+        ({"ws": WIND, "temp": WIND.mask(AFTER)}, "temp is known in only 0% of the hours"),
+    ],
+)
+def test_covariates_that_cannot_answer_are_refused(columns, message):
+    with pytest.raises(UserError, match=message):
+        by_weather(SITE, **columns)
