@@ -39,7 +39,7 @@ class Level(NamedTuple):
 
     def __str__(self) -> str:
         figure = np.format_float_positional(self.mean, 3, unique=False, fractional=False).rstrip(".")
-        return f"{self.assumption} That makes a yearly mean of {figure} ({pretty_unit(self.unit)})."
+        return f"{self.assumption} The years' mean is {figure} ({pretty_unit(self.unit)})."
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,8 @@ def assessment_answers(assessment: Assessment) -> list[Answer]:
         answers.append(Answer(sentence, "That is not the same as a pass."))
     subject = "Every station that can be judged" if table["place"].nunique() > 1 else table["place"].iloc[0]
     for year in sorted(met, reverse=True):
-        answers.append(Answer(f"{subject} met {_names(met[year])} in {year}."))
+        rows = pd.concat(rows_of(table, limits) for limits in by_standard(met[year]))
+        answers.append(Answer(f"{subject} met {_names(met[year])} in {year}.", "".join(_not_judged(rows, year))))
     return answers
 
 
@@ -78,24 +79,28 @@ def _missed(all_years: pd.DataFrame, limits: Sequence[Limit], year: int, is_main
     worst = above.loc[above["reduction_percent"].idxmax()]
     what = f"above the {limit.called} for {limit.pollutant} in {year}"
     details = [f"It allows {limit.wording}."]
-    stations = all_years["place"].nunique()
-    if stations == 1:
+    if all_years["place"].nunique() == 1:
         sentence = f"{worst['place']} was {what}."
         details += [_measured(worst, limit), f"Meeting it needed a cut of {_cut(worst)}."]
         for other in limits:
             if other != limit and len(row := rows_of(breaches, [other])):
                 details.append(f"The limit of {other.wording} was missed too. {_measured(row.iloc[0], other)}")
     else:
-        judged = int((rows_of(rows, [limit])["outcome"] != INCOMPLETE).sum())
-        sentence = (
-            f"{len(above)} of {_stations(rows['place'].nunique())} {'was' if len(above) == 1 else 'were'} {what}."
-        )
+        verb = "was" if len(above) == 1 else "were"
+        sentence = f"{len(above)} of {_stations(rows['place'].nunique())} {verb} {what}."
         details += _other_limits(breaches, limit, len(above))
         details.append(f"{worst['place']} was furthest above, and needed a cut of {_cut(worst)}.")
-        if judged < stations:
-            details.append(f"Too few measurements in {year} to judge: {_stations(stations - judged)}.")
+        details += _not_judged(rows_of(all_years, [limit]), year)
     weight = (_is_binding(limit), is_main, len(above), worst["reduction_percent"])
     return _Finding(weight, Answer(sentence, " ".join(details), limit))
+
+
+def _not_judged(rows: pd.DataFrame, year: int) -> list[str]:
+    """How many of these rows' stations lack an outcome in the year, for one limit or more."""
+    outcomes = rows[rows["year"] == year]
+    incomplete = outcomes.loc[outcomes["outcome"] == INCOMPLETE, "place"]
+    places = set(incomplete) | (set(rows["place"]) - set(outcomes["place"]))
+    return [f"Too few measurements in {year} to judge: {_stations(len(places))}."] if places else []
 
 
 def _missed_before_closing(rows: pd.DataFrame, limit: Limit, year: int) -> list[_Finding]:
@@ -104,9 +109,8 @@ def _missed_before_closing(rows: pd.DataFrame, limit: Limit, year: int) -> list[
     if breaches.empty:
         return []
     names = listing(f"{row.place} in {row.year}" for row in breaches.itertuples())
-    sentence = (
-        f"Records that end before {year} missed the {limit.called}s for {limit.pollutant} in their last year: {names}."
-    )
+    missed = f"the {limit.called}s for {limit.pollutant}"
+    sentence = f"Records that end before {year} missed {missed} in their last year: {names}."
     return [_Finding((_is_binding(limit), False, len(breaches)), Answer(sentence))]
 
 
@@ -125,7 +129,7 @@ def _cut(row: Any) -> str:
 def risk_answers(risk: Risk) -> list[Answer]:
     """An answer for each pollutant and standard that needs a cut, the weightiest first; then the rest in one."""
     table = with_places(risk.limits)
-    scenario = scenario_in_words(risk.scale)
+    scenario = _scenario(risk.scale)
     findings, safe = [], []
     for limits in by_standard(risk.definitions):
         rows = rows_of(table, limits)
@@ -140,7 +144,7 @@ def risk_answers(risk: Risk) -> list[Answer]:
     return answers
 
 
-def scenario_in_words(scale: float) -> str:
+def _scenario(scale: float) -> str:
     """The end of a sentence: ", with every hour 20% lower"."""
     if scale == 1:
         return ""
@@ -179,11 +183,9 @@ def _at_risk(rows: pd.DataFrame, limits: Sequence[Limit], scenario: str) -> _Fin
 def _other_limits(missed: pd.DataFrame, limit: Limit, count: int) -> list[str]:
     """A station may meet the limit that a sentence is about, and miss another."""
     anywhere = missed["place"].nunique()
-    return (
-        [f"Counting the standard's other limits for {limit.pollutant}, that makes {anywhere} stations."]
-        if anywhere > count
-        else []
-    )
+    if anywhere <= count:
+        return []
+    return [f"Counting the standard's other limits for {limit.pollutant}, that makes {anywhere} stations."]
 
 
 def _telling_limit(missed: pd.DataFrame, limits: Sequence[Limit]) -> Limit:

@@ -50,6 +50,11 @@ def test_an_unfinished_year_is_no_all_clear_and_hides_no_breach():
     ]
 
 
+def test_an_all_clear_says_how_many_stations_it_leaves_out():
+    [answer] = assessment_answers(assess([steady(5, 365, "A"), steady(5, 100, "B")], standard="2008"))
+    assert answer.detail == "Too few measurements in 2021 to judge: 1 station."
+
+
 def test_a_station_whose_record_has_ended_is_not_lost_from_the_answer():
     assert sentences(steady(90, 365, "Old"), steady(5, 730, "New"), standard="2008") == [
         "Records that end before 2022 missed the EU limits for NO2 in their last year: Old in 2021.",
