@@ -112,15 +112,15 @@ class Originals:
         if not self.usable or not len(shaped):
             return {}
         near = neighbours(shaped, self.known, outlines)
-        exact, nearly = self._copies(shaped, near)
         step_ratios = neighbours(shaped, self.known, steps).ratios
-        return {
+        scores = {
             "novelty": ratio(np.median(near.ratios), np.median(self.ratios)),
             "copied": float(np.mean(step_ratios <= np.quantile(self.step_ratios, 0.05) + 1e-9)),
-            "copies": (exact | nearly).sum() / len(days),
-            "exact_copies": exact.sum(),
-            "days": len(days),
         }
+        if self.rounding and days.values.shape[1] <= MIN_CHANGES:  # a few rounded values recur all the time
+            return scores
+        exact, nearly = self._copies(shaped, near)
+        return scores | {"copies": (exact | nearly).sum() / len(days), "exact_copies": exact.sum(), "days": len(days)}
 
     def _copies(self, days: Samples, near: Neighbours) -> Bool[np.ndarray, "2 n"]:
         """Which days are a real one exactly, and which nearly, where chance would not give that day again."""
@@ -128,7 +128,7 @@ class Originals:
         exact = np.isclose(days.values, nearest, rtol=1e-6, atol=self.rounding).all(1)
         nearly = near.ratios < copy_limit(self.ratios)
         if nearest.shape[1] <= MIN_CHANGES:
-            return np.array([exact, nearly]) & (not self.rounding)  # a few rounded values recur all the time
+            return np.array([exact, nearly])
         varied = np.count_nonzero(np.diff(nearest), axis=1) >= MIN_CHANGES
         gaps = near.distances[:, 1] * np.linalg.norm(nearest - nearest.mean(1, keepdims=True), axis=1)
         apart = gaps >= MIN_GAP * _smallest_step(self.known.values)

@@ -33,7 +33,7 @@ SOUND = {
 # These errors are never zero on a few weeks, so they may also lie this far above those of real days drawn again.
 ABOVE_REDRAWN = {"correlation": 0.05, "dependence": 0.08}
 
-NEW = "adding days that are not copies of the record's"
+NEW = "adding new days to the record's"
 SERIES = "studying episodes and other runs of days"
 JOINT = "studying how it moves with the other pollutants"
 USES = {
@@ -192,7 +192,7 @@ def _against(scores: pd.DataFrame, source: str, metric: str, subject: str, new: 
     if len(gaps) < 2 or not scores["own_weeks"].all():
         return f"{subject} cannot be ranked against it without intervals {figures}."
     if abs(gaps.mean()) <= gaps.sem() * stdtrit(len(gaps) - 1, 0.975):
-        return f"{subject} did as well, as far as these weeks can tell {figures}."
+        return f"{subject} did not do clearly better or worse {figures}."
     if gaps.mean() < 0:
         return f"{subject} did better {figures}."
     if new == Support.OUTSIDE:

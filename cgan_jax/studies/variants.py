@@ -173,6 +173,10 @@ def _overlap(a: Variant, b: Variant) -> bool:
 
 
 def _merged(old: Variant, new: Variant) -> Variant:
-    runs = pd.concat([old.runs, new.runs], ignore_index=True).drop_duplicates("seed")
-    epochs = pd.concat([old.epochs, new.epochs]).drop_duplicates(["run", "epoch"])
-    return old._replace(runs=runs, epochs=epochs, outdated=old.outdated or new.outdated)
+    """A run that both have comes from the one with today's metrics."""
+    first, second = sorted([old, new], key=lambda variant: variant.outdated)
+    runs = pd.concat([first.runs, second.runs], ignore_index=True).drop_duplicates("seed")
+    epochs = pd.concat([first.epochs, second.epochs]).drop_duplicates(["run", "epoch"])
+    return first._replace(
+        runs=runs, epochs=epochs, outdated=first.outdated or (second.outdated and len(runs) > len(first.runs))
+    )

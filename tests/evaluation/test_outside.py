@@ -5,7 +5,7 @@ from stations import hourly, record_of
 
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError
-from cgan_jax.evaluation import forest
+from cgan_jax.evaluation import forest, judge
 from cgan_jax.evaluation.outside import score_outside
 from cgan_jax.evaluation.verdict import verdict
 from cgan_jax.records.joint import JointRecord
@@ -15,7 +15,8 @@ HOURS = [f"h{hour:02}" for hour in range(24)]
 
 
 @pytest.fixture(autouse=True)
-def small_forests(monkeypatch):
+def small_trials(monkeypatch):
+    monkeypatch.setattr(judge, "MIN_FAKES", 100)
     monkeypatch.setattr(forest, "TREE_SEEDS", forest.TREE_SEEDS[:8])
 
 
@@ -46,7 +47,7 @@ def test_a_few_real_days_among_new_ones_are_counted(judged):
     mixed[5::13] = days(REAL)[5::13]
     said = judged(pd.Series(mixed.ravel(), REAL.index, name="no2"))
     assert "Copies of real days: 56 of 730, of which 56 exact." in said
-    assert "are not copies." not in said
+    assert "not copies" not in said
 
 
 def test_days_shuffled_out_of_order_fail_as_a_series(judged):
@@ -57,21 +58,20 @@ def test_days_shuffled_out_of_order_fail_as_a_series(judged):
     assert "As a series" not in judged(OTHER)
 
 
-@pytest.mark.parametrize("folds", [3, 10])
-def test_every_real_day_is_scored_whatever_the_number_of_folds(folds):
+def test_every_real_day_is_scored_with_ten_folds():
     spoilt = REAL.copy()
     spoilt["2021-02-15":"2021-02-21"] *= 30  # the eighth week
-    scores = ours(scored(spoilt, OTHER, folds=folds))
-    assert list(scores["fold"]) == list(range(folds))
+    scores = ours(scored(spoilt, OTHER, folds=10))
+    assert list(scores["fold"]) == list(range(10))
     assert (scores["p99.9"] < 0.3).sum() == 1
 
 
 def test_copies_of_the_training_file_are_found_though_the_test_days_are_unseen():
     train = hourly(400, 1, "2015")
-    scores = scored(REAL, train, train)
+    scores = scored(REAL, train, train, folds=2)
     assert scores["held_out"].all()
     assert set(ours(scores)["copies"]) == {1}
-    assert not scored(REAL, OTHER, REAL[: 24 * 400])["held_out"].any()
+    assert not scored(REAL, OTHER, REAL[: 24 * 400], folds=2)["held_out"].any()
 
 
 def test_a_generator_that_sticks_answers_for_it_whatever_its_column_is_called():

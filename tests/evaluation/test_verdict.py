@@ -41,7 +41,7 @@ def test_a_sound_generator_is_good_for_every_use_that_was_tested():
 
 def test_the_verdict_follows_the_scores():
     assert "did worse" in verdict(scores()).remarks[0]
-    assert "did as well" in verdict(scores(auc=[0.66, 0.7, 0.67, 0.69, 0.67])).remarks[0]
+    assert "not do clearly better or worse" in verdict(scores(auc=[0.66, 0.7, 0.67, 0.69, 0.67])).remarks[0]
     assert "did better" in verdict(scores(auc=0.9)).remarks[0]
     assert "too close" in verdict(scores(novelty=0.4)).headline
     assert "in sample" in verdict(scores(held_out=False)).basis
@@ -76,7 +76,7 @@ def test_pollutants_that_break_the_records_order_are_not_good_together():
 def test_one_exact_copy_is_named():
     words = verdict(scores(copies=[0.01, 0, 0, 0, 0], exact_copies=[1, 0, 0, 0, 0]))
     assert "Copies of real days: 1 of 500, of which 1 exact." in words.headline
-    assert "not copies" in str(words.not_for)
+    assert "adding new days" in str(words.not_for)
 
 
 def test_the_manual_lists_every_metric_with_its_ideal():

@@ -1,0 +1,59 @@
+"""The report of two pollutants and a covariate, and their comparison."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from stations import hourly, record_of, weather
+
+import cgan_jax
+from cgan_jax.commands.evaluate import show_scores
+from cgan_jax.errors import UserError
+from cgan_jax.evaluation import forest
+from cgan_jax.records.covariates import Covariates
+from cgan_jax.records.joint import JointRecord
+
+WIND = "<i>wind</i> $x^$"
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    fine = hourly(150)
+    wind = pd.Series(weather(len(fine), 0.9, np.random.default_rng(5)), fine.index)
+    fine = (fine * np.exp(-0.7 * wind)).round()
+    records = record_of(fine, pollutant="PM2.5"), record_of(fine + hourly(150, 1), pollutant="PM10")
+    data = JointRecord.of(*records, covariates=Covariates(wind.to_frame(WIND), {WIND: None}, []))
+    settings = {"model.width": 16, "train.runs": 2, "train.epochs": 2, "train.batch_size": 64, "data.folds": 2}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(forest, "TREE_SEEDS", forest.TREE_SEEDS[:8])
+        return cgan_jax.fit(data, workdir=tmp_path_factory.mktemp("joint"), overrides=settings)
+
+
+def test_the_page_has_each_pollutant_their_dependence_and_the_covariates(model):
+    page = model.workdir.report.read_text("utf-8")
+    figures = {path.stem for path in (model.workdir.path / "figures").iterdir()}
+    assert figures >= {"dependence", "response-pm2.5", "response-pm10", "years-pm10"}
+    assert page.count('src="data:image/png') == len(figures)
+    assert page.count("<th>Boosted trees</th>") == page.count('class="verdict"') == 2
+    assert "PM2.5 is above PM10 in" in page
+    assert "<i>" not in page
+
+
+def test_the_page_lists_only_settings_that_applied(model):
+    page = model.workdir.report.read_text("utf-8")
+    assert "data.folds" in page
+    assert "data.source" not in page
+
+
+def test_skill_is_stored_and_printed_beside_boosted_trees(model, capsys):
+    r2 = model.scores.query("pollutant == 'pm2.5'").groupby("source")["r2"].mean()
+    assert min(r2["synthetic"], r2["boosted"]) > 0.2  # the wind explains over half of the logarithm's variance
+    show_scores(model.scores, *model.records)
+    assert capsys.readouterr().out.count("cover_day") == 2
+
+
+def test_compare_takes_each_runs_worst_pollutant_or_the_one_asked_for(model):
+    crps = model.scores.query("source == 'synthetic'").pivot(index="run", columns="pollutant", values="crps")
+    np.testing.assert_allclose(cgan_jax.compare(model.workdir.path).runs["crps"], crps.max(axis=1))
+    np.testing.assert_allclose(cgan_jax.compare(model.workdir.path, pollutant="PM25").runs["crps"], crps["pm2.5"])
+    with pytest.raises(UserError, match=r"one of pm2\.5, pm10"):
+        cgan_jax.compare(model.workdir.path, pollutant="o3")
