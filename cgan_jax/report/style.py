@@ -26,6 +26,9 @@ _STYLE: Any = {
     "lines.linewidth": 1.4,
     "text.parse_math": False,  # a station's name may hold a $
 }
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
+)
 MAX_PROCESSES = 4
 P = ParamSpec("P")
 Drawing = Callable[[], bytes]
@@ -83,10 +86,8 @@ def band(axes: Any, x: Any, members: np.ndarray, colour: str, label: str | None 
 
 
 def render(template: str, figures: Mapping[str, bytes], **facts: Any) -> str:
-    loader = jinja2.FileSystemLoader(Path(__file__).parent)
-    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     inline = {name: "data:image/png;base64," + base64.b64encode(image).decode() for name, image in figures.items()}
-    return environment.get_template(template).render(figures=inline, **facts)
+    return _TEMPLATES.get_template(template).render(figures=inline, **facts)
 
 
 def date_axis(axes: Any) -> None:

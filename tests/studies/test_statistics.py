@@ -24,7 +24,7 @@ def share_of_verdicts(seeds, shifts, trials):
 
 @pytest.mark.parametrize(("seeds", "variants"), [(10, 2), (8, 4)])
 def test_equal_variants_get_a_false_verdict_about_one_time_in_twenty(seeds, variants, monkeypatch):
-    monkeypatch.setattr(statistics, "RESAMPLES", 10)  # the verdict does not use the interval
+    monkeypatch.setattr(statistics, "iqm_interval", lambda *_: (0, 1))  # the verdict does not use the interval
     assert 0.02 <= share_of_verdicts(seeds, [0] * variants, 400) <= 0.08
 
 
