@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from jaxtyping import Bool, Int
 
 Row = tuple[int, list[str]]  # the line's number, and its cells
@@ -96,8 +97,9 @@ class Batch(NamedTuple):
 
     def rows(self) -> Iterator[Row]:
         """Regular and odd, without the empty ones."""
-        regular = zip(*(column.to_pylist() for column in self.table.columns), strict=True)
-        return filled(merge(zip(self.lines.tolist(), map(list, regular), strict=True), self.odd))
+        batch = self.where(np.any([pc.not_equal(column, "").to_numpy() for column in self.table.columns], axis=0))
+        regular = zip(*(column.to_pylist() for column in batch.table.columns), strict=True)
+        return filled(merge(zip(batch.lines.tolist(), map(list, regular), strict=True), self.odd))
 
 
 def text_table(columns: Sequence[pa.Array]) -> pa.Table:

@@ -9,8 +9,8 @@ from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.readers import choosing, clocks
 from cgan_jax.readers.cleaning import Treatment, clean
+from cgan_jax.readers.column_cells import DEGREES
 from cgan_jax.readers.inventory import Inventory
-from cgan_jax.readers.melting import DEGREES
 from cgan_jax.readers.parts import Log, Part
 from cgan_jax.readers.request import Request
 from cgan_jax.readers.scanning import scan

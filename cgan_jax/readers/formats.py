@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from cgan_jax.errors import Setting
 from cgan_jax.readers import delimited, madrid
-from cgan_jax.readers.cells import BATCH_ROWS, HEAD_ROWS, Batch, Grid, text_table
+from cgan_jax.readers.cells import BATCH_ROWS, HEAD_ROWS, Batch, Grid, filled, text_table
 from cgan_jax.readers.files import File, TooLarge, Unreadable, joined
 
 MAX_CELLS = 200_000_000  # Parquet packs far more tightly than its size tells
@@ -51,6 +51,8 @@ def frame_grid(frame: pd.DataFrame) -> Grid:
 def _in_frames(frames: Iterable[pd.DataFrame]) -> Grid:
     pieces = map(_with_index_as_columns, frames)
     first = next(pieces, pd.DataFrame())
+    if first.empty:
+        raise Unreadable("it has no rows. Export it again.")
     levels = range(first.columns.nlevels)
     header = [(level + 1, [str(name) for name in first.columns.get_level_values(level)]) for level in levels]
 
@@ -62,7 +64,7 @@ def _in_frames(frames: Iterable[pd.DataFrame]) -> Grid:
             line += len(frame)
 
     top = _frame_batch(first.head(HEAD_ROWS), len(header) + 1)
-    return Grid([*header, *islice(top.rows(), HEAD_ROWS)], batches)
+    return Grid([*filled(header), *islice(top.rows(), HEAD_ROWS)], batches)
 
 
 def _with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:

@@ -5,10 +5,13 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from cgan_jax.errors import UserError
+from cgan_jax.readers.files import TooLarge
 from cgan_jax.readers.parts import Log, Part
 from cgan_jax.readers.request import Request
 from cgan_jax.readers.stations import Station, Stations, in_order
 from cgan_jax.records.names import POLLUTANTS, station_key
+
+MAX_VALUES = 100_000_000  # about 3 GB
 
 
 class Channel(NamedTuple):
@@ -33,6 +36,7 @@ class Inventory:
         self.objections: dict[Channel, UserError] = {}  # they count only where a channel has no parts
         self.refused_files: dict[str, UserError] = {}
         self.unwanted_files: list[str] = []
+        self.size = 0  # the values in `parts`
         self.station_heading = ""  # of the last column that named a station
         self.quantities: dict[Station | None, set[str]] = defaultdict(set)
         self.having: dict[str, dict[Station | None, None]] = defaultdict(dict)  # by name, in order of appearance
@@ -70,6 +74,13 @@ class Inventory:
             return []
         is_first = all(name == quantity.name or name in self.request.covariates for name in self.having)
         return [quantity.name] if is_first else []
+
+    def make_room(self, values: int) -> None:
+        self.size += values
+        if self.size > MAX_VALUES:
+            raise TooLarge(
+                f"it takes the values read past the limit of {MAX_VALUES:,}. Choose fewer stations or files."
+            )
 
     def is_chosen(self, station: Station | None) -> bool:
         return not (station and self.request.stations) or self.request.names_station(*station.spellings)

@@ -197,7 +197,7 @@ def _parse_dates(texts: list[str], declared: str | None, usual: str | None) -> d
     for text, (year, month, day) in year_first.items():
         with contextlib.suppress(ValueError):
             dates[text] = datetime.date(year, month, day)
-    return dates
+    return {text: date for text, date in dates.items() if 1000 < date.year < 9000}  # the others stand for no date
 
 
 def _date_order(year_last: dict, year_first: dict, declared: str | None, usual: str | None) -> str:

@@ -48,4 +48,9 @@ class Stations:
 
 
 def in_order(labels: set[str]) -> list[str]:
-    return sorted(labels, key=lambda label: label.zfill(12) if label.isdigit() else label)
+    return sorted(labels, key=sorting_key)
+
+
+def sorting_key(label: str) -> str:
+    """Station 9 comes before 10."""
+    return label.zfill(12) if label.isdigit() else label

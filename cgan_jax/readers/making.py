@@ -1,0 +1,54 @@
+"""The parts of one quantity at one station to its record."""
+
+import dataclasses
+
+from cgan_jax.config import DataConfig
+from cgan_jax.errors import UserError
+from cgan_jax.readers import choosing
+from cgan_jax.readers.cleaning import Treatment, clean
+from cgan_jax.readers.inventory import Inventory
+from cgan_jax.readers.parts import MAX_NOTES, Log, Part
+from cgan_jax.readers.sources import Opened
+from cgan_jax.readers.stations import Station
+from cgan_jax.readers.timing import Declared
+from cgan_jax.records.calendar import period
+from cgan_jax.records.names import POLLUTANTS
+from cgan_jax.records.record import Origin, Record, whole_days
+
+
+class NoHours(UserError):
+    """A channel has rows, and no valid hour in the period."""
+
+
+def treatment_of(options: DataConfig, insistent: bool = True) -> Treatment:
+    declared = Declared(options.clock, options.stamp, options.unit, insistent)
+    return Treatment(declared, options.timezone, period(options.start, options.end))
+
+
+def make_record(
+    opened: Opened, inventory: Inventory, station: Station | None, parts: list[Part], treatment: Treatment
+) -> Record:
+    options, log, pollutant = opened.options, Log(), parts[0].quantity
+    hours = clean(parts, treatment._replace(is_amount=pollutant in POLLUTANTS), log)
+    if hours.values.empty:
+        first, last = options.start, options.end
+        span = f" from {first or 'the start'} to {last or 'the end'}" if first or last else ""
+        raise NoHours(f"There is no valid hour of {pollutant}{span}. Check the files and the reading flags.")
+    choosing.check_span(hours.values, "The record")
+    label = station.label if station else options.station if inventory.request.stations else None
+    if label and not station:
+        log.note(f"No column names a station, so all values are taken to be of {label}.")
+    values = whole_days(hours.values)
+    origin = Origin(
+        layout=", ".join(sorted({part.layout for part in parts})),
+        stamp=hours.stamp,
+        days=min(hours.days, len(values) // 24),
+        stations=inventory.labels,
+        pollutants=inventory.offered,
+        dropped=dict(inventory.log.dropped + log.dropped),
+        notes=[*log.notes, *inventory.log.notes][:MAX_NOTES],
+        station_name=station.name if station else None,
+    )
+    if opened.synthetic:
+        label, origin = None, dataclasses.replace(origin, stamp="start", stations=[], synthetic=True)
+    return Record(values, values.notna(), pollutant, label, hours.unit, hours.clock, origin)
