@@ -1,6 +1,7 @@
 """The paper's record: from the user's folder, or downloaded once."""
 
 import csv
+import logging
 import os
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from cgan_jax.errors import UserError
 MIRROR = Path(__file__).with_name("madrid_mirror.tsv")
 TIMEOUT_SECONDS = 6
 RETRIES = 2  # for each file
+log = logging.getLogger("cgan_jax")
 
 
 def madrid_files() -> list[Path]:
@@ -35,8 +37,10 @@ def download(mirror: Path) -> list[Path]:
         retry_if_failed=RETRIES,
     )
     files = []
-    for name in store.registry:
-        downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)
+    for number, name in enumerate(store.registry, 1):
+        if not (store.abspath / name).exists():
+            log.info("Downloading Madrid's %s (%d of %d)", name, number, len(entries))
+        downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
         try:
             files.append(Path(store.fetch(name, downloader=downloader)))
         except (OSError, ValueError) as error:

@@ -91,12 +91,11 @@ def read_record(source: Source, options: DataConfig) -> Record:
 def read_joint(source: Source, options: DataConfig) -> JointRecord:
     """One station's pollutants and covariates, in one pass over its files."""
     opened = open_source(source, options)
-    options = opened.options
     if options.covariate_file and not options.covariates:
         raise UserError("Name the columns to take from the file of covariates with ", Setting("covariates"), ".")
     own_covariates = () if options.covariate_file else candidates(options.covariates)
     stations = (options.station,) if options.station else ()
-    request = Request(options, candidates(options.pollutant) or ("NO2",), own_covariates, stations, single=True)
+    request = Request(opened.options, candidates(options.pollutant) or ("NO2",), own_covariates, stations, single=True)
     inventory = choosing.take_inventory(opened, request)
     choosing.check_files(inventory)
     holder = inventory
@@ -108,11 +107,11 @@ def read_joint(source: Source, options: DataConfig) -> JointRecord:
     _check_names(pollutants, names if holder is inventory else ())
     station = choosing.one_station(inventory, pollutants)
     parts = [choosing.parts_of(inventory, name, station, None) for name in pollutants]
-    treatment = treatment_of(options)
+    treatment = treatment_of(opened.options)
     if options.covariate_file:
         covariate_parts = covariates.file_parts(holder, names, station.label if station else options.station)
         # A declared clock that the covariates need is not meant for a record that has its own.
-        treatment = treatment_of(options, insistent=not covariates.lacks_a_clock(covariate_parts))
+        treatment = treatment_of(opened.options, insistent=not covariates.lacks_a_clock(covariate_parts))
     records = [make_record(opened, inventory, station, own, treatment) for own in parts]
     _check_together(records)
 
@@ -121,7 +120,7 @@ def read_joint(source: Source, options: DataConfig) -> JointRecord:
     if options.covariate_file:
         return JointRecord.of(*records, covariates=covariates.from_file(covariate_parts, records[0], options))
     covariate_parts = {name: choosing.parts_of(inventory, name, station, None) for name in names}
-    treatment = treatment_of(dataclasses.replace(options, unit=None))
+    treatment = treatment_of(dataclasses.replace(opened.options, unit=None))
     if records[0].clock not in (None, clocks.LOCAL):  # they may lie in another of the files
         treatment = treatment._replace(timezone=records[0].clock)
     return JointRecord.of(*records, covariates=covariates.assembled(covariate_parts, treatment, []))

@@ -21,7 +21,7 @@ from cgan_jax.records.calendar import CLASSES
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.storage.files import whole_file
 
-_CSV = pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none")
+_CSV = pyarrow.csv.WriteOptions(quoting_style="none", include_header=False)  # Arrow would quote the headings
 _WORKDIR_TABLES = {"record.parquet", "epochs.csv", "rmse.csv", "scores.csv"}
 _DAY_HEADINGS = ["season", "day_type", *(f"h{hour:02}" for hour in range(24))]
 _ROWS_TO_RECOGNISE = 2400
@@ -78,9 +78,14 @@ def _first_rows(path: Path) -> pa.Table | None:
             return pa.Table.from_batches([next(file.iter_batches(_ROWS_TO_RECOGNISE))])
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
         content = b"".join(islice(stream, 1 + _ROWS_TO_RECOGNISE))
+    content = re.sub(rb",-0(?=[,\n])", b",0", content)  # among whole numbers, its sign would not be read
     table = pyarrow.csv.read_csv(io.BytesIO(content))
     pyarrow.csv.write_csv(table, rewritten := io.BytesIO(), _CSV)
-    return table if rewritten.getvalue() == content else None
+    return table if _heading_line(table) + rewritten.getvalue() == content else None
+
+
+def _heading_line(table: pa.Table) -> bytes:
+    return ",".join(table.column_names).encode() + b"\n"
 
 
 def _is_whole_days(dates: pd.Series) -> bool:
@@ -129,6 +134,7 @@ def _write(file: IO[bytes], suffix: str, pieces: Iterable[pd.DataFrame]) -> int:
         if suffix == ".parquet":
             writer = pyarrow.parquet.ParquetWriter(sink, first.schema)
         else:
+            sink.write(_heading_line(first))
             writer = pyarrow.csv.CSVWriter(sink, first.schema, write_options=_CSV)
         with writer:
             for table in chain([first], tables):

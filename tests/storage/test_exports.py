@@ -6,7 +6,7 @@ from cgan_jax.errors import UserError
 from cgan_jax.storage.exports import check_destination, write_table
 
 HOURS = hourly(3)
-SERIES = pd.DataFrame({"member": 0, "date": HOURS.index, "no2": HOURS.to_numpy(), "o3": 1.5})
+SERIES = pd.DataFrame({"member": 0, "date": HOURS.index, "no2": HOURS.to_numpy(), "temp": -0.0})
 FILLED = SERIES[["member", "date"]].assign(measured=True, no2=SERIES["no2"])
 DAYS = pd.DataFrame({"season": ["winter"], "day_type": ["working"]} | {f"h{hour:02}": [1.0] for hour in range(24)})
 
