@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cgan_jax.commands import flags, terminal
+from cgan_jax.errors import listing
 
 if TYPE_CHECKING:
     from cgan_jax.config import DataConfig
@@ -101,5 +102,7 @@ def _list_stations(args: argparse.Namespace, options: "DataConfig") -> None:
         for row in stations
     )
     terminal.show_table(table.loc[:, (table != "").any()])
-    terminal.say(*(f"Not read, {label}: {cause}" for label, cause in causes.items()), "Choose one with --station.")
+    for cause in dict.fromkeys(causes.values()):
+        terminal.say(f"Not read, {listing((label for label in causes if causes[label] == cause), 10)}: {cause}")
+    terminal.say("Choose one with --station.")
     return None

@@ -17,7 +17,7 @@ from cgan_jax.readers.cleaning import MAX_CONFLICTS, Treatment
 from cgan_jax.readers.files import Unreadable
 from cgan_jax.readers.inventory import Inventory
 from cgan_jax.readers.making import NoHours, make_record, treatment_of
-from cgan_jax.readers.parts import Part
+from cgan_jax.readers.parts import Part, State
 from cgan_jax.readers.request import Request
 from cgan_jax.readers.sources import Opened, Source, open_source
 from cgan_jax.readers.stations import Station, sorting_key
@@ -57,7 +57,10 @@ def read_everything(source: Source, options: DataConfig) -> Holdings:
     for channel, objection in inventory.objections.items():
         if channel not in inventory.parts:
             refused[_label(channel.name, channel.station)] = objection
-    return Holdings(records, refused | _missing_stations(inventory))
+    refused |= _missing_stations(inventory)
+    if not records and not refused:
+        raise NoHours(f"There is no value of {listing(pollutants)}. Check the files.")
+    return Holdings(records, refused)
 
 
 def _missing_stations(inventory: Inventory) -> dict[str, UserError]:
@@ -95,7 +98,7 @@ def read_stations(source: Source, options: DataConfig) -> list[Record]:
         if not (records and isinstance(error, NoHours | Unreadable)):
             raise error
     if not records:
-        raise choosing.not_found(inventory, name)
+        raise NoHours(f"There is no value of {name}.") if inventory.parts else choosing.not_found(inventory, name)
     return records
 
 
@@ -112,7 +115,10 @@ def read_members(source: Source, options: DataConfig) -> list[JointRecord]:
     records, refused = _holdings(opened, inventory, pollutants, treatment)
     for error in refused.values():
         raise error
-    return [JointRecord.of(*own) for _, own in groupby(records, lambda record: record.station)]
+    members = [JointRecord.of(*own) for _, own in groupby(records, lambda record: record.station)]
+    if not members or any(len(member.records) < len(pollutants) for member in members):
+        raise NoHours(f"Not every member has values of {listing(pollutants)}. Check the file.")
+    return members
 
 
 def _holdings(opened: Opened, inventory: Inventory, pollutants: tuple[str, ...], treatment: Treatment) -> Holdings:
@@ -122,11 +128,14 @@ def _holdings(opened: Opened, inventory: Inventory, pollutants: tuple[str, ...],
     records = []
     for station in sorted(by_station, key=lambda station: sorting_key(station.label if station else "")):
         for name in pollutants:
-            if parts := by_station[station].get(name):
-                try:
-                    records.append(make_record(opened, inventory, station, parts, treatment))
-                except UserError as error:
-                    refused[_label(name, station)] = error
+            parts = by_station[station].get(name, [])
+            # An empty column in a network's table is a pollutant that the station does not measure.
+            if all((part.cells["state"] == State.EMPTY).all() for part in parts):
+                continue
+            try:
+                records.append(make_record(opened, inventory, station, parts, treatment))
+            except UserError as error:
+                refused[_label(name, station)] = error
     return Holdings(records, refused)
 
 
