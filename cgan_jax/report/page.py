@@ -22,7 +22,8 @@ from cgan_jax.records.record import Record, by_day
 from cgan_jax.records.spikes import describe_spikes
 from cgan_jax.records.summary import describe, left_out
 from cgan_jax.report import day_figures, joint_figures, score_tables, series_figures
-from cgan_jax.report.style import Drawing, render, start_drawing
+from cgan_jax.report.drawing import Drawing, being_drawn
+from cgan_jax.report.style import render
 from cgan_jax.report.training import training_part
 from cgan_jax.sampling.model import Model
 from cgan_jax.storage.files import write_file
@@ -46,14 +47,14 @@ def write_report(model: Model, results: Results) -> None:
         about_series = f"This model gives no continuous series over the record's dates. {results.ensembles.obstacle}"
     else:
         about_series = model.level_in_words(results.ensembles.dates[0].year, None)
-    images = start_drawing(_drawings(model, results.ensembles.dates, members))
-    training = training_part(model, results)
-    scores = by_pollutant(results.scores)
-    pollutants = [
-        _facts(model, record, days, scores[record.column])
-        for record, days in zip(model.records, model.days_of, strict=True)
-    ]
-    figures = dict(images) | {"curves": training.curves}
+    with being_drawn(_drawings(model, results.ensembles.dates, members)) as images:
+        training = training_part(model, results)
+        scores = by_pollutant(results.scores)
+        pollutants = [
+            _facts(model, record, days, scores[record.column])
+            for record, days in zip(model.records, model.days_of, strict=True)
+        ]
+        figures = dict(images) | {"curves": training.curves}
 
     for name, image in figures.items():
         write_file(model.workdir.figure(name), image)

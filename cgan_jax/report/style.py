@@ -2,13 +2,12 @@
 
 import base64
 import io
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec
 
 import jinja2
-import joblib
 import matplotlib as mpl
 import numpy as np
 from matplotlib import dates as mdates
@@ -29,9 +28,7 @@ _STYLE: Any = {
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
 )
-MAX_PROCESSES = 4
 P = ParamSpec("P")
-Drawing = Callable[[], bytes]
 
 
 def png(draw: Callable[P, Figure]) -> Callable[P, bytes]:
@@ -65,17 +62,6 @@ def small_multiples(
     return figure, figure.subplots(
         rows, columns, squeeze=False, sharex=True, sharey=sharey, gridspec_kw=margins | spaces
     )
-
-
-def start_drawing(drawings: Iterable[tuple[str, Drawing]]) -> Iterator[tuple[str, bytes]]:
-    """Other processes draw while the caller goes on. Threads would not do, since Matplotlib holds Python's lock."""
-    processes = min(joblib.cpu_count(), MAX_PROCESSES)
-    parallel = joblib.Parallel(processes, return_as="generator", batch_size=1, pre_dispatch="all", max_nbytes=None)
-    return parallel(joblib.delayed(_drawn)(name, drawing) for name, drawing in drawings)
-
-
-def _drawn(name: str, drawing: Drawing) -> tuple[str, bytes]:
-    return name, drawing()
 
 
 def band(axes: Any, x: Any, members: np.ndarray, colour: str, label: str | None = None, cover: float = 0.9) -> None:
