@@ -22,7 +22,7 @@ LANES = 16  # members that share a pool
 CANDIDATES_A_DAY, MIN_CANDIDATES = 5, 1000  # for each member's day; for each class
 WINDOW = 160  # the candidates that are looked at: those nearest in their first hour
 FIRST_HOUR_WEIGHT = 9.0  # a miss in the first hour shows as a jump at midnight
-REUSE_COST = 9.0  # a day is taken twice only where no other comes within three deviations
+MAX_MISS = 1.0  # if none of them comes this near, all are looked at
 ANALOGUE_SHARE = 0.1
 MEMORY = 3  # days
 MIN_RUNS_OF_DAYS = 30
@@ -73,8 +73,8 @@ class _Picker:
         self._midpoints = (first[1:] + first[:-1]) / 2
         self._tie_start = first.searchsorted(first)
         self._tie_size = first.searchsorted(first, "right") - self._tie_start
-        self._cost = np.zeros(len(first))
-        self._windows = [sliding_window_view(each, WINDOW) for each in (first, candidates.mean, self._cost)]
+        self._mean, self._used = candidates.mean, np.zeros(len(first))
+        self._windows = [sliding_window_view(each, WINDOW) for each in (first, self._mean, self._used)]
 
     def take(self, first: Lanes, mean: Lanes, chance: Lanes) -> Int[np.ndarray, " lanes"]:
         """For each lane, the candidate nearest to these scores. `chance` is uniform."""
@@ -82,16 +82,19 @@ class _Picker:
         # Among equal first hours, as at a detection limit, the window lies anywhere.
         centre = self._tie_start[nearest] + (chance * self._tie_size[nearest]).astype(int)
         starts = np.minimum(np.maximum(centre - WINDOW // 2, 0), len(self._first) - WINDOW)
-        firsts, means, costs = self._windows
-        misses = FIRST_HOUR_WEIGHT * (firsts[starts] - first[:, None]) ** 2 + (means[starts] - mean[:, None]) ** 2
-        best = starts + (misses + costs[starts]).argmin(1)
-        if len(set(best.tolist())) == len(best):
-            self._cost[best] += REUSE_COST
-            return best
-        for lane, start in enumerate(starts):  # two lanes want one day, so they choose in turn
-            best[lane] = start + (misses[lane] + costs[start]).argmin()
-            self._cost[best[lane]] += REUSE_COST
+        misses = _miss(*(window[starts] for window in self._windows), first[:, None], mean[:, None])
+        best = starts + misses.argmin(1)
+        for lane, (day, miss) in enumerate(zip(best.tolist(), misses.min(1).tolist(), strict=True)):
+            if self._used[day] or miss > MAX_MISS:  # another lane has just taken it, or the window is used up
+                best[lane] = day = _miss(self._first, self._mean, self._used, first[lane], mean[lane]).argmin()
+            self._used[day] = np.inf
         return best
+
+
+def _miss(
+    first: np.ndarray, mean: np.ndarray, used: np.ndarray, to_first: np.ndarray, to_mean: np.ndarray
+) -> np.ndarray:
+    return FIRST_HOUR_WEIGHT * (first - to_first) ** 2 + (mean - to_mean) ** 2 + used
 
 
 def _cycle(dates: pd.DatetimeIndex, labels: np.ndarray) -> np.ndarray:
@@ -105,6 +108,12 @@ class Past(NamedTuple):
 
     last_hours: Lanes | None = None
     means: Float[np.ndarray, "lanes memory"] = np.zeros((LANES, MEMORY))  # scores, latest first
+
+
+class Stretch(NamedTuple):
+    days: Float[np.ndarray, "lanes dates 24"]
+    end: Past
+    luck: Float[np.ndarray, "lanes 2"]  # how far its surprises lay above their expectation, on average
 
 
 @dataclass(frozen=True)
@@ -151,27 +160,31 @@ class Chain:
         labels: np.ndarray,
         shifts: Lanes,
         rng: np.random.Generator,
-    ) -> tuple[Float[np.ndarray, "lanes dates 24"], Past]:
-        """The days after `past`, and where they end. A lane's shift raises its means' scores by about that much."""
+    ) -> Stretch:
+        """The days after `past`. A lane's shift raises its means' scores by about that much."""
         # The first hour follows from the day before, so a shift need only push the mean.
         push = shifts * max(0.1, 1 - self.memory[1:, 1].sum() - 0.7 * self.memory[0, 1])
         expected = (_cycle(dates, labels) @ self.cycle)[:, None] + np.outer(push, [0, 1])
         reach = max(10, int(ANALOGUE_SHARE * len(self.joins) / 2))
         surprises = np.pad(self.surprises, ((reach, reach + 1), (0, 0)), "reflect")
+        usual = sliding_window_view(surprises, 2 * reach + 1, axis=0).mean(-1)
         nudges = rng.integers(2 * reach + 1, size=(len(dates), LANES))
         chances = rng.random((len(dates), LANES))
         pickers = {label: _Picker(candidates) for label, candidates in pool.items()}
 
         series = np.empty((LANES, len(dates), 24))
+        nights = np.empty((len(dates), LANES), int)
         last_hours, means = past
         for day, label in enumerate(labels):
             today = pool[label]
             join = rng.standard_normal(LANES) if last_hours is None else today.join(last_hours)
             # The surprise is that of a real night like this one: midnight steps are far from normal.
-            surprise = surprises[self.joins.searchsorted(join) + nudges[day]]
+            nights[day] = self.joins.searchsorted(join)
+            surprise = surprises[nights[day] + nudges[day]]
             wanted = expected[day] + join[:, None] * self.memory[0] + means @ self.memory[1:] + surprise
             best = pickers[label].take(wanted[:, 0], wanted[:, 1], chances[day])
             series[:, day] = today.days[best]
             last_hours = series[:, day, -1]
             means = np.concatenate([today.mean[best, None], means[:, :-1]], axis=1)
-        return series, Past(last_hours, means)
+        luck = (surprises[nights + nudges] - usual[nights]).mean(0)
+        return Stretch(series, Past(last_hours, means), luck)

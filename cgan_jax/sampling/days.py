@@ -75,26 +75,29 @@ class DaySampler:
             pool = new_pool(self._clipped, labels, rng)
             if not series:
                 first_day = dates[:1].repeat(WARM_UP_DAYS), labels[:1].repeat(WARM_UP_DAYS)
-                _, past = follow(past, pool, *first_day, year_shifts, rng)
-            days, past = follow(past, pool, dates, labels, year_shifts, rng)
+                past = follow(past, pool, *first_day, year_shifts, rng).end
+            days, past, _ = follow(past, pool, dates, labels, year_shifts, rng)
             series.append(days)
         return np.concatenate(series, axis=1)
 
     @cached_property
     def _response(self) -> Response:
-        """From trial years. Lanes that share a pool have like shifts, as members do."""
+        """From trial years."""
         facts, rng = self._facts, np.random.default_rng([0, PILOT_STREAM])
         dates = pd.date_range("2001", "2001-12-31")
         dates = dates[facts.learnt[facts.calendar.labels(dates)]]
         labels = facts.calendar.labels(dates)
         blocks = PILOT_BLOCKS[len(self._sources) > 1]
         pools = [new_pool(self._clipped, labels, rng) for _ in range(0, blocks, 4)]
-        count = blocks * LANES
-        shifts = PILOT_REACH * ndtri((np.arange(count) + 0.5) / count)
-        means = [
-            facts.chain.follow(Past(), pools[number % len(pools)], dates, labels, lanes, rng)[0].mean((1, 2))
-            for number, lanes in enumerate(shifts.reshape(blocks, LANES))
+        shifts = PILOT_REACH * ndtri((np.arange(blocks * LANES) + 0.5) / (blocks * LANES))
+        dealt = shifts.reshape(LANES, blocks).T  # lanes that share a pool have unlike shifts, as members do
+        trials = [
+            facts.chain.follow(Past(), pools[number % len(pools)], dates, labels, lanes, rng)
+            for number, lanes in enumerate(dealt)
         ]
-        levels = facts.levels[0].level_of(np.concatenate(means))
-        curve = np.polynomial.Polynomial.fit(shifts, levels, 3)(shifts)
-        return Response(np.maximum.accumulate(curve), shifts, float(np.std(levels - curve, ddof=4)))
+        levels = facts.levels[0].level_of(np.concatenate([trial.days.mean((1, 2)) for trial in trials]))
+        # A cubic in the shift. The years' luck averages zero and explains most of their scatter, so it is fitted too.
+        inputs = np.column_stack([np.vander(dealt.ravel(), 4), np.concatenate([trial.luck for trial in trials])])
+        cubic = np.linalg.lstsq(inputs, levels)[0][:4]
+        weather = np.sqrt(np.mean((levels - np.polyval(cubic, dealt.ravel())) ** 2))
+        return Response(np.maximum.accumulate(np.polyval(cubic, shifts)), shifts, float(weather))
