@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cgan_jax.config import Config as Config
+    from cgan_jax.effects.effect import effect as effect
     from cgan_jax.errors import UserError as UserError
     from cgan_jax.evaluation.contest import write_folds as write_folds
     from cgan_jax.filling.filling import fill as fill
@@ -42,6 +43,7 @@ _MODULES = {
     "UserError": "errors",
     "assess": "limits.assessment",
     "compare": "studies.comparison",
+    "effect": "effects.effect",
     "evaluate": "pipeline",
     "fill": "filling.filling",
     "fit": "pipeline",

@@ -1,3 +1,16 @@
 """One module a command: flags in, one library call, text out. Heavy imports wait until a command runs."""
 
-NAMES = ("train", "inspect", "assess", "sample", "evaluate", "folds", "risk", "fill", "study", "compare", "benchmark")
+NAMES = (
+    "train",
+    "inspect",
+    "assess",
+    "sample",
+    "evaluate",
+    "folds",
+    "risk",
+    "fill",
+    "effect",
+    "study",
+    "compare",
+    "benchmark",
+)
