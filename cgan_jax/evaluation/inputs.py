@@ -15,12 +15,12 @@ from numpy.typing import ArrayLike
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation.samples import Samples, day_numbers
-from cgan_jax.readers.files import walk
-from cgan_jax.readers.formats import grids
-from cgan_jax.readers.header import find_header
-from cgan_jax.readers.numbers import parse_numbers
+from cgan_jax.readers.containers.files import walk
+from cgan_jax.readers.containers.formats import grids
 from cgan_jax.readers.reading import Source, read_joint, read_members
 from cgan_jax.readers.scanning import read_table
+from cgan_jax.readers.shapes.header import find_header
+from cgan_jax.readers.shapes.numbers import parse_numbers
 from cgan_jax.records.calendar import CLASS_NAMES, Calendar
 from cgan_jax.records.days import Days
 from cgan_jax.records.joint import JointRecord

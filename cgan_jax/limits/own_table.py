@@ -11,9 +11,9 @@ import pandas as pd
 
 from cgan_jax.errors import UserError
 from cgan_jax.limits.limits import Limit
-from cgan_jax.readers import formats
-from cgan_jax.readers.cells import Row
-from cgan_jax.readers.files import walk
+from cgan_jax.readers.containers import formats
+from cgan_jax.readers.containers.cells import Row
+from cgan_jax.readers.containers.files import walk
 from cgan_jax.records.names import POLLUTANTS, concentration_unit, key, pollutant_name
 
 MAX_ROWS = 1000

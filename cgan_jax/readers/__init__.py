@@ -1,9 +1,10 @@
-"""Files to records. `reading` is the way in, and each step has its modules.
+"""Files to records, in three stages. `reading` is the way in.
 
-1. Containers to text cells: `files`, `formats`, `delimited`, `madrid`.
-2. Cells to tables: `sheets`, `header`, `time_columns`, `value_columns`, `labels`.
-3. Tables of any shape to one long table of `parts`: `selecting` drops rows early, and `melting` parses the rest.
-4. One cleaning: `timing`, `faults`, `cleaning`.
+1. `containers`: files, archives and workbooks to grids of text cells.
+2. `shapes`: a grid of any shape to the long table of `parts`, one for each station and quantity.
+3. `cleaning`: the parts of one quantity to its hours, in the same way whatever they came from.
 
-Networks, and the words that tables use, are data: `vocabulary.toml`.
+`scanning` runs the first two for a `request`, and fills an `inventory`. `choosing` picks from it, for one station in
+`reading`, for many in `holdings`, and for weather in `covariates`. Networks, and the words that tables use, are data:
+`vocabulary.toml`.
 """

@@ -3,18 +3,13 @@
 import dataclasses
 from collections.abc import Callable
 
-import pandas as pd
-
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.readers.inventory import Channel, Inventory
+from cgan_jax.readers.containers.sources import Opened
+from cgan_jax.readers.inventory import Channel, Inventory, Station, in_order
 from cgan_jax.readers.parts import Part
 from cgan_jax.readers.request import Request, split_list
 from cgan_jax.readers.scanning import scan
-from cgan_jax.readers.sources import Opened
-from cgan_jax.readers.stations import Station, in_order
 from cgan_jax.records.names import POLLUTANTS, pollutant_name
-
-MAX_YEARS = 100
 
 
 class SeveralStations(UserError):
@@ -128,16 +123,3 @@ def not_found(inventory: Inventory, name: str | None, station: Station | None = 
     if not inventory.labels and len(offered) > 1 and not POLLUTANTS.keys() & offered and not request.options.pollutant:
         way_out += " If these are stations, name their pollutant there."
     return UserError(f"{problem}{at}. Choose one with ", Setting("pollutant"), way_out)
-
-
-def check_span(hours: pd.Series | pd.DataFrame, what: str) -> None:
-    first, last = hours.index.min(), hours.index.max()
-    if last.year - first.year >= MAX_YEARS:
-        raise UserError(
-            f"{what} runs from {first.date()} to {last.date()}, past the limit of {MAX_YEARS} years. "
-            "Mend a mistyped date, or give ",
-            Setting("start"),
-            " and ",
-            Setting("end"),
-            ".",
-        )

@@ -8,15 +8,14 @@ import pandas as pd
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.readers import choosing, clocks
-from cgan_jax.readers.cleaning import Treatment, clean
-from cgan_jax.readers.column_cells import DEGREES
-from cgan_jax.readers.inventory import Inventory
-from cgan_jax.readers.parts import Log, Part
+from cgan_jax.readers.cleaning.hours import Treatment, clean
+from cgan_jax.readers.cleaning.making import check_span
+from cgan_jax.readers.cleaning.timing import Declared, says_its_clock
+from cgan_jax.readers.containers.sources import Source, open_source
+from cgan_jax.readers.inventory import Inventory, Station, in_order
+from cgan_jax.readers.parts import DEGREES, Log, Part
 from cgan_jax.readers.request import Request
 from cgan_jax.readers.scanning import scan
-from cgan_jax.readers.sources import Source, open_source
-from cgan_jax.readers.stations import Station, in_order
-from cgan_jax.readers.timing import Declared, says_its_clock
 from cgan_jax.readers.vocabulary import says
 from cgan_jax.records.covariates import Covariates
 from cgan_jax.records.names import POLLUTANTS, plain, pretty_unit
@@ -137,6 +136,6 @@ def assembled(parts: dict[str, list[Part]], treatment: Treatment, notes: list[st
         notes = notes + log.notes
         notes += [f"Left out of {name}, {why}: {n:,}" for why, n in log.dropped.items() if why not in _NOT_WORTH_A_NOTE]
     values = pd.concat(columns, axis=1, sort=True)
-    choosing.check_span(values, "The table of covariates")
+    check_span(values, "The table of covariates")
     speed = next((name for name in parts if says("speed", name)), None)
     return Covariates(whole_days(values), units, angles, speed, tuple(dict.fromkeys(notes)))

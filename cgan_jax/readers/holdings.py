@@ -13,14 +13,13 @@ from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError, listing
 from cgan_jax.readers import choosing
 from cgan_jax.readers.choosing import candidates, meant
-from cgan_jax.readers.cleaning import MAX_CONFLICTS, Treatment
-from cgan_jax.readers.files import Unreadable
-from cgan_jax.readers.inventory import Inventory
-from cgan_jax.readers.making import NoHours, make_record, treatment_of
+from cgan_jax.readers.cleaning.hours import MAX_CONFLICTS, Treatment
+from cgan_jax.readers.cleaning.making import NoHours, make_record, treatment_of
+from cgan_jax.readers.containers.files import Unreadable
+from cgan_jax.readers.containers.sources import Opened, Source, open_source
+from cgan_jax.readers.inventory import Inventory, Station, sorting_key
 from cgan_jax.readers.parts import Part, State
 from cgan_jax.readers.request import Request
-from cgan_jax.readers.sources import Opened, Source, open_source
-from cgan_jax.readers.stations import Station, sorting_key
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.names import pollutant_name, station_key
 from cgan_jax.records.record import Record

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgan_jax.readers.conventions import Conventions
-
+HOUR, DAY = 3600, 86400  # seconds
+DEGREES = "°"  # the unit of an angle
 MAX_NOTES = 50
 
 
@@ -27,6 +27,12 @@ class State(enum.IntEnum):
 
 # `time` is as written, and `offset` its minutes east of UTC, or NaN.
 CELL = np.dtype([("time", "M8[s]"), ("value", "f8"), ("offset", "f4"), ("line", "i4"), ("state", "i1")], align=True)
+
+
+class Conventions(NamedTuple):
+    stated_clock: str | None
+    implied_clock: str | None  # by the network, or by an abbreviation that people use loosely
+    stamp: str | None
 
 
 class Midnights(NamedTuple):

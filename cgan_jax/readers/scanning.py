@@ -8,15 +8,14 @@ from typing import NamedTuple
 import pandas as pd
 
 from cgan_jax.errors import UserError
-from cgan_jax.readers.cells import Batch, Grid
-from cgan_jax.readers.files import TooLarge, Unreadable, walk
-from cgan_jax.readers.formats import frame_grid, grids
-from cgan_jax.readers.header import Header, find_header
-from cgan_jax.readers.inventory import Inventory
-from cgan_jax.readers.melting import read_sheet
+from cgan_jax.readers.containers.cells import Batch, Grid
+from cgan_jax.readers.containers.files import TooLarge, Unreadable, walk
+from cgan_jax.readers.containers.formats import frame_grid, grids
+from cgan_jax.readers.inventory import Inventory, Stations
 from cgan_jax.readers.request import Request
-from cgan_jax.readers.sheets import sheets
-from cgan_jax.readers.stations import Stations
+from cgan_jax.readers.shapes.header import Header, find_header
+from cgan_jax.readers.shapes.melting import read_sheet
+from cgan_jax.readers.shapes.sheets import sheets
 
 FRAME = "the DataFrame"
 

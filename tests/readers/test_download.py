@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from cgan_jax.errors import UserError
-from cgan_jax.readers import download
+from cgan_jax.readers.containers import download
 
 
 @pytest.fixture

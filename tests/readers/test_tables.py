@@ -11,7 +11,7 @@ from readers.tables import CLEAN, HOUR, HOURS, lines
 
 import cgan_jax
 from cgan_jax.errors import UserError
-from cgan_jax.readers import files
+from cgan_jax.readers.containers import files
 
 
 def saved(write):

@@ -9,17 +9,17 @@ import pandas as pd
 from jaxtyping import Bool, Int
 
 from cgan_jax.errors import UserError
-from cgan_jax.readers.cells import Batch, Cells
 from cgan_jax.readers.clocks import clock_name, is_clock
-from cgan_jax.readers.column_cells import ColumnCells, Lot
-from cgan_jax.readers.conventions import conventions
+from cgan_jax.readers.containers.cells import Batch, Cells
 from cgan_jax.readers.inventory import Channel, Inventory
-from cgan_jax.readers.numbers import Marks, decimal_mark
-from cgan_jax.readers.parts import Midnights, Part
-from cgan_jax.readers.selecting import Selection, Wanted, objection_to
-from cgan_jax.readers.sheets import Sheet
-from cgan_jax.readers.stamps import DAY, Stamps, as_one_column, parse_stamps
-from cgan_jax.readers.value_columns import find_values
+from cgan_jax.readers.parts import DAY, Midnights, Part
+from cgan_jax.readers.shapes.column_cells import ColumnCells, Lot
+from cgan_jax.readers.shapes.conventions import conventions
+from cgan_jax.readers.shapes.numbers import Marks, decimal_mark
+from cgan_jax.readers.shapes.selecting import Selection, Wanted, objection_to
+from cgan_jax.readers.shapes.sheets import Sheet
+from cgan_jax.readers.shapes.stamps import Stamps, as_one_column, parse_stamps
+from cgan_jax.readers.shapes.value_columns import find_values
 from cgan_jax.readers.vocabulary import is_longer_than_an_hour, says
 from cgan_jax.records import names
 

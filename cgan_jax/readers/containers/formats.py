@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 
 from cgan_jax.errors import Setting
-from cgan_jax.readers import delimited, madrid
-from cgan_jax.readers.cells import BATCH_ROWS, HEAD_ROWS, Batch, Grid, filled, text_table
-from cgan_jax.readers.files import File, TooLarge, Unreadable, joined
+from cgan_jax.readers.containers import delimited, madrid
+from cgan_jax.readers.containers.cells import BATCH_ROWS, HEAD_ROWS, Batch, Grid, filled, text_table
+from cgan_jax.readers.containers.files import File, TooLarge, Unreadable, joined
 
 MAX_CELLS = 200_000_000  # Parquet packs far more tightly than its size tells
 

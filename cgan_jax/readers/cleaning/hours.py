@@ -9,10 +9,11 @@ import pandas as pd
 from jaxtyping import Bool
 
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.readers import clocks, faults, timing
-from cgan_jax.readers.files import Unreadable
-from cgan_jax.readers.parts import Log, Part, State
-from cgan_jax.readers.timing import HOUR, Declared
+from cgan_jax.readers import clocks
+from cgan_jax.readers.cleaning import faults, timing
+from cgan_jax.readers.cleaning.timing import Declared
+from cgan_jax.readers.containers.files import Unreadable
+from cgan_jax.readers.parts import DAY, HOUR, Log, Part, State
 from cgan_jax.records.names import pretty_unit, unit_name
 from cgan_jax.records.summary import STUCK
 
@@ -72,7 +73,7 @@ def clean(parts: list[Part], treatment: Treatment, log: Log) -> Hours:
     cleaning = _Cleaning(treatment, log)
 
     inside = cleaning.inside(readings.time)
-    days = len(pd.unique(readings.time[inside] // timing.DAY))
+    days = len(pd.unique(readings.time[inside] // DAY))
     counts = np.bincount(readings.state[inside], minlength=len(State))
     for state, reason in _DROPPED.items():
         log.drop(reason, counts[state])

@@ -5,9 +5,9 @@ import re
 from itertools import islice, zip_longest
 
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.readers.files import Unreadable
-from cgan_jax.readers.header import Header
-from cgan_jax.readers.stamps import DATE_LIKE
+from cgan_jax.readers.containers.files import Unreadable
+from cgan_jax.readers.shapes.header import Header
+from cgan_jax.readers.shapes.stamps import DATE_LIKE
 from cgan_jax.readers.vocabulary import PATTERNS
 from cgan_jax.records.names import plain
 

@@ -12,8 +12,8 @@ import pyarrow.csv
 from bs4.dammit import UnicodeDammit
 
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.readers.cells import HEAD_ROWS, Batch, Grid, Row, filled
-from cgan_jax.readers.files import Unreadable
+from cgan_jax.readers.containers.cells import HEAD_ROWS, Batch, Grid, Row, filled
+from cgan_jax.readers.containers.files import Unreadable
 
 MAX_LINE_BYTES = 2**22
 MAX_BREAKS_IN_A_ROW = 200  # each of a header's cells may have one

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cgan_jax.readers.cells import Row
-from cgan_jax.readers.files import Unreadable
+from cgan_jax.readers.containers.cells import Row
+from cgan_jax.readers.containers.files import Unreadable
 
 _HOURS = [f"{kind}{hour:02}" for hour in range(1, 25) for kind in "HV"]
 _PLACE = ["PROVINCIA", "MUNICIPIO", "ESTACION", "MAGNITUD"]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError
-from cgan_jax.readers.download import madrid_files
+from cgan_jax.readers.containers.download import madrid_files
 from cgan_jax.records.calendar import period
 
 EXAMPLE = Path(__file__).with_name("example.csv.gz")

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cgan_jax.readers.header import Header, is_unit, short_key
+from cgan_jax.readers.shapes.header import Header, is_unit, short_key
 from cgan_jax.readers.vocabulary import PLAIN, WORDS, is_longer_than_an_hour, says
 from cgan_jax.records import names
 

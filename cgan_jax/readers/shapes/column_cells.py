@@ -7,16 +7,14 @@ import pandas as pd
 from jaxtyping import Bool, Int
 
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.readers import flags
-from cgan_jax.readers.cells import Batch, Cells
-from cgan_jax.readers.numbers import Marks, read_numbers
-from cgan_jax.readers.parts import CELL, State
-from cgan_jax.readers.selecting import Selection, Wanted
-from cgan_jax.readers.stamps import Stamps
-from cgan_jax.readers.value_columns import ValueColumn
+from cgan_jax.readers.containers.cells import Batch, Cells
+from cgan_jax.readers.parts import CELL, DEGREES, State
+from cgan_jax.readers.shapes import flags
+from cgan_jax.readers.shapes.numbers import Marks, read_numbers
+from cgan_jax.readers.shapes.selecting import Selection, Wanted
+from cgan_jax.readers.shapes.stamps import Stamps
+from cgan_jax.readers.shapes.value_columns import ValueColumn
 from cgan_jax.records import names
-
-DEGREES = "°"
 
 
 class Lot(NamedTuple):

@@ -2,18 +2,20 @@
 
 import dataclasses
 
+import pandas as pd
+
 from cgan_jax.config import DataConfig
-from cgan_jax.errors import UserError
-from cgan_jax.readers import choosing
-from cgan_jax.readers.cleaning import Treatment, clean
-from cgan_jax.readers.inventory import Inventory
+from cgan_jax.errors import Setting, UserError
+from cgan_jax.readers.cleaning.hours import Treatment, clean
+from cgan_jax.readers.cleaning.timing import Declared
+from cgan_jax.readers.containers.sources import Opened
+from cgan_jax.readers.inventory import Inventory, Station
 from cgan_jax.readers.parts import MAX_NOTES, Log, Part
-from cgan_jax.readers.sources import Opened
-from cgan_jax.readers.stations import Station
-from cgan_jax.readers.timing import Declared
 from cgan_jax.records.calendar import period
 from cgan_jax.records.names import POLLUTANTS
 from cgan_jax.records.record import Origin, Record, whole_days
+
+MAX_YEARS = 100
 
 
 class NoHours(UserError):
@@ -34,7 +36,7 @@ def make_record(
         first, last = options.start, options.end
         span = f" from {first or 'the start'} to {last or 'the end'}" if first or last else ""
         raise NoHours(f"There is no valid hour of {pollutant}{span}. Check the files and the reading flags.")
-    choosing.check_span(hours.values, "The record")
+    check_span(hours.values, "The record")
     label = station.label if station else options.station if inventory.request.stations else None
     if label and not station:
         log.note(f"No column names a station, so all values are taken to be of {label}.")
@@ -52,3 +54,16 @@ def make_record(
     if opened.synthetic:
         label, origin = None, dataclasses.replace(origin, stamp="start", stations=[], synthetic=True)
     return Record(values, values.notna(), pollutant, label, hours.unit, hours.clock, origin)
+
+
+def check_span(hours: pd.Series | pd.DataFrame, what: str) -> None:
+    first, last = hours.index.min(), hours.index.max()
+    if last.year - first.year >= MAX_YEARS:
+        raise UserError(
+            f"{what} runs from {first.date()} to {last.date()}, past the limit of {MAX_YEARS} years. "
+            "Mend a mistyped date, or give ",
+            Setting("start"),
+            " and ",
+            Setting("end"),
+            ".",
+        )

@@ -11,7 +11,7 @@ import pandas as pd
 from jaxtyping import Bool, Float
 
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.readers.cells import Cells
+from cgan_jax.readers.containers.cells import Cells
 from cgan_jax.readers.vocabulary import WORDS
 
 _MISSING = {"", *WORDS["missing"]}

@@ -5,15 +5,15 @@ from typing import NamedTuple
 import pyarrow.compute as pc
 
 from cgan_jax.errors import Setting, listing
-from cgan_jax.readers import flags
-from cgan_jax.readers.cells import Batch
-from cgan_jax.readers.files import Unreadable
-from cgan_jax.readers.header import Header
-from cgan_jax.readers.labels import STATION_ROLES, Label, Table, find_labels, is_generic
-from cgan_jax.readers.numbers import is_missing, is_number
+from cgan_jax.readers.containers.cells import Batch
+from cgan_jax.readers.containers.files import Unreadable
 from cgan_jax.readers.request import Request
-from cgan_jax.readers.sheets import Sheet
-from cgan_jax.readers.time_columns import has_time_of_day, hour_columns, numbered_columns
+from cgan_jax.readers.shapes import flags
+from cgan_jax.readers.shapes.header import Header
+from cgan_jax.readers.shapes.labels import STATION_ROLES, Label, Table, find_labels, is_generic
+from cgan_jax.readers.shapes.numbers import is_missing, is_number
+from cgan_jax.readers.shapes.sheets import Sheet
+from cgan_jax.readers.shapes.time_columns import has_time_of_day, hour_columns, numbered_columns
 from cgan_jax.readers.vocabulary import WORDS
 from cgan_jax.records import names
 

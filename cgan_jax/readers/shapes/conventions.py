@@ -1,23 +1,17 @@
 """What a table says of its clock, and of which end of the hour its times mark."""
 
 import re
-from typing import NamedTuple
 
 from cgan_jax.errors import UserError
 from cgan_jax.readers.clocks import clock_name, fixed_clock, is_clock
-from cgan_jax.readers.sheets import Sheet
+from cgan_jax.readers.parts import Conventions
+from cgan_jax.readers.shapes.sheets import Sheet
 from cgan_jax.readers.vocabulary import CLOCKS, WORDS, says
 from cgan_jax.records.names import words
 
 _OFFSET = r"(?:utc|gmt)(?: ?[+-] ?\d\d?(?::?\d\d)?)?"
 _CLOCK = rf"{_OFFSET}(?![a-z])|[a-z]+/[a-z_]+(?:/[a-z_]+)?"
 _REMARKS = 30  # the last ones, which are the footer
-
-
-class Conventions(NamedTuple):
-    stated_clock: str | None
-    implied_clock: str | None  # by the network, or by an abbreviation that people use loosely
-    stamp: str | None
 
 
 def conventions(sheet: Sheet) -> Conventions:

@@ -4,8 +4,8 @@ import functools
 import re
 from collections import defaultdict
 
-from cgan_jax.readers.header import Header
-from cgan_jax.readers.numbers import is_missing
+from cgan_jax.readers.shapes.header import Header
+from cgan_jax.readers.shapes.numbers import is_missing
 from cgan_jax.readers.vocabulary import WORDS, Layout
 from cgan_jax.records import names
 

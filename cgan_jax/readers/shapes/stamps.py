@@ -12,9 +12,9 @@ import numpy as np
 from jaxtyping import Bool, Float, Shaped
 
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.readers.cells import Cells, combinations
+from cgan_jax.readers.containers.cells import Cells, combinations
+from cgan_jax.readers.parts import DAY
 
-DAY = 86400
 DATE_LIKE = re.compile(
     r"\d{1,4}[-/.年]\d{1,2}[-/.月]\d{2,4}|\d{4}[-/.年]\d{1,2}[-/.月]\d|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}"
     r"|[A-Za-z]{3} \d{1,2}, \d{4}|^(?:19|20)\d\d[01]\d[0-3]\d(?:[T ]?[0-2]\d(?::?\d\d){0,2})?$",

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from cgan_jax.errors import UserError
-from cgan_jax.readers.cells import Batch, Grid, Row
-from cgan_jax.readers.files import Unreadable
-from cgan_jax.readers.header import Header, find_header, has_no_values, is_dated
-from cgan_jax.readers.numbers import is_number
-from cgan_jax.readers.time_columns import find_time_columns
+from cgan_jax.readers.containers.cells import Batch, Grid, Row
+from cgan_jax.readers.containers.files import Unreadable
+from cgan_jax.readers.shapes.header import Header, find_header, has_no_values, is_dated
+from cgan_jax.readers.shapes.numbers import is_number
+from cgan_jax.readers.shapes.time_columns import find_time_columns
 
 # In the time's column: no digit, or a sentence.
 _NO_TIME = r"^\D*$|^\W*(?:[[:alpha:]]{2,}[^[:alnum:]]+){2}[[:alpha:]]|(?:[[:alpha:]]{2,}[^[:alpha:]]+){4}[[:alpha:]]"

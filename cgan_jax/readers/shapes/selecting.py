@@ -9,12 +9,11 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.readers.cells import Batch, Cells, combinations
-from cgan_jax.readers.inventory import Channel, Inventory, Quantity
-from cgan_jax.readers.labels import STATION_ROLES, Label
-from cgan_jax.readers.sheets import Sheet
-from cgan_jax.readers.stations import Names, Station
-from cgan_jax.readers.value_columns import Values
+from cgan_jax.readers.containers.cells import Batch, Cells, combinations
+from cgan_jax.readers.inventory import Channel, Inventory, Names, Quantity, Station
+from cgan_jax.readers.shapes.labels import STATION_ROLES, Label
+from cgan_jax.readers.shapes.sheets import Sheet
+from cgan_jax.readers.shapes.value_columns import Values
 from cgan_jax.readers.vocabulary import is_longer_than_an_hour, says
 from cgan_jax.records import names
 

@@ -5,9 +5,9 @@ from collections import Counter
 from pathlib import PurePath
 from typing import NamedTuple
 
-from cgan_jax.readers.header import Header
-from cgan_jax.readers.header_rows import header_rows, is_period, is_weather, spread
 from cgan_jax.readers.request import Request
+from cgan_jax.readers.shapes.header import Header
+from cgan_jax.readers.shapes.header_rows import header_rows, is_period, is_weather, spread
 from cgan_jax.readers.vocabulary import PLAIN, WORDS, is_longer_than_an_hour, says
 from cgan_jax.records import names
 

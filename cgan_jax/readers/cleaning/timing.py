@@ -8,11 +8,8 @@ from jaxtyping import Int
 
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.readers import clocks
-from cgan_jax.readers.files import Unreadable
-from cgan_jax.readers.parts import Log, Part, State
-from cgan_jax.readers.stamps import DAY
-
-HOUR = 3600
+from cgan_jax.readers.containers.files import Unreadable
+from cgan_jax.readers.parts import DAY, HOUR, Log, Part, State
 
 
 class Declared(NamedTuple):

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.readers import madrid
-from cgan_jax.readers.cells import Row
-from cgan_jax.readers.files import Unreadable
-from cgan_jax.readers.numbers import is_missing, is_number
-from cgan_jax.readers.stamps import DATE_LIKE
+from cgan_jax.readers.containers import madrid
+from cgan_jax.readers.containers.cells import Row
+from cgan_jax.readers.containers.files import Unreadable
+from cgan_jax.readers.shapes.numbers import is_missing, is_number
+from cgan_jax.readers.shapes.stamps import DATE_LIKE
 from cgan_jax.readers.vocabulary import LAYOUTS, PLAIN, says
 from cgan_jax.records.names import concentration_unit, find_pollutant, key
 
