@@ -30,10 +30,10 @@ class Site(NamedTuple):
 
 
 SITES = {
-    "Dongsi": Site("stations/beijing-dongsi-*.csv", {"covariates": "wspm,wd,temp,pres,dewp,rain"}, "2015Q2", "2016Q4"),
+    "Dongsi": Site("stations/beijing-dongsi-*.csv", {"covariates": "wspm,wd,temp,pres,dewp,rain"}, "2015Q2", "2016Q3"),
     # London's congestion charge began in February 2003.
-    "Marylebone": Site("stations/openair-marylebone-*.csv", {"covariates": "ws,wd"}, "2001Q1", "2002Q4"),
-    "Cambridge": Site("weather/cambridge-roadside-*.csv", {"covariates": "ws,wd,temp"}, "2018Q1", "2019Q4"),
+    "Marylebone": Site("stations/openair-marylebone-*.csv", {"covariates": "ws,wd"}, "2001Q1", "2002Q2"),
+    "Cambridge": Site("weather/cambridge-roadside-*.csv", {"covariates": "ws,wd,temp"}, "2018Q1", "2019Q2"),
     # The low-emission zone began in November 2018.
     "Madrid 4": Site(
         "madrid/record",
@@ -44,7 +44,7 @@ SITES = {
             "where": "city_name=Madrid",
         },
         "2017Q1",
-        "2018Q3",
+        "2018Q2",
     ),
 }
 

@@ -12,10 +12,10 @@ import pandas as pd
 from jaxtyping import Float
 from scipy.special import stdtrit
 
-from cgan_jax.effects.timeline import MIN_CAPTURE, MIN_DAYS_BEFORE, YEAR_DAYS, Timeline
+from cgan_jax.effects.timeline import MIN_CAPTURE, MIN_DAYS_BEFORE, QUARTER_DAYS, YEAR_DAYS, Timeline
 from cgan_jax.errors import UserError
 
-HALF_YEAR_DAYS = 182  # placebos nearer than this to each other share most of their error
+MIN_ROOM_DAYS = 182  # over which the placebos' first days must spread
 MIN_PLACEBOS = 13
 
 
@@ -87,7 +87,9 @@ class Ledger:
         scale = np.sqrt(np.mean(np.log(placebos["ratio"]) ** 2))
         # A period longer than any placebo lies further from its year before, and a trend's error grows as that does.
         stretch = (YEAR_DAYS + days) / (YEAR_DAYS + placebo_days)
-        return Error(float(scale * stretch), self._learnt_days / max(placebo_days, HALF_YEAR_DAYS))
+        # Placebos that overlap, or lie in one quarter, share most of their error.
+        freedom = self._learnt_days / max(placebo_days, QUARTER_DAYS)
+        return Error(float(scale * stretch), freedom)
 
     def _ratios(self, weights: Float[np.ndarray, " days"]) -> Float[np.ndarray, " starts"]:
         """Measured over expected in a span of weighted days, from each learnt day on. NaN with too few hours."""
@@ -97,7 +99,7 @@ class Ledger:
 
     def _placebo_days(self, days: int) -> int:
         """As long as the period itself, if that leaves half a year of dates to try."""
-        return min(days, self._learnt_days - YEAR_DAYS - HALF_YEAR_DAYS)
+        return min(days, self._learnt_days - YEAR_DAYS - MIN_ROOM_DAYS)
 
 
 @dataclass(frozen=True, eq=False)
