@@ -40,8 +40,11 @@ def run(args: argparse.Namespace) -> None:
         show_scores(scores, *records)
         terminal.say(f"Wrote scores.csv to {args.synthetic}, which `compare` now takes.")
     else:
-        from cgan_jax.pipeline import evaluate
-        from cgan_jax.storage.workdir import Workdir
+        from cgan_jax.report.drawing import getting_ready
+
+        with getting_ready():
+            from cgan_jax.pipeline import evaluate
+            from cgan_jax.storage.workdir import Workdir
 
         workdir = Workdir(args.workdir)
         show_scores(evaluate(args.workdir), *workdir.read_data().records)

@@ -1,6 +1,7 @@
 """Draw figures on every core. Threads would not do, since Matplotlib holds Python's lock."""
 
 import contextlib
+import importlib
 import signal
 import threading
 import warnings
@@ -17,8 +18,7 @@ Drawing = Callable[[], bytes]
 def being_drawn(drawings: Iterable[tuple[str, Drawing]]) -> Iterator[Iterator[tuple[str, bytes]]]:
     """Gives the images by name. Other processes draw them while the caller goes on."""
     calls = [joblib.delayed(_drawn)(name, drawing) for name, drawing in drawings]
-    processes = min(joblib.cpu_count(), MAX_PROCESSES)
-    parallel = joblib.Parallel(processes, return_as="generator", batch_size=1, max_nbytes=None)
+    parallel = joblib.Parallel(_processes(), return_as="generator", batch_size=1, max_nbytes=None)
     with _ignoring_interrupts():
         images = parallel(calls)
     try:
@@ -26,6 +26,23 @@ def being_drawn(drawings: Iterable[tuple[str, Drawing]]) -> Iterator[Iterator[tu
     finally:
         with warnings.catch_warnings(action="ignore"):  # that figures were left undrawn
             images.close()
+
+
+@contextlib.contextmanager
+def getting_ready() -> Iterator[None]:
+    """Start the processes while the caller keeps only one core busy, as in importing JAX. They wait for figures."""
+    with being_drawn([("", _import_figures)] * _processes()) as started:
+        yield
+        list(started)
+
+
+def _import_figures() -> bytes:
+    importlib.import_module("cgan_jax.report.day_figures")
+    return b""
+
+
+def _processes() -> int:
+    return min(joblib.cpu_count(), MAX_PROCESSES)
 
 
 def _drawn(name: str, drawing: Drawing) -> tuple[str, bytes]:
