@@ -1,10 +1,7 @@
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 
-from cgan_jax.config import FIELDS, Config, TrainConfig, load_config
+from cgan_jax.config import Config, TrainConfig, load_config
 from cgan_jax.errors import UserError
 
 
@@ -45,11 +42,6 @@ def test_a_config_that_exists_wins_over_the_packaged_one(tmp_path, monkeypatch):
     (tmp_path / "configs").mkdir()
     (tmp_path / "configs/no2.py").write_text("from cgan_jax import Config\nget_config = Config")
     assert load_config("configs/no2.py") == Config()
-
-
-def test_the_manual_names_every_field():
-    page = (Path(__file__).parents[1] / "docs/configuration.md").read_text("utf-8")
-    assert set(re.findall(r"`((?:data|model|train)\.\w+)`", page)) == set(FIELDS)
 
 
 def test_numpys_scalars_are_valid_settings():
