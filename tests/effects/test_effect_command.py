@@ -1,0 +1,30 @@
+import json
+
+import pytest
+from stations import hourly
+
+from cgan_jax.errors import UserError
+
+
+@pytest.mark.filterwarnings("error::UserWarning")  # a figure whose layout collapses only warns
+def test_the_command_prints_one_object_and_writes_a_page_that_opens_with_the_answer(tmp_path, output):
+    site = hourly(900).mask(lambda hours: hours.index >= "2023-03", lambda hours: 0.7 * hours)
+    site.reset_index().assign(site="<b>High St").to_csv(tmp_path / "site.csv", index=False)
+    hourly(900, site=1).to_csv(tmp_path / "control.csv")
+    files = tmp_path / "site.csv", f"--network={tmp_path}/control.csv"
+    line = "effect", *files, "--since=2023-03-01", "--unit=ug/m3", f"--out={tmp_path}"
+
+    summary = json.loads(output(*line, "--json"))
+    assert summary["measured"] == pytest.approx(site["2023-03":].mean())
+    assert summary["change_percent"] == pytest.approx(100 * (summary["measured"] / summary["expected"] - 1))
+    assert summary["low_percent"] < -30 < summary["high_percent"] < -25
+    assert summary == json.loads((tmp_path / "effect.json").read_text())
+    page = (tmp_path / "effect.html").read_text("utf-8")
+    assert "<h1>From 1 March 2023 to 19 June 2023, NO2 at &lt;b&gt;High St was " in page
+    assert page.count("<img") == 4
+    assert "not proof of its cause" in page
+    assert summary["sentence"] in output(*line)
+
+    (tmp_path / "effect-days.csv").write_text("my,own\n1,2\n")
+    with pytest.raises(UserError, match="holds something else"):
+        output(*line)
