@@ -1,29 +1,18 @@
 """Find what was asked for in a source, or say what is there instead."""
 
 import dataclasses
-from collections.abc import Callable
 
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.readers.containers.sources import Opened
 from cgan_jax.readers.inventory import Channel, Inventory, Station, in_order
 from cgan_jax.readers.parts import Part
-from cgan_jax.readers.request import Request, split_list
+from cgan_jax.readers.request import Request, meant
 from cgan_jax.readers.scanning import scan
-from cgan_jax.records.names import POLLUTANTS, pollutant_name
+from cgan_jax.records.names import POLLUTANTS, is_pollutant, pollutant_name
 
 
 class SeveralStations(UserError):
     """The files have several stations, and none was chosen."""
-
-
-def candidates(text: str | None) -> tuple[str, ...]:
-    """A list's names, and its whole text, which may be one name with a comma in it."""
-    return tuple(dict.fromkeys([*split_list(text), text.strip()])) if text and text.strip() else ()
-
-
-def meant(text: str | None, is_name: Callable[[str], bool]) -> tuple[str, ...]:
-    """A list is split at commas, unless the whole text is a name."""
-    return (text.strip(),) if text and is_name(text.strip()) else split_list(text)
 
 
 def take_inventory(source: Opened, request: Request) -> Inventory:
@@ -39,7 +28,7 @@ def take_inventory(source: Opened, request: Request) -> Inventory:
         if others[0] not in inventory.having:
             return scan(source.tables, request)
         inventory.request = request
-    elif typed and pollutant_name(typed) in POLLUTANTS and not inventory.objections:
+    elif typed and is_pollutant(typed) and not inventory.objections:
         again = scan(source.tables, dataclasses.replace(request, unnamed=pollutant_name(typed)))
         if again.parts or len(again.labels) > len(inventory.labels):
             return again

@@ -74,9 +74,7 @@ def file_parts(inventory: Inventory, names: tuple[str, ...], station: str | None
     parts = {}
     for name in names:
         places: list[Station] = list(filter(None, inventory.having.get(name, ())))
-        if len(places) > 1:
-            wanted = Request(DataConfig(), (), stations=(station or "",))
-            places = [place for place in places if wanted.names_station(*place.spellings)] or places
+        places = [place for place in places if place.is_called(station)] or places
         if len(places) > 1:
             labels = in_order({place.label for place in places})
             raise UserError(

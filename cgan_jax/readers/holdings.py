@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
@@ -12,16 +11,15 @@ import pandas as pd
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError, listing
 from cgan_jax.readers import choosing
-from cgan_jax.readers.choosing import candidates, meant
 from cgan_jax.readers.cleaning.hours import MAX_CONFLICTS, Treatment
 from cgan_jax.readers.cleaning.making import NoHours, make_record, treatment_of
 from cgan_jax.readers.containers.files import Unreadable
 from cgan_jax.readers.containers.sources import Opened, Source, open_source
 from cgan_jax.readers.inventory import Inventory, Station, sorting_key
 from cgan_jax.readers.parts import Part, State
-from cgan_jax.readers.request import Request
+from cgan_jax.readers.request import Request, candidates, meant
 from cgan_jax.records.joint import JointRecord
-from cgan_jax.records.names import pollutant_name, station_key
+from cgan_jax.records.names import pollutant_name
 from cgan_jax.records.record import Record
 
 
@@ -66,19 +64,19 @@ def _missing_stations(inventory: Inventory) -> dict[str, UserError]:
     """Those that were asked for, and are not there or have none of the pollutants."""
     if not (inventory.request.stations and inventory.labels):
         return {}
-    known = _keys(inventory.quantities)
-    having = _keys(station for stations in inventory.having.values() for station in stations)
+    known = list(filter(None, inventory.quantities))
+    having = [station for stations in inventory.having.values() for station in stations if station]
     missing = {}
-    for name in meant(inventory.request.options.station, lambda text: station_key(text) in known):
-        if station_key(name) not in known:
+    for name in meant(inventory.request.options.station, lambda text: _is_among(text, known)):
+        if not _is_among(name, known):
             missing[name] = UserError(f"There is no station {name}. The files have {listing(inventory.labels)}.")
-        elif station_key(name) not in having:
+        elif not _is_among(name, having):
             missing[name] = UserError(f"Station {name} has no {listing(choosing.pollutants_meant(inventory))}.")
     return missing
 
 
-def _keys(stations: Iterable[Station | None]) -> set[str]:
-    return {station_key(spelling) for station in stations if station for spelling in station.spellings}
+def _is_among(name: str, stations: list[Station]) -> bool:
+    return any(station.is_called(name) for station in stations)
 
 
 def read_stations(source: Source, options: DataConfig) -> list[Record]:

@@ -30,6 +30,9 @@ class Station:
     name: str | None
     spellings: set[str] = field(default_factory=set)
 
+    def is_called(self, name: str | None) -> bool:
+        return bool(name) and station_key(name or "") in map(station_key, self.spellings)
+
 
 class Stations:
     """One station's code joins its spellings."""
@@ -138,8 +141,7 @@ class Inventory:
         return not (station and self.request.stations) or self.request.names_station(*station.spellings)
 
     def is_preferred(self, station: Station | None) -> bool:
-        preferred = self.request.options.preferred_station
-        return bool(station and preferred and station_key(preferred) in map(station_key, station.spellings))
+        return bool(station and station.is_called(self.request.options.preferred_station))
 
     @functools.cached_property
     def offered(self) -> list[str]:

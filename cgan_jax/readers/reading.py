@@ -8,12 +8,12 @@ from typing import Literal, TypedDict, Unpack
 from cgan_jax.config import Config, DataConfig
 from cgan_jax.errors import Setting, UserError, suggestion
 from cgan_jax.readers import choosing, clocks, covariates
-from cgan_jax.readers.choosing import SeveralStations, candidates, meant
+from cgan_jax.readers.choosing import SeveralStations
 from cgan_jax.readers.cleaning.making import MAX_YEARS, make_record, treatment_of
 from cgan_jax.readers.containers.sources import Source, open_source
 from cgan_jax.readers.covariates import read_covariates
 from cgan_jax.readers.holdings import Holdings, read_everything, read_members, read_stations
-from cgan_jax.readers.request import Request
+from cgan_jax.readers.request import Request, candidates, meant
 from cgan_jax.records.joint import MAX_POLLUTANTS, JointRecord
 from cgan_jax.records.names import pollutant_name
 from cgan_jax.records.record import Record

@@ -1,15 +1,34 @@
 """What the user asked to have read."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.records.names import POLLUTANTS, find_pollutant, key, pollutant_name, station_key, without_brackets
+from cgan_jax.records.names import (
+    POLLUTANTS,
+    find_pollutant,
+    is_pollutant,
+    key,
+    pollutant_name,
+    station_key,
+    without_brackets,
+)
 
 
-def split_list(text: str | None) -> tuple[str, ...]:
+def _split(text: str | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name.strip() for name in (text or "").split(",") if name.strip()))
+
+
+def candidates(text: str | None) -> tuple[str, ...]:
+    """A list's names, and its whole text, which may be one name with a comma in it."""
+    return tuple(dict.fromkeys([*_split(text), text.strip()])) if text and text.strip() else ()
+
+
+def meant(text: str | None, is_name: Callable[[str], bool]) -> tuple[str, ...]:
+    """A list is split at commas, unless the whole text is a name."""
+    return (text.strip(),) if text and is_name(text.strip()) else _split(text)
 
 
 @dataclass(frozen=True)
@@ -42,9 +61,7 @@ class Request:
 
     def names_column(self, heading: str, among: tuple[str, ...] | None = None) -> bool:
         """Whether a column is asked for by its own heading, and not as a pollutant."""
-        return any(
-            self.is_heading(name, heading) for name in among or self.names if pollutant_name(name) not in POLLUTANTS
-        )
+        return any(self.is_heading(name, heading) for name in among or self.names if not is_pollutant(name))
 
     def names_station(self, *spellings: str) -> bool:
         return not self._station_keys.isdisjoint(map(station_key, spellings))
@@ -64,7 +81,7 @@ class Request:
     def is_heading(name: str, heading: str) -> bool:
         if key(name) == key(heading):
             return find_pollutant(name)[0] == find_pollutant(heading)[0]  # without its point, PM1.0 would be PM10
-        return pollutant_name(name) not in POLLUTANTS and key(name) == key(without_brackets(heading))
+        return not is_pollutant(name) and key(name) == key(without_brackets(heading))
 
 
 @functools.lru_cache(maxsize=2**12)

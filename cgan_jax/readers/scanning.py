@@ -1,7 +1,5 @@
 """Go through files once, keeping the parts that may be chosen."""
 
-import contextlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +7,7 @@ import pandas as pd
 
 from cgan_jax.errors import UserError
 from cgan_jax.readers.containers.cells import Batch, Grid
-from cgan_jax.readers.containers.files import TooLarge, Unreadable, walk
+from cgan_jax.readers.containers.files import TooLarge, Unreadable, blaming, walk
 from cgan_jax.readers.containers.formats import frame_grid, grids
 from cgan_jax.readers.inventory import Inventory, Stations
 from cgan_jax.readers.request import Request
@@ -31,13 +29,13 @@ def scan(source: list[Path] | pd.DataFrame, request: Request) -> Inventory:
 
 def _scan(source: list[Path] | pd.DataFrame, inventory: Inventory) -> Inventory:
     if isinstance(source, pd.DataFrame):
-        with _blaming(FRAME):
+        with blaming(FRAME):
             _read_grids(FRAME, [frame_grid(source)], inventory)
         return inventory
     skipped = []
     for file in walk(source):
         try:
-            with _blaming(file.name):
+            with blaming(file.name):
                 if not _read_grids(file.name, grids(file, inventory.request.options.encoding), inventory):
                     inventory.unwanted_files.append(file.name)
         except TooLarge:
@@ -83,7 +81,7 @@ class TextTable(NamedTuple):
 
 def read_table(path: Path) -> TextTable:
     """Any one table as text, whatever its columns mean."""
-    with _blaming(str(path)):
+    with blaming(str(path)):
         for file in walk([path]):
             grid = grids(file)[0]
             header = find_header(grid.head, None)
@@ -92,11 +90,3 @@ def read_table(path: Path) -> TextTable:
             body = body.apply(lambda column: column.str.strip())
             return TextTable(header, body[(body != "").any(axis=1)])
         raise Unreadable("it cannot be opened.")
-
-
-@contextlib.contextmanager
-def _blaming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        raise type(error)(f"Cannot read {name}: ", *error.args) from error

@@ -13,6 +13,7 @@ _DATA = tomllib.loads(Path(__file__).with_name("vocabulary.toml").read_text("utf
 WORDS: dict[str, list[str]] = {kind: words.split() for kind, words in _DATA["words"].items()}
 PATTERNS: dict[str, re.Pattern[str]] = {kind: re.compile(pattern) for kind, pattern in _DATA["patterns"].items()}
 CLOCKS: dict[str, str] = _DATA["clocks"]
+OFFSETS: dict[str, str] = {name: offset for offset, names in _DATA["offsets"].items() for name in names.split()}
 
 
 class Layout(NamedTuple):
@@ -41,6 +42,7 @@ def _layout(entry: dict[str, Any]) -> Layout:
 
 LAYOUTS = [_layout(entry) for entry in _DATA["layouts"]]
 PLAIN = LAYOUTS[-1]
+KNOWN_HEADINGS = {name for names in PLAIN.columns.values() for name in names}
 
 
 @functools.lru_cache(maxsize=2**15)

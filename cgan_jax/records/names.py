@@ -45,6 +45,11 @@ def pollutant_name(heading: str) -> str:
     return pollutant if pollutant and not rest else without_brackets(heading)
 
 
+def is_pollutant(heading: str) -> bool:
+    """Whether a heading is a known pollutant and nothing more."""
+    return pollutant_name(heading) in POLLUTANTS
+
+
 @_remembered
 def find_pollutant(heading: str) -> tuple[str | None, str]:
     """The one pollutant that a heading names, and what else it says: 'Park Road OZONE 1h [ppb]' gives O3, Park Road."""

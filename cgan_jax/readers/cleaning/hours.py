@@ -1,7 +1,5 @@
 """The one path from any table's parts to hourly values."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +10,7 @@ from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.readers import clocks
 from cgan_jax.readers.cleaning import faults, timing
 from cgan_jax.readers.cleaning.timing import Declared
-from cgan_jax.readers.containers.files import Unreadable
+from cgan_jax.readers.containers.files import Unreadable, blaming
 from cgan_jax.readers.parts import DAY, HOUR, Log, Part, State
 from cgan_jax.records.names import pretty_unit, unit_name
 from cgan_jax.records.summary import STUCK
@@ -67,8 +65,7 @@ class _Readings(NamedTuple):
 def clean(parts: list[Part], treatment: Treatment, log: Log) -> Hours:
     """One value an hour. What is left out within the span is counted in the log."""
     parts, steps = _hourly_parts(parts, log)
-    with _blaming(parts):
-        stamps = timing.stamps(parts, steps, treatment.declared, log)
+    stamps = timing.stamps(parts, steps, treatment.declared, log)
     readings, clock = _on_one_clock(parts, steps, stamps, treatment, log)
     cleaning = _Cleaning(treatment, log)
 
@@ -90,18 +87,6 @@ def clean(parts: list[Part], treatment: Treatment, log: Log) -> Hours:
     return Hours(values, unit, clock, " and ".join(sorted({stamp for stamp in stamps if stamp})) or None, days)
 
 
-@contextlib.contextmanager
-def _blaming(parts: list[Part]) -> Iterator[None]:
-    """Errors about one file start in lower case, and get its name."""
-    try:
-        yield
-    except UserError as error:
-        if not str(error).startswith("it"):
-            raise
-        files = listing(dict.fromkeys(part.file for part in parts), 3) if parts[1:] else parts[0].file
-        raise type(error)(f"Cannot read {files}: ", *error.args) from error
-
-
 def _hourly_parts(parts: list[Part], log: Log) -> tuple[list[Part], list[np.ndarray]]:
     """The parts that are hourly or finer, without the cells that have no time; and each cell's step."""
     kept, steps, refusals = [], [], {}
@@ -114,7 +99,7 @@ def _hourly_parts(parts: list[Part], log: Log) -> tuple[list[Part], list[np.ndar
         longer = state == State.NOT_HOURLY
         cells = cells[~timeless & ~longer] if (timeless | longer).any() else cells
         try:
-            with _blaming([part]):
+            with blaming(part.file):
                 if not len(cells):
                     raise Unreadable(
                         "it holds daily means or other periods, and hourly values are needed. Export those."
@@ -139,7 +124,7 @@ def _on_one_clock(
     target = treatment.timezone and clocks.clock_name(treatment.timezone)
     timed, own_clocks = [], set()
     for part, step, stamp in zip(parts, steps, stamps, strict=True):
-        with _blaming([part]):
+        with blaming(part.file):
             clock = timing.clock_of(part, treatment.declared)
         own_clocks.add(clock)
         needs_offsets = target or (np.diff(part.cells["time"].astype(np.int64)) <= 0).any()

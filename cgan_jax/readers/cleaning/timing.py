@@ -8,7 +8,7 @@ from jaxtyping import Int
 
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.readers import clocks
-from cgan_jax.readers.containers.files import Unreadable
+from cgan_jax.readers.containers.files import Unreadable, blaming
 from cgan_jax.readers.parts import DAY, HOUR, Log, Part, State
 
 
@@ -60,7 +60,10 @@ def _whole_hour(gap: float) -> int:
 
 def stamps(parts: list[Part], part_steps: list[np.ndarray], declared: Declared, log: Log) -> list[str | None]:
     """Whether each part's times mark the 'start' or the 'end' of their step; None if nothing tells."""
-    found = [_stated_stamp(part, declared) for part in parts]
+    found = []
+    for part in parts:
+        with blaming(part.file):
+            found.append(_stated_stamp(part, declared))
     unknown = [at for at, stamp in enumerate(found) if stamp is None]
     opens_late = {at for at in unknown if parts[at].midnights.first == part_steps[at][0]}
     closes_at_midnight = {at for at in unknown if parts[at].midnights.last == 0}

@@ -29,6 +29,15 @@ class TooLarge(UserError):
     """Input past a limit, which ends the reading."""
 
 
+@contextlib.contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Errors about one file start with 'it', and get its name here."""
+    try:
+        yield
+    except UserError as error:
+        raise type(error)(f"Cannot read {name}: ", *error.args) from error
+
+
 class File(NamedTuple):
     """It can be read only until `walk` moves on."""
 

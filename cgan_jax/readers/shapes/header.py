@@ -109,11 +109,7 @@ def find_header(head: list[Row], time_column: str | None) -> Header:
 
 def _goes_on(cells: list[str], main: list[str]) -> bool:
     """A labelled row, such as one of station codes, may hold numbers."""
-    is_labelled = short_key(cells[0]) in (
-        *PLAIN.columns["station"],
-        *PLAIN.columns["station_code"],
-        *PLAIN.columns["no_value"],
-    )
+    is_labelled = any(short_key(cells[0]) in PLAIN.columns[role] for role in ("station", "station_code", "no_value"))
     return cells != main and (is_labelled or has_no_values(cells))
 
 

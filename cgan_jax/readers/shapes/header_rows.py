@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 from cgan_jax.readers.shapes.header import Header, is_unit, short_key
-from cgan_jax.readers.vocabulary import PLAIN, WORDS, is_longer_than_an_hour, says
+from cgan_jax.readers.vocabulary import KNOWN_HEADINGS, PLAIN, WORDS, is_longer_than_an_hour, says
 from cgan_jax.records import names
 
-_LABELS = {name for role_names in PLAIN.columns.values() for name in role_names}
 _NEAR = 3  # rows above the headings, in which stations may stand without a label
 
 
@@ -26,10 +25,10 @@ def header_rows(header: Header, places: list[int], time_column: int) -> HeaderRo
     first_near = max(len(titles) - _NEAR, len(header.earlier_titles))
     for at, row in enumerate([*titles, *header.below]):
         cells = (row + [""] * len(header.headings))[: len(header.headings)]
-        labels = [column for column in range(places[0]) if short_key(cells[column]) in _LABELS]
+        labels = [column for column in range(places[0]) if short_key(cells[column]) in KNOWN_HEADINGS]
         label, start = (short_key(cells[labels[-1]]), labels[-1] + 1) if labels else ("", places[0])
         over = spread(cells, start, places)
-        is_a_row_of_labels = sum(short_key(cell) in _LABELS for cell in set(cells[start:])) > 1
+        is_a_row_of_labels = sum(short_key(cell) in KNOWN_HEADINGS for cell in set(cells[start:])) > 1
         is_aligned = not cells[time_column] or 2 * sum(bool(cells[place]) for place in places) > max(2, len(places))
         is_a_title = at < len(titles) and not label and (not is_aligned or not any(cells[1:]))
         if not any(over) or is_a_row_of_labels or is_a_title:

@@ -83,7 +83,7 @@ def _from_the_header(table: Table) -> list[Label]:
 
 
 def _count_pollutants(cells: list[str]) -> int:
-    return sum(names.pollutant_name(cell) in names.POLLUTANTS for cell in cells)
+    return sum(map(names.is_pollutant, cells))
 
 
 def _names_a_pollutant(cell: str) -> bool:

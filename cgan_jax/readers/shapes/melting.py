@@ -11,6 +11,7 @@ from jaxtyping import Bool, Int
 from cgan_jax.errors import UserError
 from cgan_jax.readers.clocks import clock_name, is_clock
 from cgan_jax.readers.containers.cells import Batch, Cells
+from cgan_jax.readers.containers.files import blaming
 from cgan_jax.readers.inventory import Channel, Inventory
 from cgan_jax.readers.parts import DAY, Midnights, Part
 from cgan_jax.readers.shapes.column_cells import ColumnCells, Lot
@@ -73,9 +74,10 @@ class _Melter:
             column = ColumnCells(self.selection.values.columns[at], lot, self.selection)
             for wanted, rows in rows_by_channel.items():
                 try:
-                    cells, units = column.melt(rows, wanted)
+                    with blaming(self.file):
+                        cells, units = column.melt(rows, wanted)
                 except UserError as error:
-                    self.inventory.failures[wanted.channel] = UserError(f"Cannot read {self.file}: ", *error.args)
+                    self.inventory.failures[wanted.channel] = error
                     continue
                 self.inventory.make_room(cells.size)
                 zone = column.zones.text(rows[0]) if column.zones else ""

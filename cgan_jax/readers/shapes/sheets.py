@@ -16,6 +16,7 @@ from cgan_jax.readers.shapes.time_columns import find_time_columns
 
 # In the time's column: no digit, or a sentence.
 _NO_TIME = r"^\D*$|^\W*(?:[[:alpha:]]{2,}[^[:alnum:]]+){2}[[:alpha:]]|(?:[[:alpha:]]{2,}[^[:alpha:]]+){4}[[:alpha:]]"
+_NO_ROWS = "it has a header and no rows. Export it again."
 MAX_DAMAGE = 0.2
 MANY_LINES = 10_000  # after which a damaged file is refused without being read to its end
 
@@ -28,7 +29,7 @@ class Sheet:
         self.separator = grid.separator
         self.first_rows = [row for row in grid.head if row[0] > self.header.last_line]
         if not self.first_rows:
-            raise Unreadable("it has a header and no rows. Export it again.")
+            raise Unreadable(_NO_ROWS)
         self.time_columns = find_time_columns(self.header, [cells for _, cells in self.first_rows], time_column)
         self.remarks: list[Row] = []
         self.damaged: list[int] = []
@@ -55,7 +56,7 @@ class Sheet:
                 break
         self._check_damage(count)
         if not count:
-            raise Unreadable("it has a header and no rows. Export it again.")
+            raise Unreadable(_NO_ROWS)
         # Other lines among the values, as a logger writes them, are named too, but never make it refuse the file.
         among = [line for line, cells in self.remarks if line < last_line and re.search(r"\d", "".join(cells))]
         self.damaged = sorted({*self.damaged, *among})

@@ -14,6 +14,7 @@ from jaxtyping import Bool, Float, Shaped
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.readers.containers.cells import Cells, combinations
 from cgan_jax.readers.parts import DAY
+from cgan_jax.readers.vocabulary import OFFSETS
 
 DATE_LIKE = re.compile(
     r"\d{1,4}[-/.年]\d{1,2}[-/.月]\d{2,4}|\d{4}[-/.年]\d{1,2}[-/.月]\d|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}"
@@ -30,8 +31,6 @@ _TIME = re.compile(
 _NUMERIC_DATE = re.compile(r"\D*(\d{1,4})[-/. 年]+(\d{1,2})[-/. 月]+(\d{1,4})[.日]?")
 _COMPACT = re.compile(r"((?:19|20)\d\d)([01]\d)([0-3]\d)[t _]?([0-2]\d)(\d\d)?(\d\d)?(z?)")
 _RANGE = re.compile(r"(?<=\s)((\d\d?):\d\d) *[-–] *(\d\d?):\d\d$")
-_ZONES = {"wet": "+00", "west": "+01", "bst": "+01", "cet": "+01", "cest": "+02", "eet": "+02", "eest": "+03"}
-_ZONES |= {"mez": "+01", "mesz": "+02", "est": "-05", "edt": "-04", "pst": "-08", "pdt": "-07"}
 _EXCEL_EPOCH = datetime.datetime(1899, 12, 30)
 _UNIX_EPOCH = datetime.datetime(1970, 1, 1)
 # Times as one number: its range, its unit in seconds, what it counts from, and its clock.
@@ -127,7 +126,7 @@ def parse_stamps(cells: Cells, declared: str | None, usual: str | None = None) -
 def _time_of_day(text: str) -> tuple[float, float]:
     """Seconds since midnight, and minutes east of UTC."""
     start, _, last_word = text.rpartition(" ")
-    if not (found := _TIME.fullmatch(start + _ZONES[last_word] if last_word in _ZONES else text)):
+    if not (found := _TIME.fullmatch(start + OFFSETS[last_word] if last_word in OFFSETS else text)):
         return math.nan, math.nan
     hour, minute, second, east, extra = (
         _as_number(found[part] or "0") for part in ("hour", "minute", "second", "east", "extra")

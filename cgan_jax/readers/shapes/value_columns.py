@@ -68,18 +68,16 @@ def _pollutant_column(sheet: Sheet, sample: Batch) -> int | None:
     header = sheet.header
     if named := [column for column in header.columns("pollutant") if column not in sheet.time_columns]:
         return named[0]
-    if any(map(_is_pollutant, header.headings)):
+    if any(map(names.is_pollutant, header.headings)):
         return None
     for column in range(min(_KEY_COLUMNS, len(header.headings))):
         first = sample.table.column(column)[0].as_py()
         is_text = column not in sheet.time_columns and not is_number(first) and not is_missing(first)
-        if is_text and any(_is_pollutant(text) and text.lower() != "no" for text in sample.cells(column).texts[:50]):
+        if is_text and any(
+            names.is_pollutant(text) and text.lower() != "no" for text in sample.cells(column).texts[:50]
+        ):
             return column
     return None
-
-
-def _is_pollutant(text: str) -> bool:
-    return names.pollutant_name(text) in names.POLLUTANTS
 
 
 def _hour_flags(header: Header, hours: dict[int, int]) -> list[list[int]]:
@@ -130,7 +128,7 @@ def _counts_rows(heading: str, sample: Batch, column: int) -> bool:
 
 def _holds_values(heading: str, sample: Batch, column: int) -> bool:
     cells = sample.table.column(column)
-    if _is_pollutant(heading) or is_number(cells[0].as_py()):
+    if names.is_pollutant(heading) or is_number(cells[0].as_py()):
         return True
     distinct = pc.unique(cells)[:1000].to_pylist()
     # Among many stations, one may open only after the first batch.
