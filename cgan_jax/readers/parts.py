@@ -70,9 +70,9 @@ class Log:
         if len(self.notes) < MAX_NOTES and text not in self.notes:
             self.notes.append(text)
 
-    def name(self, reason: str, places: list[str]) -> None:
-        """Count what was dropped, and say where the first few are."""
-        self.drop(reason, len(places))
+    def name(self, reason: str, places: list[str], count: int = 0) -> None:
+        """Count what was dropped, by default one in each place, and say where the first few are."""
+        self.drop(reason, count or len(places))
         if places:
             more = f" and {len(places) - 5} more" if len(places) > 5 else ""
             self.note(f"Left out, {reason}: {', '.join(places[:5])}{more}")

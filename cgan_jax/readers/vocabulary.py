@@ -25,11 +25,13 @@ class Layout(NamedTuple):
     sign: str = ""
     statuses: Mapping[str, bool] = {}
     pollutant_codes: Mapping[str, list[str]] = {}
+    unit_codes: Mapping[str, str] = {}
     station_pattern: str = ""  # the station's code within a longer identifier
     station_names: Mapping[str, str] = {}
     clock: str | None = None
     stamp: str | None = None
     date_order: str | None = None
+    first_month: int = 1
 
 
 def _layout(entry: dict[str, Any]) -> Layout:
@@ -37,7 +39,8 @@ def _layout(entry: dict[str, Any]) -> Layout:
         role: [*map(key, names.split())] for role, names in (_DATA["columns"] | entry.get("columns", {})).items()
     }
     codes = _DATA["pollutant_codes"].get(entry.get("pollutant_codes"), {})
-    return Layout(**entry)._replace(columns=columns, pollutant_codes=codes)
+    marks = " ".join(map(key, entry.get("marks", "").split()))
+    return Layout(**entry)._replace(marks=marks, columns=columns, pollutant_codes=codes)
 
 
 LAYOUTS = [_layout(entry) for entry in _DATA["layouts"]]

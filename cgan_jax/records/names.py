@@ -8,7 +8,6 @@ from pathlib import Path
 
 _VOCABULARY = tomllib.loads(Path(__file__).with_name("pollutants.toml").read_text("utf-8"))
 POLLUTANTS: dict[str, str] = _VOCABULARY["spellings"]
-_BY_SPELLING = {spelling: name for name, spellings in POLLUTANTS.items() for spelling in spellings.split()}
 _FILLERS = set(_VOCABULARY["words"]["filler"].split())
 _OTHER_QUANTITY = set(_VOCABULARY["words"]["other"].split())
 _LONGEST_SPELLING = 6  # words
@@ -17,6 +16,7 @@ _UNIT = re.compile(
     r"(?<![a-z])(?:(?P<mass>[umn]|micro|milli)g(?:rams?)?[\s./_-]*(?:per)?[\s_]*(?:m[\^_]?-?3|cubic met)"
     r"|(?P<ratio>pp(?:b|m|hm))v?(?![a-z]))"
 )
+_SCALE = re.compile(rf"(?:^|[(\[]|\bin )\s*(0[.,]0*1|10+) ?(?={_UNIT.pattern})")
 _BRACKETS = re.compile(r"[(\[](.*?)[)\]]")
 
 # Micrograms a cubic metre in one ppb, at 20 °C and 1013 hPa as European assessments take them.
@@ -33,6 +33,9 @@ def plain(text: str) -> str:
 def key(text: str) -> str:
     """What is left of a name without case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", plain(text))
+
+
+_BY_SPELLING = {key(spelling): name for name, spellings in POLLUTANTS.items() for spelling in spellings.split()}
 
 
 def without_brackets(heading: str) -> str:
@@ -95,13 +98,20 @@ def concentration_unit(text: str) -> str | None:
     return found["ratio"] or {"micro": "u", "milli": "m"}.get(found["mass"], found["mass"]) + "g/m3"
 
 
+def unit_of_values(text: str) -> str | None:
+    """As `concentration_unit`, with the scale that keeps some networks' values whole, as in '0.1 ppm'."""
+    if scale := _SCALE.search(plain(text)):
+        return f"{scale[1].replace(',', '.')} {concentration_unit(text)}"
+    return concentration_unit(text)
+
+
 def unit_name(text: str) -> str | None:
-    return concentration_unit(text) or text.strip() or None
+    return unit_of_values(text) or text.strip() or None
 
 
 def unit_in_heading(heading: str) -> str | None:
     """Brackets after a pollutant often hold a method, so there only a concentration counts."""
-    if (unit := concentration_unit(heading)) or find_pollutant(heading)[0]:
+    if (unit := unit_of_values(heading)) or find_pollutant(heading)[0]:
         return unit
     return next(reversed(_BRACKETS.findall(heading)), None)
 
@@ -112,6 +122,9 @@ def pretty_unit(unit: str | None) -> str:
 
 def to_micrograms(unit: str, pollutant: str) -> float | None:
     """The factor that takes a value to µg/m³, where there is one."""
+    if scale := _SCALE.match(unit):
+        factor = to_micrograms(unit[scale.end() :], pollutant)
+        return factor and factor * float(scale[1].replace(",", "."))
     in_ppb = {"ppb": 1, "pphm": 10, "ppm": 1000}
     if unit in in_ppb and pollutant in PER_PPB:
         return PER_PPB[pollutant] * in_ppb[unit]

@@ -11,6 +11,7 @@ from cgan_jax.errors import UserError
 from cgan_jax.readers.containers import files
 from cgan_jax.readers.reading import read_everything, read_stations
 from cgan_jax.readers.shapes import melting
+from cgan_jax.records.names import to_micrograms
 
 ONE_TO_24 = range(1, 25)
 H01 = across("H{:02}", ONE_TO_24)
@@ -173,6 +174,57 @@ SHAPES = {
         lines("date,POC,no2", lambda t, v: f"{t},1,1\n{t},3,{v}"),
         {"where": "poc=3.0"},
     ),
+    "a row a day, whose date has an idle midnight": (
+        days(f"date,pollutant,{H01}", lambda d, vs: f"{d:%m/%d/%Y} 12:00:00 AM,NO2,{across('{}', vs)}"),
+        {},
+    ),
+    "a row a day, with long headings": (
+        days(
+            f"sitename,itemengname,monitordate,{across('MonitorValue{:02}', range(24))}",
+            lambda d, vs: f"Park,NO2,{d:%F},{across('{}', vs)}",
+        ),
+        PARK,
+    ),
+    "a row a day, in a fiscal year": (
+        days(
+            f"測定年度,測定局コード,測定項目コード,測定月,測定日,{across('{:02}h', ONE_TO_24)}",
+            lambda d, vs: f"2020,7,NO2 ,{d.month:2},{d.day:2},{across('{}', vs)}",
+        ).encode("cp932"),
+        {"encoding": "cp932"},
+    ),
+    "one station number in two provinces": (
+        days(
+            f"PROVINCIA,MUNICIPIO,ESTACION,MAGNITUD,PUNTO_MUESTREO,ANNO,MES,DIA,{H01}",
+            lambda d, vs: "\n".join(
+                f"{n},22,1,8,0{n}022001_8_8,{d:%Y,%m,%d},{across('{}', np.add(vs, n - 1))}" for n in (1, 2)
+            ),
+        ),
+        {"station": "1022001"},
+    ),
+    "blocks with the station in a sentence": (
+        "Station: Road  Type: 1 Hr.\n"
+        + lines("date,no2", lambda t, v: f"{t},1")
+        + "Station: Park Type: 1 Hr.\n"
+        + CLEAN,
+        PARK,
+    ),
+    "the time before the date": (lines("date,no2", lambda t, v: f"{t.hour + 1:02}:00 {t:%d/%m/%Y},{v}"), {}),
+    "the hour after a colon, in Korean": (
+        lines("날짜,오존,이산화질소", lambda t, v: f"{t:%F}:{t.hour + 1:02},1,{v}"),
+        {},
+    ),
+    "ranges of bare hours": (lines("date,hour,no2", lambda t, v: f"{t:%F},{t.hour}-{t.hour + 1},{v}"), {}),
+    "times with a spreadsheet's idle date": (lines("date,time,no2", lambda t, v: f"{t:%F},1899-12-31 {t:%T},{v}"), {}),
+    "raw hours beside a smoothed value": (
+        lines("UTC,Parameter,Value,RawConcentration,AQI", lambda t, v: f"{t},NO2,1,{v},2"),
+        {},
+    ),
+    "titles about other means": (
+        "NO2 limit: 25 as a 24-hour mean\nLast 48 hours\nCO and O3 are 8-hour means\nThe index uses running means\n"
+        + CLEAN
+        + "Highest 8-hour mean\n8-hour mean,3\n",
+        {},
+    ),
     "other lines between the readings": (
         lines("date,no2,o3", lambda t, v: f"{t},{v},1\nwifi lost, code 3\n{t + HOUR / 360},,"),
         {},
@@ -201,9 +253,10 @@ def test_a_dataframe_with_a_header_of_two_rows():
     assert cgan_jax.read(frame, station="Park").to_series().equals(HOURS)
 
 
-def test_a_flag_beside_each_hour_is_followed(read):
+@pytest.mark.parametrize("headings", ["H{0:02},V{0:02}", "H{0:02},Flag_H{0:02}"])
+def test_a_flag_beside_each_hour_is_followed(read, headings):
     text = days(
-        "date,pollutant," + across("H{0:02},V{0:02}", ONE_TO_24),
+        "date,pollutant," + across(headings, ONE_TO_24),
         lambda d, vs: f"{d:%F},NO2," + ",".join(f"{v},{'VN'[hour == 3]}" for hour, v in enumerate(vs)),
     )
     assert read(text).to_series().equals(HOURS.mask(HOURS.index.hour == 3))
@@ -227,6 +280,14 @@ def test_a_files_name_tells_the_pollutant_of_its_stations(saved_as):
     ("content", "flags", "cause"),
     [
         (CLEAN.replace("no2", "NO2 8h max"), {"pollutant": "no2"}, "no no2"),
+        ("Type: Running Avg 8 Hr.\n" + CLEAN, {}, "more than an hour"),
+        (CLEAN + "NO2 values are 24-hour means\n", {}, "more than an hour"),
+        ("Hourly AQI for NO2\n" + SHAPES["a column a station"][0], PARK, "an index"),
+        (lines("Datum,O3,Auswertung", lambda t, v: f"{t},{v},Acht-Stunden-Mittelwert"), {}, "other periods"),
+        (lines("date,Road NO2,Park O3", lambda t, v: f"{t},{v},1"), NO2_AT_PARK, "no no2 at station Park"),
+        (lines("date,slot,no2", lambda t, v: f"{t:%F},{t.hour},{v}"), {}, "24 rows for each date.*time_column"),
+        (SHAPES["a row a day, in Chinese"][0], {}, "garbled.*encoding"),
+        (SHAPES["a row a day, in a fiscal year"][0], {}, "garbled.*encoding"),
         (CLEAN.replace("no2", "NO2 running annual mean"), {}, "more than an hour"),
         (CLEAN.replace("no2", "NO2 (AQI)"), {"unit": "ug/m3"}, "an index"),
         (lines("date,no2,unit", lambda t, v: f"{t},{v},AQI"), {}, "an index"),
@@ -287,6 +348,51 @@ def test_an_inferred_stamp_is_said_and_can_be_overruled(read):
 )
 def test_the_clock_is_read_from_a_title_or_a_footer(read, title, footer, clock):
     assert read(title + CLEAN + footer).clock == clock
+
+
+def test_a_report_type_tells_the_end_of_the_hour(read):
+    text = "Report Type: TimeEnding\n" + lines("date,no2", lambda t, v: f"{t + HOUR},{v}", HOURS[3:-3])
+    assert read(text).to_series().dropna().equals(HOURS[3:-3])
+
+
+ALL_BUT_CO = "All pollutant units are µg/m3 except CO which is in 10µg/m3\n" + lines(
+    "date,CO,NO2", lambda t, v: f"{t},{v},{v}"
+)
+
+
+@pytest.mark.parametrize(
+    ("content", "pollutant", "factor"),
+    [
+        (CLEAN.replace("no2", "CO (10 µg/m3)"), "co", 10),
+        (lines("date,CO,unit", lambda t, v: f"{t},{v},0.1PPM"), "co", 116.44),
+        (CLEAN.replace("no2", "PM 10 µg/m3"), "pm10", 1),
+        (ALL_BUT_CO, "co", 10),
+        (ALL_BUT_CO, "no2", 1),
+        (CLEAN + "Units: ppb\n", "no2", 1.9125),
+        ("Unit,ppb\n" + CLEAN + "Values measured in mg/m3\n" + CLEAN.replace("no2", "co"), "co", 1000),
+        (lines("date,id_station,id_parameter,value,unit", lambda t, v: f"{t},Park,NO2,{v},1"), "no2", 1.9125),
+    ],
+    ids=lambda value: "" if isinstance(value, str) and len(value) > 9 else value,
+)
+def test_the_unit_keeps_its_scale_wherever_it_is_written(read, content, pollutant, factor):
+    record = read(content, pollutant=pollutant)
+    assert to_micrograms(record.unit, record.pollutant) == pytest.approx(factor)
+
+
+def test_a_units_code_is_no_unit(read):
+    assert read(lines("date,no2,unit", lambda t, v: f"{t},{v},1"), unit="ppb").unit == "ppb"
+
+
+@pytest.mark.parametrize("fillers", [("Down", "Calib", "<Samp"), (9997, 9998, 9999)])
+def test_a_long_outage_written_in_words_or_codes_leaves_the_other_hours(read, fillers):
+    record = read(lines("date,no2", lambda t, v: f"{t},{v if t.day > 13 else fillers[t.hour % 3]}"))
+    assert record.to_series().dropna().equals(HOURS["2021-03-14":])
+    assert sum(record.origin.dropped.values()) == 13 * 24
+
+
+def test_each_unreadable_hour_of_a_row_is_counted(read):
+    text = days(f"date,pollutant,{H01}", lambda d, vs: f"{d:%F},NO2,7#,8*,{across('{}', vs[2:])}")
+    assert read(text).origin.dropped == {"unreadable times or values": 40}
 
 
 def test_the_epas_local_time_is_standard_time_all_year(read):

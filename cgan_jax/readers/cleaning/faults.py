@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int
 
 CERTAIN_CODES = [-99, -99.9, -99.99, -200, -999, -999.9, -999.99, -9900, -9999, -9999.9, -9999.99, -32768, -99999]
 # Codes only where they lie far beyond the other values, and then in any unit: 9999 ppb is 9.999 ppm.
-POSSIBLE_CODES = re.compile(r"9{3,}|985|995|32767|65535")
+POSSIBLE_CODES = re.compile(r"9{3,}|999[78]|985|995|32767|65535")
 
 STUCK_HOURS = 36
 STUCK_HOURS_AT_AN_EXTREME = 16  # below zero, or above nearly all other values

@@ -95,7 +95,7 @@ def _hourly_parts(parts: list[Part], log: Log) -> tuple[list[Part], list[np.ndar
         timeless = np.isnat(cells["time"])
         if (damaged := (timeless & (state < State.EMPTY)) | (state == State.UNREADABLE)).any():
             lines = pd.unique(cells["line"][damaged])
-            log.name("unreadable times or values", [f"{part.file} line {line}" for line in lines])
+            log.name("unreadable times or values", [f"{part.file} line {line}" for line in lines], damaged.sum())
         longer = state == State.NOT_HOURLY
         cells = cells[~timeless & ~longer] if (timeless | longer).any() else cells
         try:

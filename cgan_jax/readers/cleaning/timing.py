@@ -28,6 +28,12 @@ def steps(cells: np.ndarray) -> Int[np.ndarray, " n"]:
     step = _usual_gap(measured if len(measured) >= 10 else times)
     if HOUR < step < DAY:  # perhaps an hourly record with many gaps
         step = _usual_gap(times)
+    if step == DAY and np.median(np.unique(times, return_counts=True)[1]) == 24:
+        raise Unreadable(
+            "it has 24 rows for each date, and no known column of hours. Name both, as in ",
+            Setting("time_column", "DATE,HOUR"),
+            ".",
+        )
     if step > HOUR:
         spacing = "daily values" if step == DAY else f"values {step / HOUR:g} hours apart"
         raise Unreadable(

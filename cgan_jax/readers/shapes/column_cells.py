@@ -1,5 +1,6 @@
 """A column of values, with its flags and units, to the cells of each channel in it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.readers.containers.cells import Batch, Cells
 from cgan_jax.readers.parts import CELL, DEGREES, State
 from cgan_jax.readers.shapes import flags
-from cgan_jax.readers.shapes.numbers import Marks, read_numbers
+from cgan_jax.readers.shapes.numbers import Marks, Numbers, read_numbers
 from cgan_jax.readers.shapes.selecting import Selection, Wanted
 from cgan_jax.readers.shapes.stamps import Stamps
 from cgan_jax.readers.shapes.value_columns import ValueColumn
@@ -37,7 +38,8 @@ class ColumnCells:
         self.width = len(column.places)
         asked = [places for places in column.flags if places[0] not in selection.answered]
         self.flags = [(self.header.headings[places[0]], batch.cells(*places)) for places in asked]
-        self.units = [] if column.units is None else [(names.unit_name, batch.cells(column.units))]
+        self.units: list[tuple[Callable[[str], str | None], Cells]]
+        self.units = [] if column.units is None else [(self._unit_name, batch.cells(column.units))]
         if self.width == 1:  # UK-AIR writes the unit after the flag
             self.units += [(names.concentration_unit, batch.cells(*places)) for places in column.flags]
         self.comments = [batch.cells(place) for place in self.header.columns("comment")]
@@ -51,11 +53,7 @@ class ColumnCells:
         text = self.values.take(places)
         numbers = read_numbers(text, self.lot.marks)
         has_value = ~np.isnan(numbers.values)
-        if numbers.unreadable.sum() > has_value.sum() and len(set(text.places[numbers.unreadable])) > has_value.any():
-            example = text.text(int(numbers.unreadable.argmax()))[:40]
-            raise UserError(
-                f"the values of {wanted.quantity} are not numbers, such as '{example}'. Keep only the number in a cell."
-            )
+        _check_numbers(text, numbers, wanted.quantity)
         state = np.where(numbers.below_limit, State.BELOW_LIMIT, State.MEASURED)
         for comments in self.comments:
             state[comments.take(rows).map(bool, bool).repeat(self.width)] = State.QUALIFIED
@@ -90,6 +88,10 @@ class ColumnCells:
             self.inventory.log.note(f"The column {heading} has flags whose meaning is unknown ({doubtful}).")
         state[np.array([meaning is False for meaning in meanings])[cells.places]] = State.FLAGGED
 
+    def _unit_name(self, text: str) -> str | None:
+        """A number is a code, which only the network's layout can explain."""
+        return self.header.layout.unit_codes.get(text) if text.isdecimal() else names.unit_name(text)
+
     def _rows_by_unit(self, rows: np.ndarray, stated: str | None) -> dict[str | None, np.ndarray | slice]:
         for unit_in, cells in [] if stated else self.units:
             own = cells.take(rows)
@@ -121,6 +123,18 @@ class ColumnCells:
                     Setting("where", f"{heading}={_commonest(labels)}"),
                     ".",
                 )
+
+
+def _check_numbers(text: Cells, numbers: Numbers, quantity: str) -> None:
+    """Words such as 'Calib' or 'Down' stand for missing values, however many. Most of the rest must be numbers."""
+    doubtful, count = numbers.unreadable, np.isfinite(numbers.values).sum()
+    if count and doubtful.any():
+        doubtful = doubtful & text.map(lambda cell: any(map(str.isdigit, cell)), bool)
+    if doubtful.sum() > count and len(set(text.places[doubtful])) > bool(count):
+        example = text.text(int(doubtful.argmax()))[:40]
+        raise UserError(
+            f"the values of {quantity} are not numbers, such as '{example}'. Keep only the number in a cell."
+        )
 
 
 def _commonest(cells: Cells) -> str:

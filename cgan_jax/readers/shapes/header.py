@@ -4,6 +4,7 @@ import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import takewhile
 
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.readers.containers import madrid
@@ -14,8 +15,10 @@ from cgan_jax.readers.shapes.stamps import DATE_LIKE
 from cgan_jax.readers.vocabulary import LAYOUTS, PLAIN, says
 from cgan_jax.records.names import concentration_unit, find_pollutant, key
 
-_TIME_NAMES = {name for layout in LAYOUTS for name in layout.columns["time"]}
-_TIME_NAMES |= {*PLAIN.columns["year"], "season", "h00"}
+_TIME_NAMES = {name for layout in LAYOUTS for role in ("time", "year") for name in layout.columns[role]}
+_TIME_NAMES |= {"season", "h00"}  # of a table of days
+# No Western word has four such signs in a row, but Chinese, Cyrillic or Korean text read as Western does.
+_GARBLED = re.compile("[\x80-\xff€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]{4}")
 MAX_HEADER_ROWS = 12
 
 
@@ -100,11 +103,25 @@ def find_header(head: list[Row], time_column: str | None) -> Header:
         first = next(at for at, (_, cells) in enumerate(head) if cells[0].strip().startswith("28"))
         return Header(head[:first], (head[first][0] - 1, headings), [], [])
     time_names = _TIME_NAMES | {key(name) for name in (time_column or "").split(",") if name}
+    _check_legible(head)
     at = _main_row([cells for _, cells in head], time_names)
     end = at + 1
     while end < min(len(head) - 1, at + MAX_HEADER_ROWS) and _goes_on(head[end][1], head[at][1]):
         end += 1
     return Header(head[:at], head[at], head[at + 1 : end], head[end:])
+
+
+def _check_legible(head: list[Row]) -> None:
+    """Garbled headings may hide the time, the station and the pollutant, so any other refusal would miss the cause."""
+    rows = list(takewhile(lambda cells: not is_dated(cells), (cells for _, cells in head)))
+    widest = max(rows, key=lambda cells: sum(map(bool, cells)), default=[])
+    garbled = sum(bool(_GARBLED.search(cell)) for cell in widest)
+    if garbled > 1 and not any(find_pollutant(cell)[0] for cell in widest):
+        raise Unreadable(
+            "its headings are garbled, since it is not in UTF-8. Name its encoding, as in ",
+            Setting("encoding", "gbk"),
+            "; others are big5, cp932, cp949 and cp1251.",
+        )
 
 
 def _goes_on(cells: list[str], main: list[str]) -> bool:

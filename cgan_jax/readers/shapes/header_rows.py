@@ -35,6 +35,8 @@ def header_rows(header: Header, places: list[int], time_column: int) -> HeaderRo
             continue
         is_bare = not cells[time_column] and not any(cells[: places[0]])
         kind = _kind(label, list(filter(None, over)), may_be_stations=is_bare and at >= first_near)
+        if kind == "units" and at < len(header.earlier_titles):
+            continue  # they stood over another table's columns
         if kind == "units" and at >= len(titles):
             over = [cells[place] for place in places]  # a quantity without a unit has not its neighbour's
         if kind:

@@ -46,7 +46,20 @@ def find_labels(table: Table, request: Request) -> list[Label]:
         labels = _with_stations_beside_pollutants(labels, table, request)
     elif not table.has_pollutant_column:
         labels = _with_the_files_pollutant(labels, table, request)
-    return _with_unit_from_titles(labels, table.header)
+    if table.has_station_column or any(label.station for label in labels):
+        return labels
+    station = _station_in_titles(table.header.above) or _station_in_titles(table.header.earlier_titles)
+    return [label._replace(station=station) for label in labels]
+
+
+def _station_in_titles(titles: list[list[str]]) -> tuple[str, ...]:
+    """As in 'Station: Park  Type: 1 hour'."""
+    for cell in (cell for row in titles for cell in row):
+        label, _, rest = cell.partition(":")
+        name = re.split(r"\s{2}|\s+\w+:", rest.strip()[:300])[0]
+        if name and names.key(label) in PLAIN.columns["station"]:
+            return (name,)
+    return ()
 
 
 def _from_the_header(table: Table) -> list[Label]:
@@ -74,7 +87,7 @@ def _from_the_header(table: Table) -> list[Label]:
 
     labels = []
     for at, (quantity, heading) in enumerate(zip(quantities, headings, strict=True)):
-        units = [names.unit_in_heading(quantity), names.concentration_unit(heading)]
+        units = [names.unit_in_heading(quantity), names.unit_of_values(heading)]
         units += [names.unit_name(row[at].strip("()[]")) for row in rows.units]
         said = [row[at] for row in periods] + ([heading] if not quantity and len(headings) == 1 else [])
         station = tuple(row[at] for row in stations if row[at])
@@ -98,13 +111,14 @@ def _as_declared(label: Label, request: Request) -> Label:
 
 
 def _with_stations_beside_pollutants(labels: list[Label], table: Table, request: Request) -> list[Label]:
-    """Headings such as 'Park NO2' and 'Road NO2' name stations, if one pollutant has several."""
+    """Headings such as 'Park NO2' and 'Road NO2' name stations, if one pollutant has several, or one is asked for."""
     if table.has_station_column or any(label.station for label in labels):
         return labels
     parted = [names.find_pollutant(label.quantity) for label in labels]
     parted = [(pollutant, _place_name(rest)) for pollutant, rest in parted]
     places_of = Counter(pollutant for pollutant, place in set(parted) if place)
-    if max(places_of.values(), default=0) < 2:
+    is_asked_for = request.names_station(*(place for _, place in parted if place))
+    if max(places_of.values(), default=0) < 2 and not is_asked_for:
         return labels
     return [
         label._replace(quantity=pollutant, station=(place,), period=label.quantity)
@@ -160,14 +174,3 @@ def _title_with_a_pollutant(titles: list[str]) -> str | None:
     by_pollutant = {names.find_pollutant(title[:300])[0]: title[:300] for title in reversed(titles)}
     by_pollutant.pop(None, None)
     return by_pollutant.popitem()[1] if len(by_pollutant) == 1 else None
-
-
-def _with_unit_from_titles(labels: list[Label], header: Header) -> list[Label]:
-    """Only where the table has one quantity."""
-    if len({label.quantity for label in labels}) > 1:
-        return labels
-    titles = [" ".join(row)[:300] for row in header.titles]
-    unit_words = {*PLAIN.columns["unit"], *WORDS["in_a_units_title"]}
-    about_it = [title for title in titles if unit_words & set(names.words(title)) or _names_a_pollutant(title)]
-    unit = names.concentration_unit(" ".join(about_it))
-    return [label._replace(unit=label.unit or unit) for label in labels]

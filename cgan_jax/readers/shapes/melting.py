@@ -1,5 +1,6 @@
 """The wanted rows of a table, whatever its shape, to the long table: a part for each station and quantity."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
@@ -15,7 +16,7 @@ from cgan_jax.readers.containers.files import blaming
 from cgan_jax.readers.inventory import Channel, Inventory
 from cgan_jax.readers.parts import DAY, Midnights, Part
 from cgan_jax.readers.shapes.column_cells import ColumnCells, Lot
-from cgan_jax.readers.shapes.conventions import conventions
+from cgan_jax.readers.shapes.conventions import averaging_in_titles, conventions, unit_in_titles
 from cgan_jax.readers.shapes.numbers import Marks, decimal_mark
 from cgan_jax.readers.shapes.selecting import Selection, Wanted, objection_to
 from cgan_jax.readers.shapes.sheets import Sheet
@@ -94,13 +95,27 @@ class _Melter:
         elif self.has_end_times:
             said = said._replace(stamp=said.stamp or "start")
         midnights = Midnights(self.closing / max(self.midnights, 1), min(self.ends) % DAY, max(self.ends) % DAY)
-        for (wanted, unit, zone), lots in self.cells.items():
-            if wanted.quantity in names.POLLUTANTS and (objection := objection_to(f"{wanted.quantity} in {unit}")):
+        is_alone = len({column.label.quantity for column in self.selection.values.columns}) == 1
+        unit_from_titles = functools.cache(lambda quantity: unit_in_titles(self.sheet, quantity, is_alone))
+        for (wanted, stated_unit, zone), lots in self.cells.items():
+            unit = stated_unit or unit_from_titles(wanted.quantity)
+            if objection := self._objection(wanted, unit):
                 self.inventory.objections[wanted.channel] = objection
                 continue
             own = said._replace(stated_clock=said.stated_clock or (clock_name(zone) if is_clock(zone) else None))
             cells = np.concatenate(lots) if len(lots) > 1 else lots[0]
             yield wanted.channel, Part(self.file, self.header.layout.name, wanted.quantity, unit, cells, own, midnights)
+
+    def _objection(self, wanted: Wanted, unit: str | None) -> UserError | None:
+        """By its unit; or by a title, unless the table or the user says that this column is the hourly one."""
+        if wanted.quantity not in names.POLLUTANTS:
+            return None
+        label = self.selection.values.columns[wanted.column].label
+        is_vouched_for = says("hourly", f"{label.quantity} {label.period}") or self.options.value_column
+        if is_vouched_for or self.header.columns("period"):
+            return objection_to(f"{wanted.quantity} in {unit}")
+        title = averaging_in_titles(self.sheet, wanted.quantity, has_unit=unit is not None)
+        return objection_to(title or f"{wanted.quantity} in {unit}")
 
     def _hours_across(self) -> np.ndarray:
         """The time from a row's stamp to each of its values."""
@@ -110,7 +125,7 @@ class _Melter:
         return np.arange(24, dtype="m8[h]") + (0 if self.header.layout.stamp == "start" else first)
 
     def _parse(self, batch: Batch, columns: list[int]) -> tuple[Cells, Stamps]:
-        text = as_one_column([batch.cells(column) for column in columns])
+        text = as_one_column([batch.cells(column) for column in columns], self.header.layout.first_month)
         return text, parse_stamps(text, self.options.date_order, self.header.layout.date_order)
 
     def _stamps(self, batch: Batch) -> Stamps:

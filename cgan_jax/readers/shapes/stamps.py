@@ -5,6 +5,7 @@ import datetime
 import functools
 import math
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import dateutil.parser
@@ -30,6 +31,11 @@ _TIME = re.compile(
 )
 _NUMERIC_DATE = re.compile(r"\D*(\d{1,4})[-/. 年]+(\d{1,2})[-/. 月]+(\d{1,4})[.日]?")
 _COMPACT = re.compile(r"((?:19|20)\d\d)([01]\d)([0-3]\d)[t _]?([0-2]\d)(\d\d)?(\d\d)?(z?)")
+_IDLE_MIDNIGHT = re.compile(r"[ T]0?0:00(:00(\.0+)?)?$| 12:00(:00)? ?[Aa][Mm]$|(?<=\d{8})\.0$")  # after a bare date
+_IDLE_DATE = re.compile(r"^1899-12-3[01][ T]")  # before a bare time, in a spreadsheet
+_TIME_OF_DAY = re.compile(r"[1-9]\d?:\d\d|:[1-5]\d:|\d ?[AaPp][Mm]")
+_BARE_HOUR = re.compile(r"(\d{4}[-/]\d\d[-/]\d\d)[ t:-](\d\d?)")
+_TIME_FIRST = re.compile(r"(\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?),? +(\d+[-/.]\w+[-/.]\d+)")
 _RANGE = re.compile(r"(?<=\s)((\d\d?):\d\d) *[-–] *(\d\d?):\d\d$")
 _EXCEL_EPOCH = datetime.datetime(1899, 12, 30)
 _UNIX_EPOCH = datetime.datetime(1970, 1, 1)
@@ -44,25 +50,36 @@ class Stamps(NamedTuple):
     closing: Bool[np.ndarray, " rows"]  # a midnight that ends its day, such as 24:00
 
 
-def as_one_column(columns: list[Cells]) -> Cells:
-    """A date and a time; or a year, a month, a day, and perhaps an hour and a minute."""
+def has_time_of_day(texts: Iterable[str]) -> bool:
+    """Whether any of these stamps is not at midnight, on a real date."""
+    stamps = (_IDLE_MIDNIGHT.sub("", text.strip()) for text in texts if not _IDLE_DATE.match(text))
+    return any(map(_TIME_OF_DAY.search, stamps))
+
+
+def as_one_column(columns: list[Cells], first_month: int = 1) -> Cells:
+    """A date and a time; or a year that starts with `first_month`, a month, a day, and perhaps an hour and a minute."""
     if len(columns) == 1:
         return columns[0]
     if len(columns) == 2:
         dates, times = columns
         if dates.map(bool, bool).mean() < 0.5:  # on each day's first row alone
             dates = dates.filled_down()
-        dates = dates._replace(
-            texts=[re.sub(r"[ T]0?0:00(:00(\.0+)?)?$|(?<=\d{8})\.0$", "", text.strip("'")) for text in dates.texts]
-        )
+        dates = dates._replace(texts=[_IDLE_MIDNIGHT.sub("", text.strip("'")) for text in dates.texts])
         return _joined([dates, _times_of_day(times)], "{} {}")
     year, month, day = (column._replace(texts=[_whole(text) for text in column.texts]) for column in columns[:3])
     year = year._replace(texts=[str(_full_year(int(text))) if text.isdecimal() else text for text in year.texts])
     dates = _joined([year, month, day], "{}-{}-{}")
+    if first_month > 1:
+        dates = dates._replace(texts=[_in_its_calendar_year(text, first_month) for text in dates.texts])
     if len(columns) > 4:
         hour, minute = (column._replace(texts=[_whole(text) for text in column.texts]) for column in columns[3:5])
         return as_one_column([dates, _joined([hour, minute], "{}:{:0>2}")])
     return as_one_column([dates, *columns[3:]])
+
+
+def _in_its_calendar_year(date: str, first_month: int) -> str:
+    found = re.fullmatch(r"(\d{4})-(\d\d?)-(\d\d?)", date)
+    return f"{int(found[1]) + 1}-{found[2]}-{found[3]}" if found and int(found[2]) < first_month else date
 
 
 def _joined(columns: list[Cells], form: str) -> Cells:
@@ -90,9 +107,12 @@ def _as_number(text: str) -> float:
 
 
 def _times_of_day(times: Cells) -> Cells:
-    """They may be bare hours, 0130, or fractions of a day."""
+    """They may be bare hours, ranges such as 0-1, 0130, or fractions of a day."""
+    texts = [re.sub(r"^(\d\d?) ?[-–] ?\d\d?$", r"\1", text.strip("'")) or "?" for text in times.texts]
+    if 2 * sum(bool(_IDLE_DATE.match(text)) for text in texts) > len(texts):
+        texts = [_IDLE_DATE.sub("", text) for text in texts]
     excels_midnight = r"^(1900-01-01|01/01/1900|1899-12-31)( 00:00(:00)?)?$"
-    texts = [re.sub(excels_midnight, "24:00", text.strip("'")) or "?" for text in times.texts]
+    texts = [re.sub(excels_midnight, "24:00", text) for text in texts]
     numbers = np.array([_as_number(text.removesuffix("h")) for text in texts])
     known = numbers[times.places][np.isfinite(numbers[times.places])]
     if 2 * len(known) > len(times.places):
@@ -157,7 +177,7 @@ def _without_drift(written: Float[np.ndarray, " n"]) -> tuple[Float[np.ndarray, 
 
 
 def _spelt_out(texts: list[str]) -> list[str]:
-    """Ranges of hours, a bare hour, and times as one number: 2019013123, Unix time, a spreadsheet's count of days."""
+    """Ranges of hours, a bare hour, the time first, and one number: 2019013123, Unix time, a spreadsheet's days."""
     sample = [text for text in texts[:: max(1, len(texts) // _SAMPLE)] if text]
     most = len(sample) / 2
     ranges = [found for text in sample if (found := _RANGE.search(text))]
@@ -167,8 +187,9 @@ def _spelt_out(texts: list[str]) -> list[str]:
     if sum(bool(_COMPACT.fullmatch(text)) for text in sample) > 0.9 * len(sample):
         compact = map(_COMPACT.fullmatch, texts)
         return ["{}-{}-{} {}:{}:{}{}".format(*found.groups("00")) if found else "" for found in compact]
-    if sum(bool(re.fullmatch(r"\d{4}[-/]\d\d[-/]\d\d[ t]\d\d?", text)) for text in sample) > most:
-        return [text + ":00" if len(text) > 10 else text for text in texts]
+    for pattern, usual in (_BARE_HOUR, r"\1 \2:00"), (_TIME_FIRST, r"\2 \1"):
+        if sum(bool(pattern.fullmatch(text)) for text in sample) > most:
+            return [found.expand(usual) if (found := pattern.fullmatch(text)) else text for text in texts]
     numbers = [_as_number(text) for text in sample]
     for low, high, unit, epoch, zone in _COUNTS:
         if sum(low <= number <= high for number in numbers) > most:

@@ -7,11 +7,10 @@ from itertools import islice, zip_longest
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.readers.containers.files import Unreadable
 from cgan_jax.readers.shapes.header import Header
-from cgan_jax.readers.shapes.stamps import DATE_LIKE
+from cgan_jax.readers.shapes.stamps import DATE_LIKE, has_time_of_day
 from cgan_jax.readers.vocabulary import PATTERNS
 from cgan_jax.records.names import plain
 
-_TIME_OF_DAY = re.compile(r"[1-9]\d?:\d\d|:[1-5]\d:|\d ?[AaPp][Mm]")
 _BARE_TIME = re.compile(r"^\d\d?:\d\d(:\d\d)?$")
 _SAMPLE_ROWS = 9
 
@@ -44,7 +43,7 @@ def find_time_columns(header: Header, rows: list[list[str]], named: str | None) 
             f", one of {listing(header.headings)}.",
         )
     # A column with the time of day wins over a bare date. Failing that, the time has a column of its own.
-    timed = [column for column in choices if any(map(_TIME_OF_DAY.search, cells.get(column, ())))]
+    timed = [column for column in choices if has_time_of_day(cells.get(column, ()))]
     if timed and dated:
         return timed[:1]
     hours = header.columns("hour") + [column for column in candidates if mostly(_BARE_TIME, column)]
@@ -74,7 +73,3 @@ def _number(kind: str, heading: str) -> int | None:
     if found[0].endswith(("am", "pm")):
         return number % 12 + (12 if found[0].endswith("pm") else 0)
     return number
-
-
-def has_time_of_day(texts: list[str]) -> bool:
-    return any(map(_TIME_OF_DAY.search, texts))

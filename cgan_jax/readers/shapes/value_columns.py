@@ -13,7 +13,8 @@ from cgan_jax.readers.shapes.header import Header
 from cgan_jax.readers.shapes.labels import STATION_ROLES, Label, Table, find_labels, is_generic
 from cgan_jax.readers.shapes.numbers import is_missing, is_number
 from cgan_jax.readers.shapes.sheets import Sheet
-from cgan_jax.readers.shapes.time_columns import has_time_of_day, hour_columns, numbered_columns
+from cgan_jax.readers.shapes.stamps import has_time_of_day
+from cgan_jax.readers.shapes.time_columns import hour_columns, numbered_columns
 from cgan_jax.readers.vocabulary import WORDS
 from cgan_jax.records import names
 
