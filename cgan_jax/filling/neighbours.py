@@ -38,8 +38,8 @@ def read_network(site: Record, source: Source, options: DataConfig) -> Network:
     except UserError as error:
         if "pollutant" in error.settings:  # which is the site's, and not the user's to choose
             raise UserError(
-                f"The network does not have the site's pollutant, {site.pollutant}. Give a file for each station, or a "
-                f"table with date, site and {site.column} columns."
+                f"The network does not have the site's pollutant, {site.pollutant}. Give files that have it, with the "
+                "same name for it."
             ) from error
         raise UserError("In the network: ", *error.args) from error
     return network_of(site, records)
