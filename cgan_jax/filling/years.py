@@ -73,7 +73,7 @@ def _error_from_gaps(hours: pd.Series) -> float:
     """Of a year's mean, if each stretch of empty hours is as unknown as a week. NaN when they are too long to tell."""
     year = hours.index[0].year
     empty = hours.reindex(pd.date_range(f"{year}-01-01", f"{year}-12-31 23:00", freq="h", unit="s")).isna()
-    stretches = empty.groupby((~empty).cumsum()).sum()
+    stretches = empty.groupby(np.cumsum(~empty.to_numpy())).sum()
     share = float(np.linalg.norm(stretches) / len(empty))
     return share * hours.resample("W").mean().std() if share <= 1 - MIN_CAPTURE else np.nan
 
