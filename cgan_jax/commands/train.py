@@ -51,10 +51,13 @@ def _train_stations(args: argparse.Namespace) -> None:
 
 
 def _train_one(args: argparse.Namespace) -> None:
-    from cgan_jax.commands import progress
-    from cgan_jax.evaluation.results import stored_scores
-    from cgan_jax.pipeline import fit
-    from cgan_jax.report import run_tables
+    from cgan_jax.report.drawing import getting_ready
+
+    with getting_ready():
+        from cgan_jax.commands import progress
+        from cgan_jax.evaluation.results import stored_scores
+        from cgan_jax.pipeline import fit
+        from cgan_jax.report import run_tables
 
     with progress.shown(args.tensorboard) as callback:
         model = fit(

@@ -82,7 +82,8 @@ class _Picker:
         # Among equal first hours, as at a detection limit, the window lies anywhere.
         centre = self._tie_start[nearest] + (chance * self._tie_size[nearest]).astype(int)
         starts = np.minimum(np.maximum(centre - WINDOW // 2, 0), len(self._first) - WINDOW)
-        misses = _miss(*(window[starts] for window in self._windows), first[:, None], mean[:, None])
+        firsts, means, used = (window[starts] for window in self._windows)
+        misses = _miss(firsts, means, used, first[:, None], mean[:, None])
         best = starts + misses.argmin(1)
         for lane, (day, miss) in enumerate(zip(best.tolist(), misses.min(1).tolist(), strict=True)):
             if self._used[day] or miss > MAX_MISS:  # another lane has just taken it, or the window is used up
