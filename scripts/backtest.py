@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from cgan_jax.config import Config
+from cgan_jax.fitting.preparing import prepare
 from cgan_jax.limits.limits import known_limits
 from cgan_jax.limits.measured import assess_record
-from cgan_jax.fitting.preparing import prepare
 from cgan_jax.pipeline import train
 from cgan_jax.readers.reading import read_stations
 from cgan_jax.records.record import Record
