@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from cgan_jax.methods.hourly.dates import day_numbers, years_of
 from cgan_jax.methods.hourly.rollout import LANES
@@ -17,13 +18,24 @@ from cgan_jax.methods.trained import TrainedRun
 from cgan_jax.sampling.facts import Facts
 from cgan_jax.sampling.health import stays_like
 from cgan_jax.sampling.quantiles import QuantileMap
-from cgan_jax.sampling.rolling import Roller, Timeline
+from cgan_jax.sampling.rolling import Roller, Series, Timeline
 from cgan_jax.sampling.sampler import SeriesRequest
 from cgan_jax.sampling.series import MEMBER_STREAM, PILOT_STREAM, member_levels
 from cgan_jax.threads import in_threads
 
 TRIAL_DAYS = 364
 CUT_DAYS = 84  # the length of the series from which single days are cut
+
+
+class Course(NamedTuple):
+    """What all blocks of one request share."""
+
+    days: Int[np.ndarray, " dates"]
+    year_numbers: Int[np.ndarray, " dates"]  # from 0
+    features: Float[np.ndarray, "dates features"]
+    has_weather: Bool[np.ndarray, " dates"]  # else a member borrows that of one of the record's years
+    is_steered: Bool[np.ndarray, "pollutants dates"]
+    factors: Float[np.ndarray, "members years pollutants"]
 
 
 class HourSampler:
@@ -86,34 +98,44 @@ class HourSampler:
 
     def members(self, request: SeriesRequest) -> Iterator[np.ndarray]:
         """Members are dealt to the runs in turn, and each run rolls out its share a block of lanes at a time."""
-        timeline, runs = self._timeline, len(self._rollers)
-        days = day_numbers(request.dates)
-        eras = timeline.span.within(days, request.level_of)
-        features = timeline.features(days, eras)[:, None]
-        is_given = timeline.has_weather(days, request.covariates)
-        year_number = years_of(days) - years_of(days[0])
-        factors = self._factors(request, np.unique(years_of(days)))
-        # Within the record, its weather or else its own course sets a year's level where no trend does.
-        is_known = timeline.span.holds(days) & (request.level_of is None)
-        is_steered = np.array([~(is_known & (is_given | each.trend.empty)) for each in self._facts.levels])
-        bases = np.array([each.base for each in self._facts.levels])[:, None, None]
-
-        def block(first: int) -> Float[np.ndarray, "kept pollutants dates 24"]:
-            roller, numbers = self._rollers[first % runs], first + runs * np.arange(LANES)
-            turns = numbers + numbers // runs + request.seed % 1000 + year_number[:, None]
-            weather_days = np.where(is_given[:, None], days[:, None], timeline.borrowed(days[:, None], turns))
-            rng = np.random.default_rng([request.seed, MEMBER_STREAM, first])
-            kept = numbers[numbers < request.members]
-            values = roller.in_units(roller.scaled(features, weather_days, rng, request.covariates, len(kept)))
-            steering = np.where(is_steered, factors[kept][:, year_number].transpose(0, 2, 1), 1)
-            return bases + (values - bases) * steering[..., None]
-
+        runs = len(self._rollers)
         firsts = [first for first in range(request.members) if first % (runs * LANES) < runs]
-        blocks = in_threads(block, firsts)
+        blocks = in_threads(partial(self._block, request, self._course(request)), firsts)
         for done in range(0, request.members, runs * LANES):
             group = list(islice(blocks, runs))
             for place in range(min(runs * LANES, request.members - done)):
                 yield group[place % runs][place // runs]
+
+    def _course(self, request: SeriesRequest) -> Course:
+        timeline, days = self._timeline, day_numbers(request.dates)
+        has_weather = timeline.has_weather(days, request.covariates)
+        # Within the record, its weather or else its own course sets a year's level where no trend does.
+        is_known = timeline.span.holds(days) & (request.level_of is None)
+        is_steered = [~(is_known & (has_weather | each.trend.empty)) for each in self._facts.levels]
+        return Course(
+            days=days,
+            year_numbers=years_of(days) - years_of(days[0]),
+            features=timeline.features(days, eras=timeline.span.within(days, request.level_of)),
+            has_weather=has_weather,
+            is_steered=np.array(is_steered),
+            factors=self._factors(request, np.unique(years_of(days))),
+        )
+
+    def _block(self, request: SeriesRequest, course: Course, first: int) -> Series:
+        """Member `first`, and the next ones of its run."""
+        runs, days = len(self._rollers), course.days[:, None]
+        roller, numbers = self._rollers[first % runs], first + runs * np.arange(LANES)
+        kept = numbers[numbers < request.members]
+
+        turns = self._timeline.turns(numbers, runs) + request.seed % 1000 + course.year_numbers[:, None]
+        weather_days = np.where(course.has_weather[:, None], days, self._timeline.borrowed(days, turns))
+        rng = np.random.default_rng([request.seed, MEMBER_STREAM, first])
+        scaled = roller.scaled(course.features[:, None], weather_days, rng, request.covariates, len(kept))
+
+        factors = course.factors[kept][:, course.year_numbers].transpose(0, 2, 1)
+        steering = np.where(course.is_steered, factors, 1)[..., None]
+        bases = np.array([each.base for each in self._facts.levels])[:, None, None]
+        return bases + (roller.in_units(scaled) - bases) * steering
 
     def _factors(self, request: SeriesRequest, years: np.ndarray) -> Float[np.ndarray, "members years pollutants"]:
         """What takes a year from the level that the network gives it to the member's own."""

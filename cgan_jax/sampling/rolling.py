@@ -1,5 +1,6 @@
 """One run of the hourly method as a source of series, and the dates and weather that it is rolled out over."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -51,6 +52,10 @@ class Timeline:
         """The same time of year in one of the record's years that have weather, which `turns` go through."""
         span = self._weather_span
         return span.within(days, span.years[turns % len(span.years)])
+
+    def turns(self, members: Int[np.ndarray, " lanes"], runs: int) -> Int[np.ndarray, " lanes"]:
+        """Members go through the years in order, and skip one whenever a run would meet the same years again."""
+        return members + members // math.lcm(runs, len(self._weather_span.years))
 
     @cached_property
     def _weather_span(self) -> Span:

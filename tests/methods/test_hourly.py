@@ -19,8 +19,10 @@ from cgan_jax.methods.hourly.network import Mixture, Noise
 from cgan_jax.pipeline import train
 from cgan_jax.records.days import hour_folds
 from cgan_jax.records.joint import JointRecord
+from cgan_jax.sampling.facts import Facts
 from cgan_jax.sampling.health import stays_like
 from cgan_jax.sampling.hours import HourSampler
+from cgan_jax.sampling.rolling import Timeline
 
 SMALL = {"model.width": 32, "train.runs": 2, "train.epochs": 5, "train.batch_size": 128}
 CONFIG = load_config("configs/hourly.py").override(SMALL)
@@ -190,3 +192,12 @@ def test_hours_without_covariates_get_a_wider_range_and_other_dates_the_records_
     assert likeness.max(1).min() > 0.8
     assert set(likeness.argmax(1)) == {0, 1}
     assert "record's own years" in conditioned.risk(10).level
+
+
+@pytest.mark.parametrize("runs", [1, 2, 4, 5, 9, 10])
+@pytest.mark.parametrize("years", [2, 3, 5])
+def test_all_members_and_each_runs_borrow_the_records_years_evenly(runs, years):
+    data = JointRecord.of(record_of(hourly(365 * years, start="2021")))
+    borrowed = Timeline(Facts(data, CONFIG)).turns(np.arange(runs * years), runs) % years
+    assert sorted(borrowed[:years]) == list(range(years))
+    assert all(sorted(borrowed[run::runs]) == list(range(years)) for run in range(runs))
