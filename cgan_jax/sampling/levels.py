@@ -14,8 +14,8 @@ from cgan_jax.records.record import Record, by_day, calendar_years
 MIN_YEARS = 3
 BANDWIDTH_YEARS = 3.0  # nearly a straight line through five years, and a curve through twenty
 # A few years cannot show their own scatter, so that of later years leans on a typical one: this share of the daily
-# means' relative deviation, with the weight of so many years.
-TYPICAL_SCATTER, TYPICAL_WEIGHT = 0.15, 3
+# means' relative deviation from their month's, with the weight of so many years.
+TYPICAL_SCATTER, TYPICAL_WEIGHT = 0.177, 3
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,9 @@ class Levels:
         freedom = np.sum((np.eye(len(years)) - smoother) ** 2)  # what the fit leaves of the years' number
         scatter = math.sqrt(squares / max(freedom, 0.5))
 
-        typical = TYPICAL_SCATTER * by_day(hours).mean(axis=1).std() / (overall_mean - base)
+        daily = by_day(hours).mean(axis=1)
+        anomalies = daily - daily.groupby(daily.index.month).transform("mean")  # the seasons come back every year
+        typical = TYPICAL_SCATTER * anomalies.std() / (overall_mean - base)
         variance = (squares + TYPICAL_WEIGHT * typical**2) / (freedom + TYPICAL_WEIGHT)
         # The error of predicting a new year: its own scatter, and that of the trend's end.
         error = math.sqrt(variance * (1 + np.sum(smoother[-1] ** 2)))

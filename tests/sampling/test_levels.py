@@ -31,3 +31,9 @@ def test_a_stray_hour_leaves_the_spread_of_other_years_alone(stray, year):
 def test_members_means_average_out_at_the_trends_level():
     levels = Levels.of(record_of(HOURS), 40)
     assert np.exp(levels.targets(2030, None, 0, DRAWS)).mean() == pytest.approx(levels.mean_at(2019), rel=2e-4)
+
+
+def test_strong_seasons_do_not_widen_the_scatter_of_later_years():
+    seasons = 30 * (1 + np.cos(np.pi * (HOURS.index.month - 1) / 6))
+    plain, seasonal = (Levels.of(record_of(hours), 70) for hours in (HOURS + 30, HOURS + seasons))
+    assert seasonal.outer_scatter == pytest.approx(plain.outer_scatter, rel=0.01)
