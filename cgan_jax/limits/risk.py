@@ -83,6 +83,9 @@ class YearSource(Protocol):
     @property
     def records(self) -> Sequence[Record]: ...
 
+    @property
+    def last_day(self) -> pd.Timestamp: ...
+
     def years(
         self, dates: pd.DatetimeIndex, members: int, level_of: int | None, seed: int
     ) -> Iterator[Float[np.ndarray, "pollutants dates 24"]]: ...
@@ -167,7 +170,7 @@ class _Part(NamedTuple):
 def _ask(model: YearSource, question: Question) -> list[_Part]:
     choice, records = question.choice, model.records
     choice.check(record.pollutant for record in records)
-    first_year = max(record.values.index[-1].year for record in records) + 1
+    first_year = model.last_day.year + 1
     parts = []
     for record in records:
         applied = choice.applied_to(record, question.unit) if choice.covers(record.pollutant) else None

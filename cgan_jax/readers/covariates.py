@@ -36,6 +36,12 @@ def read_covariates(source: Source, like: Covariates, record: Record, options: D
     names = tuple(like.values.columns)
     inventory = scan_file(source, names, options)
     choosing.check_filters(inventory, must_apply=False)
+    lacking = [name for name in names if name not in inventory.having]
+    if lacking and len(lacking) < len(names):
+        raise UserError(
+            Setting("covariate_file"),
+            f" lacks {listing(lacking)}. Give it every covariate of the training, also those that do not change.",
+        )
     found = from_file(file_parts(inventory, names, record.station), record, options)
     notes = list(found.notes)
     for name in names:

@@ -1,6 +1,7 @@
 """Weather, traffic and other hourly quantities that a record is conditioned on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
@@ -17,3 +18,8 @@ class Covariates:
     angles: list[str]  # the columns that are directions, in degrees
     speed: str | None = None  # the column that is the wind's speed
     notes: tuple[str, ...] = ()  # what the user should know, such as that the clocks were taken as written
+
+    @cached_property
+    def days(self) -> pd.DatetimeIndex:
+        """Those that have any value."""
+        return self.values.dropna(how="all").index.normalize().unique()

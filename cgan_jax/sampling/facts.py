@@ -7,6 +7,8 @@ import pandas as pd
 from jaxtyping import Float
 
 from cgan_jax.config import Config
+from cgan_jax.methods.hourly.dates import Span
+from cgan_jax.methods.hourly.examples import record_span
 from cgan_jax.records.calendar import Calendar
 from cgan_jax.records.days import Days, days_of
 from cgan_jax.records.joint import JointRecord
@@ -22,6 +24,11 @@ class Facts:
     @cached_property
     def days(self) -> tuple[Days, ...]:
         return days_of(self.data, self.config.data)
+
+    @cached_property
+    def span(self) -> Span:
+        """The record's dates, less stray rows in other years."""
+        return record_span(self.data)
 
     @cached_property
     def learnt(self) -> np.ndarray:

@@ -109,6 +109,11 @@ class Model(Runs):
     def days(self) -> Days:
         return self.facts.days[0]
 
+    @property
+    def last_day(self) -> pd.Timestamp:
+        """Of the record. A stray row in a later year does not count."""
+        return pd.Timestamp(self.facts.span.last, unit="D")
+
     def held_out_hours(self, run: int) -> Bool[np.ndarray, " hours"]:
         fold = held_out_fold(self.config.data, self.config.train.seed + run)
         return hour_folds(self.data, self.config.data) == fold
@@ -194,7 +199,7 @@ class Model(Runs):
     def _record_covariates(self) -> list[Covariates]:
         if (covariates := self.data.covariates) is None:
             return []
-        return [dataclasses.replace(covariates, values=covariates.values.loc[: self.data.hours[-1]])]
+        return [dataclasses.replace(covariates, values=covariates.values.loc[: f"{self.last_day:%Y-%m-%d}"])]
 
     def _series(self, request: SeriesRequest, run: int | None) -> Iterator[Float[np.ndarray, "pollutants dates 24"]]:
         self._check_classes(np.unique(self.calendar.labels(request.dates)))
@@ -208,7 +213,7 @@ class Model(Runs):
     def level_in_words(self, first_year: int, level_of: int | None) -> str:
         """What `years` assumes from that year on."""
         words = self._levels_in_words(first_year, level_of)
-        if self.data.covariates and first_year > self.data.hours[-1].year:
+        if self.data.covariates and first_year > self.last_day.year:
             words += " " + scenario.borrowed_in_words(self.data.covariates)
         return words
 
@@ -263,8 +268,8 @@ class Model(Runs):
         if len(dates) > MAX_SPAN_DAYS:
             raise UserError(f"{start} to {end} is longer than the limit of 200 years. Ask for more members instead.")
         check_whole("members", members, 1, min(100_000, MAX_DAYS // len(dates) // len(self.records)))
-        weather = scenario.of_dates(self.data, self.config.data, dates, covariate_file)
+        weather = scenario.of_dates(self.facts, dates, covariate_file)
         series = self._series(SeriesRequest(dates, members, level_of, seed, weather.tables), run)
-        follows_weather = weather.is_complete and dates[-1] <= self.data.hours[-1] and level_of is None
+        follows_weather = weather.is_complete and dates[-1] <= self.last_day and level_of is None
         notes = weather.notes if follows_weather else [self._levels_in_words(first.year, level_of), *weather.notes]
         return tables.Table(tables.dated_pieces(series, self.data.columns, dates), notes)

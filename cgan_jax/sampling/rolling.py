@@ -10,7 +10,6 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from cgan_jax.methods.hourly.dates import DRIFT_WAVES, DayNumbers, Span, day_features, day_numbers
-from cgan_jax.methods.hourly.examples import record_span
 from cgan_jax.methods.hourly.method import Hourly
 from cgan_jax.methods.hourly.rollout import LANES, SEGMENT_DAYS, roll_out
 from cgan_jax.methods.hourly.scaling import Scaling
@@ -29,7 +28,7 @@ Series = Float[np.ndarray, "lanes pollutants days 24"]
 
 class Timeline:
     def __init__(self, facts: Facts) -> None:
-        self._facts, self.span = facts, record_span(facts.data)
+        self._facts, self.span = facts, facts.span
 
     def features(self, days: DayNumbers, eras: DayNumbers) -> Float[np.ndarray, "*shape features"]:
         """Of `days`, with the site as it was on `eras`."""
@@ -44,9 +43,12 @@ class Timeline:
         dates = np.arange(self.span.first, self.span.last + 1).astype("datetime64[D]")
         return self._facts.calendar.labels(pd.DatetimeIndex(dates))
 
-    @staticmethod
-    def has_weather(days: DayNumbers, tables: Sequence[Covariates]) -> Bool[np.ndarray, " *shape"]:
-        return np.isin(days, [day for table in tables for day in day_numbers(table.values.index[::24])])
+    def has_weather(self, days: DayNumbers, tables: Sequence[Covariates]) -> Bool[np.ndarray, " *shape"]:
+        """A gap in the record's own weather counts too: it is generated as unknown, and not with another year's."""
+        if not tables:
+            return np.zeros(days.shape, bool)
+        is_listed = np.isin(days, np.concatenate([day_numbers(table.days) for table in tables]))
+        return is_listed | self._weather_span.holds(days)
 
     def borrowed(self, days: DayNumbers, turns: Int[np.ndarray, " *lanes"]) -> DayNumbers:
         """The same time of year in one of the record's years that have weather, which `turns` go through."""
@@ -61,8 +63,7 @@ class Timeline:
     def _weather_span(self) -> Span:
         if (covariates := self._facts.data.covariates) is None:
             return self.span
-        days = day_numbers(covariates.values.dropna(how="all").index)
-        return Span(np.intersect1d(days, self.span.days))
+        return Span(np.intersect1d(day_numbers(covariates.days), self.span.days))
 
 
 class Roller:
@@ -99,7 +100,8 @@ class Roller:
             if fitted := self._run.calibration.get(f"pollutant-{k}"):
                 values[:, k] = np.maximum(QuantileMap(**fitted).apply(scaled[:, k]), floor)
             else:
-                values[:, k] = np.maximum(self._one(k).unscaled(scaled[:, k]), max(floor, self._scaling.lowest[k]))
+                unscaled = self._scaling.unscaled(scaled[:, k, ..., None])[..., k]
+                values[:, k] = np.maximum(unscaled, max(floor, self._scaling.lowest[k]))
         return values
 
     def scale(self, values: Series) -> Series:
@@ -107,9 +109,6 @@ class Roller:
 
     def as_recorded(self, scaled: Series) -> Series:
         return np.moveaxis(np.asarray(_as_recorded(self._scaling, np.moveaxis(scaled, 1, -1))), -1, 1)
-
-    def _one(self, pollutant: int) -> Scaling:
-        return Scaling(*(field[pollutant] for field in self._scaling[:7]))
 
 
 _scaled, _as_recorded = jax.jit(Scaling.scaled), jax.jit(Scaling.as_recorded)

@@ -8,8 +8,11 @@ import pandas as pd
 
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.methods.hourly.dates import day_numbers
 from cgan_jax.records.covariates import Covariates
 from cgan_jax.records.joint import JointRecord
+from cgan_jax.sampling.facts import Facts
+from cgan_jax.sampling.rolling import Timeline
 
 if TYPE_CHECKING:
     from cgan_jax.readers.reading import Source
@@ -28,29 +31,35 @@ def borrowed_in_words(covariates: Covariates) -> str:
     return f"Each member has the covariates ({listing(covariates.values)}) of one of the record's own years."
 
 
-def of_dates(data: JointRecord, options: DataConfig, dates: pd.DatetimeIndex, file: "Source | None") -> Scenario:
+def of_dates(facts: Facts, dates: pd.DatetimeIndex, file: "Source | None") -> Scenario:
     """The file's covariates where it has the dates, and else the training's."""
+    data = facts.data
     if (own := data.covariates) is None:
         if file is not None:
             raise UserError(
                 "The model was trained without covariates, so ", Setting("covariate_file"), " does nothing."
             )
         return Scenario([], [], False)
-    tables = [own] if file is None else [_read(file, own, data, options, dates), own]
-    given = pd.concat([table.values for table in tables])
-    given = given[~given.index.duplicated() & given.index.normalize().isin(dates)]
-    if not (days := len(given) // 24):
+    tables = [own] if file is None else [_read(file, own, data, facts.config.data, dates), own]
+    days = dates[Timeline(facts).has_weather(day_numbers(dates), tables)]
+    if days.empty:
         return Scenario(tables, [borrowed_in_words(own)], False)
 
-    notes = [f"{days:,} of {len(dates):,} days have their own covariates ({listing(given)})."]
-    if days < len(dates):
+    given = pd.concat([_hours_of(table, table.days.intersection(days)) for table in tables])
+    given = given[~given.index.duplicated()]
+    notes = [f"{len(days):,} of {len(dates):,} days have their own covariates ({listing(given)})."]
+    if len(days) < len(dates):
         notes.append("On the others, each member has those of one of the record's own years.")
     if file is not None:
-        notes += [f"The file gives {dates.isin(tables[0].values.index).sum():,} of them.", *tables[0].notes]
-    if lacking := int(given.isna().any(axis=1).sum()):
+        notes += [f"The file gives {dates.isin(tables[0].days).sum():,} of them.", *tables[0].notes]
+    if lacking := 24 * len(days) - len(given.dropna()):
         notes.append(f"{lacking:,} hours lack some covariate, and have a wider range.")
-    _check_range(data, own, given)
-    return Scenario(tables, notes, days == len(dates))
+    _check_range(data, own, given, from_file=file is not None)
+    return Scenario(tables, notes, len(days) == len(dates))
+
+
+def _hours_of(table: Covariates, days: pd.DatetimeIndex) -> pd.DataFrame:
+    return table.values[table.values.index.normalize().isin(days)]
 
 
 def _read(
@@ -59,8 +68,8 @@ def _read(
     from cgan_jax.readers.reading import read_covariates  # only such a file needs the reader
 
     table = read_covariates(file, own, data.records[0], options)
-    if not dates.isin(table.values.index).any():
-        first, last = table.values.index[[0, -1]]
+    if not dates.isin(table.days).any():
+        first, last = table.days[[0, -1]]
         raise UserError(
             Setting("covariate_file"),
             f" runs from {first.date()} to {last.date()}, and has none of the dates asked for.",
@@ -68,7 +77,7 @@ def _read(
     return table
 
 
-def _check_range(data: JointRecord, own: Covariates, given: pd.DataFrame) -> None:
+def _check_range(data: JointRecord, own: Covariates, given: pd.DataFrame, from_file: bool) -> None:
     trained = data.hours[np.any([record.values.notna() for record in data.records], axis=0)]
     learnt = own.values.reindex(trained).drop(columns=own.angles)
     outside = given[learnt.columns].lt(learnt.min()) | given[learnt.columns].gt(learnt.max())
@@ -80,9 +89,7 @@ def _check_range(data: JointRecord, own: Covariates, given: pd.DataFrame) -> Non
         f"({learnt[worst].min():g} to {learnt[worst].max():g})"
     )
     if count > MAX_OUTSIDE * len(given):
-        raise UserError(
-            f"{found}. The model cannot tell what happens there. Check the units in ",
-            Setting("covariate_file"),
-            ", or make the scenario milder.",
-        )
+        way_out = ("Check the units in ", Setting("covariate_file"), ", or make the scenario milder.")
+        refusal = f"{found}. The model cannot tell what happens there. "
+        raise UserError(refusal, *(way_out if from_file else ["Ask for other dates, or for a longer period."]))
     log.warning("%s. They count as its edge.", found)

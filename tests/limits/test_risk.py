@@ -46,6 +46,7 @@ class Planted:
 
     def __init__(self, records, hours_of):
         self.records, self.hours_of = records, hours_of
+        self.last_day = records[0].values.index[-1]
 
     def years(self, dates, members, level_of, seed):
         for member in range(members):

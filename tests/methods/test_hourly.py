@@ -180,11 +180,27 @@ def test_a_changed_file_is_a_scenario_and_one_far_outside_the_learnt_range_is_re
         members_of(conditioned, WINDY[["wd"]].assign(cars=4 * WINDY["cars"]))
 
 
-def test_hours_without_covariates_get_a_wider_range_and_other_dates_the_records_years(conditioned):
-    gappy = WINDY[["wd", "cars"]].drop(WINDY.loc["2023-02"].index)
+def test_hours_without_covariates_get_a_wider_range(conditioned):
+    gappy = WINDY[["wd", "cars"]].copy()
+    gappy[(gappy.index.month == 2) & (gappy.index.hour > 0)] = np.nan
     spread = np.log(members_of(conditioned, gappy)).std(axis=1)
     assert spread["2023-02"].mean() > 1.8 * spread["2023-01"].mean()
 
+
+def test_days_that_a_file_leaves_empty_keep_the_records_own_covariates(conditioned):
+    gappy = WINDY[["wd", "cars"]].drop(WINDY.loc["2022-02"].index)
+    table = conditioned.sample(start="2022-01", end="2022-03", members=16, covariate_file=gappy)
+    assert table.groupby("date")["no2"].mean()["2022-02"].corr(WINDY["no2"]) > 0.93
+    assert "The file gives 62 of them." in table.attrs["notes"]
+    with pytest.raises(UserError, match="lacks wd"):
+        members_of(conditioned, WINDY[["cars"]])
+
+
+def test_other_dates_get_the_records_years_even_after_a_stray_row(tmp_path):
+    stray = WINDY[:1].set_axis(pd.DatetimeIndex(["2081-05-05"], name="date"))
+    conditioned = trained(
+        tmp_path, cgan_jax.read(pd.concat([WINDY[:"2022"], stray]), covariates="wd,cars", unit="ug/m3")
+    )
     table = conditioned.sample(start="2030", end="2030", members=4)
     assert "record's own years" in table.attrs["notes"][-1]
     years = [WINDY["no2"][year].to_numpy() for year in ("2021", "2022")]

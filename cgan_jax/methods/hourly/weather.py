@@ -62,8 +62,9 @@ class WeatherTable:
 
     def __init__(self, tables: Sequence[Covariates], fitted: Float[np.ndarray, "5 channels"]) -> None:
         unknown = np.zeros((1, 24, CHANNEL_FEATURES * fitted.shape[1]), np.float32)
-        self._features = np.concatenate([*(_features(table, fitted) for table in tables), unknown])
-        days = [day for table in tables for day in day_numbers(table.values.index[::24])]
+        features = [_features(table, fitted)[table.values.index[::24].isin(table.days)] for table in tables]
+        self._features = np.concatenate([*features, unknown])
+        days = [day for table in tables for day in day_numbers(table.days)]
         distinct, rows = np.unique(days, return_index=True)
         self._days, self._rows = pd.Index(distinct), np.append(rows, -1)
 
