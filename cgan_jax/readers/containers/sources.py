@@ -33,6 +33,8 @@ def open_source(source: Source, options: DataConfig) -> Opened:
     names = list(source) if isinstance(source, Iterable) and not isinstance(source, str | Mapping) else [source]
     if not all(isinstance(name, str | PathLike) for name in names):
         raise UserError("Give paths, one Series, or one DataFrame. Several stations go in columns date, site and no2.")
+    if "" in names:  # as a path it would be the current folder
+        raise UserError("One of the file names is empty.")
     if "example" in names:
         if len(names) > 1:
             raise UserError("The example record is synthetic, and cannot be mixed with other files. Give it alone.")
