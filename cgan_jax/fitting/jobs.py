@@ -56,7 +56,7 @@ def default_workdir(job: Job, data: JointRecord) -> Workdir:
     fields = naming_fields(job.config.flat())
     identity: tuple = {name: fields[name] for name in fields if name not in (*GROWING, "train.chunk")}, job.fingerprint
     if job.code:
-        identity += (job.code,)
+        identity += (sorted(job.code.values()),)  # their keys hold versions, which should not rename it
     digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:8]
     record, train = data.records[0], job.config.train
     place = "example" if record.origin.synthetic else record.station or ""
