@@ -3,12 +3,12 @@
 import functools
 import inspect
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import flax.linen as nn
 
 from cgan_jax.config import FIELDS, Config
-from cgan_jax.errors import Setting, UserError
+from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.methods.gan.losses import LOSSES
 from cgan_jax.methods.gan.method import Gan
 from cgan_jax.methods.gan.networks import Discriminator, Generator
@@ -17,6 +17,7 @@ from cgan_jax.methods.parts import find_part
 from cgan_jax.methods.protocol import Method
 
 METHODS: dict[str, type[Method]] = {"gan": Gan, "hourly": Hourly}
+Base = TypeVar("Base")
 PARTS = ("method", "generator", "discriminator", "loss")
 
 
@@ -42,18 +43,22 @@ def method_of(config: Config, length: int = 24, pollutants: int = 1, stored_in: 
     }
     for part in ("generator", "discriminator"):
         if ":" in (name := getattr(model, part)):
-            kind = _subclass(part, name, stored_in, nn.Module, "a flax.linen.Module")
-            settings[part] = _build(part, kind, {"width": model.width})
+            network = _subclass(part, name, stored_in, nn.Module, "a flax.linen.Module")
+            settings[part] = _build(part, network, {"width": model.width})
     if ":" in model.loss:
         settings["loss"] = _own_loss(model.loss, stored_in)
-    kind = METHODS.get(model.method) or _subclass("method", model.method, stored_in, Method, "a cgan_jax.Method")
+    kind = METHODS.get(model.method) or _subclass("method", model.method, stored_in, Method, "a cgan_jax.Method")  # type: ignore[type-abstract]
+    if missing := sorted(kind.__abstractmethods__):
+        raise UserError(Setting("model.method"), f" is {kind.__name__}, which must define {listing(missing)}.")
+    if kind.span != "day" and not issubclass(kind, Hourly):
+        raise UserError(Setting("model.method"), f" is {kind.__name__}, whose samples must be whole days. Drop `span`.")
     for part in PARTS[1:]:
         if ":" in getattr(model, part) and part not in inspect.signature(kind).parameters:
             raise UserError(f"The method {model.method} has no use for ", Setting(f"model.{part}"), ". Leave it out.")
     return _build("method", kind, settings)
 
 
-def _subclass(part: str, name: str, stored_in: Path | None, base: type, words: str) -> type:
+def _subclass(part: str, name: str, stored_in: Path | None, base: type[Base], words: str) -> type[Base]:
     found = find_part(f"model.{part}", name, stored_in)
     if not (isinstance(found, type) and issubclass(found, base)):
         raise UserError(Setting(f"model.{part}"), f" must be a subclass of {words}, and {name} is not.")

@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.methods.protocol import Method
@@ -36,13 +37,24 @@ def try_method(method: Method, run: Run, batch_size: int) -> dict[str, str]:
     weights = getattr(state, "weights", None)
     if not (isinstance(weights, dict) and jax.tree.leaves(weights) and _is_plain(weights)):
         raise UserError(Setting(FIELD), " must give a state whose `weights` are nested dicts of arrays, as in Flax.")
+    if unfit := {str(leaf.dtype) for leaf in jax.tree.leaves(state) if not _can_be_stored(leaf.dtype)}:
+        raise UserError(
+            Setting(FIELD),
+            f" keeps {min(unfit)} in its state. Keep float32 and whole numbers; each step is given its own key.",
+        )
     _check_step(state, traced(FIELD, "step(state, key, batch, rates)", step))
     check_shape(FIELD, f"sample(weights, key, condition {list(batch.condition.shape)})", sample, batch.sample.shape)
+    if "rmse" not in traced(FIELD, "watch(weights, run)", lambda: dict(method.watch(init().weights, run))):
+        raise UserError(Setting(FIELD), " must keep in `watch` the figures of `super().watch`, which judge its health.")
     return code_digest("training", step) | sampling_digest(method, weights, batch.condition.shape[1])
 
 
 def sampling_digest(method: Method, weights: Params, conditions: int) -> dict[str, str]:
     return code_digest("sampling", method.sample, weights, jax.random.key(0), jnp.zeros((7, conditions)))
+
+
+def _can_be_stored(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
 
 
 def _is_plain(tree: Any) -> bool:
