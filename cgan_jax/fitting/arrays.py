@@ -1,5 +1,6 @@
 """`fit_arrays`: many seeds on any labelled samples, with no dates and no files."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from cgan_jax.training.progress import Callback
 
 MAX_LENGTH = MAX_CLASSES = 1024
 MIN_SAMPLES = 16
+log = logging.getLogger("cgan_jax")
 
 
 class ArrayRuns(Runs):
@@ -108,8 +110,11 @@ def fit_arrays(
     def finish(each: TrainedRun) -> TrainedRun:
         return labelled.finish(method, runs[each.index], each, settings.model.calibrate)
 
+    finished = list(in_threads(finish, trained))
+    if diverged := sum(each.diverged for each in finished):
+        log.warning("%d of %d runs diverged, and are left out. `history` has their losses.", diverged, len(finished))
     floor = 0.0 if values.min() >= 0 else -np.inf
-    return ArrayRuns(method, list(in_threads(finish, trained)), settings, classes, floor)
+    return ArrayRuns(method, finished, settings, classes, floor)
 
 
 def _checked(samples: ArrayLike, labels: ArrayLike | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

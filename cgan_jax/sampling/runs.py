@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pandas as pd
 from jax import Array
 from jax.typing import ArrayLike
@@ -44,7 +45,7 @@ class Runs(ABC):
         Args:
             params: One of `params`, or variables like it.
             key: A JAX random key.
-            classes: Each sample's place in `classes`, as whole numbers.
+            classes: Each sample's place in `classes`, as whole numbers. One out of range gives NaN.
             run: The run whose transform brings the output to the data's unit. Under `jit` it is static.
         """
         if self.method.span != "day":
@@ -52,6 +53,9 @@ class Runs(ABC):
         if run not in range(len(self.runs)):
             raise UserError(Setting("run"), f" must be from 0 to {len(self.runs) - 1}, not {run}.")
         transform = Transform(**self.runs[run].transform)
-        conditions = jax.nn.one_hot(jnp.asarray(classes), len(transform.centre))
+        places = classes if isinstance(classes, Array) else np.asarray(classes)
+        if not jnp.issubdtype(places.dtype, jnp.integer):
+            raise UserError(Setting("classes"), " must be whole numbers: each class's place, and not its name.")
+        conditions = jnp.eye(len(transform.centre)).at[places].get(mode="fill")
         with jax.default_matmul_precision("highest"):
             return transform.decode(self.method.sample(params, key, conditions), conditions)

@@ -59,6 +59,14 @@ def test_the_parameters_apply_under_jit_and_both_kinds_of_derivative(fitted):
     assert change[0] == pytest.approx(along, rel=1e-2)
 
 
+def test_a_class_that_was_not_trained_gives_no_plausible_sample(fitted):
+    runs, key = fitted[0], jax.random.key(0)
+    samples = runs.apply(runs.params[0], key, [2, 3])
+    assert np.isnan(samples).all(axis=1).tolist() == [False, True]
+    with pytest.raises(UserError, match="not its name"):
+        runs.apply(runs.params[0], key, ["near"])
+
+
 def test_the_callback_and_tensorboard_get_each_seeds_history(fitted):
     runs, seen, folder = fitted
     history = runs.history.query("run == 1")["loss_d"]
