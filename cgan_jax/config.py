@@ -9,6 +9,7 @@ import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import resources
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
@@ -215,6 +216,8 @@ def load_config(config: Config | str | Path | None = None) -> Config:
     """The config of a Python file with a `get_config()`. A path that exists wins over the packaged copy."""
     if isinstance(config, Config):
         return config
+    if not isinstance(config, str | PathLike | None):
+        raise UserError(Setting("config"), " is a Config or a path. Give single fields in ", Setting("overrides"), ".")
     packaged = Path(str(resources.files("cgan_jax.configs")))
     path = packaged / "default.py" if config is None else Path(config).expanduser()
     if not path.is_file() and path.parent in (Path("configs"), Path()):

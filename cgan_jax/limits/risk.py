@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from cgan_jax.errors import Setting, UserError, check_whole
+from cgan_jax.errors import Setting, UserError, check_whole, listing
 from cgan_jax.limits.choice import Applied, Choice, OwnLimits
 from cgan_jax.limits.limits import Limit
 from cgan_jax.limits.measured import assess_record, identity, remarks
@@ -106,6 +106,8 @@ class Question:
 
     @classmethod
     def of(cls, members: int, standard: str | None = None, limits: OwnLimits = None, **others: Any) -> "Question":
+        if unknown := set(others) - set(RiskOptions.__annotations__):
+            raise UserError(f"`risk` has no option {min(unknown)}. It takes {listing(RiskOptions.__annotations__)}.")
         return cls(members, Choice.of(standard, limits), **others)
 
     def __post_init__(self) -> None:
