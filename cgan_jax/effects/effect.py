@@ -13,6 +13,7 @@ from cgan_jax.fitting.preparing import Data, Recipe, read_with_recipe
 from cgan_jax.limits.choice import Choice, OwnLimits
 from cgan_jax.limits.measured import remarks
 from cgan_jax.readers.reading import ReadingFlags, Source, as_options
+from cgan_jax.records.calendar import Calendar
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import Record
 
@@ -64,6 +65,7 @@ def effect(
             ".",
         )
     timeline = Timeline.of(record.to_series(), dates)
+    Calendar.of(settings.data).check(timeline.hours)
     counted, notes = counted_limits(record, choice), remarks(record)
 
     log.info("%s. Learning from the time before %s", record.title, timeline.since.date())

@@ -48,6 +48,7 @@ def real_side(data: Any, setting: str, options: DataConfig) -> Given:
     if undated := _undated(data, setting, []):
         return undated
     joint = _as_joint(data) or read_joint(data, options)
+    Calendar.of(options).check(joint.hours)
     records = tuple(record.fill_gaps(options.fill_hours) for record in joint.records)
     days = [Days.of(record, options) for record in records]
     return Given([Samples.of_days(each[each.scorable]) for each in days], joint.columns, records=records)
@@ -76,6 +77,7 @@ def _as_joint(data: object) -> JointRecord | None:
 
 def _whole_days(member: Record, calendar: Calendar) -> Samples:
     days = by_day(member.values).dropna()
+    calendar.check(days.index)
     return Samples(days.to_numpy(), calendar.labels(days.index), day_numbers(days.index), dated=True)
 
 

@@ -48,6 +48,7 @@ class Filling:
         self.network = network if isinstance(network, Network) else read_network(site, network, options)
         check_whole("members", members, 1, MAX_ROWS // len(self.network.site))
         self._calendar = Calendar.of(options)
+        self._calendar.check(self.network.site.index)
         self._floor, self._decimals = site.floor, site.decimals
         self.rebuilder = Rebuilder(Predictors(self.network.stations, self._calendar), self.network.site.to_numpy())
         self.explained = self.rebuilder.relation.explained()

@@ -9,6 +9,7 @@ from cgan_jax.config import Config, load_config
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.filling.filling import Filling
 from cgan_jax.readers.reading import ReadingFlags, Source, read_joint
+from cgan_jax.records.calendar import Calendar
 from cgan_jax.records.days import check_trainable, days_of
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import Record
@@ -21,15 +22,18 @@ log = logging.getLogger("cgan_jax")
 
 def read_with_recipe(data: Data, config: Recipe, overrides: Mapping[str, Any] | None) -> tuple[JointRecord, Config]:
     record = as_record(data, load_config(config).override(overrides or {}))
-    return record, recipe_for(record, config, overrides)
+    settings = recipe_for(record, config, overrides)
+    if config is None and settings.model.method == "hourly":
+        log.info("The recipe is %s.", HOURLY)
+    return record, settings
 
 
 def recipe_for(data: JointRecord, config: Recipe, overrides: Mapping[str, Any] | None) -> Config:
-    """Without a config, the default; or the hourly recipe, where the default cannot take the data."""
-    if config is None and (data.covariates or len(data.records) > 1):
-        config = HOURLY
-        log.info("With %s, the recipe is %s.", "covariates" if data.covariates else "several pollutants", HOURLY)
-    return load_config(config).override(overrides or {})
+    """Without a config, the default; or the hourly recipe, where the data or the method asks for it."""
+    given = load_config(config).override(overrides or {})
+    if config is None and (data.covariates or len(data.records) > 1 or given.model.method == "hourly"):
+        return load_config(HOURLY).override(overrides or {})
+    return given
 
 
 def as_record(data: Data, config: Config) -> JointRecord:
@@ -50,6 +54,7 @@ def as_joint(data: Record | JointRecord) -> JointRecord:
 def prepare(data: Record | JointRecord, config: Config, network: Source | None = None) -> JointRecord:
     """The record as it is trained on, or a refusal."""
     data = as_joint(data)
+    Calendar.of(config.data).check(data.hours)
     records = [record.as_measured() for record in data.records]
     if network is not None:
         if len(records) > 1:

@@ -30,19 +30,27 @@ class Calendar:
     def of(cls, config: DataConfig) -> "Calendar":
         return cls(config.season_start, config.hemisphere == "south", config.holidays)
 
-    def labels(self, dates: pd.DatetimeIndex) -> Int[np.ndarray, " dates"]:
-        """Each date's place in CLASSES. Dates whose holidays are not known are refused."""
-        if self.region and len(dates):
-            _check_years(self.region, dates.year.min(), dates.year.max())
-        return self._labels(dates)
+    def check(self, dates: pd.DatetimeIndex) -> None:
+        """Refuse dates whose holidays are not known. It is for new input: a stored record opens as it was trained."""
+        if not self.region or dates.empty:
+            return
+        known, first, last = _holidays(self.region, ()), dates.year.min(), dates.year.max()
+        if first < known.start_year or last > known.end_year:
+            raise UserError(
+                f"The holidays of {self.region} are known from {known.start_year} to {known.end_year}, and not in "
+                f"{first if first < known.start_year else last}. Keep to those years, or do without ",
+                Setting("data.holidays"),
+                ".",
+            )
 
     def shares(self) -> Float[np.ndarray, " classes"]:
         """Each class's share of the 28 years after which weekdays and leap days repeat."""
         first = max(2001, _holidays(self.region, ()).start_year) if self.region else 2001
-        labels = self._labels(pd.date_range(f"{first}-01-01", f"{first + 27}-12-31"))
+        labels = self.labels(pd.date_range(f"{first}-01-01", f"{first + 27}-12-31"))
         return np.bincount(labels, minlength=len(CLASSES)) / len(labels)
 
-    def _labels(self, dates: pd.DatetimeIndex) -> Int[np.ndarray, " dates"]:
+    def labels(self, dates: pd.DatetimeIndex) -> Int[np.ndarray, " dates"]:
+        """Each date's place in CLASSES."""
         month = dates.month - (dates.day < self.season_start)
         season = (month % 12 // 3 + 2 * self.southern) % 4
         return np.asarray(2 * season + self._working(dates), int)
@@ -66,17 +74,6 @@ def _holidays(region: str, years: Iterable[int]) -> holidays.HolidayBase:
         known = listing([whole.country, *(f"{whole.country}-{name}" for name in whole.subdivisions)])
         raise UserError(f"No holidays are known for {region}. Choose from {known}.")
     return holidays.country_holidays(whole.country, subdiv=parts[key(part[0])] if part else None, years=years)
-
-
-def _check_years(region: str, first: int, last: int) -> None:
-    known = _holidays(region, ())
-    if first < known.start_year or last > known.end_year:
-        raise UserError(
-            f"The holidays of {region} are known from {known.start_year} to {known.end_year}, and not in "
-            f"{first if first < known.start_year else last}. Keep to those years, or do without ",
-            Setting("data.holidays"),
-            ".",
-        )
 
 
 def week_numbers(dates: pd.DatetimeIndex) -> np.ndarray:

@@ -165,19 +165,22 @@ class Model(Runs):
             return tables.Table(self._single_days(seed, run, **given), [])
         if {"start", "end"} <= set(given) and not {"days", "season", "day_type"} & set(given):
             return self._dated(seed, run, **given)
-        raise UserError(
-            *("Give either ", Setting("days"), " (with ", Setting("season"), ", ", Setting("day_type"), "), or "),
-            *(
-                Setting("start"),
-                " and ",
-                Setting("end"),
-                " (with ",
-                Setting("members"),
-                ", ",
-                Setting("level_of"),
-                ").",
-            ),
+        if "days" in given and "covariate_file" in given:
+            raise UserError(
+                Setting("covariate_file"), " needs dates. Give ", Setting("start"), " and ", Setting("end"), "."
+            )
+        single = (Setting("days"), " (with ", Setting("season"), ", ", Setting("day_type"), ")")
+        dated = (
+            Setting("start"),
+            " and ",
+            Setting("end"),
+            " (with ",
+            Setting("members"),
+            ", ",
+            Setting("level_of"),
+            ")",
         )
+        raise UserError("Give either ", *single, ", or ", *dated, ".")
 
     def risk(self, members: int = 200, **options: Unpack[RiskOptions]) -> Risk:
         """The chance that a year breaks each limit. `cgan_jax.limits.risk.risk_of` explains the parameters."""
@@ -268,6 +271,7 @@ class Model(Runs):
         if len(dates) > MAX_SPAN_DAYS:
             raise UserError(f"{start} to {end} is longer than the limit of 200 years. Ask for more members instead.")
         check_whole("members", members, 1, min(100_000, MAX_DAYS // len(dates) // len(self.records)))
+        self.calendar.check(dates[~dates.isin(self.data.hours)])
         weather = scenario.of_dates(self.facts, dates, covariate_file)
         series = self._series(SeriesRequest(dates, members, level_of, seed, weather.tables), run)
         follows_weather = weather.is_complete and dates[-1] <= self.last_day and level_of is None

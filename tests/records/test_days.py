@@ -38,7 +38,7 @@ def test_the_class_of_a_date(calendar, date, name):
 )
 def test_holidays_that_are_not_known_are_refused(region, message):
     with pytest.raises(UserError, match=message):
-        Calendar(region=region).labels(pd.date_range("2007-12-01", "2008-02-01"))
+        Calendar(region=region).check(pd.date_range("2007-12-01", "2008-02-01"))
 
 
 def test_the_classes_shares_come_from_years_whose_holidays_are_known():

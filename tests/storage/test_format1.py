@@ -70,3 +70,12 @@ def test_a_stored_config_never_takes_todays_default_for_a_field_that_it_lacks(tm
     path.write_text(path.read_text().replace('"whiten": true,', ""))
     with pytest.raises(cgan_jax.UserError, match=r"config\.json is missing or damaged"):
         cgan_jax.load(tmp_path)
+
+
+def test_a_stored_record_from_years_without_known_holidays_opens_though_a_new_one_is_refused(tmp_path):
+    path = unpacked("finished", tmp_path) / "config.json"
+    path.write_text(path.read_text().replace('"holidays": null', '"holidays": "GW"'))  # known from 2023
+    model = cgan_jax.load(tmp_path)
+    assert len(model.sample(start="2018-01-01", end="2018-01-02")) == 48
+    with pytest.raises(cgan_jax.UserError, match="not in 2017"):
+        prepare(model.data, model.config)
