@@ -16,6 +16,7 @@ from cgan_jax.studies.slurm import Slurm
 from cgan_jax.training.plan import local_chunk
 from cgan_jax.training.progress import Callback
 
+MAX_RUNS = 20_000
 log = logging.getLogger("cgan_jax")
 
 

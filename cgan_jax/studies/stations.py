@@ -19,12 +19,11 @@ from cgan_jax.readers.reading import Source, read_everything, read_joint
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import Record
 from cgan_jax.storage.workdir import Workdir
-from cgan_jax.studies.batch import check_is_parent, train_and_score
+from cgan_jax.studies.batch import MAX_RUNS, check_is_parent, train_and_score
 from cgan_jax.studies.slurm import Slurm
 from cgan_jax.studies.variants import run_scores
 from cgan_jax.training.progress import Callback
 
-MAX_RUNS = 20_000
 log = logging.getLogger("cgan_jax")
 
 

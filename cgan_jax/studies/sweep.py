@@ -3,25 +3,25 @@
 import itertools
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from cgan_jax.config import Config
+from cgan_jax.config import Config, GivenClass
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.fitting.jobs import Claim, checked_job
-from cgan_jax.fitting.preparing import Data, Recipe, prepare, read_with_recipe
+from cgan_jax.fitting.preparing import Data, Recipe, prepare, read_with_recipe, recipe_for
 from cgan_jax.readers.reading import READING_FIELDS
 from cgan_jax.storage.workdir import Workdir
-from cgan_jax.studies.batch import check_is_parent, train_and_score
+from cgan_jax.studies.batch import MAX_RUNS, check_is_parent, train_and_score
 from cgan_jax.studies.slurm import Slurm
 from cgan_jax.studies.variants import run_scores
 from cgan_jax.training.progress import Callback
 
-MAX_VARIANTS, MAX_RUNS = 200, 20_000
+MAX_VARIANTS = 200
 # Variants must share their record and their held-out weeks, or they could not be compared.
 FIXED = READING_FIELDS | {"data.folds", "train.runs", "train.chunk"}
 log = logging.getLogger("cgan_jax")
@@ -52,7 +52,7 @@ def study(
         A row of settings and scores for each run.
     """
     record, base = read_with_recipe(data, config, overrides)
-    variants = _variants(base, vary)
+    variants = _variants(base, vary, lambda values: recipe_for(record, config, {**(overrides or {}), **values}))
     check_is_parent(Path(workdir))
     log.info("%d runs: %d variants by %d seeds", len(variants) * base.train.runs, len(variants), base.train.runs)
     one_of_each = {each.data: each for each in variants.values()}
@@ -69,14 +69,19 @@ def study(
     return pd.concat(rows, ignore_index=True)
 
 
-def _variants(base: Config, vary: Mapping[str, Sequence[Any]]) -> dict[str, Config]:
+def _variants(
+    base: Config, vary: Mapping[str, Sequence[Any]], config_with: Callable[[dict[str, Any]], Config]
+) -> dict[str, Config]:
     """Named by their values, so that 1e-4 and 0.0001 are one."""
     if not vary:
         raise UserError("A study needs something to vary. Give ", Setting("vary"), " a field with a list of values.")
     for field, values in vary.items():
         base.override({field: base.flat().get(field)})  # refuses an unknown field
-        if isinstance(values, str) or not len(values) or "" in list(values):
+        if isinstance(values, str) or not isinstance(values, Sized) or not len(values) or "" in list(values):
             raise UserError("In ", Setting("vary"), f", {field} needs a list of values with none empty.")
+        classes = {value for value in values if isinstance(value, type)}
+        if len(set(map(GivenClass.of, classes))) < len(classes):
+            raise UserError("In ", Setting("vary"), f", {field} has two classes of one name. Give each its own.")
         if field in FIXED:
             raise UserError(f"{field} must be the same for all variants. Set it with ", Setting(field), ".")
     count = math.prod(map(len, vary.values()))
@@ -85,5 +90,5 @@ def _variants(base: Config, vary: Mapping[str, Sequence[Any]]) -> dict[str, Conf
             f"{count:,} variants by {base.train.runs:,} seeds are past the limit of {MAX_VARIANTS} variants and "
             f"{MAX_RUNS:,} runs. Split the study."
         )
-    configs = [base.override(dict(zip(vary, values, strict=True))) for values in itertools.product(*vary.values())]
+    configs = [config_with(dict(zip(vary, values, strict=True))) for values in itertools.product(*vary.values())]
     return {",".join(f"{field}={each.flat()[field]}" for field in sorted(vary)): each for each in configs}

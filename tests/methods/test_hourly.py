@@ -13,7 +13,7 @@ from stations import hourly, record_of, same_runs, weather
 import cgan_jax
 from cgan_jax.config import load_config
 from cgan_jax.errors import UserError
-from cgan_jax.fitting.preparing import prepare
+from cgan_jax.fitting.preparing import as_joint, prepare, recipe_for
 from cgan_jax.methods.building import method_of
 from cgan_jax.methods.hourly.network import Mixture, Noise
 from cgan_jax.pipeline import train
@@ -217,3 +217,9 @@ def test_all_members_and_each_runs_borrow_the_records_years_evenly(runs, years):
     borrowed = Timeline(Facts(data, CONFIG)).turns(np.arange(runs * years), runs) % years
     assert sorted(borrowed[:years]) == list(range(years))
     assert all(sorted(borrowed[run::runs]) == list(range(years)) for run in range(runs))
+
+
+def test_the_hourly_method_brings_its_own_recipe_unless_one_is_given():
+    record, asked = as_joint(record_of(hourly(100))), {"model.method": "hourly"}
+    assert recipe_for(record, None, asked) == load_config("configs/hourly.py")
+    assert recipe_for(record, "configs/default.py", asked) == load_config().override(asked)

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from collections import namedtuple
 from pathlib import Path
 
 import flax.linen as nn
@@ -112,6 +113,37 @@ class NoFigures(cgan_jax.Method):
     step = sample = init
 
 
+class Mean(cgan_jax.Method):
+    State = namedtuple("State", ["weights", "other"])
+
+    def init(self, key, batch, rates):
+        return self.State({"mean": batch.sample[0]}, jnp.zeros(()))
+
+    def step(self, state, key, batch, rates):
+        return state._replace(weights={"mean": batch.sample.mean(0)}), {}
+
+    def sample(self, weights, key, condition):
+        return weights["mean"] + 0 * condition[:, :1]
+
+
+class KeepsAKey(Mean):
+    def init(self, key, batch, rates):
+        return super().init(key, batch, rates)._replace(other=key)
+
+
+class Unwatched(Mean):
+    def watch(self, weights, run):
+        return {}
+
+
+class ByTheHour(Mean):
+    span = "hour"
+
+
+class Unfinished(cgan_jax.Method):
+    init, step = Mean.init, Mean.step
+
+
 def test_classes_from_a_notebook_are_the_ones_that_train(tmp_path):
     model = trained(tmp_path, HOURS, {"model.discriminator": Linear, "model.loss": Constant, "model.penalty": None})
     assert set(zip(model.history["loss_g"], model.history["loss_d"], strict=True)) == {(5, 7)}
@@ -128,6 +160,10 @@ def test_classes_from_a_notebook_are_the_ones_that_train(tmp_path):
         ("discriminator", NeedsDepth, "cannot be built.*depth"),
         ("loss", Linear, "discriminator.real, fake. and generator"),
         ("method", NoFigures, "a state whose `weights`"),
+        ("method", KeepsAKey, "keeps key<.*> in its state"),
+        ("method", Unwatched, "super...watch"),
+        ("method", ByTheHour, "whole days"),
+        ("method", Unfinished, "must define sample"),
     ],
 )
 def test_a_part_that_does_not_fit_is_refused_before_anything_is_written(tmp_path, field, part, message):
@@ -135,6 +171,15 @@ def test_a_part_that_does_not_fit_is_refused_before_anything_is_written(tmp_path
         trained(tmp_path, HOURS, {f"model.{field}": part})
     assert refusal.value.settings == [f"model.{field}"]
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [(Linear, "a list of values"), ([Linear, type("Linear", (Linear,), {"__module__": __name__})], "one name")],
+)
+def test_a_study_needs_a_list_of_classes_that_can_be_told_apart(tmp_path, values, message):
+    with pytest.raises(UserError, match=message):
+        cgan_jax.study(record_of(HOURS), vary={"model.discriminator": values}, workdir=tmp_path)
 
 
 def test_the_example_method_gets_resume_scores_and_a_comparison(tmp_path, monkeypatch):
