@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float
 
 from cgan_jax.methods.run import AnyArray
 
-LAGS = (1, 2, 3, 4, 6, 23, 24)
+LAGS = (1, 2, 3, 4, 6, 8, 10, 12, 14, 23, 24)  # the middle ones let an evening know its morning
 MEAN_HOURS = np.array([6, 24, 72, 240])
 ROUGHNESS_HOURS = 12
 STEP_GAIN = 3.0  # steps are smaller than levels
