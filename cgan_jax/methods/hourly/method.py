@@ -18,7 +18,8 @@ from cgan_jax.methods.run import Batch, Params, Rates, Run
 from cgan_jax.records.days import held_out_fold, hour_folds
 from cgan_jax.records.joint import JointRecord
 
-WEIGHT_DECAY = 0.3
+# With covariates a network can learn to recognise dates, and give too narrow a range, so it is held tighter.
+WEIGHT_DECAY, CONDITIONED_WEIGHT_DECAY = 0.1, 0.3
 
 
 class HourlyState(NamedTuple):
@@ -43,12 +44,12 @@ class Hourly(Method):
     def init(self, key: Array, batch: Batch, rates: Rates) -> HourlyState:
         condition = Condition.from_matrix(batch.condition, self.pollutants)
         weights = self.network.init(key, condition, jnp.zeros((len(batch.sample), 4, self.pollutants)))
-        return HourlyState(weights, _optimiser(rates).init(weights), weights)
+        return HourlyState(weights, _optimiser(rates, condition).init(weights), weights)
 
     def step(self, state: HourlyState, key: Array, batch: Batch, rates: Rates) -> tuple[HourlyState, Figures]:
         condition = Condition.from_matrix(batch.condition, self.pollutants).disturbed(key)
         loss, gradient = jax.value_and_grad(self.network.apply)(state.latest, condition, batch.sample)
-        updates, moments = _optimiser(rates).update(gradient, state.moments, state.latest)
+        updates, moments = _optimiser(rates, condition).update(gradient, state.moments, state.latest)
         latest = optax.apply_updates(state.latest, updates)
         return HourlyState(latest, moments, rates.averaged(state.weights, latest, moments[0].count)), {"loss": loss}
 
@@ -72,5 +73,6 @@ class Hourly(Method):
         return {}
 
 
-def _optimiser(rates: Rates) -> optax.GradientTransformation:
-    return optax.adamw(rates.rate_at, rates.beta1, rates.beta2, weight_decay=WEIGHT_DECAY)
+def _optimiser(rates: Rates, condition: Condition) -> optax.GradientTransformation:
+    weight_decay = CONDITIONED_WEIGHT_DECAY if condition.weather.size else WEIGHT_DECAY
+    return optax.adamw(rates.rate_at, rates.beta1, rates.beta2, weight_decay=weight_decay)
