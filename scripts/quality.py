@@ -21,7 +21,8 @@ from cgan_jax.pipeline import train
 from cgan_jax.storage.exports import write_table
 from cgan_jax.storage.files import write_file
 
-RECIPES = {"gan": "configs/default.py", "hourly": "configs/hourly.py"}
+HOURLY = load_config("configs/hourly.py")
+RECIPES = {"gan": load_config(), "hourly": HOURLY, "hourly-all": HOURLY.override({"data.folds": 0})}
 MADRID = {"4": ["no2"], "17": ["no2"], "56": ["no2"], "18": ["o3"], "8": ["no2", "o3", "pm2.5"]}
 PEERS = {"days": ("copula", "auc"), "weather": ("boosted", "r2")}
 
@@ -38,8 +39,8 @@ class Trial(NamedTuple):
 
 SINGLE = ("madrid-4", "madrid-17", "madrid-56", "marylebone-no2", "dongsi-pm2.5", "madrid-18")
 TRIALS = [
-    *(Trial("days", record, method) for method in reversed(RECIPES) for record in SINGLE),
-    *(Trial("years", "madrid-4", method) for method in RECIPES),
+    *(Trial("days", record, method) for method in RECIPES for record in SINGLE),
+    *(Trial("years", "madrid-4", method) for method in ("gan", "hourly")),
     *(Trial("joint", record, "hourly") for record in ("dongsi-three", "madrid-8")),
     *(Trial("weather", record, "hourly") for record in ("dongsi", "marylebone", "cambridge", "madrid")),
 ]
@@ -73,7 +74,7 @@ def judge(trial: Trial, shared: Path, records: Path, folder: Path) -> str:
         data = cgan_jax.read(source, pollutant="no2", covariates=list(whole)[1:], covariate_file=weather)
     else:
         data = cgan_jax.read(source, pollutant=list(whole))
-    config = load_config(RECIPES[trial.method])
+    config = RECIPES[trial.method]
     model = train(prepare(data, config), config, folder / "workdir")
     dates = {"start": f"{whole.index[0]:%Y-%m-%d}", "end": f"{whole.index[-1]:%Y-%m-%d}"}
     write_table(folder / "synthetic.csv", [model.sample(start=dates["start"], end=dates["end"], members=20)])
