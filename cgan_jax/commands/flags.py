@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
-from absl.flags import argparse_flags
+from absl.flags import FLAGS, argparse_flags
 
 from cgan_jax.config import FIELDS, Config, load_config
 from cgan_jax.errors import Setting, UserError, suggestion
@@ -74,6 +74,7 @@ def config_of(args: argparse.Namespace) -> Config:
 
 def parse(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> argparse.Namespace:
     args, unknown = parser.parse_known_intermixed_args(arguments)
+    FLAGS.mark_as_parsed()  # since Python 3.12.8, that call goes round the method in which absl does so
     for word in unknown:
         flag = word.partition("=")[0]
         if flag.startswith("--config.") and "config" in args:
