@@ -132,7 +132,7 @@ def digest(*series: pd.Series) -> str:
 def bridge(hours: pd.Series, longest: int) -> pd.Series:
     """Bridge each gap of up to `longest` hours with a straight line."""
     missing = hours.isna()
-    length = missing.groupby((~missing).cumsum()).transform("sum")
+    length = missing.groupby((~missing).to_numpy().cumsum()).transform("sum")
     return hours.where(length > longest, hours.interpolate(limit_area="inside"))
 
 

@@ -14,7 +14,7 @@ class TensorBoard:
     """A callback that writes each seed's curves.
 
     Args:
-        folder: Gets `NAME/seed-K` for each run. Watch it with `tensorboard --logdir FOLDER`.
+        folder: Gets `NAME/seed-K` for each run. Point TensorBoard at it.
     """
 
     def __init__(self, folder: str | PathLike[str]) -> None:

@@ -128,7 +128,7 @@ def test_energy_distance_agrees_with_scoringrules_and_scipy():
 
     def score(observed, members):  # E|X - y| - E|X - X'| / 2
         ensemble = np.broadcast_to(members, (len(observed), *members.shape))
-        return scoringrules.es_ensemble(observed, ensemble, estimator="fair", backend="numpy").mean()
+        return scoringrules.es_ensemble(observed, ensemble, estimator="fair").mean()
 
     def own(days):  # E|X - X'| / 2
         return np.mean([score(days[[k]], np.delete(days, k, 0)) for k in range(len(days))])

@@ -26,7 +26,7 @@ def test_members_that_are_too_narrow_or_blind_to_the_covariates_are_caught():
 
 def test_crps_agrees_with_scoringrules():
     members, truth = np.array(MEMBERS)[:, 0], TRUTH[0]
-    expected = scoringrules.crps_ensemble(truth, members.T, estimator="fair", backend="numpy").mean()
+    expected = scoringrules.crps_ensemble(truth, members.T, estimator="fair").mean()
     assert skill.crps(members, truth) == pytest.approx(expected)
 
 

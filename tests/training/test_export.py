@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 import jax
+import jax.export
 import numpy as np
 import pytest
 from stations import hourly, record_of
