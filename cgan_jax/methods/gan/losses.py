@@ -26,15 +26,27 @@ class Loss(NamedTuple):
     generator: Callable[[Array, Array], Array]
 
 
+# These have names, since a lambda would reach a cluster's job as a copy, and no longer count as built in.
+def _bce_discriminator(real: Array, fake: Array) -> Array:
+    """Binary cross-entropy, since -log(sigmoid(x)) = softplus(-x)."""
+    return softplus(-real).mean() + softplus(fake).mean()
+
+
+def _bce_generator(real: Array, fake: Array) -> Array:
+    """The non-saturating form."""
+    return softplus(-fake).mean()
+
+
+def _relativistic_discriminator(real: Array, fake: Array) -> Array:
+    """Each fake day is ranked against a real day of its class (Huang et al., 2024)."""
+    return softplus(fake - real).mean()
+
+
+def _relativistic_generator(real: Array, fake: Array) -> Array:
+    return softplus(real - fake).mean()
+
+
 LOSSES = {
-    # Binary cross-entropy, since -log(sigmoid(x)) = softplus(-x). The generator's is the non-saturating form.
-    "bce": Loss(
-        discriminator=lambda real, fake: softplus(-real).mean() + softplus(fake).mean(),
-        generator=lambda real, fake: softplus(-fake).mean(),
-    ),
-    # Each fake day is ranked against a real day of its class (Huang et al., 2024).
-    "relativistic": Loss(
-        discriminator=lambda real, fake: softplus(fake - real).mean(),
-        generator=lambda real, fake: softplus(real - fake).mean(),
-    ),
+    "bce": Loss(_bce_discriminator, _bce_generator),
+    "relativistic": Loss(_relativistic_discriminator, _relativistic_generator),
 }
