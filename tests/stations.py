@@ -41,7 +41,8 @@ def trained(folder, hours, overrides=(), config=None, **facts):
 
 
 def same_runs(a, b):
+    """Weights and calibration bit for bit. Under jax 0.7, the last bit of a watched mean depends on the batch."""
     pairs = [(x.to_arrays(), y.to_arrays()) for x, y in zip(a, b, strict=True)]
-    for x, y in pairs:
-        x["history"], y["history"] = x["history"][:, :-1], y["history"][:, :-1]  # the last column is time
-    return bool(pairs) and all(np.array_equal(x[name], y[name]) for x, y in pairs for name in x)
+    curves = [(x.pop("history")[:, :-1], y.pop("history")[:, :-1]) for x, y in pairs]  # the last column is time
+    same_curves = all(x.shape == y.shape and np.allclose(x, y, rtol=5e-7, atol=0) for x, y in curves)
+    return bool(pairs) and same_curves and all(np.array_equal(x[name], y[name]) for x, y in pairs for name in x)
