@@ -122,7 +122,8 @@ class _Melter:
         first = self.selection.values.first_hour
         if first is None:
             return np.zeros(1, "m8[h]")
-        return np.arange(24, dtype="m8[h]") + (0 if self.header.layout.stamp == "start" else first)
+        hours = np.arange(24) + (0 if self.header.layout.stamp == "start" else first)
+        return hours.astype("m8[h]")
 
     def _parse(self, batch: Batch, columns: list[int]) -> tuple[Cells, Stamps]:
         text = as_one_column([batch.cells(column) for column in columns], self.header.layout.first_month)
@@ -154,7 +155,10 @@ class _Melter:
         if ends and len(self.sheet.time_columns) == 1 and self.selection.values.first_hour is None:
             text, end = self._parse(batch, ends[:1])
             lengths = end.time - stamps.time
-            if len(text.texts) > len(np.unique(stamps.time)) / 48 + 1 and (lengths > np.timedelta64(0)).mean() > 0.5:
+            if (
+                len(text.texts) > len(np.unique(stamps.time)) / 48 + 1
+                and (lengths > np.timedelta64(0, "s")).mean() > 0.5
+            ):
                 self.has_end_times = True
                 found |= lengths > LONGEST_HOUR
         return found
