@@ -21,7 +21,7 @@ from cgan_jax.training.devices import compiler_options
 
 PAPER, LAYERS = load_config("configs/no2.py"), ("first", "second", "last")
 
-enable_x64 = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64  # it moved in jax 0.8
+enable_x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64  # it moved in jax 0.8
 
 
 @pytest.fixture
