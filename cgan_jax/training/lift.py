@@ -28,17 +28,21 @@ class Placement(NamedTuple):
         vectorised = batching == "vmap" or (batching == "auto" and used[0].platform != "cpu")
         return cls(Mesh(np.array(used), ("runs",)), each * len(used), vectorised)
 
+    def _sharding(self, spec: PartitionSpec) -> NamedSharding | None:
+        """One device does without the mesh, on which Colab's jax 0.7 cannot vectorise a convolution."""
+        return NamedSharding(self.mesh, spec) if self.mesh.size > 1 else None
+
     def stack(self, trees: Sequence[Any]) -> Any:
         padded = [*trees, *[trees[-1]] * (self.slots - len(trees))]
-        return jax.device_put(jax.tree.map(lambda *leaves: np.stack(leaves), *padded), NamedSharding(self.mesh, RUNS))
+        return jax.device_put(jax.tree.map(lambda *leaves: np.stack(leaves), *padded), self._sharding(RUNS))
 
     def stacked_shapes(self, tree: Any) -> Any:
         """The shapes that `stack` would give, without the memory."""
-        sharding = NamedSharding(self.mesh, RUNS)
+        sharding = self._sharding(RUNS)
         return jax.tree.map(lambda x: jax.ShapeDtypeStruct((self.slots, *x.shape), x.dtype, sharding=sharding), tree)
 
     def share(self, tree: Any) -> Any:
-        return jax.device_put(tree, NamedSharding(self.mesh, SHARED))
+        return jax.device_put(tree, self._sharding(SHARED))
 
     def lift(self, one: Callable[[Any, Any, Any], Any], stays_finite: bool) -> Any:
         """`one(shared, run, state)` for stacked runs and states, ready to compile. The states are donated."""
@@ -52,7 +56,7 @@ class Placement(NamedTuple):
 
         many = jax.shard_map(on_device, mesh=self.mesh, in_specs=(SHARED, RUNS, RUNS), out_specs=RUNS, check_vma=False)
         options = compiler_options(self.mesh.devices[0].platform, stays_finite)
-        return jax.jit(many, donate_argnums=2, compiler_options=options)
+        return jax.jit(many if self.mesh.size > 1 else on_device, donate_argnums=2, compiler_options=options)
 
 
 def unstack(tree: Any, count: int) -> list[Any]:

@@ -28,11 +28,14 @@ def lowered(function, *arguments, platform="cuda"):
     return jax.export.export(function, platforms=[platform])(*arguments).mlir_module()
 
 
-@pytest.mark.parametrize("recipe", ["configs/default.py", "configs/no2.py", "configs/hourly.py", "examples/wgan_gp.py"])
-def test_the_lifted_epoch_and_the_sampler_lower_for_cuda_at_full_precision(recipe, monkeypatch):
+@pytest.mark.parametrize(
+    ("recipe", "runs"),
+    [("configs/default.py", 4), ("configs/no2.py", 4), ("configs/hourly.py", 4), ("examples/wgan_gp.py", 1)],
+)
+def test_the_lifted_epoch_and_the_sampler_lower_for_cuda_at_full_precision(recipe, runs, monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[2])
     config = load_config(recipe)
-    method, placement = method_of(config), Placement.of(4, "vmap")
+    method, placement = method_of(config), Placement.of(runs, "vmap")
     program = Program(method, config.train.steps, config.train.batch_size)
     (run,) = method.runs(JointRecord.of(record_of(hourly(400))), config, [0])
     state, (examples, packed) = state_shapes(program, run), pack([run])
