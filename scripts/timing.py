@@ -70,7 +70,7 @@ def main(madrid: Path, against: str | None, rounds: int, only: str | None) -> No
                         print(rows[-1], file=sys.stderr)
     table = pd.DataFrame(rows).pivot_table(["seconds", "GB"], "command", "version", "median", sort=False)
     if against:
-        table["ratio"] = table["seconds", "now"] / table["seconds", "other"]
+        table["seconds", "ratio"] = table["seconds", "now"] / table["seconds", "other"]
     print(table.round(2).to_string())
 
 
