@@ -1,0 +1,70 @@
+"""Where the manual repeats the code, they agree."""
+
+import ast
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import cgan_jax
+from cgan_jax.config import FIELDS, load_config
+
+ROOT = Path(__file__).parents[1]
+
+
+def page(name):
+    return (ROOT / name).read_text("utf-8")
+
+
+def test_every_field_is_listed_with_its_value_in_each_recipe():
+    text = page("docs/configuration.md")
+    assert set(re.findall(r"`((?:data|model|train)\.\w+)`", text)) == set(FIELDS)
+    rows = re.findall(r"(?m)^\| `(\w+\.\w+)` \| (\S+) \| (\S+) \| (\S+) \|", text)
+    assert {row[0] for row in rows} == {name for name, field in FIELDS.items() if "help" not in field.metadata}
+    for column, recipe in enumerate(("default", "no2", "hourly"), 1):
+        listed = cgan_jax.Config().override({row[0]: row[column] for row in rows})
+        assert listed == load_config(f"configs/{recipe}.py")
+
+
+def test_the_layers_are_those_of_the_contract():
+    rows = re.findall(r"(?m)^\| (`.*?`) \|", page("docs/architecture.md").partition("\n## ")[0])
+    layers = tomllib.loads(page("pyproject.toml"))["tool"]["importlinter"]["contracts"][0]["layers"]
+    assert [re.findall(r"\w+", row) for row in rows] == [re.findall(r"\w+", layer) for layer in reversed(layers)]
+
+
+def test_every_public_name_is_listed_and_has_a_docstring():
+    for name in cgan_jax.__all__:
+        assert re.search(rf"[`.]{name}\b", page("docs/python.md")), name
+        assert getattr(cgan_jax, name).__doc__, name
+
+
+def test_every_package_is_shipped():
+    folders = {".".join(path.parent.relative_to(ROOT).parts) for path in (ROOT / "cgan_jax").rglob("__init__.py")}
+    assert set(tomllib.loads(page("pyproject.toml"))["tool"]["setuptools"]["packages"]) == folders | {
+        "cgan_jax.configs"
+    }
+
+
+def test_the_oldest_versions_tested_are_the_lower_bounds():
+    bounds = tomllib.loads(page("pyproject.toml"))["project"]["dependencies"]
+    assert {line.replace("==", ">=") for line in page(".github/oldest.txt").splitlines()[1:]} <= set(bounds)
+
+
+@pytest.mark.parametrize(
+    "source", [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(source):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", source.read_text("utf-8")):
+        target = source.parent / file if file else source
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_only_the_commands_spell_a_flag():
+    library = set((ROOT / "cgan_jax").rglob("*.py")) - {ROOT / "cgan_jax/main.py", *ROOT.glob("cgan_jax/commands/*")}
+    for path in library:
+        texts = [node.value for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.Constant)]
+        assert not [text for text in texts if isinstance(text, str) and re.search(r"(?<!\w)--[a-z]{2}", text)], path
