@@ -15,12 +15,14 @@ def workdir(tmp_path_factory):
 
 
 def test_risk_as_json_and_as_a_table(workdir, output, tmp_path):
-    result = json.loads(output("risk", workdir, "--members=10", "--limit=year:500", "--json"))
-    assert result["limits"][-1]["chance"] == "none of 10"
-    assert result["real"][-2]["value"] == pytest.approx(1.9125 * hourly(400)["2021"].mean())
+    result = json.loads(output("risk", workdir, "--members=64", "--limit=year:500", "--json"))
+    assert result["limits"][-1]["chance"] == "none of 64"
+    hours = 1.9125 * hourly(400)
+    assert result["real"][-2]["value"] == pytest.approx(hours["2021"].mean())
     [level] = re.findall(r"([\d.]+) \(µg", result["level"])
     assert level == f"{result['limits'][-1]['expected']:.1f}"
-    assert float(level) == pytest.approx(result["real"][-2]["value"], rel=0.05)
+    seasons = hours.groupby(hours.index.month % 12 // 3).mean()  # the record has two winters, and a year has one
+    assert float(level) == pytest.approx(seasons.mean(), rel=0.03)
     assert all(Path(result[name]).exists() for name in ("figure", "page", "table"))
     text = output("risk", workdir, "--members=10", "--scale=0.5", f"--out={tmp_path}")
     assert re.search(r"(?s)incomplete.*with every hour 50% lower.*not a forecast", text)
