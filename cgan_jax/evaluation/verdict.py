@@ -41,7 +41,7 @@ USES = {
     "studying daily profiles and how much days differ": ["spread", "correlation"],
     "studying high hours, up to the 99th percentile": ["p99"],
     "training a simple forecaster": ["forecast"],
-    NEW: ["novelty", "copied"],
+    NEW: ["auc", "novelty", "copied"],
     SERIES: ["persistence", "midnight", "spells"],
     JOINT: ["dependence", "joint_auc"],
     "giving a range for hours whose covariates are known": ["r2", "cover", "cover_day"],
@@ -88,7 +88,8 @@ def verdict(scores: pd.DataFrame) -> Verdict:
     tested = {use: names for use, names in USES.items() if ours.loc[names, "mean"].notna().any()}
     uses = {use: min(metrics[name] for name in names) for use, names in tested.items()}
     copies = Copies.of(own_rows)
-    if copies.too_many:
+    original = Support.OUTSIDE if copies.too_many else min(metrics["novelty"], metrics["copied"])
+    if original == Support.OUTSIDE:
         uses[NEW] = Support.OUTSIDE
     if (own_rows["above"] - own_rows["real_above"]).mean() > MAX_EXTRA_BREAKS:
         uses[JOINT] = Support.OUTSIDE
@@ -98,15 +99,15 @@ def verdict(scores: pd.DataFrame) -> Verdict:
         if failed := [f"{name} {ours.loc[name, 'mean']:.2f}" for name in USES[use] if metrics[name] == Support.OUTSIDE]:
             flaws.append(f"{sentence} ({', '.join(failed)}).")
     likeness = f"Single days score {_auc_figures(ours.loc['auc'])}." if flaws else _likeness(ours.loc["auc"])
-    headline = " ".join([*flaws, likeness, _originality(copies, uses.get(NEW))]).strip()
+    headline = " ".join([*flaws, likeness, _originality(copies, original)]).strip()
 
     never = ["other sites, or conditions that the record does not hold"]
     if ours.loc["r2"].isna().all():
         never.insert(0, "forecasting a particular date")
     good, unclear, bad = ([use for use in uses if uses[use] == support] for support in reversed(Support))
     remarks = [
-        _against(scores, "copula", "auc", "A Gaussian copula, a much simpler method,", uses.get(NEW)),
-        _against(scores, "boosted", "crps", "Boosted trees, given the same covariates,", uses.get(NEW)),
+        _against(scores, "copula", "auc", "A Gaussian copula, a much simpler method,", original),
+        _against(scores, "boosted", "crps", "Boosted trees, given the same covariates,", original),
         _order(own_rows),
     ]
     return Verdict(headline, _basis(scores), good, unclear, bad + never, [remark for remark in remarks if remark])
@@ -159,12 +160,12 @@ def _likeness(auc: pd.Series) -> str:
     return f"It is {how} to tell these synthetic days from real ones: {_auc_figures(auc)}."
 
 
-def _originality(copies: Copies, new: Support | None) -> str:
+def _originality(copies: Copies, original: Support) -> str:
     if copies.found:
         return f"Copies of real days: {copies.found:,} of {copies.days:,}, of which {copies.exact:,} exact."
-    if new == Support.INSIDE:
+    if original == Support.INSIDE:
         return "They are not copies."
-    if new == Support.OUTSIDE:
+    if original == Support.OUTSIDE:
         return "They lie too close to the days trained on."
     return f"None of {copies.days:,} is a plain copy." if copies.days else ""
 
@@ -181,7 +182,7 @@ def _basis(scores: pd.DataFrame) -> str:
     return basis
 
 
-def _against(scores: pd.DataFrame, source: str, metric: str, subject: str, new: Support | None) -> str:
+def _against(scores: pd.DataFrame, source: str, metric: str, subject: str, original: Support) -> str:
     """By a metric in which lower is better. Paired by fold, since both are judged on the same weeks."""
     own, other = (scores[scores["source"] == name].groupby("fold")[metric].mean() for name in ("synthetic", source))
     gaps = (other - own).dropna()
@@ -195,7 +196,7 @@ def _against(scores: pd.DataFrame, source: str, metric: str, subject: str, new: 
         return f"{subject} did not do clearly better or worse {figures}."
     if gaps.mean() < 0:
         return f"{subject} did better {figures}."
-    if new == Support.OUTSIDE:
+    if original == Support.OUTSIDE:
         return f"{subject} did worse {figures}, but copying makes that an empty win."
     return f"{subject} did worse {figures}."
 

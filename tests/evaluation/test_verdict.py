@@ -67,6 +67,12 @@ def test_days_with_wrong_profiles_or_high_hours_cannot_stand_in_for_real_ones(fa
     assert "standing in" in str(verdict(scores(**fault)).not_for)
 
 
+def test_days_that_are_new_but_unlike_real_ones_are_not_good_to_add():
+    words = verdict(scores(auc=0.88))
+    assert "not copies" in words.headline
+    assert "adding new days" in str(words.not_for)
+
+
 def test_pollutants_that_break_the_records_order_are_not_good_together():
     together = {"dependence": 0.03, "joint_auc": 0.5, "under": "nox", "real_above": 0.01}
     assert "other pollutants" in str(verdict(scores(**together, above=0.02)).good_for)
