@@ -1,5 +1,7 @@
 """Every shape of table gives the same hours, or a message that names the cause."""
 
+import gc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ import cgan_jax
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError
 from cgan_jax.readers.containers import files
+from cgan_jax.readers.containers.cells import Batch
 from cgan_jax.readers.reading import read_everything, read_stations
 from cgan_jax.readers.shapes import melting
 from cgan_jax.records.names import to_micrograms
@@ -469,3 +472,16 @@ def test_a_column_that_cannot_tell_its_decimal_mark_asks(read):
     with pytest.raises(UserError, match="decimal='comma'"):
         read(text)
     assert [read(text, decimal=mark).values.iloc[0] / HOURS.iloc[0] for mark in ("comma", "point")] == [1, 1000]
+
+
+def test_rows_are_freed_without_the_garbage_collector(tmp_path):
+    """The commands seldom collect, so a cycle would keep every batch of a large file."""
+    path = tmp_path / "hours.csv"
+    path.write_text(lines("date,no2,unit", lambda time, value: f"{time},{value},ppb"))
+    gc.collect()
+    gc.disable()
+    try:
+        assert cgan_jax.read(path).unit == "ppb"
+        assert not any(type(each) is Batch for each in gc.get_objects())
+    finally:
+        gc.enable()

@@ -1,6 +1,7 @@
 """A column of values, with its flags and units, to the cells of each channel in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,8 @@ class ColumnCells:
         asked = [places for places in column.flags if places[0] not in selection.answered]
         self.flags = [(self.header.headings[places[0]], batch.cells(*places)) for places in asked]
         self.units: list[tuple[Callable[[str], str | None], Cells]]
-        self.units = [] if column.units is None else [(self._unit_name, batch.cells(column.units))]
+        unit_name = partial(_unit_name, self.header.layout.unit_codes)  # a bound method would keep the batch in a cycle
+        self.units = [] if column.units is None else [(unit_name, batch.cells(column.units))]
         if self.width == 1:  # UK-AIR writes the unit after the flag
             self.units += [(names.concentration_unit, batch.cells(*places)) for places in column.flags]
         self.comments = [batch.cells(place) for place in self.header.columns("comment")]
@@ -88,10 +90,6 @@ class ColumnCells:
             self.inventory.log.note(f"The column {heading} has flags whose meaning is unknown ({doubtful}).")
         state[np.array([meaning is False for meaning in meanings])[cells.places]] = State.FLAGGED
 
-    def _unit_name(self, text: str) -> str | None:
-        """A number is a code, which only the network's layout can explain."""
-        return self.header.layout.unit_codes.get(text) if text.isdecimal() else names.unit_name(text)
-
     def _rows_by_unit(self, rows: np.ndarray, stated: str | None) -> dict[str | None, np.ndarray | slice]:
         for unit_in, cells in [] if stated else self.units:
             own = cells.take(rows)
@@ -123,6 +121,11 @@ class ColumnCells:
                     Setting("where", f"{heading}={_commonest(labels)}"),
                     ".",
                 )
+
+
+def _unit_name(codes: Mapping[str, str], text: str) -> str | None:
+    """A number is a code, which only the network's layout can explain."""
+    return codes.get(text) if text.isdecimal() else names.unit_name(text)
 
 
 def _check_numbers(text: Cells, numbers: Numbers, quantity: str) -> None:
