@@ -23,9 +23,9 @@ def conventions(sheet: Sheet) -> Conventions:
     footer = [cells for _, cells in sheet.remarks[-_REMARKS:]]
     prose = "\n".join(" ".join(filter(None, cells)) for cells in [*header.titles, *footer])
 
-    said = re.findall(rf"({_CLOCK})", heading.lower())
+    said = re.findall(rf"({_CLOCK})", _plain_offsets(heading))
     said += re.findall(
-        rf"(?m)(?:\b(?:times?|data|clock|(?:time)?zone)(?: are| is| in| given)*:? +|^)({_CLOCK})", prose.lower()
+        rf"(?m)(?:\b(?:times?|data|clock|(?:time)?zone)(?: are| is| in| given)*:? +|^)({_CLOCK})", _plain_offsets(prose)
     )
     stated = _offset_in_seconds(header.titles) or next(map(clock_name, filter(is_clock, said)), None)
     abbreviations = set(re.findall(r"\b[A-Z]{3,4}\b", f"{heading}\n{_without_times(prose)}".replace("_", " ")))
@@ -77,6 +77,12 @@ def _sentences_below(sheet: Sheet) -> list[list[str]]:
 def _clauses(titles: list[list[str]]) -> list[str]:
     clauses = [clause for row in titles for clause in re.split(r"\bexcept\b|;", " ".join(row)[:300])]
     return [clause.strip() for clause in clauses if not says("aside", clause)]
+
+
+def _plain_offsets(text: str) -> str:
+    """In lower case, with 'UTC - 5 h' as 'utc-5'. Otherwise only its 'UTC' would be understood."""
+    dashed = re.sub(r"[\u2010-\u2015\u2212]", "-", text.lower())
+    return re.sub(r"(utc|gmt)\s*([+-])\s*(\d[\d:]*)(?: ?h(?:ours?|rs?)?\b)?", r"\1\2\3", dashed)
 
 
 def _without_times(prose: str) -> str:
