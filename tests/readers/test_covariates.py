@@ -120,3 +120,9 @@ def test_a_synthetic_table_is_read_as_it_is():
     table = pd.concat([pd.DataFrame({"member": member, "no2": stuck, "o3": HOURS}) for member in range(2)])
     members = read_members(table, DataConfig(pollutant="no2,o3"))
     assert [member.to_frame().mean().tolist() for member in members] == [[stuck.mean(), HOURS.mean()]] * 2
+
+
+def test_a_declared_decimal_mark_does_not_reach_a_column_that_shows_its_own(read, saved_as):
+    weather = saved_as(lines("date,ws", lambda t, v: f"{t},{['1.234', '1.23'][t.hour % 2]}"), "weather")
+    data = read(CLEAN, covariates="ws", covariate_file=weather, decimal="comma")
+    assert set(data.covariates.values["ws"]) == {1.234, 1.23}

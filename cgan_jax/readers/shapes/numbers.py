@@ -59,7 +59,7 @@ def is_missing(text: str) -> bool:
 def read_numbers(cells: Cells, marks: Marks) -> Numbers:
     """Points of the compass are read as degrees, where the column has more of them than of numbers."""
     texts = [_tidy(text) for text in cells.texts]
-    mark = marks.declared or decimal_mark(texts) or _likely_mark(texts, marks)
+    mark = decimal_mark(texts) or marks.declared or _likely_mark(texts, marks)
     values = np.array([_number(text, mark) for text in texts])
     is_compass = sum(text in _COMPASS for text in texts) > max(1, np.isfinite(values).sum())
     if is_compass:
