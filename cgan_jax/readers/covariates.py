@@ -58,8 +58,8 @@ def read_covariates(source: Source, like: Covariates, record: Record, options: D
 
 
 def _unit_key(unit: str) -> str:
-    """°C, degC and Celsius are one; so are m/s and m s-1."""
-    text = re.sub(r"deg(rees?)?|[°º\s]|(?<=c)elsius|(?<=f)ahrenheit|(?<=k)elvin", "", plain(unit))
+    """°C, ºC, degC and Celsius are one; so are m/s and m s-1."""
+    text = re.sub(r"deg(rees?)?|[°\s]|^o(?=[cf]$)|(?<=c)elsius|(?<=f)ahrenheit|(?<=k)elvin", "", plain(unit))
     return re.sub(r"\.?([sh])-1$", r"/\1", text)
 
 

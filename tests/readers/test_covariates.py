@@ -102,6 +102,7 @@ def test_a_scenario_must_be_in_the_trainings_units(read, saved_as):
     data = read(WIDE, covariates="temp")
     arguments = data.covariates, data.records[0], DataConfig(covariates="temp", end="2021-03-02")
     assert read_covariates(HOURS.rename("TEMP [degC]").to_frame(), *arguments).values["temp"].equals(HOURS)
+    assert not any("unit" in note for note in read_covariates(HOURS.rename("temp (ºC)").to_frame(), *arguments).notes)
     with pytest.raises(UserError, match="°F here, and was in °C"):
         read_covariates(saved_as(TEMPERATURE.replace("°C", "°F")), *arguments)
 
