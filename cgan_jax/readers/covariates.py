@@ -20,8 +20,7 @@ from cgan_jax.readers.vocabulary import says
 from cgan_jax.records.covariates import Covariates
 from cgan_jax.records.names import POLLUTANTS, plain, pretty_unit
 from cgan_jax.records.record import Record, whole_days
-
-_NOT_WORTH_A_NOTE = "empty values", "exact duplicates", "repeated hours at a clock change"
+from cgan_jax.records.summary import HARMLESS
 
 
 def read_covariates(source: Source, like: Covariates, record: Record, options: DataConfig) -> Covariates:
@@ -42,7 +41,7 @@ def read_covariates(source: Source, like: Covariates, record: Record, options: D
             Setting("covariate_file"),
             f" lacks {listing(lacking)}. Give it every covariate of the training, also those that do not change.",
         )
-    found = from_file(file_parts(inventory, names, record.station), record, options)
+    found = from_file(file_parts(inventory, names, record.station), inventory.log, record, options)
     notes = list(found.notes)
     for name in names:
         before, now = like.units[name], found.units[name]
@@ -96,7 +95,7 @@ def lacks_a_clock(parts: dict[str, list[Part]]) -> bool:
     return not all(says_its_clock(part) for each in parts.values() for part in each)
 
 
-def from_file(parts: dict[str, list[Part]], record: Record, options: DataConfig) -> Covariates:
+def from_file(parts: dict[str, list[Part]], scanned: Log, record: Record, options: DataConfig) -> Covariates:
     """With both clocks known, convert; with one, ask; with neither, take the times as written and say so."""
     declared = Declared(options.clock, options.stamp, insistent=False)
     is_unknown = lacks_a_clock(parts)
@@ -112,7 +111,11 @@ def from_file(parts: dict[str, list[Part]], record: Record, options: DataConfig)
             Setting("clock", "Europe/Madrid"),
             ".",
         )
-    notes = []
+    notes = list(scanned.notes)
+    if options.stamp and not all(part.conventions.stamp for each in parts.values() for part in each):
+        notes.append(
+            f"Covariates that do not say so themselves are taken to mark the {options.stamp} of each hour too."
+        )
     if record.clock is None:
         notes.append("Neither the record nor the covariates give a clock, so both are taken as written.")
     elif is_unknown:
@@ -138,7 +141,7 @@ def assembled(parts: dict[str, list[Part]], treatment: Treatment, notes: list[st
         if is_angle:
             angles.append(name)
         notes = notes + log.notes
-        notes += [f"Left out of {name}, {why}: {n:,}" for why, n in log.dropped.items() if why not in _NOT_WORTH_A_NOTE]
+        notes += [f"Left out of {name}, {why}: {n:,}" for why, n in log.dropped.items() if not why.startswith(HARMLESS)]
     values = pd.concat(columns, axis=1, sort=True)
     check_span(values, "The table of covariates")
     speed = next((name for name in parts if says("speed", name)), None)

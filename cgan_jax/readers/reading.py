@@ -118,7 +118,9 @@ def read_joint(source: Source, options: DataConfig) -> JointRecord:
     if not names:
         return JointRecord.of(*records)
     if options.covariate_file:
-        return JointRecord.of(*records, covariates=covariates.from_file(covariate_parts, records[0], options))
+        return JointRecord.of(
+            *records, covariates=covariates.from_file(covariate_parts, holder.log, records[0], options)
+        )
     covariate_parts = {name: choosing.parts_of(inventory, name, station, None) for name in names}
     treatment = treatment_of(dataclasses.replace(opened.options, unit=None))
     if records[0].clock not in (None, clocks.LOCAL):  # they may lie in another of the files

@@ -15,7 +15,7 @@ from cgan_jax.records.spikes import describe_spikes
 
 STUCK = "hours of a stuck analyser"
 # Reasons under which no number is lost that a user could have taken for a measurement.
-_HARMLESS = ("empty values", "exact duplicates", "rounded copies", "repeated hours at a clock change", "files without")
+HARMLESS = ("empty values", "exact duplicates", "rounded copies", "repeated hours at a clock change", "files without")
 
 
 def credit(record: Record) -> str:
@@ -28,7 +28,7 @@ def credit(record: Record) -> str:
 
 def left_out(record: Record) -> list[str]:
     """Sentences on the numbers that the files hold and the record does not, to repeat beside any verdict."""
-    counts = {reason: count for reason, count in record.origin.dropped.items() if not reason.startswith(_HARMLESS)}
+    counts = {reason: count for reason, count in record.origin.dropped.items() if not reason.startswith(HARMLESS)}
     if not counts:
         return []
     runs = [f"{note}." for note in record.origin.notes if STUCK in note]

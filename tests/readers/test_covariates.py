@@ -127,3 +127,10 @@ def test_a_declared_decimal_mark_does_not_reach_a_column_that_shows_its_own(read
     weather = saved_as(lines("date,ws", lambda t, v: f"{t},{['1.234', '1.23'][t.hour % 2]}"), "weather")
     data = read(CLEAN, covariates="ws", covariate_file=weather, decimal="comma")
     assert set(data.covariates.values["ws"]) == {1.234, 1.23}
+
+
+def test_damaged_lines_of_the_covariates_file_and_a_borrowed_stamp_are_named(read, saved_as):
+    weather = saved_as(TEMPERATURE.replace("2021-03-10 04:00:00,", "2021-03-10 04:00:00,1,2,"), "weather")
+    notes = " ".join(read(CLEAN, covariates="temp", covariate_file=weather, stamp="end").covariates.notes)
+    assert "damaged" in notes
+    assert "the end of each hour" in notes
