@@ -62,7 +62,10 @@ def _read_grids(name: str, book: list[Grid], inventory: Inventory) -> int:
         except Unreadable as error:  # a workbook often has a sheet of notes
             failures.append(error)
     if len(failures) == len(book):
-        raise failures[0]
+        # A file of which a part was taken cannot be skipped as if it held nothing.
+        raise UserError(*failures[0].args) if wanted else failures[0]
+    for failure in failures:
+        inventory.log.note(f"A sheet of {name} was not read: {str(failure).split('. ')[0].rstrip('.')}.")
     return wanted
 
 

@@ -488,3 +488,12 @@ def test_rows_are_freed_without_the_garbage_collector(tmp_path):
         assert not any(type(each) is Batch for each in gc.get_objects())
     finally:
         gc.enable()
+
+
+def test_a_sheet_that_cannot_be_read_is_named(tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        HOURS.to_excel(book, sheet_name="hours")
+        pd.DataFrame({"when": ["soon", "later"], "no2": [1, 2]}).to_excel(book, sheet_name="more", index=False)
+    record = cgan_jax.read(tmp_path / "book.xlsx")
+    assert record.to_series().equals(HOURS)
+    assert any("was not read" in note for note in record.origin.notes)
