@@ -3,7 +3,7 @@
 import functools
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +27,7 @@ class Layout(NamedTuple):
     pollutant_codes: Mapping[str, list[str]] = {}
     unit_codes: Mapping[str, str] = {}
     station_pattern: str = ""  # the station's code within a longer identifier
+    code_widths: Sequence[int] = ()  # of the parts of a station's code, whose zeros a spreadsheet drops
     station_names: Mapping[str, str] = {}
     clock: str | None = None
     stamp: str | None = None

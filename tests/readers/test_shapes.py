@@ -497,3 +497,11 @@ def test_a_sheet_that_cannot_be_read_is_named(tmp_path):
     record = cgan_jax.read(tmp_path / "book.xlsx")
     assert record.to_series().equals(HOURS)
     assert any("was not read" in note for note in record.origin.notes)
+
+
+def test_epa_codes_that_lost_their_zeros_stay_apart(read):
+    text = lines(
+        "State Code,County Code,Site Num,Parameter Name,Date Local,Time Local,Sample Measurement",
+        lambda t, v: f"6,1,11,NO2,{t:%F,%H:%M},{v}\n6,11,1,NO2,{t:%F,%H:%M},{v + 1}",
+    )
+    assert read(text, station="06-001-0011").to_series().equals(HOURS)

@@ -100,7 +100,10 @@ class Selection:
         if not (codes or written or hints):
             return None
         layout = self.header.layout
-        code = "-".join([*prefix, codes[0]]) if codes else ""
+        pieces = [*prefix, codes[0]] if codes else []
+        if len(pieces) == len(layout.code_widths):
+            pieces = list(map(str.zfill, pieces, layout.code_widths))
+        code = "-".join(pieces)
         if code and layout.station_pattern:
             code = next(iter(re.findall(layout.station_pattern, code.upper())), code)
         main = next(iter(written), code) or hints[0]
