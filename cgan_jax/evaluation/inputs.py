@@ -18,9 +18,8 @@ from cgan_jax.evaluation.samples import Samples, day_numbers
 from cgan_jax.readers.containers.files import walk
 from cgan_jax.readers.containers.formats import grids
 from cgan_jax.readers.reading import Source, read_joint, read_members
-from cgan_jax.readers.scanning import read_table
 from cgan_jax.readers.shapes.header import find_header
-from cgan_jax.readers.shapes.numbers import parse_numbers
+from cgan_jax.readers.text_table import parse_numbers, read_table
 from cgan_jax.records.calendar import CLASS_NAMES, Calendar
 from cgan_jax.records.days import Days
 from cgan_jax.records.joint import JointRecord
@@ -130,9 +129,8 @@ def _from_file(path: Path, setting: str, columns: list[str]) -> Given | None:
         return _from_arrays({"value": values}, None, setting)
     if not _has_day_headings(path):
         return None
-    sheet = read_table(path)
-    table = sheet.body.set_axis([heading.lower() for heading in sheet.headings], axis=1)
-    numbers = {name: parse_numbers(table[name])[0] for name in table if name[-3:] in HOUR_COLUMNS}
+    table = read_table(path).rename(columns=str.lower)
+    numbers = {name: parse_numbers(table[name]) for name in table if name[-3:] in HOUR_COLUMNS}
     return _from_frame(table.assign(**numbers), setting, columns)
 
 

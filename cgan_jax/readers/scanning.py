@@ -1,17 +1,15 @@
 """Go through files once, keeping the parts that may be chosen."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
 from cgan_jax.errors import UserError
-from cgan_jax.readers.containers.cells import Batch, Grid
+from cgan_jax.readers.containers.cells import Grid
 from cgan_jax.readers.containers.files import TooLarge, Unreadable, blaming, walk
 from cgan_jax.readers.containers.formats import frame_grid, grids
 from cgan_jax.readers.inventory import Inventory, Stations
 from cgan_jax.readers.request import Request
-from cgan_jax.readers.shapes.header import Header, find_header
 from cgan_jax.readers.shapes.melting import read_sheet
 from cgan_jax.readers.shapes.sheets import sheets
 
@@ -67,29 +65,3 @@ def _read_grids(name: str, book: list[Grid], inventory: Inventory) -> int:
     for failure in failures:
         inventory.log.note(f"A sheet of {name} was not read: {str(failure).split('. ')[0].rstrip('.')}.")
     return wanted
-
-
-class TextTable(NamedTuple):
-    header: Header
-    body: pd.DataFrame  # text, by line number and column position
-
-    @property
-    def headings(self) -> list[str]:
-        return self.header.headings
-
-    def find(self, names: str) -> list[int]:
-        """The columns that have one of these names, which are parted by spaces."""
-        return self.header.find(names.split())
-
-
-def read_table(path: Path) -> TextTable:
-    """Any one table as text, whatever its columns mean."""
-    with blaming(str(path)):
-        for file in walk([path]):
-            grid = grids(file)[0]
-            header = find_header(grid.head, None)
-            batch = Batch.joined(list(grid.batches(len(header.headings))))
-            body = batch.table.to_pandas().set_axis(batch.lines).rename(columns=int).loc[header.last_line + 1 :]
-            body = body.apply(lambda column: column.str.strip())
-            return TextTable(header, body[(body != "").any(axis=1)])
-        raise Unreadable("it cannot be opened.")

@@ -7,7 +7,6 @@ import unicodedata
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Bool, Float
 
 from cgan_jax.errors import Setting, UserError
@@ -67,13 +66,6 @@ def read_numbers(cells: Cells, marks: Marks) -> Numbers:
     unreadable = np.isnan(values) & np.array([text not in _MISSING for text in texts], bool)
     below_limit = cells.map(lambda text: text.startswith("<"), bool)
     return Numbers(values[cells.places], unreadable[cells.places], below_limit, bool(is_compass))
-
-
-def parse_numbers(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """The values, and which cells hold something that is neither a number nor a word for 'missing'."""
-    places, texts = cells.factorize()
-    numbers = read_numbers(Cells(places, list(texts)), Marks())
-    return pd.Series(numbers.values, cells.index), pd.Series(numbers.unreadable, cells.index)
 
 
 @_remembered
