@@ -15,7 +15,9 @@ MOST_REMARKS = 12
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders or zips; or `madrid`, or `example`")
-    parser.add_argument("--out", type=Path, metavar="DIR", help=f"for the page and the CSV (default: {DEFAULT_FOLDER})")
+    parser.add_argument(
+        "--out", type=flags.path, metavar="DIR", help=f"for the page and the CSV (default: {DEFAULT_FOLDER})"
+    )
     parser.add_argument("--json", action="store_true", help="print a row for each station, pollutant, year and limit")
     verdicts.add_limit_flags(parser)
     flags.add_config_flags(parser)

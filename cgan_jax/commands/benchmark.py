@@ -14,7 +14,9 @@ from cgan_jax.errors import UserError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="*", metavar="FILE", help="the record to train on (default: example)")
     parser.add_argument("--runs", default="1,10,100", help="the numbers of runs to time (default: 1,10,100)")
-    parser.add_argument("--out", type=Path, default=Path("benchmark"), metavar="DIR", help="for the JSON and the plot")
+    parser.add_argument(
+        "--out", type=flags.path, default=Path("benchmark"), metavar="DIR", help="for the JSON and the plot"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     flags.add_reading_flags(parser)
 

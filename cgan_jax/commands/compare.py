@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from cgan_jax.commands import terminal
+from cgan_jax.commands import flags, terminal
 
 
 def add_metric(parser: argparse.ArgumentParser) -> None:
@@ -13,9 +13,15 @@ def add_metric(parser: argparse.ArgumentParser) -> None:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "workdirs", nargs="+", type=Path, metavar="DIR", help="studies, workdirs of the same record, or scored folds"
+        "workdirs",
+        nargs="+",
+        type=flags.path,
+        metavar="DIR",
+        help="studies, workdirs of the same record, or scored folds",
     )
-    parser.add_argument("--out", type=Path, metavar="DIR", help="for the CSV and the page (default: the first DIR)")
+    parser.add_argument(
+        "--out", type=flags.path, metavar="DIR", help="for the CSV and the page (default: the first DIR)"
+    )
     parser.add_argument("--pollutant", help="of several, the one to compare by (default: each run's worst)")
     add_metric(parser)
 

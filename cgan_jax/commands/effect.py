@@ -17,7 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--since", required=True, metavar="DATE", help="the intervention's first day")
     parser.add_argument("--until", metavar="DATE", help="the last day to judge (default: the record's last)")
     parser.add_argument("--network", action="append", metavar="PATH", help="control stations, in place of --covariates")
-    parser.add_argument("--out", type=Path, metavar="DIR", help=f"for the page and tables (default: {DEFAULT_FOLDER})")
+    parser.add_argument(
+        "--out", type=flags.path, metavar="DIR", help=f"for the page and tables (default: {DEFAULT_FOLDER})"
+    )
     parser.add_argument("--json", action="store_true", help="print the result as one object")
     parser.add_argument("--seed", type=int, default=0)
     verdicts.add_limit_flags(parser)
@@ -28,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
     from cgan_jax.effects.effect import effect
     from cgan_jax.report.effect_page import PAGE, check_folder
 
-    folder = (args.out or DEFAULT_FOLDER).expanduser()
+    folder = args.out or DEFAULT_FOLDER
     if args.out:
         check_folder(folder)
     result = effect(

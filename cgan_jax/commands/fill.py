@@ -1,7 +1,6 @@
 """Fill a site's missing hours from neighbouring stations."""
 
 import argparse
-from pathlib import Path
 
 from cgan_jax.commands import flags, terminal, verdicts
 
@@ -10,7 +9,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="the site's record")
     parser.add_argument("--network", required=True, action="append", metavar="PATH", help="the neighbours' files")
     parser.add_argument(
-        "--out", required=True, type=Path, metavar="FILE", help="the table; its figure goes to FILE.png"
+        "--out", required=True, type=flags.path, metavar="FILE", help="the table; its figure goes to FILE.png"
     )
     parser.add_argument("--members", type=int, default=100, metavar="M", help="how many fillings (default: 100)")
     parser.add_argument("--seed", type=int, default=0)

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import shlex
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from absl.flags import FLAGS, argparse_flags
@@ -17,6 +18,11 @@ READING_FLAGS = {
     for name, field in FIELDS.items()
     if "help" in field.metadata
 }
+
+
+def path(text: str) -> Path:
+    """A shell leaves the ~ of --out=~/x as it is."""
+    return Path(text).expanduser()
 
 
 class Parser(argparse_flags.ArgumentParser):

@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cgan_jax.commands import flags, terminal
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders or zips; or `madrid`, or `example`")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="write the measured hours as CSV or Parquet")
+    parser.add_argument("--out", type=flags.path, metavar="FILE", help="write the measured hours as CSV or Parquet")
     parser.add_argument("--overwrite", action="store_true", help="let --out replace a file that has other content")
     flags.add_config_flags(parser)
 

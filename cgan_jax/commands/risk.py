@@ -1,10 +1,9 @@
 """Give the chance that a year breaks each limit value, at one station or at each of a network."""
 
 import argparse
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cgan_jax.commands import terminal, verdicts
+from cgan_jax.commands import flags, terminal, verdicts
 
 if TYPE_CHECKING:
     from cgan_jax.limits.risk import Risk
@@ -19,7 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scale", type=float, default=1.0, help="a scenario: 0.8 makes every hour 20%% lower")
     parser.add_argument("--unit", help="the record's unit, if it is unknown; no retraining is needed")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--out", type=Path, metavar="DIR", help="for the page, the CSV and the figure (default: DIR)")
+    parser.add_argument(
+        "--out", type=flags.path, metavar="DIR", help="for the page, the CSV and the figure (default: DIR)"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     verdicts.add_limit_flags(parser)
 

@@ -1,14 +1,15 @@
 """Generate single days or continuous series from a workdir."""
 
 import argparse
-from pathlib import Path
 
-from cgan_jax.commands import terminal
+from cgan_jax.commands import flags, terminal
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("workdir", metavar="DIR")
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="a .csv, .csv.gz or .parquet file")
+    parser.add_argument(
+        "--out", type=flags.path, required=True, metavar="FILE", help="a .csv, .csv.gz or .parquet file"
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--run", type=int, help="take this run alone, and not all healthy ones")
     days = parser.add_argument_group("single days")

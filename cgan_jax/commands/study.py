@@ -1,7 +1,6 @@
 """Train every combination of some settings, with many seeds each, and compare them."""
 
 import argparse
-from pathlib import Path
 
 from cgan_jax.commands import compare, flags
 from cgan_jax.errors import Setting, UserError
@@ -12,7 +11,9 @@ CLUSTER_SETTINGS = ("partition", "account", "qos", "gpus", "cpus", "memory_gb", 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="*", metavar="FILE", help="files, folders or zips; or `madrid`, or `example`")
     parser.add_argument("--vary", action="append", default=[], metavar="FIELD=A,B", help="several give their product")
-    parser.add_argument("--workdir", type=Path, required=True, metavar="DIR", help="gets a workdir for each variant")
+    parser.add_argument(
+        "--workdir", type=flags.path, required=True, metavar="DIR", help="gets a workdir for each variant"
+    )
     compare.add_metric(parser)
     slurm = parser.add_argument_group("on a cluster")
     slurm.add_argument("--slurm", action="store_true", help="submit the chunks as a job array, and wait for them")

@@ -27,7 +27,7 @@ def add_limit_flags(parser: argparse.ArgumentParser) -> None:
         "--limits",
         action="append",
         default=[],
-        type=Path,
+        type=flags.path,
         metavar="FILE",
         help="your own table in their place, with the columns pollutant, period, level, unit and allowed",
     )

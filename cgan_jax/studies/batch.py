@@ -33,7 +33,7 @@ def train_and_score(
         chunks = plan([claim.workdir for claim in claims], slurm.chunk_size if slurm else local_chunk)
         log.info("%d runs to train, in %d chunks", sum(len(chunk.runs) for chunk in chunks), len(chunks))
         if slurm:
-            slurm.train(chunks, folder / "slurm")
+            slurm.train(chunks, folder.expanduser() / "slurm")
         else:
             train_chunks(chunks, progress)
         log.info("Evaluating")

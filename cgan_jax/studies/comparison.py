@@ -61,8 +61,9 @@ class Comparison:
             column: self.table[column].str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
             for column in ("variant", "best")
         }
-        write_file(Path(folder, "comparison.csv"), self.table.assign(**names).to_csv(index=False, lineterminator="\n"))
-        page = Path(folder, "comparison.html")
+        folder = Path(folder).expanduser()
+        write_file(folder / "comparison.csv", self.table.assign(**names).to_csv(index=False, lineterminator="\n"))
+        page = folder / "comparison.html"
         write_file(
             page, render("comparison.html", figures, title=title, verdict=self.verdict, tables=tables, credit=source)
         )

@@ -24,7 +24,7 @@ class TensorBoard:
             raise UserError(
                 "TensorBoard's curves need the extra `tensorboard`. In a checkout: pip install '.[tensorboard]'"
             ) from error
-        self._folder, self._new_writer = Path(folder), SummaryWriter
+        self._folder, self._new_writer = Path(folder).expanduser(), SummaryWriter
         self._writers: dict[Path, Any] = {}
 
     def __call__(self, progress: Progress) -> None:

@@ -36,3 +36,11 @@ def test_several_stations_are_listed_with_their_pollutants_and_periods(output, s
     assert json.loads(output("inspect", path, "--json"))["stations"] == ["Park", "Road"]
     with pytest.raises(cgan_jax.UserError, match="several stations"):
         output("inspect", path, f"--out={path}.csv")
+
+
+def test_a_tilde_in_out_is_the_home_folder(output, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    output("inspect", "example", "--out=~/hours.csv")
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]
+    assert (tmp_path / "home/hours.csv").exists()
