@@ -22,7 +22,7 @@ from cgan_jax.records.joint import JointRecord
 from cgan_jax.storage.files import whole_file
 
 _CSV = pyarrow.csv.WriteOptions(quoting_style="none", include_header=False)  # Arrow would quote the headings
-_WORKDIR_TABLES = {"record.parquet", "epochs.csv", "rmse.csv", "scores.csv"}
+_WORKDIR_TABLES = re.compile(r"(record(-\d+)?|covariates)\.parquet|(epochs|rmse|scores)\.csv")
 _DAY_HEADINGS = ["season", "day_type", *(f"h{hour:02}" for hour in range(24))]
 _ROWS_TO_RECOGNISE = 2400
 
@@ -40,7 +40,7 @@ def check_name(path: Path, inputs: Iterable[str | Path]) -> None:
     """Refuse a name that gives no format, or that is one of the `inputs`, lies among them, or is a workdir's."""
     if not path.name.lower().endswith((".csv", ".csv.gz", ".parquet")):
         raise UserError(Setting("out"), f" must end in .csv, .csv.gz or .parquet, and {path.name} does not.")
-    is_stored = path.name in _WORKDIR_TABLES and path.with_name("config.json").exists()
+    is_stored = _WORKDIR_TABLES.fullmatch(path.name) and path.with_name("config.json").exists()
     is_input = path.exists() and any(path.resolve().is_relative_to(Path(p).expanduser().resolve()) for p in inputs)
     if is_stored or is_input:
         raise UserError(Setting("out"), f" would replace {path}, which is an input. Choose another name.")

@@ -44,3 +44,10 @@ def test_a_tilde_in_out_is_the_home_folder(output, tmp_path, monkeypatch):
     output("inspect", "example", "--out=~/hours.csv")
     assert [path.name for path in tmp_path.iterdir()] == ["home"]
     assert (tmp_path / "home/hours.csv").exists()
+
+
+@pytest.mark.parametrize("name", ["record.parquet", "record-2.parquet", "covariates.parquet"])
+def test_no_table_of_a_workdir_is_replaced(output, tmp_path, name):
+    (tmp_path / "config.json").write_text("{}")
+    with pytest.raises(UserError, match="would replace"):
+        output("inspect", "example", f"--out={tmp_path / name}", "--overwrite")
