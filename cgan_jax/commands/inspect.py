@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
     options = flags.config_of(args).data
     if args.out:
         check_name(args.out, [*args.files, *filter(None, [options.covariate_file])])
-    if options.station == "all" and not args.out:
+    if (options.station or "").lower() == "all" and not args.out:
         return _list_stations(args, options)
     try:
         data = read_joint(args.files, options)
@@ -54,7 +54,7 @@ def _show(args: argparse.Namespace, options: "DataConfig", data: "JointRecord") 
         terminal.show_pairs([line for block in blocks for line in [("", ""), *block]][1:])
     if args.out:
         with contextlib.redirect_stdout(sys.stderr if args.json else sys.stdout):
-            terminal.say(f"Wrote {rows:,} rows to {args.out}: {data.title}; {_units_and_clock(data)}.")
+            terminal.say_written(args.out, rows, *data.records)
 
 
 def _open_questions(data: "JointRecord") -> list[tuple[str, str]]:
@@ -66,13 +66,6 @@ def _open_questions(data: "JointRecord") -> list[tuple[str, str]]:
     }
     open_flags = [flag for flag, is_open in unsaid.items() if is_open]
     return [("To declare", ", ".join(open_flags))] if open_flags else []
-
-
-def _units_and_clock(data: "JointRecord") -> str:
-    from cgan_jax.records.names import pretty_unit
-
-    units = ", ".join(pretty_unit(record.unit) for record in data.records)
-    return f"{units}; clock {data.records[0].clock or 'unknown'}"
 
 
 def _list_stations(args: argparse.Namespace, options: "DataConfig") -> None:
