@@ -8,7 +8,6 @@ import pandas as pd
 
 from cgan_jax.limits.limits import Limit
 from cgan_jax.limits.measured import BREACH, INCOMPLETE, MET
-from cgan_jax.records.record import MIN_CAPTURE
 from cgan_jax.report.numbers import number
 
 LIMITS_A_TABLE = 3
@@ -43,7 +42,7 @@ def by_standard(limits: Sequence[Limit]) -> list[list[Limit]]:
 
 def ranking_year(rows: pd.DataFrame) -> int:
     """The latest year that is complete at half of its stations, or at any; failing that, the fullest."""
-    complete_share = (rows["capture"] >= MIN_CAPTURE).groupby(rows["year"]).mean()
+    complete_share = rows["complete"].groupby(rows["year"]).mean()
     for enough in (complete_share >= 0.5, complete_share > 0):
         if enough.any():
             return int(enough[enough].index[-1])

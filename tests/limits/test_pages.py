@@ -92,3 +92,12 @@ def test_only_its_own_files_are_replaced(tmp_path, name):
     with pytest.raises(UserError, match=name):
         write_page(result, tmp_path / "page.html")
     assert "mine" in (tmp_path / name).read_text()
+
+
+def test_a_summer_gap_does_not_hide_the_breach_of_the_last_complete_year():
+    hours = 0 * hourly(730) + 30
+    hours["2021-06":"2021-07"] = 150
+    hours["2022-06-20":"2022-08-05"] = np.nan  # 87% of the year is left, but too little of its summer
+    first, *_ = sentences(record_of(hours, pollutant="O3"), limits=["8h:120:3"], standard="2008")
+    assert "above" in first
+    assert "2021" in first
