@@ -52,7 +52,13 @@ def _remarks(assessment: "Assessment") -> list[str]:
     """Nearly every record has some invalid hours. Of many, only those with more to say are printed."""
     if len(assessment.remarks) <= MOST_REMARKS:
         return verdicts.remark_lines(assessment.remarks)
-    notable = {name: remarks for name, remarks in assessment.remarks.items() if len(remarks) > 1}
+    from cgan_jax.records.summary import LEFT_OUT
+
+    notable = {
+        name: remarks
+        for name, remarks in assessment.remarks.items()
+        if not all(remark.startswith(LEFT_OUT) for remark in remarks)
+    }
     others = len(assessment.remarks) - len(notable)
     return [*verdicts.remark_lines(notable), f"The page says what was left out of {others} more records."]
 

@@ -13,6 +13,7 @@ from cgan_jax.records.names import pretty_unit
 from cgan_jax.records.record import Record, by_day, calendar_years
 from cgan_jax.records.spikes import describe_spikes
 
+LEFT_OUT = "Left out in reading"
 STUCK = "hours of a stuck analyser"
 # Reasons under which no number is lost that a user could have taken for a measurement.
 HARMLESS = ("empty values", "exact duplicates", "rounded copies", "repeated hours at a clock change", "files without")
@@ -32,7 +33,7 @@ def left_out(record: Record) -> list[str]:
     if not counts:
         return []
     runs = [f"{note}." for note in record.origin.notes if STUCK in note]
-    return [f"Left out in reading: {_counted(counts)}.", *runs]
+    return [f"{LEFT_OUT}: {_counted(counts)}.", *runs]
 
 
 def _counted(counts: dict[str, int]) -> str:

@@ -38,3 +38,11 @@ def test_stations_are_ranked_against_a_users_own_table(network, output, tmp_path
 def test_a_mistake_in_the_limits_names_its_flag(network, output):
     with pytest.raises(UserError, match="--standard: EU 2008/50"):
         output("assess", network, "--standard=mars")
+
+
+def test_a_spike_is_named_among_many_stations(output, tmp_path):
+    sites = {f"S{number}": hourly(60, site=number) for number in range(14)}
+    for hours in sites.values():
+        hours.iloc[100] = 4000
+    pd.concat(sites, names=["site"]).rename("NO2 (ug/m3)").to_csv(tmp_path / "network.csv")
+    assert output("assess", tmp_path / "network.csv", f"--out={tmp_path}").count("4000 at") == 14
