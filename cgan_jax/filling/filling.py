@@ -20,7 +20,7 @@ from cgan_jax.limits.choice import Choice, OwnLimits
 from cgan_jax.limits.members import Tally
 from cgan_jax.readers.reading import ReadingFlags, Source, as_options, read_record
 from cgan_jax.records.calendar import Calendar
-from cgan_jax.records.record import MIN_DAY_HOURS, Record
+from cgan_jax.records.record import MIN_CAPTURE, MIN_DAY_HOURS, Record
 
 MAX_ROWS = 120_000_000
 MIN_EXPLAINED = 0.2
@@ -87,13 +87,15 @@ class Filling:
 
     @cached_property
     def exceedances(self) -> pd.DataFrame:
-        """A row for each limit on hours or days, and each year that has a mean.
+        """A row for each limit on hours or days, and each year that has 85% of its hours.
 
         `count` is the members' median and `low` to `high` their 90% range. `deciding` is the highest average that the
         limit does not allow for: the 99.79th percentile where 18 hours are allowed. With no known unit, it is empty.
         """
         measured, rows = self.counted.factor * self.network.site, []
-        for year in self.years.dropna(subset="mean")["year"]:
+        # Scattered gaps leave a mean nearly as it is, but every count too low.
+        covered = self.years[self.years["covered_share"] >= MIN_CAPTURE]
+        for year in covered["year"]:
             rows += exceedance_rows(measured.loc[str(year)], self._tallies[year], self.counted.limits)
         return pd.DataFrame(rows, columns=EXCEEDANCE_COLUMNS)
 

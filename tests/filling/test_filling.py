@@ -166,3 +166,10 @@ def test_a_network_that_cannot_help_is_refused(site, stations, message):
 def test_another_pollutant_is_refused():
     with pytest.raises(UserError, match="site's pollutant, NO2"):
         cgan_jax.fill(record_of(CAMPAIGN), network([1]).rename(columns={"no2": "o3"}))
+
+
+def test_a_year_with_scattered_gaps_has_a_mean_and_no_counts():
+    gappy = NETWORK[(NETWORK["date"].dt.year == 2022) | (NETWORK["date"].dt.day < 20)]
+    filling = cgan_jax.fill(record_of(CAMPAIGN), gappy, members=20)
+    assert filling.years["mean"].notna().all()
+    assert set(filling.exceedances["year"]) == {2022}
