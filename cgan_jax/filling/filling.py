@@ -111,11 +111,9 @@ class Filling:
         latest = np.flatnonzero(np.isfinite(central))[-YEAR_HOURS:]
         errors = (self.rebuilder.lasting_error(self.seed, number) for number in range(ALTERNATIVES))
         others = [self._central(shift=error)[latest] for error in errors]
-        means = np.mean(others, axis=1)
         origin = dataclasses.replace(
             self.site.origin,
             neighbours=list(self.network.stations),
-            level_error=float(means.std() / abs(means.mean())),
             fill_error=FillError.between(central[latest], others).to_stored(),
         )
         values = pd.Series(central, self.network.site.index, name=self.network.site.name)

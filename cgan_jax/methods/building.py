@@ -50,7 +50,7 @@ def method_of(config: Config, length: int = 24, pollutants: int = 1, stored_in: 
     kind = METHODS.get(model.method) or _subclass("method", model.method, stored_in, Method, "a cgan_jax.Method")  # type: ignore[type-abstract]
     if missing := sorted(kind.__abstractmethods__):
         raise UserError(Setting("model.method"), f" is {kind.__name__}, which must define {listing(missing)}.")
-    if kind.span != "day" and not issubclass(kind, Hourly):
+    if kind.span != "day" and kind is not Hourly:
         raise UserError(Setting("model.method"), f" is {kind.__name__}, whose samples must be whole days. Drop `span`.")
     for part in PARTS[1:]:
         if ":" in getattr(model, part) and part not in inspect.signature(kind).parameters:
@@ -97,9 +97,9 @@ def _shared_instance(kind: type, **settings: Any) -> Any:
 
 def unused_settings(method: Method) -> set[str]:
     """The fields of the config's `model` that have no bearing on a method."""
-    used = set(inspect.signature(type(method)).parameters) | {"method", "root", "penalty", "averaging", "calibrate"}
+    used = set(inspect.signature(type(method)).parameters) | {"method", "root", "averaging", "calibrate"}
     if "generator" in used:
         used |= {"width", "residual"}
     if method.span == "day":
-        used.add("whiten")
+        used |= {"whiten", "penalty"}
     return {name for name in FIELDS if name.startswith("model.") and name.removeprefix("model.") not in used}

@@ -28,8 +28,10 @@ class Origin:
     notes: list[str] = field(default_factory=list)
     synthetic: bool = False
     neighbours: list[str] = field(default_factory=list)  # the stations from which the record was extended
-    level_error: float = 0.0  # the relative error that this leaves in the latest year's mean
-    fill_error: dict[str, Any] = field(default_factory=dict)  # the rest of that error, for `filling.error`
+    level_error: float = 0.0  # in workdirs of format 1: the relative error of the latest year's mean
+    fill_error: dict[str, Any] = field(
+        default_factory=dict
+    )  # in later ones: the error at each quantile, for `filling.error`
     station_name: str | None = None  # where the station's main label is a code
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
 from cgan_jax.errors import Setting, UserError, check_whole, listing
 from cgan_jax.filling.error import with_fill_error
@@ -20,7 +20,7 @@ from cgan_jax.methods.trained import TrainedRun, choose
 from cgan_jax.methods.trial import sampling_digest
 from cgan_jax.records.calendar import CLASS_NAMES, period
 from cgan_jax.records.covariates import Covariates
-from cgan_jax.records.days import Days, held_out_fold, hour_folds
+from cgan_jax.records.days import Days
 from cgan_jax.sampling import scenario, tables
 from cgan_jax.sampling.facts import Facts
 from cgan_jax.sampling.runs import Runs
@@ -84,7 +84,7 @@ class Model(Runs):
     @cached_property
     def method(self) -> Method:
         method = method_of(self.config, pollutants=len(self.records), stored_in=self.workdir.path)
-        if has_own_parts(self.config) and method.span == "day":
+        if has_own_parts(self.config):
             self.workdir.check_code(sampling_digest(method, self.runs[0].weights, len(self.classes)))
         return method
 
@@ -113,10 +113,6 @@ class Model(Runs):
     def last_day(self) -> pd.Timestamp:
         """Of the record. A stray row in a later year does not count."""
         return pd.Timestamp(self.facts.span.last, unit="D")
-
-    def held_out_hours(self, run: int) -> Bool[np.ndarray, " hours"]:
-        fold = held_out_fold(self.config.data, self.config.train.seed + run)
-        return hour_folds(self.data, self.config.data) == fold
 
     def sample(
         self,

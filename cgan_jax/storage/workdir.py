@@ -3,7 +3,7 @@
 import contextlib
 import json
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from importlib import metadata
 from os import PathLike
@@ -214,10 +214,9 @@ class Workdir:
     def write_table(self, name: str, table: pd.DataFrame) -> None:
         write_file(self.path / f"{name}.csv", table.to_csv(index=False, lineterminator="\n"))
 
-    def read_table(self, name: str, columns: Iterable[str] | None = None) -> pd.DataFrame:
+    def read_table(self, name: str) -> pd.DataFrame:
         with self.reading(f"{name}.csv") as path:
-            table = pd.read_csv(path)
-            return table if columns is None else table[list(columns)]
+            return pd.read_csv(path)
 
 
 def _record_name(number: int) -> str:

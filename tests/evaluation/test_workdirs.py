@@ -17,7 +17,7 @@ from cgan_jax.evaluation.examination import series_dates
 from cgan_jax.evaluation.results import stored_scores, write_results
 from cgan_jax.evaluation.scores import as_table
 from cgan_jax.evaluation.verdict import verdict
-from cgan_jax.records.days import Days
+from cgan_jax.records.days import Days, held_out_fold, hour_folds
 
 HOURS = hourly(400)
 
@@ -93,7 +93,8 @@ def test_the_folds_are_the_weeks_that_each_run_left_out(model, tmp_path):
         train, test = (
             pd.read_csv(folder / f"fold-{run}/{part}.csv", parse_dates=["date"]) for part in ("train", "test")
         )
-        assert list(test["date"]) == list(HOURS.index[model.held_out_hours(run)])
+        held_out = hour_folds(model.data, model.config.data) == held_out_fold(model.config.data, run)
+        assert list(test["date"]) == list(HOURS.index[held_out])
         assert list(pd.concat([train, test]).sort_values("date")["no2"]) == list(HOURS)
     with pytest.raises(UserError, match="holds something else"):
         write_folds(model.workdir.path, model.workdir.path)
