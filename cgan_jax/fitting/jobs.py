@@ -29,7 +29,7 @@ def checked_job(config: Config, data: JointRecord) -> Job:
     method.check(data, config)
     if not has_own_parts(config):
         return Job.of(config, data)
-    (run,) = method.runs(data, config, [config.train.seed])
+    (run,) = method.runs(data, config, [0])  # whatever the first seed, so that equal code compares as equal
     return Job.of(config, data, try_method(method, run, config.train.batch_size))
 
 
