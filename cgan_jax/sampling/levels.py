@@ -102,6 +102,8 @@ class Levels:
         year = level_of or int(self.trend.index[-1])
         if level_of or first_year >= year:
             return f"Level: that of {year} on the record's trend."
+        if first_year < (first := self.trend.index[0]):
+            return f"Level: the record's trend, which is flat before {first}, and from {year} on."
         return f"Level: the record's trend, which stays flat from {year} on."
 
 

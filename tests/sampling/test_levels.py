@@ -17,6 +17,7 @@ def test_a_trend_is_not_counted_as_scatter_and_an_incomplete_year_not_at_all():
     levels = Levels.of(record_of(hours), 40)
     assert [levels.mean_at(year) for year in (2017, 2030)] == pytest.approx([50 * 0.9**2, 50 * 0.9**4])
     assert levels.scatter == pytest.approx(0, abs=1e-9)
+    assert "flat before 2015" in levels.describe(2010, None)
     assert "unknown" in Levels.of(record_of(hours[:"2017"]), 40).describe(2030, None)
 
 
