@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     terminal.say(*left_out(filling.site), *fill_tables.check_in_words(filling))
     terminal.show_table(fill_tables.filled_years_table(filling.years))
     terminal.say(
-        "A year gets no mean if the network leaves two months on end uncovered, and no counts with under 85% of its hours.",
+        "A year that lacks two months on end gets no mean, and one with under 85% of its hours no counts.",
         "The usual scaling needs measured hours in the year, and neighbours with 85% of theirs.",
     )
     if len(filling.exceedances):

@@ -6,6 +6,7 @@ from commands import command
 from readers.tables import HOUR, lines
 
 import cgan_jax
+from cgan_jax.errors import UserError
 
 
 def test_inspect_starts_without_jax_and_its_table_reads_back(tmp_path):
