@@ -20,14 +20,13 @@ from cgan_jax.readers.containers.formats import grids
 from cgan_jax.readers.reading import Source, read_joint, read_members
 from cgan_jax.readers.shapes.header import find_header
 from cgan_jax.readers.text_table import parse_numbers, read_table
-from cgan_jax.records.calendar import CLASS_NAMES, Calendar
+from cgan_jax.records.calendar import CLASS_NAMES, HOUR_COLUMNS, Calendar
 from cgan_jax.records.days import Days
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.names import POLLUTANTS, pretty_unit
 from cgan_jax.records.record import Record, by_day
 
 MIN_DAYS, MAX_LENGTH = 50, 2000
-HOUR_COLUMNS = [f"h{hour:02}" for hour in range(24)]
 _TIME_COLUMNS = {"date", "time", "year", "hour"}
 
 Data: TypeAlias = Source | Record | JointRecord | ArrayLike | tuple[ArrayLike, ArrayLike]

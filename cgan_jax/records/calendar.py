@@ -18,6 +18,7 @@ SEASONS = ("winter", "spring", "summer", "autumn")
 DAY_TYPES = ("weekend", "working")
 CLASSES = tuple((season, day_type) for season in SEASONS for day_type in DAY_TYPES)
 CLASS_NAMES = tuple(" ".join(pair) for pair in CLASSES)
+HOUR_COLUMNS = [f"h{hour:02}" for hour in range(24)]
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.records.calendar import CLASSES, DAY_TYPES, SEASONS
+from cgan_jax.records.calendar import CLASSES, DAY_TYPES, HOUR_COLUMNS, SEASONS
 
 PIECE_DAYS = 50_000
-HOUR_COLUMNS = [f"h{hour:02}" for hour in range(24)]
 
 
 class Table(NamedTuple):

@@ -17,13 +17,13 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.records.calendar import CLASSES
+from cgan_jax.records.calendar import CLASSES, HOUR_COLUMNS
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.storage.files import whole_file
 
 _CSV = pyarrow.csv.WriteOptions(quoting_style="none", include_header=False)  # Arrow would quote the headings
 _WORKDIR_TABLES = re.compile(r"(record(-\d+)?|covariates)\.parquet|(epochs|rmse|scores)\.csv")
-_DAY_HEADINGS = ["season", "day_type", *(f"h{hour:02}" for hour in range(24))]
+_DAY_HEADINGS = ["season", "day_type", *HOUR_COLUMNS]
 _ROWS_TO_RECOGNISE = 2400
 
 
