@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", type=flags.path, metavar="DIR", help=f"for the page and the CSV (default: {DEFAULT_FOLDER})"
     )
     parser.add_argument("--json", action="store_true", help="print a row for each station, pollutant, year and limit")
-    verdicts.add_limit_flags(parser)
+    flags.add_limit_flags(parser)
     flags.add_config_flags(parser)
 
 
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
     page = (args.out or DEFAULT_FOLDER) / "assessment.html"
     if args.out:
         check_replaceable(page)
-    choice = Choice.of(args.standard, [*args.limits, *args.limit])
+    choice = Choice.of(args.standard, flags.own_limits(args))
     assessment = assess_source(args.files, flags.config_of(args).data, choice)
     failure = verdicts.try_writing(lambda: write_page(assessment, page))
 

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print the result as one object")
     parser.add_argument("--seed", type=int, default=0)
-    verdicts.add_limit_flags(parser)
+    flags.add_limit_flags(parser)
     flags.add_config_flags(parser)
 
 
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
         config=args.config,
         overrides=flags.overrides(args),
         standard=args.standard,
-        limits=[*args.limits, *args.limit],
+        limits=flags.own_limits(args),
         seed=args.seed,
     )
     failure = verdicts.try_writing(lambda: result.write(folder))

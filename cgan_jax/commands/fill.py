@@ -2,7 +2,7 @@
 
 import argparse
 
-from cgan_jax.commands import flags, terminal, verdicts
+from cgan_jax.commands import flags, terminal
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--members", type=int, default=100, metavar="M", help="how many fillings (default: 100)")
     parser.add_argument("--seed", type=int, default=0)
-    verdicts.add_limit_flags(parser)
+    flags.add_limit_flags(parser)
     flags.add_config_flags(parser)
 
 
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
     from cgan_jax.storage.files import write_file
 
     options = flags.config_of(args).data
-    choice = Choice.of(args.standard, [*args.limits, *args.limit])
+    choice = Choice.of(args.standard, flags.own_limits(args))
     check_destination(args.out, [*args.files, *args.network], "fill")
     filling = Filling(read_record(args.files, options), args.network, options, args.members, args.seed, choice)
     terminal.say_written(args.out, write_table(args.out, filling.pieces()), filling.site)

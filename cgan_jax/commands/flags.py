@@ -88,3 +88,27 @@ def parse(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> argparse
         known = [option for action in parser._actions for option in action.option_strings]
         raise UserError(f"`{parser.prog}` does not take {flag}.{suggestion(flag, known) or ' See its --help.'}")
     return args
+
+
+def add_limit_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("limits (default: EU 2008/50, EU from 2030 and WHO 2021)")
+    group.add_argument("--standard", metavar="NAME", help="only this one; a part of its name will do, as 2030 or who")
+    group.add_argument(
+        "--limits",
+        action="append",
+        default=[],
+        type=path,
+        metavar="FILE",
+        help="your own table in their place, with the columns pollutant, period, level, unit and allowed",
+    )
+    group.add_argument(
+        "--limit",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="add [POLLUTANT:]PERIOD:LEVEL[UNIT][:TIMES_ALLOWED[:YEARS]]; the period is hour, 8h, day or year",
+    )
+
+
+def own_limits(args: argparse.Namespace) -> list[Path | str]:
+    return [*args.limits, *args.limit]

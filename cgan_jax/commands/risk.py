@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", type=flags.path, metavar="DIR", help="for the page, the CSV and the figure (default: DIR)"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    verdicts.add_limit_flags(parser)
+    flags.add_limit_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
         level_of=args.level_of,
         scale=args.scale,
         standard=args.standard,
-        limits=[*args.limits, *args.limit],
+        limits=flags.own_limits(args),
         unit=args.unit,
         seed=args.seed,
     )

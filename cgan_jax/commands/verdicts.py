@@ -1,4 +1,4 @@
-"""What `assess` and `risk` share: the flags that choose limits, and the way that results are shown."""
+"""Show a result on limit values, whether or not its page could be written."""
 
 import argparse
 import json
@@ -18,26 +18,6 @@ if TYPE_CHECKING:
 
 LEGEND = "A limit is its period and level, in µg/m³ unless it says otherwise, with the times allowed in brackets."
 MARKS = "* in breach; ? incomplete, and so not judged; in brackets, the average of years that a limit is judged on."
-
-
-def add_limit_flags(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("limits (default: EU 2008/50, EU from 2030 and WHO 2021)")
-    group.add_argument("--standard", metavar="NAME", help="only this one; a part of its name will do, as 2030 or who")
-    group.add_argument(
-        "--limits",
-        action="append",
-        default=[],
-        type=flags.path,
-        metavar="FILE",
-        help="your own table in their place, with the columns pollutant, period, level, unit and allowed",
-    )
-    group.add_argument(
-        "--limit",
-        action="append",
-        default=[],
-        metavar="TEXT",
-        help="add [POLLUTANT:]PERIOD:LEVEL[UNIT][:TIMES_ALLOWED[:YEARS]]; the period is hour, 8h, day or year",
-    )
 
 
 def skipped_in_words(
