@@ -349,6 +349,7 @@ def test_an_inferred_stamp_is_said_and_can_be_overruled(read):
         ("Times are UTC+1h\n", "", "UTC+01:00"),
         ("Times are UTC\N{MINUS SIGN}5\n", "", "UTC-05:00"),
         ("Times are GMT \N{EN DASH} 3:30 hours\n", "", "UTC-03:30"),
+        ("Times are UTC\n- 5 stations were closed\n", "", "UTC"),
         ("Exported 1 May 2021 10:15 CET\n", "", None),
     ],
 )

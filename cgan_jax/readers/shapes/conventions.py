@@ -10,7 +10,7 @@ from cgan_jax.readers.shapes.sheets import Sheet
 from cgan_jax.readers.vocabulary import CLOCKS, PLAIN, WORDS, says
 from cgan_jax.records.names import find_pollutant, is_pollutant, pollutant_name, unit_of_values, words
 
-_OFFSET = r"(?:utc|gmt)(?: ?[+-] ?\d\d?(?::?\d\d)?)?"
+_OFFSET = r"(?:utc|gmt)(?:[+-]\d\d?(?::?\d\d)?)?"
 _CLOCK = rf"{_OFFSET}(?![a-z])|[a-z]+/[a-z_]+(?:/[a-z_]+)?"
 _REMARKS = 30  # the last ones, which are the footer
 
@@ -82,7 +82,7 @@ def _clauses(titles: list[list[str]]) -> list[str]:
 def _plain_offsets(text: str) -> str:
     """In lower case, with 'UTC - 5 h' as 'utc-5'. Otherwise only its 'UTC' would be understood."""
     dashed = re.sub(r"[\u2010-\u2015\u2212]", "-", text.lower())
-    return re.sub(r"(utc|gmt)\s*([+-])\s*(\d[\d:]*)(?: ?h(?:ours?|rs?)?\b)?", r"\1\2\3", dashed)
+    return re.sub(r"(utc|gmt)[^\S\n]*([+-])[^\S\n]*(\d[\d:]*)(?: ?h(?:ours?|rs?)?\b)?", r"\1\2\3", dashed)
 
 
 def _without_times(prose: str) -> str:
