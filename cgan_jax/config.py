@@ -72,6 +72,10 @@ class DataConfig:
     days_per_class: int | None = bounded(None, 1, 100_000)
     min_days: int = bounded(100, 14, 100_000)
 
+    @property
+    def all_stations(self) -> bool:
+        return (self.station or "").lower() == "all"
+
 
 @dataclass(frozen=True)
 class ModelConfig:

@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
     options = flags.config_of(args).data
     if args.out:
         check_name(args.out, [*args.files, *filter(None, [options.covariate_file])])
-    if (options.station or "").lower() == "all" and not args.out:
+    if options.all_stations and not args.out:
         return _list_stations(args, options)
     try:
         data = read_joint(args.files, options)

@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    station = flags.config_of(args).data.station or ""  # a mistake in it is refused before the slow imports
-    if station.lower() == "all" or ("," in station and not _is_one_station(args)):
+    options = flags.config_of(args).data  # a mistake in it is refused before the slow imports
+    if options.all_stations or ("," in (options.station or "") and not _is_one_station(args)):
         _train_stations(args)
     else:
         _train_one(args)

@@ -39,7 +39,7 @@ def read_everything(source: Source, options: DataConfig) -> Holdings:
     """
     opened = open_source(source, options)
     options = opened.options
-    stations = () if (options.station or "").lower() == "all" else candidates(options.station)
+    stations = () if options.all_stations else candidates(options.station)
     inventory = choosing.take_inventory(opened, Request(options, candidates(options.pollutant) or None, (), stations))
     if not inventory.having:
         choosing.check_files(inventory)
