@@ -22,7 +22,7 @@ from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import Record
 from cgan_jax.report.page import write_report
 from cgan_jax.sampling.model import Model, load
-from cgan_jax.storage.workdir import Workdir
+from cgan_jax.storage.workdir import Workdir, unfinished
 from cgan_jax.training.progress import Callback
 
 log = logging.getLogger("cgan_jax")
@@ -100,7 +100,7 @@ def evaluate(
         raise UserError("Beside a workdir, ", Setting("synthetic"), " is a folder that `write_folds` wrote.")
     model = load(workdir)
     if not model.finished:
-        raise UserError(f"Training in {workdir} has not finished. Run the same command again to resume it.")
+        raise unfinished(workdir)
     with model.workdir.lock():
         return _finish(model, as_table([])).scores
 

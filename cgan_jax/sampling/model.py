@@ -26,7 +26,7 @@ from cgan_jax.sampling.facts import Facts
 from cgan_jax.sampling.runs import Runs
 from cgan_jax.sampling.sampler import Sampler, SeriesRequest
 from cgan_jax.sampling.spans import SAMPLERS
-from cgan_jax.storage.workdir import Workdir
+from cgan_jax.storage.workdir import Workdir, unfinished
 
 if TYPE_CHECKING:
     from cgan_jax.readers.reading import Source
@@ -44,7 +44,7 @@ def load(workdir: str | PathLike[str]) -> "Model":
     """
     model = Model(Workdir(workdir))
     if not model.runs:
-        raise UserError(f"Training in {workdir} has not finished. Run the same command again to resume it.")
+        raise unfinished(workdir)
     if not model.finished:
         log.warning("Training in %s is unfinished, so its runs are used as they last finished.", workdir)
     return model

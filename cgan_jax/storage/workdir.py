@@ -48,6 +48,10 @@ def latest_epoch(checkpoints: Path) -> int:
     return max(saved_epochs(checkpoints), default=0)
 
 
+def unfinished(workdir: str | PathLike[str]) -> UserError:
+    return UserError(f"Training in {workdir} has not finished. Run the same command again to resume it.")
+
+
 class Workdir:
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()

@@ -15,7 +15,7 @@ from cgan_jax.readers.reading import READING_FIELDS
 from cgan_jax.records.days import JUDGING_FOLDS
 from cgan_jax.records.names import key, pollutant_name
 from cgan_jax.storage.folds import FoldsFolder
-from cgan_jax.storage.workdir import Workdir
+from cgan_jax.storage.workdir import Workdir, unfinished
 
 _NOT_SETTINGS = {"train.runs", "train.seed", "train.chunk", "train.batching"}
 
@@ -117,7 +117,7 @@ def _read_workdir(workdir: Workdir, pollutant: str | None) -> Variant:
     with workdir.reading("scores.csv") as path:
         scores = read_scores(path)
     if len(epochs) != train.runs * train.epochs or (scores["epoch"].dropna() != train.epochs).any():
-        raise UserError(f"Training in {workdir.path} has not finished. Run the same command again to resume it.")
+        raise unfinished(workdir.path)
     # A run whose rows were lost must not pass for one that diverged.
     rows = scores["run"].value_counts()
     for run in range(train.runs):
