@@ -61,6 +61,11 @@ class Record:
         )
 
     @property
+    def quantity(self) -> str:
+        """As on an axis."""
+        return f"{self.pollutant} ({pretty_unit(self.unit)})"
+
+    @property
     def period(self) -> str:
         return f"{self.values.index[0]:%Y-%m-%d} to {self.values.index[-1]:%Y-%m-%d}"
 

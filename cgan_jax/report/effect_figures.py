@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @png
 def measured_and_expected(effect: "Effect") -> Figure:
-    figure, axes = _dated_axes(effect, _quantity(effect))
+    figure, axes = _dated_axes(effect, effect.record.quantity)
     days = effect.days.set_index("date").loc[effect.since - pd.Timedelta(weeks=52) :]
     # Weeks are counted from the date, so that none straddles it.
     sums = days[["measured", "expected"]].mul(days["hours"], axis=0).assign(hours=days["hours"]).resample("7D").sum()
@@ -57,17 +57,13 @@ def placebos(effect: "Effect") -> Figure:
 
 @png
 def months(effect: "Effect") -> Figure:
-    figure, axes = _dated_axes(effect, _quantity(effect))
+    figure, axes = _dated_axes(effect, effect.record.quantity)
     table = effect.months.set_index(pd.to_datetime(effect.months["month"])).asfreq("MS").shift(14, freq="D")
     measured = table["measured"].where(table["normalised"].notna())
     axes.plot(measured, color=REAL, linewidth=0.8, label="Measured")
     axes.plot(table["normalised"], color=SYNTHETIC, label=normalised_name(effect))
     axes.set_ylim(bottom=0)
     return _finish(figure, axes)
-
-
-def _quantity(effect: "Effect") -> str:
-    return f"{effect.record.pollutant} ({pretty_unit(effect.record.unit)})"
 
 
 def _dated_axes(effect: "Effect", ylabel: str) -> tuple[Figure, Axes]:

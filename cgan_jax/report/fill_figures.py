@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from cgan_jax.filling.filling import Filling
-from cgan_jax.records.names import pretty_unit
 from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, band, date_axis, png
 
 MEMBERS = 40
@@ -20,7 +19,7 @@ def filled(filling: Filling) -> Figure:
     figure = Figure((10, 5.6), layout="constrained")
     axes = figure.subplot_mosaic([["weeks", "weeks", "years"], ["join", "join", "join"]])
     site = filling.network.site
-    quantity = f"{filling.site.pollutant} ({pretty_unit(filling.site.unit)})"
+    quantity = filling.site.quantity
     members = pd.DataFrame(np.array([filling.member(number) for number in range(MEMBERS)]).T, site.index)
     _weeks(axes["weeks"], site, members)
     axes["weeks"].set(title=f"{filling.site.title}: weekly means", ylabel=quantity)

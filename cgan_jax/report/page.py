@@ -104,10 +104,6 @@ def _suffix(model: Model, record: Record) -> str:
     return f"-{record.column}" if len(model.records) > 1 else ""
 
 
-def _quantity(record: Record) -> str:
-    return f"{record.pollutant} ({pretty_unit(record.unit)})"
-
-
 def _drawings(model: Model, series_dates: pd.DatetimeIndex, members: Members | None) -> Iterator[tuple[str, Drawing]]:
     """Each date of the record gets several synthetic days of its class, from all runs pooled."""
     reals = [days[days.scorable] for days in model.days_of]
@@ -119,7 +115,7 @@ def _drawings(model: Model, series_dates: pd.DatetimeIndex, members: Members | N
     for place, (record, real) in enumerate(zip(model.records, reals, strict=True)):
         fake, quantity, suffix = (
             fakes[place, np.tile(measured[place], rounds)],
-            _quantity(record),
+            record.quantity,
             _suffix(model, record),
         )
         for name, draw in DAY_FIGURES.items():
@@ -142,7 +138,7 @@ def _drawings(model: Model, series_dates: pd.DatetimeIndex, members: Members | N
 def _series_drawings(
     model: Model, record: Record, dates: pd.DatetimeIndex, days: Float[np.ndarray, "members dates 24"]
 ) -> dict[str, Drawing]:
-    hours, quantity = record.to_series().loc[dates[0] : dates[-1] + pd.Timedelta(hours=23)], _quantity(record)
+    hours, quantity = record.to_series().loc[dates[0] : dates[-1] + pd.Timedelta(hours=23)], record.quantity
     if hours.count() < MIN_SERIES_HOURS:
         return {}
     members = pd.DataFrame(days.reshape(len(days), -1).T, hours.index)
