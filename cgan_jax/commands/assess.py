@@ -50,10 +50,10 @@ def run(args: argparse.Namespace) -> None:
 
 def _remarks(assessment: "Assessment") -> list[str]:
     """Nearly every record has some invalid hours. Of many, only those with more to say are printed."""
-    if len(assessment.remarks) <= MOST_REMARKS:
-        return verdicts.remark_lines(assessment.remarks)
     from cgan_jax.records.summary import LEFT_OUT
 
+    if len(assessment.remarks) <= MOST_REMARKS:
+        return verdicts.remark_lines(assessment.remarks)
     notable = {
         name: remarks
         for name, remarks in assessment.remarks.items()

@@ -45,7 +45,7 @@ def _scan(source: list[Path] | pd.DataFrame, inventory: Inventory) -> Inventory:
                 inventory.refused_files[file.name] = error
     if skipped and not inventory.quantities and not inventory.refused_files:
         raise skipped[0][1]
-    causes = [str(error).split(". ")[0].removeprefix("Cannot read ") for _, error in skipped]
+    causes = [_cause(error).removeprefix("Cannot read ") for _, error in skipped]
     inventory.log.name("files without hourly data", causes)
     return inventory
 
@@ -63,5 +63,10 @@ def _read_grids(name: str, book: list[Grid], inventory: Inventory) -> int:
         # A file of which a part was taken cannot be skipped as if it held nothing.
         raise UserError(*failures[0].args) if wanted else failures[0]
     for failure in failures:
-        inventory.log.note(f"A sheet of {name} was not read: {str(failure).split('. ')[0].rstrip('.')}.")
+        inventory.log.note(f"A sheet of {name} was not read: {_cause(failure).rstrip('.')}.")
     return wanted
+
+
+def _cause(error: UserError) -> str:
+    """Its first sentence, without the advice."""
+    return str(error).split(". ")[0]

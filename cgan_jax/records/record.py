@@ -29,9 +29,7 @@ class Origin:
     synthetic: bool = False
     neighbours: list[str] = field(default_factory=list)  # the stations from which the record was extended
     level_error: float = 0.0  # in workdirs of format 1: the relative error of the latest year's mean
-    fill_error: dict[str, Any] = field(
-        default_factory=dict
-    )  # in later ones: the error at each quantile, for `filling.error`
+    fill_error: dict[str, Any] = field(default_factory=dict)  # in later ones: the error at each quantile
     station_name: str | None = None  # where the station's main label is a code
 
 
