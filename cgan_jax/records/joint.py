@@ -2,14 +2,25 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from cgan_jax.records.covariates import Covariates
+from cgan_jax.records.names import to_micrograms
 from cgan_jax.records.record import Record, digest
 
 MAX_POLLUTANTS = 12
+# What each pollutant is a part of, the nearest first. A whole is listed before its own parts.
+WHOLES = {"NO2": ["NOx"], "NO": ["NOx"], "PM2.5": ["PM10"], "PM1": ["PM2.5", "PM10"]}
+
+
+class PartOfWhole(NamedTuple):
+    """Two places among a record's pollutants, of which the first cannot truly exceed the second."""
+
+    part: int
+    whole: int
+    factor: float  # takes the whole to the part's unit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +66,19 @@ class JointRecord:
         notes = [note for record in self.records for note in record.origin.notes]
         return list(dict.fromkeys([*notes, *(self.covariates.notes if self.covariates else ())]))
 
+    @property
+    def parts_of_wholes(self) -> list[PartOfWhole]:
+        """Each known part with its nearest whole, where the record has both in units that can be compared."""
+        places = {record.pollutant: place for place, record in enumerate(self.records)}
+        pairs = []
+        for name, wholes in WHOLES.items():
+            whole = next((places[each] for each in wholes if each in places), None)
+            if name not in places or whole is None:
+                continue
+            if factor := _unit_factor(self.records[whole], self.records[places[name]]):
+                pairs.append(PartOfWhole(places[name], whole, factor))
+        return pairs
+
     def fingerprint(self) -> dict[str, Any]:
         """Equal for the same hours, whatever files they came from. For one pollutant alone it is that record's."""
         prints = [record.fingerprint() for record in self.records]
@@ -67,3 +91,10 @@ class JointRecord:
     def to_frame(self) -> pd.DataFrame:
         """The measured values, with a column for each pollutant."""
         return pd.concat([record.to_series() for record in self.records], axis=1)
+
+
+def _unit_factor(source: Record, target: Record) -> float | None:
+    if source.unit == target.unit:
+        return 1.0
+    given, wanted = (to_micrograms(record.unit or "", record.pollutant) for record in (source, target))
+    return given / wanted if given and wanted else None

@@ -1,0 +1,15 @@
+from stations import hourly, record_of
+
+from cgan_jax.records.joint import JointRecord
+
+
+def pairs(**units):
+    data = JointRecord.of(*(record_of(hourly(2), unit, name.replace("_", ".")) for name, unit in units.items()))
+    names = [record.pollutant for record in data.records]
+    return [(names[part], names[whole], factor) for part, whole, factor in data.parts_of_wholes]
+
+
+def test_a_part_is_paired_with_its_nearest_whole_in_a_unit_that_compares():
+    assert pairs(PM1=None, PM10=None, PM2_5=None, O3=None) == [("PM2.5", "PM10", 1), ("PM1", "PM2.5", 1)]
+    assert pairs(PM1="ug/m3", PM10="mg/m3") == [("PM1", "PM10", 1000)]
+    assert pairs(NOx="ppb", NO2="ug/m3", NO=None) == [("NO2", "NOx", 1.9125)]
