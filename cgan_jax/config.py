@@ -63,7 +63,7 @@ class DataConfig:
     where: tuple[str, ...] | None = flag("keep only the rows with these values, as COLUMN=V1,V2; may be repeated")
     encoding: str | None = flag("the files' encoding, where it is not recognised, such as gbk")
     covariates: str | None = flag("columns to condition on, such as ws,wd,temp", comma_list=True)
-    covariate_file: str | None = flag("the file that has the covariates, if the record's own do not")
+    covariate_file: str | tuple[str, ...] | None = flag("a file or folder that has the covariates; may be repeated")
     source: str = "example"
     preferred_station: str | None = None
     fill_hours: int = bounded(2, 0, 12)
@@ -75,6 +75,11 @@ class DataConfig:
     @property
     def all_stations(self) -> bool:
         return (self.station or "").lower() == "all"
+
+    @property
+    def covariate_files(self) -> tuple[str, ...]:
+        """The field holds one path as plain text, and several as a tuple."""
+        return (self.covariate_file,) if isinstance(self.covariate_file, str) else self.covariate_file or ()
 
 
 @dataclass(frozen=True)
@@ -174,6 +179,9 @@ def _plain(name: str, value: Any) -> Any:
         return GivenClass.of(value)
     if isinstance(value, list | tuple) and metadata.get("comma_list"):
         return ",".join(map(str, value))
+    if isinstance(value, list | tuple) and name == "data.covariate_file":
+        paths = tuple(dict.fromkeys(map(str, value)))
+        return paths if len(paths) > 1 else next(iter(paths), None)
     if getattr(value, "shape", None) == ():
         return value.item()
     return value
@@ -185,7 +193,7 @@ def _parse(name: str, value: Any) -> Any:
     text = str(value).strip()
     if value is None or (optional and text.lower() == "none"):
         return None
-    if isinstance(value, GivenClass):
+    if isinstance(value, GivenClass) or (isinstance(value, tuple) and name == "data.covariate_file"):
         return value
     if kind is tuple:
         return tuple(map(str, value)) if isinstance(value, list | tuple) else (text,)
@@ -205,6 +213,8 @@ def _check(name: str, value: Any) -> None:
     if "built_in" in FIELDS[name].metadata:
         fits = value in choices or (isinstance(value, str) and bool(PART_NAME.fullmatch(value)))
         expected = f"one of {listing(choices)}, or a class of your own as module:Name"
+    elif name == "data.covariate_file":
+        fits, expected = isinstance(value, str | tuple), "a path, or a list of paths"
     elif choices:
         fits, expected = value in choices, f"one of {listing(choices)}"
     elif kind in (int, float):

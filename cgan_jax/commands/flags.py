@@ -62,7 +62,7 @@ def add_config_flags(parser: argparse.ArgumentParser) -> None:
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     reading = parser.add_argument_group("reading files")
     for name, flag in READING_FLAGS.items():
-        action = "append" if name == "data.where" else "store"
+        action = "append" if name in ("data.where", "data.covariate_file") else "store"
         reading.add_argument(flag, dest=name, action=action, metavar="TEXT", help=FIELDS[name].metadata["help"])
 
 

@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
 
     options = flags.config_of(args).data
     if args.out:
-        check_name(args.out, [*args.files, *filter(None, [options.covariate_file])])
+        check_name(args.out, [*args.files, *options.covariate_files])
     if options.all_stations and not args.out:
         return _list_stations(args, options)
     try:

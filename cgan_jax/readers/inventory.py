@@ -98,6 +98,7 @@ class Inventory:
         self.passed_over: set[Station] = set()
         self.filtered: dict[str, set[str]] = defaultdict(set)  # the columns of `where`, with some of their values
         self.fitted: set[str] = set()  # those in which a row had the value
+        self.matched: dict[str, set[str]] = defaultdict(set)  # by column of `where`, the typed values that a row had
 
     def offer(self, station: Station | None, quantity: Quantity) -> list[Channel]:
         """Take note of a quantity at a station, and return the channels for which its values are wanted."""

@@ -52,7 +52,7 @@ class ReadingFlags(TypedDict, total=False):
     where: str | Sequence[str]
     encoding: str
     covariates: str | Sequence[str]
-    covariate_file: str | PathLike[str]
+    covariate_file: str | PathLike[str] | Sequence[str | PathLike[str]]
 
 
 # The config's fields that only say which hours are read.
@@ -100,7 +100,7 @@ def read_joint(source: Source, options: DataConfig) -> JointRecord:
     choosing.check_files(inventory)
     holder = inventory
     if options.covariate_file:
-        holder = covariates.scan_file(options.covariate_file, candidates(options.covariates), options)
+        holder = covariates.scan_file(options.covariate_files, candidates(options.covariates), options)
     choosing.check_filters(inventory, holder)
 
     pollutants, names = choosing.pollutants_meant(inventory), meant(options.covariates, holder.having.__contains__)

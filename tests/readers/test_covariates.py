@@ -8,7 +8,7 @@ import pytest
 from readers.tables import CLEAN, HOUR, HOURS, lines
 
 import cgan_jax
-from cgan_jax.config import DataConfig
+from cgan_jax.config import Config, DataConfig
 from cgan_jax.errors import UserError
 from cgan_jax.readers.reading import read_covariates, read_members
 
@@ -134,3 +134,20 @@ def test_damaged_lines_of_the_covariates_file_and_a_borrowed_stamp_are_named(rea
     notes = " ".join(read(CLEAN, covariates="temp", covariate_file=weather, stamp="end").covariates.notes)
     assert "damaged" in notes
     assert "the end of each hour" in notes
+
+
+def test_every_file_of_covariates_is_used(output, read, saved_as):
+    weeks = [
+        saved_as(lines("time,temp", lambda t, v: f"{t},{v}", hours), name)
+        for name, hours in {"early": HOURS[:240], "late": HOURS[240:]}.items()
+    ]
+    assert read(CLEAN, covariates="temp", covariate_file=weeks).covariates.values["temp"].equals(HOURS)
+    flags = [f"--covariate-file={week}" for week in weeks]
+    summary = json.loads(output("inspect", saved_as(CLEAN), "--covariates=temp", *flags, "--json"))
+    assert summary["covariates"]["temp"]["coverage"] == 1
+
+
+@pytest.mark.parametrize(("given", "stored"), [("a", "a"), (["a"], "a"), (["a", "b", "a"], ("a", "b")), ([], None)])
+def test_one_file_of_covariates_is_stored_as_text_so_that_workdirs_keep_their_names(given, stored):
+    assert Config().override({"data.covariate_file": given}).data.covariate_file == stored
+    assert Config(DataConfig(covariate_file=given)).data.covariate_file == stored
