@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from cgan_jax.commands import flags, terminal, verdicts
 
 if TYPE_CHECKING:
-    from cgan_jax.effects.result import Effect
+    from cgan_jax.effects.effect import Effect
 
 DEFAULT_FOLDER = Path("runs", "effect")
 
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from cgan_jax.effects.effect import effect
-    from cgan_jax.report.effect_page import PAGE, check_folder
+    from cgan_jax.effects.page import PAGE, check_folder
 
     folder = args.out or DEFAULT_FOLDER
     if args.out:
@@ -57,12 +57,12 @@ def run(args: argparse.Namespace) -> None:
 
 def _show(effect: "Effect") -> None:
     """The answer comes last, where a terminal leaves it in view."""
-    from cgan_jax.report import effect_words
+    from cgan_jax.effects import words
 
-    terminal.show_table(effect_words.normalised_table(effect, effect.years))
+    terminal.show_table(words.normalised_table(effect, effect.years))
     if len(effect.exceedances):
-        terminal.show_table(effect_words.avoided_table(effect.exceedances))
+        terminal.show_table(words.avoided_table(effect.exceedances))
     elif not effect.record.unit:
         terminal.say("Exceedances are not counted, since the unit is unknown. Give it with --unit.", "")
-    terminal.show_pairs(effect_words.figures(effect))
-    terminal.say("", *effect.notes, *effect_words.caveats(effect), "", effect.sentence)
+    terminal.show_pairs(words.key_numbers(effect))
+    terminal.say("", *effect.notes, *words.caveats(effect), "", effect.sentence)

@@ -12,14 +12,14 @@ import pandas as pd
 from jaxtyping import Float
 from scipy.special import stdtrit
 
-from cgan_jax.effects.timeline import MIN_CAPTURE, MIN_DAYS_BEFORE, QUARTER_DAYS, YEAR_DAYS, Timeline
+from cgan_jax.effects.periods import MIN_CAPTURE, MIN_DAYS_BEFORE, QUARTER_DAYS, YEAR_DAYS, Periods
 from cgan_jax.errors import UserError
 
 MIN_ROOM_DAYS = 182  # over which the placebos' first days must spread
 MIN_PLACEBOS = 13
 
 
-class Error(NamedTuple):
+class LogRatioError(NamedTuple):
     """Of the logarithm of a ratio: Student's t, since a few years hold only a few independent placebos."""
 
     scale: float
@@ -29,19 +29,19 @@ class Error(NamedTuple):
         return self.scale * stdtrit(self.freedom, share)
 
 
-class Ledger:
-    """Daily totals of the hours that are both measured and expected."""
+class PlaceboTest:
+    """The change at dates when nothing happened, from daily totals of the hours that are measured and expected."""
 
     def __init__(
-        self, measured: Float[np.ndarray, " hours"], expected: Float[np.ndarray, " hours"], timeline: Timeline
+        self, measured: Float[np.ndarray, " hours"], expected: Float[np.ndarray, " hours"], periods: Periods
     ) -> None:
-        self.timeline = timeline
+        self.periods = periods
         both = np.isfinite(measured + expected)
         totals = np.where(both, [measured, expected, both], 0).reshape(3, -1, 24).sum(axis=2)
-        self._first = timeline.learnt.start // 24
-        self._learnt = totals[:, self._first : timeline.day]
-        self._learnt_days = max(MIN_DAYS_BEFORE, int(both[timeline.learnt].sum()) // 24)
-        self._captures_after = totals[2, timeline.day :] / 24
+        self._first = periods.learnt.start // 24
+        self._learnt = totals[:, self._first : periods.day]
+        self._learnt_days = max(MIN_DAYS_BEFORE, int(both[periods.learnt].sum()) // 24)
+        self._captures_after = totals[2, periods.day :] / 24
         self._years = self._ratios(np.ones(YEAR_DAYS))
 
     @property
@@ -68,19 +68,19 @@ class Ledger:
         starts = np.concatenate([late, early])
         years = np.concatenate([late - YEAR_DAYS, early + placebo_days])
         columns = {
-            "start": self.timeline.hours[24 * (self._first + starts)],
+            "start": self.periods.hours[24 * (self._first + starts)],
             "days": placebo_days,
             "compared_with": np.where(years < starts, "year before", "year after"),
             "ratio": np.concatenate([periods[late], mirrored[early]]) / self._years[years],
         }
         return pd.DataFrame(columns).dropna(ignore_index=True)
 
-    def error(self, days: int) -> Error:
+    def error(self, days: int) -> LogRatioError:
         """Of the change over the first `days` after the date."""
         placebos, placebo_days = self.placebos(days), self._placebo_days(days)
         if len(placebos) < MIN_PLACEBOS:
             raise UserError(
-                f"The years before {self.timeline.since.date()} have too many gaps for the placebo dates that give "
+                f"The years before {self.periods.since.date()} have too many gaps for the placebo dates that give "
                 "the interval. Give more of them."
             )
         # About zero, not about their mean: a trend that was under way is no effect either.
@@ -89,7 +89,7 @@ class Ledger:
         stretch = (YEAR_DAYS + days) / (YEAR_DAYS + placebo_days)
         # Placebos that overlap, or lie in one quarter, share most of their error.
         freedom = self._learnt_days / max(placebo_days, QUARTER_DAYS)
-        return Error(float(scale * stretch), freedom)
+        return LogRatioError(float(scale * stretch), freedom)
 
     def _ratios(self, weights: Float[np.ndarray, " days"]) -> Float[np.ndarray, " starts"]:
         """Measured over expected in a span of weighted days, from each learnt day on. NaN with too few hours."""
@@ -116,7 +116,7 @@ class Change:
     high_percent: float
 
     @classmethod
-    def of(cls, measured: float, expected: float, error: Error) -> "Change":
+    def of(cls, measured: float, expected: float, error: LogRatioError) -> "Change":
         expectations = expected * np.exp(error.quantile(np.array([0.5, 0.95, 0.05])))
         changes = measured - expectations
         return cls(float(measured), float(expected), *changes.tolist(), *(100 * changes / expectations).tolist())

@@ -1,12 +1,18 @@
 """`effect`: read a record, generate what a period would have been, and compare."""
 
+import html
 import logging
 from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
 from typing import Any, Unpack
 
-from cgan_jax.effects.result import Effect, answer
-from cgan_jax.effects.sources import by_covariates, by_network
-from cgan_jax.effects.timeline import Dates, Timeline
+import pandas as pd
+
+from cgan_jax.effects import words
+from cgan_jax.effects.estimate import Estimate, estimate
+from cgan_jax.effects.expectations import by_covariates, by_network
+from cgan_jax.effects.periods import Dates, Periods
 from cgan_jax.errors import Setting, UserError, check_whole
 from cgan_jax.filling.years import counted_limits
 from cgan_jax.fitting.preparing import Data, Recipe, read_with_recipe
@@ -18,6 +24,33 @@ from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import Record
 
 log = logging.getLogger("cgan_jax")
+
+
+class Effect(Estimate):
+    """What `effect` returns: an estimate that can say, show and write itself."""
+
+    def __repr__(self) -> str:
+        return f"Effect({self.sentence})"
+
+    def _repr_html_(self) -> str:
+        lines = [f"<b>{html.escape(self.sentence)}</b>", *map(html.escape, [*words.caveats(self), *self.notes])]
+        numbers = pd.Series(dict(words.key_numbers(self))).to_frame().to_html(header=False)
+        return "".join(f"<p>{line}</p>" for line in lines) + numbers
+
+    @property
+    def sentence(self) -> str:
+        """The answer in plain words."""
+        return words.sentence(self)
+
+    def summary(self) -> dict[str, Any]:
+        """Plain values, ready for JSON."""
+        return words.summary(self)
+
+    def write(self, folder: str | PathLike[str]) -> None:
+        """Write `effect.html` and its tables into `folder`. Only such files as these are replaced."""
+        from cgan_jax.effects import page  # only a page needs matplotlib
+
+        page.write(self, Path(folder).expanduser())
 
 
 def effect(
@@ -64,17 +97,17 @@ def effect(
             Setting("network"),
             ".",
         )
-    timeline = Timeline.of(record.to_series(), dates)
-    Calendar.of(settings.data).check(timeline.hours)
+    periods = Periods.of(record.to_series(), dates)
+    Calendar.of(settings.data).check(periods.hours)
     counted, notes = counted_limits(record, choice), remarks(record)
 
-    log.info("%s. Learning from the time before %s", record.title, timeline.since.date())
+    log.info("%s. Learning from the time before %s", record.title, periods.since.date())
     if joint.covariates is not None:
-        expectation = by_covariates(record, joint.covariates, timeline, settings, seed)
+        expectation = by_covariates(record, joint.covariates, periods, settings, seed)
         notes += joint.covariates.notes
     else:
-        expectation = by_network(record, network, timeline, settings, seed)
-    return answer(record, timeline, expectation, counted, notes)
+        expectation = by_network(record, network, periods, settings, seed)
+    return Effect(**vars(estimate(record, periods, expectation, counted, notes)))
 
 
 def _one_amount(joint: JointRecord) -> Record:

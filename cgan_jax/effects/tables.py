@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from cgan_jax.effects.change import Error, Ledger
-from cgan_jax.effects.timeline import MIN_CAPTURE, YEAR_DAYS
+from cgan_jax.effects.change import LogRatioError, PlaceboTest
+from cgan_jax.effects.periods import MIN_CAPTURE, YEAR_DAYS
 from cgan_jax.limits.limits import Limit
 from cgan_jax.records.record import daily_means
 
@@ -29,12 +29,12 @@ def explained_share(hours: pd.DataFrame) -> float:
     return float(correlation**2) if correlation > 0 else 0.0
 
 
-def by_date(hours: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
+def by_date(hours: pd.DataFrame, test: PlaceboTest) -> pd.DataFrame:
     """Daily means of `measured` and `expected`; and from a year before the date, their running difference.
 
     That is zero at the date, in the unit times days. Drift alone keeps it from `running_low` to `running_high`.
     """
-    since = ledger.timeline.day
+    since = test.periods.day
     table = hours.resample("D").mean().assign(hours=hours["measured"].resample("D").count())
     sums = (hours.resample("D").sum() / 24).cumsum()
     sums -= sums.iloc[since - 1]
@@ -44,7 +44,7 @@ def by_date(hours: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     with_hours = lengths[table["hours"].iloc[since:] > 0]
     counts = np.geomspace(7, len(with_hours), FUNNEL_STEPS).round().astype(int)
     tried = np.unique(with_hours[counts - 1])
-    margin = np.interp(lengths, tried, [ledger.error(days).quantile(0.95) for days in tried])
+    margin = np.interp(lengths, tried, [test.error(days).quantile(0.95) for days in tried])
     table["running_low"] = sums["expected"].iloc[since:] * np.expm1(-margin)
     table["running_high"] = sums["expected"].iloc[since:] * np.expm1(margin)
     return table.rename_axis("date").reset_index()
@@ -73,15 +73,15 @@ def normalised(hours: pd.DataFrame, learnt: slice) -> tuple[pd.DataFrame, pd.Dat
 def avoided(
     measured: Float[np.ndarray, " hours"],
     members: Float[np.ndarray, "members hours"],
-    ledger: Ledger,
-    error: Error,
+    test: PlaceboTest,
+    error: LogRatioError,
     limits: Sequence[Limit],
 ) -> pd.DataFrame:
     """For each limit, the exceedances after the date: measured, expected, and their difference with its 90% range.
 
     The members have the measured hours' gaps. The counts of the year before show how well they get this limit.
     """
-    after, before = ledger.timeline.after, ledger.timeline.year_before
+    after, before = test.periods.after, test.periods.year_before
     # The placebos' error holds all that is unknown about the period's mean, so it replaces the members' own scatter.
     means = np.nanmean(members[:, after], axis=1)
     levels = means.mean() * np.exp(error.quantile((np.arange(len(members)) + 0.5) / len(members)))

@@ -26,7 +26,9 @@ _STYLE: Any = {
     "text.parse_math": False,  # a station's name may hold a $
 }
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
+    loader=jinja2.FileSystemLoader(Path(__file__).parents[:2]),  # here, or by its path in the package
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
 )
 P = ParamSpec("P")
 

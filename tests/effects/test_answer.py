@@ -1,14 +1,17 @@
 """The one piece of code that turns an expectation into the answer, on expectations that are known."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
 from stations import hourly, record_of, weather
 
-from cgan_jax.effects.change import Ledger
-from cgan_jax.effects.result import answer
-from cgan_jax.effects.sources import Expectation
-from cgan_jax.effects.timeline import UNLEARNT, Dates, Timeline
+from cgan_jax.effects.change import PlaceboTest
+from cgan_jax.effects.effect import Effect
+from cgan_jax.effects.estimate import estimate
+from cgan_jax.effects.expectations import Expectation
+from cgan_jax.effects.periods import UNLEARNT, Dates, Periods
 from cgan_jax.filling.years import counted_limits
 from cgan_jax.limits.choice import Choice
 
@@ -17,9 +20,10 @@ TRUTH = hourly(1095 + 366)
 
 
 def effect_of(measured, expected, until=None):
-    record, timeline = record_of(measured), Timeline.of(measured, Dates.parse(SINCE, until))
-    members = np.tile(expected[timeline.hours], (20, 1))
-    return answer(record, timeline, Expectation(members, "covariates", ["ws"]), counted_limits(record, Choice.of()), [])
+    record, periods = record_of(measured), Periods.of(measured, Dates.parse(SINCE, until))
+    members = np.tile(expected[periods.hours], (20, 1))
+    expectation = Expectation(members, "covariates", ["ws"])
+    return Effect(**vars(estimate(record, periods, expectation, counted_limits(record, Choice.of()), [])))
 
 
 def drifting(seed, size=0.06):
@@ -53,13 +57,13 @@ def test_hours_that_are_missing_on_either_side_are_compared_on_neither():
 
 @pytest.mark.parametrize("days", [21, 91, 366])
 def test_nine_intervals_in_ten_hold_zero_at_sites_that_only_drift(days):
-    timeline = Timeline(TRUTH.index, pd.Timestamp(SINCE))
+    periods = Periods(TRUTH.index, pd.Timestamp(SINCE))
     inside = []
     for seed in range(150):
         site = drifting(seed)
-        ledger = Ledger(site.to_numpy(), TRUTH.to_numpy(), timeline)
-        change = np.log(site[SINCE:][: 24 * days].sum() / TRUTH[SINCE:][: 24 * days].sum() / ledger.level)
-        inside.append(abs(change) < ledger.error(days).quantile(0.95))
+        test = PlaceboTest(site.to_numpy(), TRUTH.to_numpy(), periods)
+        change = np.log(site[SINCE:][: 24 * days].sum() / TRUTH[SINCE:][: 24 * days].sum() / test.level)
+        inside.append(abs(change) < test.error(days).quantile(0.95))
     assert 0.85 < np.mean(inside) < 0.98
 
 
@@ -91,8 +95,15 @@ def test_the_sentence_gives_the_direction_and_the_interval():
 
 def test_four_years_are_learnt_in_whole_quarters_and_every_fold_has_every_season():
     hours = pd.date_range("2015", "2022-12-31 23:00", freq="h")
-    folds = pd.Series(Timeline(hours, pd.Timestamp("2021-03-10")).folds(), hours)
+    folds = pd.Series(Periods(hours, pd.Timestamp("2021-03-10")).folds(), hours)
     learnt = folds[folds != UNLEARNT]
     assert (str(learnt.index[0]), str(learnt.index[-1])) == ("2017-03-10 00:00:00", "2021-03-09 23:00:00")
     assert learnt.diff().ne(0).sum() == 16
     assert learnt.groupby(learnt.index.month).nunique().min() == 3
+
+
+def test_a_notebook_shows_the_answer_with_the_users_text_as_text():
+    effect = dataclasses.replace(effect_of(drifting(0), TRUTH), names=["<i>ws"])
+    assert repr(effect) == f"Effect({effect.sentence})"
+    assert "(&lt;i&gt;ws), with a 90% interval" in effect._repr_html_()
+    assert "<i>" not in effect._repr_html_()

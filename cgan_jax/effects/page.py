@@ -1,21 +1,63 @@
-"""An effect's evidence: measured against expected, the running difference, the placebos, and the months."""
+"""What `effect` writes: a page with its figures, its numbers as JSON, and its longer tables as CSV."""
 
-from typing import TYPE_CHECKING
+import json
+from pathlib import Path
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cgan_jax.effects import words
+from cgan_jax.effects.estimate import Estimate
 from cgan_jax.records.names import pretty_unit
-from cgan_jax.report.effect_words import normalised_name
-from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, date_axis, png
+from cgan_jax.records.summary import credit
+from cgan_jax.report.limit_pages import PAGE_MARK
+from cgan_jax.report.marks import check_mark
+from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, date_axis, png, render
+from cgan_jax.storage.files import write_file
 
-if TYPE_CHECKING:
-    from cgan_jax.effects.result import Effect
+PAGE, SUMMARY = "effect.html", "effect.json"
+TABLES = {name: f"effect-{name}.csv" for name in ("days", "months", "placebos")}  # they hold no text of the user's
+# How each file begins, by which it is known to be one that may be replaced.
+MARKS = {
+    PAGE: PAGE_MARK,
+    SUMMARY: '"low_percent": ',
+    TABLES["days"]: "date,measured,expected,hours,running,",
+    TABLES["months"]: "month,measured,normalised,capture",
+    TABLES["placebos"]: "start,days,compared_with,change_percent",
+}
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder in which a file of the user's would be replaced."""
+    for name, mark in MARKS.items():
+        check_mark(folder / name, mark)
+
+
+def write(effect: Estimate, folder: Path) -> None:
+    check_folder(folder)
+    page = html(effect)
+    for table, name in TABLES.items():
+        write_file(folder / name, getattr(effect, table).to_csv(index=False, float_format="%.6g", lineterminator="\n"))
+    write_file(folder / SUMMARY, json.dumps(words.summary(effect), indent=2))
+    write_file(folder / PAGE, page)
+
+
+def html(effect: Estimate) -> str:
+    """The page, which needs no other file."""
+    figures = {
+        "weeks": _measured_and_expected(effect),
+        "running": _running_difference(effect),
+        "placebos": _placebos(effect),
+        "months": _months(effect),
+    }
+    return render(
+        "effects/effect.html", figures, effect=effect, words=words, credit=credit(effect.record), mark=PAGE_MARK
+    )
 
 
 @png
-def measured_and_expected(effect: "Effect") -> Figure:
+def _measured_and_expected(effect: Estimate) -> Figure:
     figure, axes = _dated_axes(effect, effect.record.quantity)
     days = effect.days.set_index("date").loc[effect.since - pd.Timedelta(weeks=52) :]
     # Weeks are counted from the date, so that none straddles it.
@@ -29,7 +71,7 @@ def measured_and_expected(effect: "Effect") -> Figure:
 
 
 @png
-def running_difference(effect: "Effect") -> Figure:
+def _running_difference(effect: Estimate) -> Figure:
     figure, axes = _dated_axes(effect, f"Sum of daily differences ({pretty_unit(effect.record.unit)})")
     days = effect.days.set_index("date").dropna(subset="running").shift(freq="D")  # each sum is of a day's end
     axes.axhline(0, color=NEUTRAL, linewidth=0.6)
@@ -40,7 +82,7 @@ def running_difference(effect: "Effect") -> Figure:
 
 
 @png
-def placebos(effect: "Effect") -> Figure:
+def _placebos(effect: Estimate) -> Figure:
     figure, axes = _dated_axes(effect, "Change (%)")
     axes.axhline(0, color=NEUTRAL, linewidth=0.6)
     for year, rows in effect.placebos.groupby("compared_with", sort=False):
@@ -56,17 +98,17 @@ def placebos(effect: "Effect") -> Figure:
 
 
 @png
-def months(effect: "Effect") -> Figure:
+def _months(effect: Estimate) -> Figure:
     figure, axes = _dated_axes(effect, effect.record.quantity)
     table = effect.months.set_index(pd.to_datetime(effect.months["month"])).asfreq("MS").shift(14, freq="D")
     measured = table["measured"].where(table["normalised"].notna())
     axes.plot(measured, color=REAL, linewidth=0.8, label="Measured")
-    axes.plot(table["normalised"], color=SYNTHETIC, label=normalised_name(effect))
+    axes.plot(table["normalised"], color=SYNTHETIC, label=words.normalised_name(effect))
     axes.set_ylim(bottom=0)
     return _finish(figure, axes)
 
 
-def _dated_axes(effect: "Effect", ylabel: str) -> tuple[Figure, Axes]:
+def _dated_axes(effect: Estimate, ylabel: str) -> tuple[Figure, Axes]:
     figure = Figure((10, 3.2), layout="constrained")
     axes = figure.add_subplot(ylabel=ylabel, xmargin=0.005)
     axes.axvline(effect.since, color="black", linewidth=0.8, linestyle="--", label=str(effect.since.date()))

@@ -12,7 +12,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from cgan_jax.config import Config
-from cgan_jax.effects.timeline import FOLDS, MIN_CAPTURE, UNLEARNT, Timeline
+from cgan_jax.effects.periods import FOLDS, MIN_CAPTURE, UNLEARNT, Periods
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.filling.neighbours import read_network
 from cgan_jax.filling.predictors import Predictors
@@ -32,44 +32,44 @@ class Expectation(NamedTuple):
     names: list[str]  # of the covariates or the stations
 
 
-def by_covariates(record: Record, covariates: Covariates, timeline: Timeline, config: Config, seed: int) -> Expectation:
+def by_covariates(record: Record, covariates: Covariates, periods: Periods, config: Config, seed: int) -> Expectation:
     """From the hourly generator, trained on the covariates."""
     from cgan_jax.fitting.expectation import out_of_fold  # control stations need no JAX
 
-    values = covariates.values.reindex(timeline.hours)
-    measured = record.to_series().reindex(timeline.hours).notna().to_numpy()
+    values = covariates.values.reindex(periods.hours)
+    measured = record.to_series().reindex(periods.hours).notna().to_numpy()
     informed = values.notna().any(axis=1).to_numpy()
-    timeline.check(measured & informed, "measured and have a covariate")
+    periods.check(measured & informed, "measured and have a covariate")
     # The placebos would know nothing of the larger error that comes without it.
-    shares = values[timeline.after][(measured & informed)[timeline.after]].notna().mean()
+    shares = values[periods.after][(measured & informed)[periods.after]].notna().mean()
     if shares.min() < MIN_CAPTURE:
         raise UserError(
-            f"{shares.idxmin()} is known in only {shares.min():.0%} of the hours from {timeline.since.date()} on. "
+            f"{shares.idxmin()} is known in only {shares.min():.0%} of the hours from {periods.since.date()} on. "
             "Leave it out of ",
             Setting("covariates"),
             ", or give more of it.",
         )
-    joint = JointRecord((_learnt_part(record, timeline),), dataclasses.replace(covariates, values=values))
-    members = out_of_fold(joint, config, timeline.folds(), MEMBERS, seed)
+    joint = JointRecord((_learnt_part(record, periods),), dataclasses.replace(covariates, values=values))
+    members = out_of_fold(joint, config, periods.folds(), MEMBERS, seed)
     return Expectation(np.where(informed, members, np.nan), "covariates", list(values))
 
 
-def by_network(record: Record, network: Source, timeline: Timeline, config: Config, seed: int) -> Expectation:
+def by_network(record: Record, network: Source, periods: Periods, config: Config, seed: int) -> Expectation:
     """From the regression on neighbours that `fill` uses."""
-    learnt = _learnt_part(record, timeline)
-    stations = read_network(learnt, network, config.data).stations.reindex(timeline.hours)
-    predictors = Predictors(stations, Calendar.of(config.data), learnt_hours=timeline.learnt.stop)
-    measured = record.to_series().reindex(timeline.hours).notna().to_numpy()
-    timeline.check(measured & predictors.covered, "measured at the site and at a control station")
+    learnt = _learnt_part(record, periods)
+    stations = read_network(learnt, network, config.data).stations.reindex(periods.hours)
+    predictors = Predictors(stations, Calendar.of(config.data), learnt_hours=periods.learnt.stop)
+    measured = record.to_series().reindex(periods.hours).notna().to_numpy()
+    periods.check(measured & predictors.covered, "measured at the site and at a control station")
 
-    folds = timeline.folds()
+    folds = periods.folds()
     members = np.empty((MEMBERS, len(folds)))
     for fold in range(FOLDS):
         relation = Relation(predictors, np.where(folds == fold, np.nan, learnt.values))
         for number, member in enumerate(members):
             # Drawn in two parts, so that not even the random numbers before the date depend on the time after it.
             rng = np.random.default_rng([seed, fold, number])
-            noise = [relation.noise(rng, part) for part in (slice(timeline.after.start), timeline.after)]
+            noise = [relation.noise(rng, part) for part in (slice(periods.after.start), periods.after)]
             hours = relation.roots.undo(relation.expected + np.concatenate(noise))
             np.copyto(member, hours, where=folds == fold)
             if number % FOLDS == fold:
@@ -77,7 +77,7 @@ def by_network(record: Record, network: Source, timeline: Timeline, config: Conf
     return Expectation(np.maximum(members, 0), "network", list(stations))
 
 
-def _learnt_part(record: Record, timeline: Timeline) -> Record:
-    """On the timeline's hours, and without the values that nothing may learn from."""
-    hours: pd.Series = record.to_series().reindex(timeline.hours).where(timeline.folds() != UNLEARNT)
+def _learnt_part(record: Record, periods: Periods) -> Record:
+    """On the periods's hours, and without the values that nothing may learn from."""
+    hours: pd.Series = record.to_series().reindex(periods.hours).where(periods.folds() != UNLEARNT)
     return dataclasses.replace(record, values=hours, measured=hours.notna())

@@ -1,19 +1,19 @@
-"""An effect in plain words, and as tables of text."""
+"""An effect in plain words, as tables of text, and as JSON."""
 
-from typing import TYPE_CHECKING
+import json
+from typing import Any
 
 import pandas as pd
 
+from cgan_jax.effects.change import Change
+from cgan_jax.effects.estimate import Estimate
 from cgan_jax.errors import listing
 from cgan_jax.records.names import pretty_unit
 from cgan_jax.records.record import MIN_CAPTURE
 from cgan_jax.report.numbers import number
 
-if TYPE_CHECKING:
-    from cgan_jax.effects.result import Effect
 
-
-def sentence(effect: "Effect") -> str:
+def sentence(effect: Estimate) -> str:
     """It names the first and last day that were compared, and claims nothing of a gap at either end."""
     compared = effect.days.loc[(effect.days["date"] >= effect.since) & (effect.days["hours"] > 0), "date"]
     period = f"From {_date(compared.min())} to {_date(effect.until)}"
@@ -30,13 +30,13 @@ def sentence(effect: "Effect") -> str:
     )
 
 
-def _basis(effect: "Effect") -> str:
+def _basis(effect: Estimate) -> str:
     if effect.method == "covariates":
         return f"the conditions ({listing(effect.names, most=8)})"
     return "one control station" if len(effect.names) == 1 else f"{len(effect.names)} control stations"
 
 
-def caveats(effect: "Effect") -> list[str]:
+def caveats(effect: Estimate) -> list[str]:
     if effect.method == "covariates":
         lines = [
             "This is a change beyond the weather, or whatever else the covariates describe, and not proof of its "
@@ -63,7 +63,26 @@ def caveats(effect: "Effect") -> list[str]:
     return lines
 
 
-def figures(effect: "Effect") -> list[tuple[str, str]]:
+def summary(effect: Estimate) -> dict[str, Any]:
+    """Plain values, ready for JSON."""
+    place = {name: getattr(effect.record, name) for name in ("pollutant", "station", "unit")}
+    period = {"since": str(effect.since.date()), "until": str(effect.until.date()), "hours": effect.hours}
+    change = {name: getattr(effect, name) for name in (*Change.__annotations__, "clear")} | {
+        "sentence": sentence(effect)
+    }
+    basis = {
+        "method": effect.method,
+        "names": effect.names,
+        "explained": effect.explained,
+        "placebos": len(effect.placebos),
+    }
+    rows = {
+        name: json.loads(getattr(effect, name).to_json(orient="records")) for name in ("exceedances", "years", "months")
+    }
+    return change | place | period | basis | rows | {"notes": effect.notes, "caveats": caveats(effect)}
+
+
+def key_numbers(effect: Estimate) -> list[tuple[str, str]]:
     unit = pretty_unit(effect.record.unit)
     change, low, high = (_signed_like(each, effect.expected) for each in (effect.change, effect.low, effect.high))
     return [
@@ -91,7 +110,7 @@ def avoided_table(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def normalised_table(effect: "Effect", rows: pd.DataFrame) -> pd.DataFrame:
+def normalised_table(effect: Estimate, rows: pd.DataFrame) -> pd.DataFrame:
     """Of the years or of the months."""
     columns = {
         rows.columns[0].capitalize(): rows.iloc[:, 0].astype(str),
@@ -102,7 +121,7 @@ def normalised_table(effect: "Effect", rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def normalised_name(effect: "Effect") -> str:
+def normalised_name(effect: Estimate) -> str:
     return "In usual weather" if effect.method == "covariates" else "With the controls as usual"
 
 
@@ -110,7 +129,7 @@ def _date(date: pd.Timestamp) -> str:
     return f"{date.day} {date:%B %Y}"
 
 
-def _interval(effect: "Effect") -> str:
+def _interval(effect: Estimate) -> str:
     return f"{_signed(effect.low_percent)} to {_signed(effect.high_percent)}%"
 
 

@@ -43,12 +43,14 @@ def _span(date: object, setting: str) -> tuple[pd.Timestamp, pd.Timestamp]:
     return first, last
 
 
-class Timeline(NamedTuple):
+class Periods(NamedTuple):
+    """The time before an intervention and the time after it."""
+
     hours: pd.DatetimeIndex  # whole days, from the record's first to the last that is judged
     since: pd.Timestamp
 
     @classmethod
-    def of(cls, measured: pd.Series, dates: Dates) -> "Timeline":
+    def of(cls, measured: pd.Series, dates: Dates) -> "Periods":
         """`measured` has every hour of a record, with NaN in its gaps. Too short a record is refused."""
         first, last = measured.first_valid_index(), measured.last_valid_index()
         for setting, date in (("since", dates.since), ("until", dates.until[0] if dates.until else first)):
@@ -63,11 +65,9 @@ class Timeline(NamedTuple):
                 "compare with, and one for the placebo dates that give the interval. Give earlier files."
             )
         end = min(last, dates.until[1]) if dates.until else last
-        timeline = cls(
-            pd.date_range(first.normalize(), end.normalize() + _DAY - _HOUR, freq="h", unit="s"), dates.since
-        )
-        timeline.check(measured.reindex(timeline.hours).notna().to_numpy(), "measured")
-        return timeline
+        periods = cls(pd.date_range(first.normalize(), end.normalize() + _DAY - _HOUR, freq="h", unit="s"), dates.since)
+        periods.check(measured.reindex(periods.hours).notna().to_numpy(), "measured")
+        return periods
 
     @property
     def until(self) -> pd.Timestamp:

@@ -1,0 +1,82 @@
+"""An effect in numbers, and the one piece of code that estimates it from any kind of expectation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cgan_jax.effects import tables
+from cgan_jax.effects.change import Change, PlaceboTest
+from cgan_jax.effects.expectations import Expectation
+from cgan_jax.effects.periods import Periods
+from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.limits.choice import Applied
+from cgan_jax.records.record import Record
+
+MIN_EXPLAINED = 0.05
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate(Change):
+    """A `Change` from `since` to `until`, the last day that was compared, with all that it rests on."""
+
+    record: Record
+    since: pd.Timestamp
+    until: pd.Timestamp
+    method: str  # "covariates" or "network"
+    names: list[str]  # of the covariates or the control stations
+    explained: float  # their share of the changes from day to day, in quarters that were left out
+    hours: int  # that were compared in the period
+    days: pd.DataFrame
+    placebos: pd.DataFrame
+    exceedances: pd.DataFrame
+    years: pd.DataFrame
+    months: pd.DataFrame
+    notes: list[str]
+
+
+def estimate(
+    record: Record, periods: Periods, expectation: Expectation, counted: Applied, notes: list[str]
+) -> Estimate:
+    """Compare a record with what was expected of it, in the hours that have both."""
+    measured = record.to_series().reindex(periods.hours).to_numpy()
+    compared = np.isfinite(measured + expectation.members[0])
+    measured, members = np.where(compared, measured, np.nan), np.where(compared, expectation.members, np.nan)
+    hours = pd.DataFrame({"measured": measured, "expected": members.mean(axis=0)}, periods.hours)
+    explained = tables.explained_share(hours.iloc[periods.learnt])
+    _check_explained(explained, expectation)
+
+    test = PlaceboTest(measured, members.mean(axis=0), periods)
+    years, months = tables.normalised(hours, periods.learnt)
+    # From here on, what is expected stands at the level of the year before the date.
+    hours["expected"] *= test.level
+    after = hours.iloc[periods.after]
+    error, placebos = test.error(test.days), test.placebos(test.days)
+    in_limits_unit = counted.factor * measured, counted.factor * test.level * members
+    return Estimate(
+        **vars(Change.of(after["measured"].mean(), after["expected"].mean(), error)),
+        record=record,
+        since=periods.since,
+        until=periods.since + pd.Timedelta(days=test.days - 1),
+        method=expectation.method,
+        names=expectation.names,
+        explained=explained,
+        hours=int(after["measured"].count()),
+        days=tables.by_date(hours, test),
+        placebos=placebos.assign(change_percent=100 * (placebos["ratio"] - 1)).drop(columns="ratio"),
+        exceedances=tables.avoided(*in_limits_unit, test, error, counted.limits),
+        years=years,
+        months=months,
+        notes=notes,
+    )
+
+
+def _check_explained(share: float, expectation: Expectation) -> None:
+    if share < MIN_EXPLAINED:
+        what = "The covariates" if expectation.method == "covariates" else "The control stations"
+        raise UserError(
+            f"{what} ({listing(expectation.names, most=8)}) explain next to nothing: {share:.0%} of the changes from "
+            f"day to day, where {MIN_EXPLAINED:.0%} is needed. Check their dates, or give others with ",
+            Setting(expectation.method),
+            ".",
+        )
