@@ -53,6 +53,7 @@ class Part(NamedTuple):
     cells: np.ndarray  # of CELL
     conventions: Conventions = Conventions(None, None, None)
     midnights: Midnights = Midnights(0.0, 0, 0)
+    is_wind_speed: bool = False
 
 
 @dataclass

@@ -11,6 +11,13 @@ from cgan_jax.readers.shapes.header import find_header
 from cgan_jax.readers.shapes.numbers import Marks, read_numbers
 
 
+def headings_of(path: Path) -> list[str]:
+    """Those of a file's first table. A folder has none."""
+    for file in walk([path] if path.is_file() else []):
+        return find_header(grids(file)[0].head, None).headings
+    return []
+
+
 def read_table(path: Path) -> pd.DataFrame:
     """The cells by line number and heading."""
     with blaming(str(path)):

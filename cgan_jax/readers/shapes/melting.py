@@ -104,7 +104,8 @@ class _Melter:
                 continue
             own = said._replace(stated_clock=said.stated_clock or (clock_name(zone) if is_clock(zone) else None))
             cells = np.concatenate(lots) if len(lots) > 1 else lots[0]
-            yield wanted.channel, Part(self.file, self.header.layout.name, wanted.quantity, unit, cells, own, midnights)
+            part = Part(self.file, self.header.layout.name, wanted.quantity, unit, cells, own, midnights)
+            yield wanted.channel, part._replace(is_wind_speed=says("speed", wanted.quantity))
 
     def _objection(self, wanted: Wanted, unit: str | None) -> UserError | None:
         """By its unit; or by a title, unless the table or the user says that this column is the hourly one."""

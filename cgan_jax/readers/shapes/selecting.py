@@ -86,6 +86,8 @@ class Selection:
                 cells, values = batch.cells(column), {_comparable(value) for value in [text, *text.split(",")]}
                 fitting = np.array([_comparable(cell) in values for cell in cells.texts], bool)[cells.places]
                 self.inventory.filtered[name].update(cells.texts[:100])
+                found = {_comparable(cell) for cell in cells.texts}
+                self.inventory.matched[name].update(v for v in [text, *text.split(",")] if _comparable(v) in found)
                 if fitting.any():
                     self.inventory.fitted.add(name)
                 fits &= fitting
