@@ -16,6 +16,7 @@ from cgan_jax.records.names import concentration_unit, pollutant_name, pretty_un
 from cgan_jax.records.record import MIN_DAY_HOURS, daily_means
 
 PERIODS = {"hour": 8760, "8h": 365, "day": 365, "year": 1}  # and how many averages a year has of each
+FORCES = ("limit", "target", "guideline")  # in law: to be met, to be met where possible, and advice
 MICROGRAMS = "ug/m3"
 MAX_YEARS = 5
 MIN_8H_HOURS = 6
@@ -46,10 +47,12 @@ class Limit(NamedTuple):
     pollutant: str | None = None
     called: str = "given limit"  # in a sentence, after "the"
     source: str = ""
+    force: str = "limit"  # one of FORCES
+    validity: str = "year"  # what a year needs to be judged: a key of `validity.RULES`
 
     @classmethod
     def parse(cls, text: str, standard: str = "own") -> "Limit":
-        """From [POLLUTANT:]PERIOD:LEVEL[UNIT][:TIMES_ALLOWED[:YEARS]], such as day:50:18 or o3:8h:70ppb:3:3."""
+        """From [POLLUTANT:]PERIOD:LEVEL[UNIT][:TIMES_ALLOWED[:YEARS]], such as day:50:18 or o3:8h:120:25:3."""
         found = _TEXT.fullmatch(re.sub(r"\s*([:,])\s*", r"\1", str(text).strip()))
         unit = concentration_unit(found["unit"] or "") if found else None
         if not found or (found["unit"] and not unit):
@@ -193,10 +196,13 @@ def built_in_limits() -> tuple[Limit, ...]:
     """Those of `limits.csv`, which also says where each value was read."""
     rows = csv.DictReader(Path(__file__).with_name("limits.csv").read_text("utf-8").splitlines())
     text = "{pollutant}:{period}:{level}{unit}:{allowed}:{years}"
-    return tuple(
-        Limit.parse(text.format(**row), row["standard"])._replace(called=row["called"], source=row["source"])
-        for row in rows
-    )
+    limits = []
+    for row in rows:
+        limit = Limit.parse(text.format(**row), row["standard"])
+        limits.append(
+            limit._replace(called=row["called"], source=row["source"], force=row["force"], validity=row["validity"])
+        )
+    return tuple(limits)
 
 
 def known_limits(pollutant: str) -> list[Limit]:

@@ -1,6 +1,5 @@
 """How a record's own years stand against limits. Every measured hour counts, and no filled one."""
 
-import calendar
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,19 +7,18 @@ import numpy as np
 import pandas as pd
 
 from cgan_jax.limits.limits import Averages, Days, Limit
-from cgan_jax.records.record import MIN_CAPTURE, Record
+from cgan_jax.limits.validity import RULES, Coverage
+from cgan_jax.records.record import Record
 from cgan_jax.records.spikes import describe_spikes
 from cgan_jax.records.summary import left_out
 
 BREACH, MET, INCOMPLETE = "breach", "met", "incomplete"
-# Annex VII of Directive 2008/50: a year's count for ozone needs five summer months with 27 days each.
-SUMMER_MONTHS, MIN_SUMMER_MONTHS, MIN_MONTH_DAYS = range(4, 10), 5, 27
 
 
 class _Year(NamedTuple):
     averages: Averages
     capture: float  # the share of the year's hours that were measured
-    complete: bool
+    complete: bool  # by the limit's rule of validity
 
 
 def assess_record(record: Record, limits: Sequence[Limit], factor: float) -> pd.DataFrame:
@@ -34,8 +32,8 @@ def as_table(rows: Iterable[dict[str, object]]) -> pd.DataFrame:
 
 def year_rows(record: Record, limits: Sequence[Limit], factor: float) -> Iterator[dict[str, object]]:
     """The rows of `assess_record`. A country has thousands of records, and a table for each would be slow."""
-    days = factor * record.to_series().to_numpy().reshape(-1, 24)
-    dates = record.values.index[::24]
+    days, dates = _whole_years(record)
+    days *= factor
     is_amount = record.floor == 0
     for limit in limits:
         years = dict(_years(limit, days, dates))
@@ -60,49 +58,48 @@ def remarks(record: Record) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
+def _whole_years(record: Record) -> tuple[Days, pd.DatetimeIndex]:
+    """Its measured hours from a 1 January to a 31 December, and their dates."""
+    first, last = record.values.index[[0, -1]]
+    dates = pd.DatetimeIndex(np.arange(f"{first.year}", f"{last.year + 1}", dtype="datetime64[D]"))
+    measured = record.to_series().to_numpy().reshape(-1, 24)
+    days = np.full((len(dates), 24), np.nan)
+    start = first.day_of_year - 1
+    days[start : start + len(measured)] = measured
+    return days, dates
+
+
 def _years(limit: Limit, days: Days, dates: pd.DatetimeIndex) -> Iterator[tuple[int, _Year]]:
     # Averaged before the years are split, since New Year's first 8-hour means begin the evening before.
     averages = limit.averages(days)
-    years = dates.year.to_numpy()
+    years, months = dates.year.to_numpy(), dates.month.to_numpy()
     for year in range(years[0], years[-1] + 1):
         part = slice(*np.searchsorted(years, [year, year + 1]))
-        length = 366 if calendar.isleap(year) else 365
-        capture = np.isfinite(days[part]).sum() / (24 * length)
-        valid = np.isfinite(averages[part])
-        complete = min(capture, valid.sum() / (valid.shape[1] * length)) >= MIN_CAPTURE
-        if complete and limit.pollutant == "O3" and limit.period == "8h":
-            days_by_month = np.bincount(dates[part].month, valid[:, 0], minlength=13)
-            complete = np.sum(days_by_month[SUMMER_MONTHS] >= MIN_MONTH_DAYS) >= MIN_SUMMER_MONTHS
-        if capture:
-            yield year, _Year(averages[part], capture, bool(complete))
+        coverage = Coverage(np.isfinite(days[part]), np.isfinite(averages[part]), months[part])
+        if capture := coverage.hours.mean():
+            yield year, _Year(averages[part], capture, RULES[limit.validity].is_met(coverage))
 
 
 def _judgement(limit: Limit, year: _Year, earlier: list[_Year], is_amount: bool) -> dict[str, object]:
-    """An incomplete year is never met. It is a breach if it would be one whatever its missing hours held.
-
-    Of the `earlier` years that the limit averages, incomplete ones are left out unless they make the average worse.
-    """
-    judged = [each for each in earlier if each.complete] + [year]
-    options = [[_at_least(limit, each) for each in years] for years in (judged, [*earlier, year])]
-    averages = max(options, key=lambda years: np.mean([limit.value(each) for each in years]))
-    deciding = max(map(limit.deciding_value, options))
-    certain = year.complete or is_amount or limit.period != "year"
-    if deciding >= limit.threshold and certain:
-        outcome = BREACH
-    elif year.complete:
-        outcome = MET
+    """Only complete years are averaged. Of the `earlier` ones that the limit takes in, the others are left out."""
+    if year.complete:
+        judged = [each.averages for each in [*earlier, year] if each.complete]
+    elif (least := _certain_breach(limit, year, is_amount)) is not None:
+        judged = [least]
     else:
         return {"outcome": INCOMPLETE, "reduction_percent": None, "judged": np.nan, "years_judged": 0}
+    deciding = limit.deciding_value(judged)
     return {
-        "outcome": outcome,
+        "outcome": BREACH if deciding >= limit.threshold else MET,
         "reduction_percent": limit.cut(deciding),
-        "judged": np.mean([limit.value(each) for each in averages]),
-        "years_judged": len(averages),
+        "judged": np.mean([limit.value(each) for each in judged]),
+        "years_judged": len(judged),
     }
 
 
-def _at_least(limit: Limit, year: _Year) -> Averages:
-    """The year as it would be with no pollution in its missing hours. A count already is that."""
-    if limit.period == "year" and not year.complete:
-        return year.averages * year.capture
-    return year.averages
+def _certain_breach(limit: Limit, year: _Year, is_amount: bool) -> Averages | None:
+    """An incomplete year with no pollution in its missing hours, if even that breaks a limit on single years."""
+    if limit.years > 1 or (limit.period == "year" and not is_amount):
+        return None
+    least = year.averages * year.capture if limit.period == "year" else year.averages
+    return least if limit.deciding_value([least]) >= limit.threshold else None

@@ -116,7 +116,8 @@ def _missed_before_closing(rows: pd.DataFrame, limit: Limit, year: int) -> list[
 
 def _measured(row: Any, limit: Limit) -> str:
     if limit.years > 1:
-        return f"The average was {average_text(row['judged'], limit.period)}."
+        years = "the one valid year" if row["years_judged"] == 1 else f"{row['years_judged']} valid years"
+        return f"The average of {years} was {average_text(row['judged'], limit.period)}."
     figure = figure_text(row["value"], limit.period)
     return f"The mean was {figure}." if limit.period == "year" else f"The count was {figure}."
 
@@ -196,7 +197,7 @@ def _telling_limit(missed: pd.DataFrame, limits: Sequence[Limit]) -> Limit:
 
 
 def _is_binding(limit: Limit) -> bool:
-    return not limit.called.endswith("guideline")
+    return limit.force != "guideline"
 
 
 def _by_weight(findings: Sequence[_Finding]) -> list[Answer]:

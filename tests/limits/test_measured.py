@@ -60,11 +60,32 @@ def test_a_year_with_enough_hours_but_too_few_daily_means_meets_no_daily_limit()
     assert judged(hours, "day:50:18", ["outcome"]) == [("incomplete",)]
 
 
-def test_ozone_without_its_summer_is_not_met():
-    for gap, outcome in ((slice("2021-07-05", "2021-08-20"), "incomplete"), (slice("2021-01-05", "2021-02-20"), "met")):
-        hours = ozone(0)
-        hours[gap] = np.nan
-        assert judged(hours, "o3:8h:120:25:3", ["outcome"], "O3") == [(outcome,)]
+def without(*gaps, hours_of_day=range(24)):
+    hours = ozone(0)
+    for first, last in gaps:
+        hours[hours.index.isin(hours[f"2021-{first}" : f"2021-{last}"].index) & hours.index.hour.isin(hours_of_day)] = (
+            None
+        )
+    return hours
+
+
+@pytest.mark.parametrize(
+    ("hours", "valid_for"),
+    [
+        (without(("07-01", "07-15")), "2008 2030 WHO own"),
+        (without(("07-01", "07-20")), "2030 WHO own"),  # 89% of the summer
+        (without(("07-05", "08-20")), "WHO own"),  # 74% of the summer, and 87% of the year
+        (without(("06-01", "06-05"), ("07-01", "07-05")), "2030 WHO own"),  # two months under 27 days
+        (without(("06-01", "07-31"), hours_of_day=[8, 19]), "2030 WHO own"),  # two with 83% of the daytime
+        (without(("06-01", "07-31"), hours_of_day=[7, 20]), "2008 2030 WHO own"),
+        (without(("01-01", "02-20")), "WHO own"),  # 72% of the winter
+        (without(("01-01", "02-13"), ("07-01", "07-15")), "2008"),  # 76% and 92%, but 84% of the year
+    ],
+)
+def test_each_ozone_limit_has_its_own_rule_for_a_valid_year(hours, valid_for):
+    limits = [*known_limits("O3"), Limit.parse("o3:8h:120:25:3")]
+    outcomes = assess_record(record_of(hours, pollutant="O3"), limits, 1)["outcome"]
+    assert list(outcomes) == ["met" if name in valid_for else "incomplete" for name in ("2008", "2030", "WHO", "own")]
 
 
 def test_a_three_year_limit_is_judged_on_the_average_and_shows_the_year_itself():
@@ -76,11 +97,23 @@ def test_a_three_year_limit_is_judged_on_the_average_and_shows_the_year_itself()
     ]
 
 
-@pytest.mark.parametrize(("counts", "average"), [((0, 30, 30), 30), ((60, 20, 10), 30)])
-def test_an_incomplete_year_can_only_make_the_average_worse(counts, average):
+@pytest.mark.parametrize(
+    ("counts", "half_year", "expected"),
+    [
+        ((35, 20), "2021", [(0, "incomplete"), (1, "met")]),
+        ((20, 35), "2022", [(1, "met"), (0, "incomplete")]),
+        ((0, 30, 30), "2021", [(0, "incomplete"), (1, "breach"), (2, "breach")]),
+    ],
+)
+def test_an_average_of_years_takes_in_valid_years_only(counts, half_year, expected):
     hours = ozone(*counts)
-    hours["2021-07":"2021-12"] = np.nan
-    assert judged(hours, "8h:120:25:3", ["judged", "outcome"])[-1] == (average, "breach")
+    hours[f"{half_year}-07" : f"{half_year}-12"] = np.nan
+    assert judged(hours, "8h:120:25:3", ["years_judged", "outcome"]) == expected
+
+
+def test_a_record_that_starts_late_in_the_year_keeps_its_months():
+    hours = ozone(0)["2021-02-10":]  # 78% of the winter
+    assert assess_record(record_of(hours, pollutant="O3"), known_limits("O3")[:1], 1)["outcome"].tolist() == ["met"]
 
 
 def test_new_years_first_8_hour_means_begin_the_evening_before():
