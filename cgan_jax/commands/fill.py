@@ -40,8 +40,9 @@ def run(args: argparse.Namespace) -> None:
     if len(filling.exceedances):
         terminal.show_table(fill_tables.exceedances_table(filling.exceedances))
         terminal.say(fill_tables.ABOUT_EXCEEDANCES)
-    elif not filling.site.unit:
-        terminal.say("Exceedances are not counted, since the unit is unknown. Give it with --unit.")
+    add_arguments(parser := flags.Parser())
+    for reason in filling.counted.omitted:
+        terminal.say(reason.worded(parser.spell))
     figure = args.out.with_name(args.out.name + ".png")
     write_file(figure, fill_figures.filled(filling))
     terminal.say(f"Figure: {figure}")

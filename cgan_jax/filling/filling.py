@@ -1,6 +1,7 @@
 """Fill a site's missing hours from its neighbours, and say how far to trust them."""
 
 import dataclasses
+import logging
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Unpack
@@ -27,6 +28,7 @@ MIN_EXPLAINED = 0.2
 MIN_DAYS = 10
 YEAR_MEMBERS = 200
 CHECK_STREAM, CENTRAL_STREAM = 1, 2
+log = logging.getLogger("cgan_jax")
 
 
 class Filling:
@@ -90,7 +92,8 @@ class Filling:
         """A row for each limit on hours or days, and each year that has 85% of its hours.
 
         `count` is the members' median and `low` to `high` their 90% range. `deciding` is the highest average that the
-        limit does not allow for: the 99.79th percentile where 18 hours are allowed. With no known unit, it is empty.
+        limit does not allow for: the 99.79th percentile where 18 hours are allowed. `counted.omitted` says what
+        is not counted, and why.
         """
         measured, rows = self.counted.factor * self.network.site, []
         # Scattered gaps leave a mean nearly as it is, but every count too low.
@@ -161,4 +164,7 @@ def fill(
     """
     options, choice = as_options(flags), Choice.of(standard, limits)
     record = site.as_measured() if isinstance(site, Record) else read_record(site, options)
-    return Filling(record, network, options, members, seed, choice)
+    filling = Filling(record, network, options, members, seed, choice)
+    for reason in filling.counted.omitted:
+        log.warning("%s", reason)
+    return filling

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from cgan_jax.errors import UserError
+from cgan_jax.errors import UserError, listing
 from cgan_jax.filling.neighbours import Network
 from cgan_jax.limits.choice import Applied, Choice
-from cgan_jax.limits.limits import Limit
+from cgan_jax.limits.limits import Limit, built_in_limits
 from cgan_jax.limits.members import Tally, chance_in_words, tally_member
 from cgan_jax.records.record import MIN_CAPTURE, Record, by_day, calendar_years
 
@@ -20,15 +20,24 @@ EXCEEDANCE_COLUMNS = (
 
 
 def counted_limits(record: Record, choice: Choice) -> Applied:
-    """The chosen limits on hours and days. If none was asked for, a record that cannot meet any simply has none."""
+    """The chosen limits on hours and days, with the reason for whatever is `omitted`.
+
+    Limits that the user asked for must apply. Where the default ones cannot, the work goes on without counts.
+    """
+    is_default = choice == Choice.of()
     try:
         choice.check([record.pollutant])
         applied = choice.applied_to(record)
-    except UserError:
-        if choice != Choice.of():
+    except UserError as error:
+        if not is_default:
             raise
-        return Applied([], 1.0, record.unit or "")
-    return applied._replace(limits=[limit for limit in applied.limits if limit.period != "year"])
+        return Applied([], 1.0, record.unit or "", (UserError("Exceedances are not counted. ", *error.args),))
+    counted = [limit for limit in applied.limits if limit.period != "year"]
+    notes = choice.notes([record.pollutant])
+    yearly = [limit for limit in applied.limits if limit.period == "year"]
+    if named := [limit.label for limit in yearly if not counted or limit not in built_in_limits()]:
+        notes.append(f"A limit on the yearly mean has no exceedances to count: {listing(named)}.")
+    return applied._replace(limits=counted, omitted=tuple(map(UserError, notes)))
 
 
 def tally_years(members: Iterable[np.ndarray], hours: pd.DatetimeIndex, limits: Sequence[Limit]) -> list[list[Tally]]:

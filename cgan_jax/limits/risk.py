@@ -185,7 +185,7 @@ def _ask(model: YearSource, question: Question) -> list[_Part]:
     for member in model.years(dates, question.members, question.level_of, question.seed):
         for part, days in zip(parts, member, strict=True):
             if part.applied:
-                limits, factor, _ = part.applied
+                limits, factor = part.applied.limits, part.applied.factor
                 part.tallies.append(tally_member(factor * days, new_years, limits, question.scale))
     assumption = model.level_in_words(first_year, question.level_of)
     return [part._replace(assumption=assumption) for part in parts]
@@ -195,7 +195,7 @@ def _together(parts: Sequence[_Part], question: Question) -> Risk:
     summaries, real, levels, definitions = [], [], [], []
     members: dict[str, np.ndarray] = {}
     judged = [(part, part.applied) for part in parts if part.applied]
-    for (record, _, assumption, tallies), (limits, factor, unit) in judged:
+    for (record, _, assumption, tallies), (limits, factor, unit, _) in judged:
         summary, values = summarise_members(tallies, limits, question.scale)
         summaries += [identity(record) | row for row in summary]
         real.append(assess_record(record, limits, factor))
