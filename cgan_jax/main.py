@@ -9,12 +9,12 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from absl import app, flags
+from absl import app
 from absl import logging as absl_logging
 from absl.logging import converter
 
 from cgan_jax.commands import NAMES, process
-from cgan_jax.commands.flags import Parser, parse
+from cgan_jax.commands.flags import Parser, command_word, parse, with_flagfiles
 from cgan_jax.commands.terminal import PlainFormatter, printable
 from cgan_jax.errors import UserError
 
@@ -32,12 +32,8 @@ class Invocation(NamedTuple):
 
 
 def invocation(arguments: Sequence[str]) -> Invocation:
-    try:
-        rest = flags.FLAGS.read_flags_from_files(list(arguments))
-    except (flags.Error, UnicodeError) as error:
-        raise UserError(f"Cannot read the --flagfile ({error}). It is text, with a flag on each line.") from error
-    # absl's own flags, such as --verbosity=1, may come before the command.
-    first = next((word for word in rest if word.lstrip("-").partition("=")[0] not in flags.FLAGS), None)
+    rest = with_flagfiles(arguments)
+    first = command_word(rest)
     name = first if first in COMMANDS else "train"
     if first in COMMANDS:
         rest.remove(name)

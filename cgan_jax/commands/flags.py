@@ -5,13 +5,16 @@ import contextlib
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from absl.flags import FLAGS, argparse_flags
+from absl.flags import FLAGS, Error, argparse_flags
 
 from cgan_jax.config import FIELDS, Config, load_config
 from cgan_jax.errors import Setting, UserError, suggestion
 
+_BORDER = "--flagfile-border"  # stands before and after the flags that a flagfile gave
+_REPEATABLE = ("data.where", "data.covariate_file")
+_LISTS = ("data.pollutant", "data.station", "data.covariates")  # of names, with commas between them
 _SPELLINGS = {"start": "from", "end": "to"}
 READING_FLAGS = {
     name: "--" + _SPELLINGS.get(field.name, field.name).replace("_", "-")
@@ -25,7 +28,38 @@ def path(text: str) -> Path:
     return Path(text).expanduser()
 
 
+class _Store(argparse.Action):
+    """A flag that is given twice never loses a value: lists are joined, and any other must repeat itself."""
+
+    def __call__(self, parser: Any, args: argparse.Namespace, value: Any, flag: str | None = None) -> None:
+        before = getattr(args, self.dest, None)
+        if flag and self.dest in parser.given and value != before:
+            if isinstance(value, list):
+                value = [*(before or ()), *value]
+            elif self.dest in _LISTS:
+                value = f"{before},{value}"
+            else:
+                raise UserError(f"{flag} takes one value, and is given as both {before} and {value}. Keep one.")
+        if flag:
+            parser.given.add(self.dest)
+        setattr(args, self.dest, value)
+
+
+class _Border(argparse.Action):
+    """A flagfile holds defaults, so as in absl, what comes after it overrides it, and it overrides what came before."""
+
+    def __call__(self, parser: Any, *_: Any) -> None:
+        parser.given.clear()
+
+
 class Parser(argparse_flags.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.given: set[str] = set()
+        for usual in (None, "store"):
+            self.register("action", usual, _Store)
+        self.add_argument(_BORDER, action=_Border, nargs=0, default=argparse.SUPPRESS, help=argparse.SUPPRESS)
+
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
@@ -54,7 +88,11 @@ def add_config_flags(parser: argparse.ArgumentParser) -> None:
     for name in FIELDS:
         shown = "override this or any other field; docs/configuration.md lists them"
         parser.add_argument(
-            f"--config.{name}", dest=name, metavar="N", help=shown if name == "train.epochs" else argparse.SUPPRESS
+            f"--config.{name}",
+            dest=name,
+            action="append" if name in _REPEATABLE else "store",
+            metavar="N",
+            help=shown if name == "train.epochs" else argparse.SUPPRESS,
         )
     add_reading_flags(parser)
 
@@ -62,7 +100,7 @@ def add_config_flags(parser: argparse.ArgumentParser) -> None:
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     reading = parser.add_argument_group("reading files")
     for name, flag in READING_FLAGS.items():
-        action = "append" if name in ("data.where", "data.covariate_file") else "store"
+        action = "append" if name in _REPEATABLE else "store"
         reading.add_argument(flag, dest=name, action=action, metavar="TEXT", help=FIELDS[name].metadata["help"])
 
 
@@ -71,11 +109,32 @@ def add_tensorboard_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def overrides(args: argparse.Namespace) -> dict[str, object]:
-    return {name: value for name, value in vars(args).items() if name in FIELDS and value is not None}
+    given = {name: value for name, value in vars(args).items() if name in FIELDS and value is not None}
+    # A repeatable flag that is given once may be `none`, which switches its field off.
+    return {name: value[0] if isinstance(value, list) and len(value) == 1 else value for name, value in given.items()}
 
 
 def config_of(args: argparse.Namespace) -> Config:
     return load_config(args.config).override(overrides(args))
+
+
+def with_flagfiles(arguments: Sequence[str]) -> list[str]:
+    """The arguments with each flagfile's flags in its place."""
+    marked, words = [], iter(arguments)
+    for word in words:
+        if word in ("--flagfile", "-flagfile"):
+            word = f"{word}={next(words, '')}"
+        marked += [_BORDER, word, _BORDER] if word.startswith(("--flagfile=", "-flagfile=")) else [word]
+    try:
+        return FLAGS.read_flags_from_files(marked)
+    except (Error, UnicodeError) as error:
+        raise UserError(f"Cannot read the --flagfile ({error}). It is text, with a flag on each line.") from error
+
+
+def command_word(arguments: Sequence[str]) -> str | None:
+    """The first argument but for absl's own flags, such as --verbosity=1, which may come before the command."""
+    own = (word for word in arguments if word != _BORDER)
+    return next((word for word in own if word.lstrip("-").partition("=")[0] not in FLAGS), None)
 
 
 def parse(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> argparse.Namespace:
@@ -85,7 +144,7 @@ def parse(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> argparse
         flag = word.partition("=")[0]
         if flag.startswith("--config.") and "config" in args:
             Config().override({flag.removeprefix("--config."): None})  # raises, with the nearest field
-        known = [option for action in parser._actions for option in action.option_strings]
+        known = [option for action in parser._actions for option in action.option_strings if option != _BORDER]
         raise UserError(f"`{parser.prog}` does not take {flag}.{suggestion(flag, known) or ' See its --help.'}")
     return args
 
