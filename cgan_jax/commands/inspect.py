@@ -23,9 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from cgan_jax.readers.reading import SeveralStations, read_joint
+    from cgan_jax.records.calendar import Calendar
     from cgan_jax.storage.exports import check_name
 
     options = flags.config_of(args).data
+    Calendar.of(options).check_region()
     if args.out:
         check_name(args.out, [*args.files, *options.covariate_files])
     if options.all_stations and not args.out:

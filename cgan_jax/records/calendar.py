@@ -1,7 +1,9 @@
 """The eight classes of day: four seasons, by weekend or working day."""
 
 import contextlib
+import logging
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -19,6 +21,9 @@ DAY_TYPES = ("weekend", "working")
 CLASSES = tuple((season, day_type) for season in SEASONS for day_type in DAY_TYPES)
 CLASS_NAMES = tuple(" ".join(pair) for pair in CLASSES)
 HOUR_COLUMNS = [f"h{hour:02}" for hour in range(24)]
+MAX_LOST_HOLIDAYS = 2  # a year, from which a country's own calendar will not do for its regions
+_SAMPLE_YEARS = range(2015, 2025)  # fixed, so that a country is taken or refused whatever the record's dates
+log = logging.getLogger("cgan_jax")
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,28 @@ class Calendar:
                 Setting("data.holidays"),
                 ".",
             )
+
+    def check_region(self) -> None:
+        """Refuse a country whose calendar lacks holidays that most of its regions keep, as GB lacks Easter Monday.
+
+        It is for a new analysis or workdir: a stored one goes on with the calendar that it has.
+        """
+        if not self.region or (whole := _holidays(self.region, _SAMPLE_YEARS)).subdiv:
+            return
+        if not (lost := _kept_by_most_regions(whole)):
+            return
+        lacking = (
+            f"{whole.country} alone lacks holidays that most of its regions keep, such as {lost.most_common(1)[0][0]}"
+        )
+        if lost.total() < MAX_LOST_HOLIDAYS * len(_SAMPLE_YEARS):
+            log.warning("%s. They count as working days unless a region is named.", lacking)
+            return
+        regions = [f"{whole.country}-{name}" for name in whole.subdivisions]
+        raise UserError(
+            f"{lacking}. Name the region, as in ",
+            Setting("data.holidays", regions[0]),
+            f". There are {listing(regions)}.",
+        )
 
     def shares(self) -> Float[np.ndarray, " classes"]:
         """Each class's share of the 28 years after which weekdays and leap days repeat."""
@@ -75,6 +102,15 @@ def _holidays(region: str, years: Iterable[int]) -> holidays.HolidayBase:
         known = listing([whole.country, *(f"{whole.country}-{name}" for name in whole.subdivisions)])
         raise UserError(f"No holidays are known for {region}. Choose from {known}.")
     return holidays.country_holidays(whole.country, subdiv=parts[key(part[0])] if part else None, years=years)
+
+
+def _kept_by_most_regions(whole: holidays.HolidayBase) -> Counter[str]:
+    """The country's working days that are holidays in over half of its regions, counted by name."""
+    regions = [
+        holidays.country_holidays(whole.country, name, whole.years, language="en_US") for name in whole.subdivisions
+    ]
+    names = {date: name for region in regions for date, name in region.items() if whole.is_working_day(date)}
+    return Counter(name for date, name in names.items() if 2 * sum(date in region for region in regions) > len(regions))
 
 
 def week_numbers(dates: pd.DatetimeIndex) -> np.ndarray:
