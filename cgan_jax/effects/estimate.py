@@ -25,6 +25,7 @@ class Estimate(Change):
     until: pd.Timestamp
     method: str  # "covariates" or "network"
     names: list[str]  # of the covariates or the control stations
+    left_out: tuple[str, ...]  # sentences on those that were given and not used
     explained: float  # their share of the changes from day to day, in quarters that were left out
     hours: int  # that were compared in the period
     days: pd.DataFrame
@@ -60,6 +61,7 @@ def estimate(
         until=periods.since + pd.Timedelta(days=test.days - 1),
         method=expectation.method,
         names=expectation.names,
+        left_out=expectation.left_out,
         explained=explained,
         hours=int(after["measured"].count()),
         days=tables.by_date(hours, test),

@@ -22,6 +22,7 @@ from cgan_jax.records.calendar import Calendar
 from cgan_jax.records.covariates import Covariates
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import Record
+from cgan_jax.records.steps import find_steps, without_steps
 
 MEMBERS = 48
 
@@ -30,12 +31,14 @@ class Expectation(NamedTuple):
     members: Float[np.ndarray, "members hours"]  # NaN at the hours of which the source knows nothing
     method: str  # "covariates" or "network"
     names: list[str]  # of the covariates or the stations
+    left_out: tuple[str, ...] = ()  # sentences on those that were given and not used
 
 
 def by_covariates(record: Record, covariates: Covariates, periods: Periods, config: Config, seed: int) -> Expectation:
     """From the hourly generator, trained on the covariates."""
     from cgan_jax.fitting.expectation import out_of_fold  # control stations need no JAX
 
+    covariates, left_out = _steady(covariates, periods)
     values = covariates.values.reindex(periods.hours)
     measured = record.to_series().reindex(periods.hours).notna().to_numpy()
     informed = values.notna().any(axis=1).to_numpy()
@@ -51,7 +54,30 @@ def by_covariates(record: Record, covariates: Covariates, periods: Periods, conf
         )
     joint = JointRecord((_learnt_part(record, periods),), dataclasses.replace(covariates, values=values))
     members = out_of_fold(joint, config, periods.folds(), MEMBERS, seed)
-    return Expectation(np.where(informed, members, np.nan), "covariates", list(values))
+    return Expectation(np.where(informed, members, np.nan), "covariates", list(values), left_out)
+
+
+def _steady(covariates: Covariates, periods: Periods) -> tuple[Covariates, tuple[str, ...]]:
+    """Without those that have a step, and a sentence on each.
+
+    A new instrument would be taken for a change in the air. A covariate that the intervention moved would explain the
+    effect away.
+    """
+    steps = find_steps(covariates, periods.hours[periods.learnt.start :], suspected=periods.since)
+    sentences = tuple(
+        f"{step}, and is left out: a new instrument, or the intervention's own work, would distort the answer."
+        for step in steps
+    )
+    if len(steps) == covariates.values.shape[1]:
+        raise UserError(
+            f"No covariate is steady enough to compare with: {'; '.join(map(str, steps))}, as with a new instrument or "
+            "through the intervention itself. Give others with ",
+            Setting("covariates"),
+            ", or control stations with ",
+            Setting("network"),
+            ".",
+        )
+    return without_steps(covariates, steps), sentences
 
 
 def by_network(record: Record, network: Source, periods: Periods, config: Config, seed: int) -> Expectation:

@@ -41,7 +41,8 @@ def caveats(effect: Estimate) -> list[str]:
         lines = [
             "This is a change beyond the weather, or whatever else the covariates describe, and not proof of its "
             "cause: all else that changed at the time is in it too.",
-            "A covariate that the intervention itself changed, such as traffic, hides that part of the effect.",
+            "A covariate that the intervention itself changed, such as traffic, hides that part of the effect. Only a "
+            "clear shift is found and left out.",
         ]
     else:
         lines = [
@@ -49,6 +50,7 @@ def caveats(effect: Estimate) -> list[str]:
             "else that changed at this site alone is in it.",
             "Control stations hide whatever they shared: a change that reached them as well is missing from it.",
         ]
+    lines += effect.left_out
     days, placebo_days = (effect.until - effect.since).days + 1, effect.placebos["days"].iloc[0]
     if effect.hours < MIN_CAPTURE * 24 * days:
         lines.append(

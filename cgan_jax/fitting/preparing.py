@@ -1,5 +1,6 @@
 """From what the user gave to the record and the recipe that are trained."""
 
+import dataclasses
 import logging
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +14,7 @@ from cgan_jax.records.calendar import Calendar
 from cgan_jax.records.days import check_trainable, days_of
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import Record
+from cgan_jax.records.steps import find_steps
 
 Data: TypeAlias = Record | JointRecord | Source | None
 Recipe: TypeAlias = Config | str | Path | None
@@ -66,4 +68,17 @@ def prepare(data: Record | JointRecord, config: Config, network: Source | None =
             check_trainable(days, config.data)
         except UserError as error:
             raise UserError(f"{record.pollutant}: " if len(records) > 1 else "", *error.args) from error
-    return data
+    return _with_steps_named(data)
+
+
+def _with_steps_named(data: JointRecord) -> JointRecord:
+    """A covariate's step is named in the notes. It stays in, since a real change in traffic is worth learning from."""
+    if data.covariates is None:
+        return data
+    warnings = [
+        f"{step}. If its instrument changed then, the model takes that for a change in the air: correct it, or train "
+        "on one side of that date."
+        for step in find_steps(data.covariates, data.hours)
+    ]
+    notes = tuple(dict.fromkeys([*data.covariates.notes, *warnings]))
+    return dataclasses.replace(data, covariates=dataclasses.replace(data.covariates, notes=notes))

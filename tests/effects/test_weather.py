@@ -34,17 +34,32 @@ def test_nothing_after_the_date_reaches_the_fit(found):
     """Both the site and the wind are changed. Only the hour before the date sees the wind of the hour after it."""
     later = SITE.index >= pd.Timestamp(SINCE) + pd.Timedelta(days=7)
     noise = np.random.default_rng(0).integers(1, 400, len(SITE))
-    other = by_weather(SITE.mask(AFTER, noise), ws=WIND.mask(later, 2 * WIND))
+    other = by_weather(SITE.mask(AFTER, noise), ws=WIND.mask(later, WIND.shift(24 * 365)))
     pd.testing.assert_frame_equal(other.placebos, found.placebos, check_exact=True)
     mine, theirs = (each.days.set_index("date")["expected"] for each in (found, other))
     pd.testing.assert_series_equal(mine[:"2023-01-06"], theirs[:"2023-01-06"], check_exact=True)
-    assert theirs["2023-01-09":].mean() < 0.8 * mine["2023-01-09":].mean()
+    assert theirs["2023-01-09":].corr(mine["2023-01-09":]) < 0.8
+
+
+def test_a_new_anemometer_and_traffic_that_the_intervention_cut_are_left_out_and_named(found):
+    traffic = (
+        1000
+        + 500 * (SITE.index.day_of_week < 5)
+        + pd.Series(np.random.default_rng(0).normal(0, 200, len(SITE)), SITE.index)
+    )
+    stepped = {"gusts": WIND.mask(SITE.index >= "2022-07", 3 * WIND), "traffic": traffic.mask(AFTER, 0.7 * traffic)}
+    other = by_weather(SITE.mask(AFTER, 0.7 * SITE), ws=WIND, **stepped)
+    assert (other.names, other.change_percent) == (["ws"], found.change_percent)
+    caveats = " ".join(other.summary()["caveats"])
+    assert "gusts shifts to another level in about July 2022, and is left out" in caveats
+    assert "traffic shifts to another level in about January 2023, and is left out" in caveats
 
 
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
         ({"ws": 100 / (5 + hourly(DAYS, seed=1))}, r"covariates \(ws\) explain next to nothing"),
+        ({"ws": WIND.mask(SITE.index >= "2022-07", 3 * WIND)}, "No covariate is steady enough .* July 2022"),
         ({"ws": WIND.mask(AFTER)}, "measured and have a covariate: 0 of"),
         ({"ws": WIND, "temp": WIND.mask(AFTER)}, "temp is known in only 0% of the hours"),
     ],
