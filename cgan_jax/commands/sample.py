@@ -21,14 +21,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     series.add_argument("--end", metavar="DATE", help="the last day, inclusive")
     series.add_argument("--members", type=int, metavar="M", help="how many series (default: 1)")
     series.add_argument("--level-of", type=int, metavar="YEAR", help="keep to the trend's level in this year")
-    series.add_argument("--covariate-file", metavar="PATH", help="the covariates of those dates, or a scenario")
+    series.add_argument(
+        "--covariate-file", action="append", metavar="PATH", help="the covariates of those dates, or a scenario"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     from cgan_jax.sampling.model import load
     from cgan_jax.storage.exports import check_destination, write_table
 
-    check_destination(args.out, [args.covariate_file] if args.covariate_file else [], "sample")
+    check_destination(args.out, args.covariate_file or [], "sample")
     model = load(args.workdir)
     asked = {
         name: getattr(args, name)
