@@ -6,10 +6,9 @@ from functools import cached_property
 
 import jax
 import numpy as np
-import pandas as pd
 from jaxtyping import Bool, Float, Int
 
-from cgan_jax.methods.hourly.dates import DRIFT_WAVES, DayNumbers, Span, day_features, day_numbers
+from cgan_jax.methods.hourly.dates import DRIFT_WAVES, DayNumbers, Span, dates_of, day_features, day_numbers
 from cgan_jax.methods.hourly.method import Hourly
 from cgan_jax.methods.hourly.rollout import LANES, SEGMENT_DAYS, roll_out
 from cgan_jax.methods.hourly.scaling import Scaling
@@ -22,6 +21,7 @@ from cgan_jax.sampling.facts import Facts
 from cgan_jax.sampling.quantiles import QuantileMap
 
 WARM_UP_DAYS = SEGMENT_DAYS
+NEAREST_FIRST = np.array(sorted(range(-7, 8), key=abs))
 
 Series = Float[np.ndarray, "lanes pollutants days 24"]
 
@@ -40,8 +40,7 @@ class Timeline:
 
     @cached_property
     def _labels(self) -> np.ndarray:
-        dates = np.arange(self.span.first, self.span.last + 1).astype("datetime64[D]")
-        return self._facts.calendar.labels(pd.DatetimeIndex(dates))
+        return self._facts.calendar.labels(dates_of(np.arange(self.span.first, self.span.last + 1)))
 
     def has_weather(self, days: DayNumbers, tables: Sequence[Covariates]) -> Bool[np.ndarray, " *shape"]:
         """A gap in the record's own weather counts too: it is generated as unknown, and not with another year's."""
@@ -51,9 +50,16 @@ class Timeline:
         return is_listed | self._weather_span.holds(days)
 
     def borrowed(self, days: DayNumbers, turns: Int[np.ndarray, " *lanes"]) -> DayNumbers:
-        """The same time of year in one of the record's years that have weather, which `turns` go through."""
+        """The same weekday and time of year in one of the record's years that have weather, which `turns` go through.
+
+        Traffic follows the holidays too, so where only one of the two days is a holiday, the nearest like day lends.
+        """
         span = self._weather_span
-        return span.within(days, span.years[turns % len(span.years)])
+        lenders = span.on_weekdays_of(span.within(days, span.years[turns % len(span.years)]), days)
+        working = self._facts.calendar.labels(dates_of(days.ravel())).reshape(days.shape) % 2
+        nearby = (lenders[..., None] + NEAREST_FIRST).clip(span.first, span.last)
+        is_alike = self.labels(nearby) % 2 == working[..., None]
+        return np.take_along_axis(nearby, is_alike.argmax(-1, keepdims=True), -1)[..., 0]
 
     def turns(self, members: Int[np.ndarray, " lanes"], runs: int) -> Int[np.ndarray, " lanes"]:
         """Members go through the years in order, and skip one whenever a run would meet the same years again."""

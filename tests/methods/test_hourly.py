@@ -15,6 +15,7 @@ from cgan_jax.config import load_config
 from cgan_jax.errors import UserError
 from cgan_jax.fitting.preparing import as_joint, prepare, recipe_for
 from cgan_jax.methods.building import method_of
+from cgan_jax.methods.hourly.dates import dates_of, day_numbers
 from cgan_jax.methods.hourly.network import Mixture, Noise
 from cgan_jax.pipeline import train
 from cgan_jax.records.days import hour_folds
@@ -203,8 +204,9 @@ def test_other_dates_get_the_records_years_even_after_a_stray_row(tmp_path):
     )
     table = conditioned.sample(start="2030", end="2030", members=4)
     assert "record's own years" in table.attrs["notes"][-1]
-    years = [WINDY["no2"][year].to_numpy() for year in ("2021", "2022")]
-    likeness = np.corrcoef(table["no2"].to_numpy().reshape(4, -1), years)[:4, 4:]
+    # Both are the Tuesdays nearest to Tuesday, 8 January 2030.
+    years = [WINDY["no2"][first:].to_numpy()[: 24 * 350] for first in ("2021-01-05", "2022-01-11")]
+    likeness = np.corrcoef(table["no2"].to_numpy().reshape(4, -1)[:, 24 * 7 : 24 * 357], years)[:4, 4:]
     assert likeness.max(1).min() > 0.8
     assert set(likeness.argmax(1)) == {0, 1}
     assert "record's own years" in conditioned.risk(10).level
@@ -217,6 +219,28 @@ def test_all_members_and_each_runs_borrow_the_records_years_evenly(runs, years):
     borrowed = Timeline(Facts(data, CONFIG)).turns(np.arange(runs * years), runs) % years
     assert sorted(borrowed[:years]) == list(range(years))
     assert all(sorted(borrowed[run::runs]) == list(range(years)) for run in range(runs))
+
+
+def lenders(record_days, holidays=None):
+    """The days of 2030 and 2031, once for each of three turns, and the record's days that lend them covariates."""
+    data = JointRecord.of(record_of(hourly(record_days, start="2017-02-10")))
+    facts, days = Facts(data, CONFIG.override({"data.holidays": holidays})), pd.date_range("2030", "2031-12-31")
+    lent = dates_of(Timeline(facts).borrowed(day_numbers(days)[:, None], np.arange(3)).ravel())
+    assert lent.isin(data.hours).all()
+    return facts.calendar, days.repeat(3), lent
+
+
+@pytest.mark.parametrize("record_days", [120, 365, 1000])
+def test_borrowed_covariates_keep_the_weekday(record_days):
+    _, days, lent = lenders(record_days)
+    assert (lent.day_of_week == days.day_of_week).all()
+
+
+def test_holidays_borrow_from_days_off_and_lend_to_no_working_day():
+    calendar, days, lent = lenders(1000, "ES-MD")
+    assert (calendar.labels(lent) % 2 == calendar.labels(days) % 2).all()
+    assert 0.9 < (lent.day_of_week == days.day_of_week).mean() < 1
+    assert abs((lent.day_of_year - days.day_of_year + 182) % 365 - 182).to_numpy().max() <= 10
 
 
 def test_the_hourly_method_brings_its_own_recipe_unless_one_is_given():

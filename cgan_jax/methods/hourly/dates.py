@@ -21,6 +21,10 @@ def day_numbers(dates: pd.DatetimeIndex) -> DayNumbers:
     return dates.to_numpy("datetime64[D]").astype(int)
 
 
+def dates_of(days: Int[np.ndarray, " days"]) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(days.astype("datetime64[D]"))
+
+
 def years_of(days: DayNumbers) -> DayNumbers:
     return days.astype("datetime64[D]").astype("datetime64[Y]").astype(int) + 1970
 
@@ -45,6 +49,11 @@ class Span:
         days = days + _days_in(np.ceil(np.maximum(self.first - days, 0) / YEAR_DAYS))
         return self.wrapped(days)  # a span of under a year may lack that time
 
+    def on_weekdays_of(self, days: DayNumbers, wanted: DayNumbers) -> DayNumbers:
+        """The days of the span nearest to `days` that fall on the weekdays of `wanted`."""
+        days = days + (wanted - days + 3) % 7 - 3
+        return days + 7 * (days < self.first) - 7 * (days > self.last)
+
     def wrapped(self, days: DayNumbers) -> DayNumbers:
         return self.first + (days - self.first) % (self.last - self.first + 1)
 
@@ -64,7 +73,7 @@ def day_features(
 ) -> Float[np.ndarray, "*shape features"]:
     """The weekday, whether people work, the time of year, and the drift."""
     distinct, places = np.unique(days, return_inverse=True)
-    dates = pd.DatetimeIndex(distinct.astype("datetime64[D]"))
+    dates = dates_of(distinct)
     angles = 2 * np.pi * np.outer(dates.day_of_year / YEAR_DAYS, [1, 2])
     working = calendar.labels(dates) % 2
     table = np.column_stack([np.eye(7)[dates.day_of_week], working, np.sin(angles), np.cos(angles)])
