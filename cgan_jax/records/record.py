@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cgan_jax.records.names import POLLUTANTS, pretty_unit
+from cgan_jax.records.names import POLLUTANTS, concentration_unit, key, pretty_unit
 
 MIN_CAPTURE = 0.85  # of a year's hours, for the year to be assessed
 MIN_DAY_HOURS = 18
+SATURATED_SHARE = 0.005  # of the hours: so many at the very highest value mark the end of a scale
+_SHARE = re.compile(r"^(rh|hr|rhum)(2m)?$|relhum|humid|humedad|umidit|feuchte|cloudcover")
+_DIRECTION = re.compile(r"^(wd|wdir)$|winddir")
 
 
 @dataclass(frozen=True)
@@ -74,10 +77,33 @@ class Record:
         return "value" if name in ("", "date", "member", "measured", "unit", "clock") else name
 
     @property
+    def is_pollutant(self) -> bool:
+        """By its name, or by its unit."""
+        return self.pollutant in POLLUTANTS or concentration_unit(self.unit or "") is not None
+
+    @property
+    def is_amount(self) -> bool:
+        """Whether a change in per cent has a meaning. An instrument's noise may take an amount just below zero."""
+        return self.is_pollutant or bool((self.values < 0).mean() < 0.01)
+
+    @property
     def floor(self) -> float:
-        """The lowest value that a sample may have. Only a quantity such as temperature may go below zero."""
-        is_amount = self.pollutant in POLLUTANTS or (self.values < 0).mean() < 0.01
-        return 0.0 if is_amount else -np.inf
+        """The lowest value that a sample may have. A pollutant's negative readings are noise, and others are real."""
+        return 0.0 if self.is_pollutant or self.values.min() >= 0 else -np.inf
+
+    @property
+    def ceiling(self) -> float:
+        """The highest value that a sample may have: the end of the quantity's scale, where it has one."""
+        if self.is_pollutant:
+            return np.inf
+        highest = float(self.values.max())
+        if (self.values == highest).sum() >= SATURATED_SHARE * self.values.count():
+            return highest
+        if _SHARE.search(key(self.pollutant)):
+            return 1.0 if highest <= 1 else max(highest, 100.0)
+        if "%" in (self.unit or ""):
+            return max(highest, 100.0)
+        return max(highest, 360.0) if _DIRECTION.search(key(self.pollutant)) else np.inf
 
     @property
     def decimals(self) -> int:

@@ -22,6 +22,7 @@ from cgan_jax.records.calendar import CLASS_NAMES, period
 from cgan_jax.records.covariates import Covariates
 from cgan_jax.records.days import Days
 from cgan_jax.sampling import scenario, tables
+from cgan_jax.sampling.bounds import Bounds
 from cgan_jax.sampling.facts import Facts
 from cgan_jax.sampling.runs import Runs
 from cgan_jax.sampling.sampler import Sampler, SeriesRequest
@@ -186,7 +187,7 @@ class Model(Runs):
         self, labels: Int[np.ndarray, " days"], rng: np.random.Generator, run: int | None = None
     ) -> Float[np.ndarray, "pollutants days 24"]:
         """A day for each class label, clipped and rounded as the record is."""
-        return self._tidy(self.sampler(run).days(labels, rng))
+        return self._bounds.apply(self.sampler(run).days(labels, rng))
 
     def years(
         self, dates: pd.DatetimeIndex, members: int, level_of: int | None, seed: int, run: int | None = None
@@ -207,7 +208,7 @@ class Model(Runs):
         series = self.sampler(run).members(request)
         if self.record.origin.neighbours:  # such a record has one pollutant
             series = (days[None] for days in with_fill_error((days[0] for days in series), self.record, request.seed))
-        return map(self._tidy, series)
+        return map(self._bounds.apply, series)
 
     def level_in_words(self, first_year: int, level_of: int | None) -> str:
         """What `years` assumes from that year on."""
@@ -228,10 +229,9 @@ class Model(Runs):
             self._samplers[run] = SAMPLERS[self.method.span](self.method, self.facts, choose(self.runs, run))
         return self._samplers[run]
 
-    def _tidy(self, days: Float[np.ndarray, "pollutants days 24"]) -> Float[np.ndarray, "pollutants days 24"]:
-        parts = zip(days, self.facts.floors, self.facts.decimals, strict=True)
-        rounded = np.stack([np.maximum(values, floor).round(decimals) for values, floor, decimals in parts])
-        return rounded + 0.0  # turns -0 into 0
+    @cached_property
+    def _bounds(self) -> Bounds:
+        return Bounds(self.data)
 
     def _check_classes(self, labels: np.ndarray) -> None:
         if lacking := [CLASS_NAMES[label] for label in labels if not self.facts.learnt[label]]:

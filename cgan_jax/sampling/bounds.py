@@ -1,0 +1,44 @@
+"""Make generated values possible: within their bounds, rounded as the record is, and parts under their wholes."""
+
+import numpy as np
+from jaxtyping import Float
+
+from cgan_jax.records.joint import JointRecord, PartOfWhole
+
+Days = Float[np.ndarray, "pollutants days 24"]
+
+
+class Bounds:
+    def __init__(self, data: JointRecord) -> None:
+        self._ranges = [(record.floor, record.ceiling) for record in data.records]
+        self._decimals = [record.decimals for record in data.records]
+        measured = data.to_frame().to_numpy().T
+        excesses = {pair: _excess(measured, pair) for pair in data.parts_of_wholes}
+        self._real_excesses = {pair: np.sort(each[np.isfinite(each)]) for pair, each in excesses.items()}
+
+    def apply(self, days: Days) -> Days:
+        columns = zip(days, self._ranges, self._decimals, strict=True)
+        days = np.stack([values.clip(*ends).round(decimals) for values, ends, decimals in columns])
+        for pair in self._real_excesses:
+            self._lower_part(days, pair)
+        return days + 0.0  # turns -0 into 0
+
+    def _lower_part(self, days: Days, pair: PartOfWhole) -> None:
+        """Where a part exceeds its whole, it may do so by no more than the record's hour of the same rank does.
+
+        So a record that never breaks the order gives samples that never do, and two instruments that often disagree
+        go on disagreeing. A plain clip would make the two equal in too many hours.
+        """
+        excess, real = _excess(days, pair).ravel(), self._real_excesses[pair]
+        broken = np.flatnonzero(excess > 0)
+        worst_first = broken[np.argsort(-excess[broken], kind="stable")]
+        shares_above = (np.arange(len(broken)) + 0.5) / len(excess)
+        allowed = real[::-1][(shares_above * len(real)).astype(int)]
+        part, whole = days[pair.part].flat, days[pair.whole].flat
+        steps = 10 ** self._decimals[pair.part]
+        highest = np.floor((pair.factor * whole[worst_first] + allowed) * steps + 1e-6) / steps
+        part[worst_first] = np.minimum(part[worst_first], highest.clip(min=0))
+
+
+def _excess(values: np.ndarray, pair: PartOfWhole) -> np.ndarray:
+    return values[pair.part] - pair.factor * values[pair.whole]
