@@ -29,6 +29,7 @@ class Entry(NamedTuple):
 class Ready(NamedTuple):
     epoch: Callable[[], object]  # returns once the device has finished
     multiply: Callable[[int], Callable[[], object]]  # sets up a square product of a size
+    peak_bytes: Callable[[], int]  # of the memory in which it trains: a GPU's own, or else the host's
     facts: dict[str, Any]
 
 
@@ -66,7 +67,10 @@ def _jax(entry: Entry) -> Ready:
         number = next(numbers)
         return [trainer.epoch(number) for trainer in trainers]
 
-    return Ready(epoch, multiply, facts)
+    def peak_bytes() -> int:
+        return (device.memory_stats() or {}).get("peak_bytes_in_use") or _peak_host_bytes()
+
+    return Ready(epoch, multiply, peak_bytes, facts)
 
 
 def _torch(entry: Entry) -> Ready:
@@ -92,7 +96,8 @@ def _torch(entry: Entry) -> Ready:
         matrix = torch.ones(size, size, device=entry.device)
         return lambda: (matrix @ matrix)[0, 0].item()
 
-    return Ready(lambda: [model.epoch() for model in models], multiply, {"compile_seconds": 0.0})
+    peak_bytes = _peak_host_bytes if entry.device == "cpu" else torch.cuda.max_memory_allocated
+    return Ready(lambda: [model.epoch() for model in models], multiply, peak_bytes, {"compile_seconds": 0.0})
 
 
 def _peak_flops(ready: Ready, size: int) -> float:
@@ -104,7 +109,7 @@ def _peak_flops(ready: Ready, size: int) -> float:
     return 2 * size**3 / best
 
 
-def _peak_bytes() -> int:
+def _peak_host_bytes() -> int:
     if sys.platform == "linux":  # where getrusage would count the parent's peak too
         return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -119,7 +124,7 @@ def serve(entry: Entry, parent: Connection) -> None:
         return
     answers: dict[str, Callable[[], object]] = {
         "epoch": lambda: ready.epoch() and None,
-        "memory": _peak_bytes,
+        "memory": ready.peak_bytes,
         "peak": lambda: _peak_flops(ready, 2048 if entry.device == "cpu" else 8192),
     }
     parent.send(ready.facts)

@@ -27,6 +27,7 @@ def tables(result: dict[str, Any]) -> list[pd.DataFrame]:
         return "{} ({} to {})".format(*(number(value, row[name]) for value in (row[name], *row[f"{name}_range"])))
 
     speed, whole = [], []
+    memory = "Memory" if result["hardware"]["platform"] == "cpu" else "GPU memory"
     for row in result["results"]:
         who = {"Runs": row["runs"], "Contender": NAMES[row["contender"]] + "*" * row["scaled_from_one_run"]}
         speed.append(
@@ -38,7 +39,7 @@ def tables(result: dict[str, Any]) -> list[pd.DataFrame]:
             who
             | {"Start-up": f"{row['startup_seconds']:.1f} s", "Compilation": f"{row['compile_seconds']:.1f} s"}
             | {"Whole study": f"{row['study_seconds'] / 60:,.1f} min"}
-            | {"Over JAX": f"{row['over_jax_whole_study']:.1f}x", "Memory": f"{row['peak_memory_mb']:,.0f} MB"}
+            | {"Over JAX": f"{row['over_jax_whole_study']:.1f}x", memory: f"{row['peak_memory_mb']:,.0f} MB"}
         )
     return [pd.DataFrame(speed), pd.DataFrame(whole)]
 
