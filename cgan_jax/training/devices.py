@@ -2,9 +2,9 @@
 
 import contextlib
 import functools
+import math
 import os
 from typing import Any
-from unittest import mock
 
 import jax
 import joblib
@@ -33,8 +33,13 @@ def devices() -> list[Any]:
         if jax.config.jax_num_cpu_devices < 0:  # type: ignore[attr-defined]
             jax.config.update("jax_num_cpu_devices", cores)
     # XLA's own thread pool does not heed the quota. The variable must not outlive this: a cluster job would inherit it.
-    with mock.patch.dict(os.environ, PJRT_NPROC=os.environ.get("PJRT_NPROC", str(cores))):
+    if "PJRT_NPROC" in os.environ:
         return jax.local_devices()
+    os.environ["PJRT_NPROC"] = str(cores)
+    try:
+        return jax.local_devices()
+    finally:
+        del os.environ["PJRT_NPROC"]
 
 
 def compiler_options(platform: str, stays_finite: bool = False) -> dict[str, Any]:
@@ -56,8 +61,8 @@ def _accepted(**options: Any) -> bool:
     return True
 
 
-def memory_bytes(used: list[Any]) -> int:
-    """What these devices can hold together."""
+def memory_bytes(used: list[Any]) -> float:
+    """What these devices can hold together. It is infinite where their allocator does not say."""
     if used[0].platform == "cpu":
         return psutil.virtual_memory().total
-    return sum(device.memory_stats()["bytes_limit"] for device in used)
+    return sum((device.memory_stats() or {}).get("bytes_limit") or math.inf for device in used)

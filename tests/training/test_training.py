@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -181,3 +182,9 @@ devices()
 assert "PJRT_NPROC" not in os.environ
 """
     subprocess.run([sys.executable, "-c", script, unbroken.workdir.path], check=True)
+
+
+@pytest.mark.parametrize(("stats", "limit"), [(None, np.inf), ({}, np.inf), ({"bytes_limit": 8}, 16)])
+def test_a_gpu_whose_allocator_gives_no_limit_is_not_held_to_one(stats, limit):
+    card = SimpleNamespace(platform="gpu", memory_stats=lambda: stats)
+    assert devices.memory_bytes([card, card]) == limit
