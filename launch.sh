@@ -14,10 +14,18 @@ if [ ! -x "$bin/pip" ]; then
 fi
 
 extras=""
-driver=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null | grep -m1 -o '^[0-9]*' || true)
+ask_cards() { nvidia-smi --query-gpu="$1" --format=csv,noheader 2>/dev/null || true; }
+driver=$(ask_cards driver_version | grep -m1 -o '^[0-9]*' || true)
 if [ -n "$driver" ]; then
-  # CUDA 13 needs driver 580. The two versions overwrite each other's files, so one that is installed stays.
-  if [ "$driver" -lt 580 ] || compgen -G "$root/.venv/installed-cuda12*" >/dev/null; then extras=cuda12; else extras=cuda13; fi
+  # CUDA 13 needs driver 580 and compute capability 7.5, which a P100 or a V100 lacks.
+  capability=$(ask_cards compute_cap | tr -d . | grep -x '[0-9]*' | sort -n | head -n 1 || true)
+  if [ "$driver" -ge 580 ] && [ "${capability:-0}" -ge 75 ]; then extras=cuda13; else extras=cuda12; fi
+  # The two versions overwrite each other's files. CUDA 12 runs everywhere, so it stays once it is installed.
+  if compgen -G "$root/.venv/installed-cuda12*" >/dev/null; then extras=cuda12; fi
+  if [ "$extras" = cuda12 ] && compgen -G "$root/.venv/installed-cuda13*" >/dev/null; then
+    echo "This GPU needs CUDA 12, and .venv has CUDA 13. Delete $root/.venv, and run this again." >&2
+    exit 2
+  fi
 fi
 if [ "${1:-}" = test ]; then extras=${extras:+$extras,}dev; fi
 installed=$root/.venv/installed-$extras
