@@ -16,6 +16,7 @@ from cgan_jax.training.plan import even_chunk
 MAX_REQUEUES = 100
 # submitit takes any state that it does not know, such as SUSPENDED, for an end.
 ENDED = ("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "BOOT_FAIL", "DEADLINE")
+REQUEUE_SECONDS = 120  # a pre-empted job that is not back in the queue by then was cancelled
 ENDED_LOCALLY = ("FINISHED", "INTERRUPTED")
 log = logging.getLogger("cgan_jax")
 
@@ -140,9 +141,18 @@ def _has_ended(job: Any) -> bool:
 
 def _wait(jobs: Sequence[Any]) -> None:
     waiting, began = list(jobs), time.monotonic()
+    preempted: dict[str, float] = {}  # since when, by job
+
+    def is_abandoned(job: Any) -> bool:
+        if job.state != "PREEMPTED":
+            preempted.pop(job.job_id, None)
+            return False
+        waited = time.monotonic() - preempted.setdefault(job.job_id, time.monotonic())
+        return waited >= REQUEUE_SECONDS and job.get_info(mode="force").get("State") == "PREEMPTED"
+
     while waiting:
         time.sleep(1)
-        left = [job for job in waiting if not _has_ended(job)]
+        left = [job for job in waiting if not (_has_ended(job) or is_abandoned(job))]
         if len(left) < len(waiting):
             ended = len(jobs) - len(left)
             to_go = datetime.timedelta(seconds=round((time.monotonic() - began) * len(left) / ended))

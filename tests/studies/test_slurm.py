@@ -1,6 +1,8 @@
 """What is asked of a cluster. `sbatch` is a script that keeps each request."""
 
 import os
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -31,3 +33,45 @@ def test_a_job_that_was_given_a_gpu_and_finds_none_refuses(monkeypatch):
 
 def test_chunks_are_sized_for_the_jobs_devices():
     assert (slurm.Slurm(cpus=4).chunk_size(640), slurm.Slurm(gpus=1).chunk_size(512)) == (64, 256)
+
+
+class QueuedJob:
+    """It goes through some states, one a second, and stays in the last."""
+
+    job_id = "1"
+    paths = SimpleNamespace(result_pickle=Path("absent"))
+
+    def __init__(self, clock, *states):
+        self.clock, self.states = clock, states
+
+    @property
+    def state(self):
+        return self.states[min(self.clock.now, len(self.states) - 1)]
+
+    def done(self):
+        return self.state == "COMPLETED"  # as submitit has it
+
+    def get_info(self, mode):
+        return {"State": self.state}
+
+
+class Clock:
+    now = 0
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds
+        assert self.now < 10_000, "it waits without end"
+
+
+@pytest.mark.parametrize(
+    ("states", "seconds"),
+    [(["RUNNING", "PREEMPTED"], 121), (["PREEMPTED"] * 30 + ["PENDING"] * 500 + ["COMPLETED"], 530)],
+    ids=["cancelled", "queued again"],
+)
+def test_a_preempted_job_is_waited_for_only_if_it_is_queued_again(monkeypatch, states, seconds):
+    monkeypatch.setattr(slurm, "time", clock := Clock())
+    slurm._wait([QueuedJob(clock, *states)])
+    assert clock.now == seconds
