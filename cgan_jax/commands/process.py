@@ -3,11 +3,18 @@
 import atexit
 import contextlib
 import gc
+import logging
 import os
+import re
+import warnings
+from pathlib import Path
+from typing import Any
 
 import platformdirs
 
 CACHE_BYTES = 200_000_000
+CACHE_COMPLAINT = "Error (reading|writing) persistent compilation cache"
+log = logging.getLogger("cgan_jax")
 
 
 def tune() -> None:
@@ -15,9 +22,29 @@ def tune() -> None:
     gc.set_threshold(100_000)  # importing makes many objects that last, and each collection would visit them again
     atexit.register(gc.freeze)  # and so would the last one
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX reserves three quarters of a card
-    with contextlib.suppress(OSError):  # without a cache, programs are compiled each time
-        folder = platformdirs.user_cache_path("cgan-jax", ensure_exists=True) / "compiled"
-        if "JAX_COMPILATION_CACHE_DIR" not in os.environ and os.access(folder.parent, os.W_OK):
-            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
-            os.environ["JAX_COMPILATION_CACHE_MAX_SIZE"] = str(CACHE_BYTES)
-            os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        with contextlib.suppress(OSError):  # without a cache, programs are compiled each time
+            _cache_programs(platformdirs.user_cache_path("cgan-jax", ensure_exists=True) / "compiled")
+
+
+def _cache_programs(folder: Path) -> None:
+    if not os.access(folder.parent, os.W_OK):
+        return
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+    os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(CACHE_BYTES))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    # On Xeons, XLA logs a false alarm for each program that it loads (jax-ml/jax#38445). Real failures are raised.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    show_others = warnings.showwarning
+
+    def show(message: Warning | str, *details: Any, **named: Any) -> None:
+        """JAX never replaces an entry that was cut short, so a cache of which it complains is emptied."""
+        if not re.match(CACHE_COMPLAINT, str(message)):
+            return show_others(message, *details, **named)
+        log.debug("Emptying %s: %s", folder, message)
+        for entry in folder.glob("[!.]*"):
+            with contextlib.suppress(OSError):
+                entry.unlink()
+        return None
+
+    warnings.showwarning = show

@@ -1,0 +1,42 @@
+"""The command's cache of compiled programs, in processes of their own."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from jax._src.compilation_cache import compress_executable, decompress_executable
+
+PROGRAM = """
+from cgan_jax.commands import process
+process.tune()
+import jax
+print(jax.jit(lambda x: 2 * x + 1)(3.0), jax.config.jax_compilation_cache_max_size)
+"""
+
+
+def run(cache, **settings):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("JAX_", "TF_CPP"))}
+    environment = inherited | {"XDG_CACHE_HOME": str(cache), "JAX_PLATFORMS": "cpu"} | settings
+    return subprocess.run([sys.executable, "-c", PROGRAM], env=environment, capture_output=True, text=True, check=True)
+
+
+@pytest.fixture
+def entry(tmp_path):
+    assert run(tmp_path, JAX_COMPILATION_CACHE_MAX_SIZE="5000000").stdout == "7.0 5000000\n"  # the user's size stays
+    (path,) = tmp_path.rglob("jit_*lambda*-cache")
+    return path
+
+
+def test_an_entry_that_was_cut_short_is_replaced_without_a_word(tmp_path, entry):
+    entry.write_bytes(entry.read_bytes()[:100])
+    again = run(tmp_path)
+    assert (again.stdout[:3], again.stderr) == ("7.0", "")
+    assert entry.stat().st_size > 100
+
+
+def test_the_loaders_false_alarm_about_the_processor_is_not_shown(tmp_path, entry):
+    # As on a Xeon, the entry names a feature that the host does not list.
+    entry.write_bytes(compress_executable(decompress_executable(entry.read_bytes()).replace(b"-xop", b"+xop")))
+    again = run(tmp_path)
+    assert (again.stdout[:3], again.stderr) == ("7.0", "")
