@@ -28,7 +28,7 @@ class Step(NamedTuple):
     t: float  # above zero for a step up
 
     def __str__(self) -> str:
-        return f"{self.covariate} shifts to another level in about {self.date:%B %Y}"
+        return f"{self.covariate} shifts to another level in about {self.date + MONTH / 2:%B %Y}"
 
 
 def find_steps(covariates: Covariates, hours: pd.DatetimeIndex, suspected: pd.Timestamp | None = None) -> list[Step]:
