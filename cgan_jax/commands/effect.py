@@ -62,7 +62,8 @@ def _show(effect: "Effect") -> None:
     terminal.show_table(words.normalised_table(effect, effect.years))
     if len(effect.exceedances):
         terminal.show_table(words.avoided_table(effect.exceedances))
-    elif not effect.record.unit:
-        terminal.say("Exceedances are not counted, since the unit is unknown. Give it with --unit.", "")
+    add_arguments(parser := flags.Parser())
+    for reason in effect.uncounted:
+        terminal.say(reason.worded(parser.spell), "")
     terminal.show_pairs(words.key_numbers(effect))
     terminal.say("", *effect.notes, *words.caveats(effect), "", effect.sentence)

@@ -2,15 +2,17 @@
 
 A site drifts against any expectation. So the change is the ratio of measured to expected after the date, over that
 ratio in the year before. The same figure at dates when nothing happened shows how large it comes out by drift alone.
+So does the same figure at control stations, in the period itself.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from cgan_jax.effects.periods import MIN_CAPTURE, MIN_DAYS_BEFORE, QUARTER_DAYS, YEAR_DAYS, Periods
 from cgan_jax.errors import UserError
@@ -30,17 +32,26 @@ class LogRatioError(NamedTuple):
 
 
 class PlaceboTest:
-    """The change at dates when nothing happened, from daily totals of the hours that are measured and expected."""
+    """The change at dates when nothing happened, from daily totals of the hours that are measured and expected.
+
+    `controls` are the like tests of stations where nothing happened.
+    """
 
     def __init__(
-        self, measured: Float[np.ndarray, " hours"], expected: Float[np.ndarray, " hours"], periods: Periods
+        self,
+        measured: Float[np.ndarray, " hours"],
+        expected: Float[np.ndarray, " hours"],
+        periods: Periods,
+        controls: Sequence["PlaceboTest"] = (),
     ) -> None:
+        self._controls = controls
         self.periods = periods
         both = np.isfinite(measured + expected)
         totals = np.where(both, [measured, expected, both], 0).reshape(3, -1, 24).sum(axis=2)
         self._first = periods.learnt.start // 24
         self._learnt = totals[:, self._first : periods.day]
         self._learnt_days = max(MIN_DAYS_BEFORE, int(both[periods.learnt].sum()) // 24)
+        self._after = totals[:2, periods.day :]
         self._captures_after = totals[2, periods.day :] / 24
         self._years = self._ratios(np.ones(YEAR_DAYS))
 
@@ -53,6 +64,16 @@ class PlaceboTest:
     def days(self) -> int:
         """From the date to the last day that has an hour."""
         return int(np.flatnonzero(self._captures_after)[-1]) + 1
+
+    def ratio(self, days: int) -> float:
+        """Measured over expected in the first `days` after the date, over the year before's. NaN if there is none."""
+        measured, expected = self._after[:, :days].sum(axis=1)
+        return float(measured / expected / self.level) if measured > 0 and expected > 0 else np.nan
+
+    def change(self) -> "Change":
+        """Over all hours after the date."""
+        measured, expected = self._after.sum(axis=1) / (24 * self._captures_after.sum())
+        return Change.of(measured, self.level * expected, self.error(self.days))
 
     def placebos(self, days: int) -> pd.DataFrame:
         """The first `days` after the date, moved to every earlier week, against the year before and the year after.
@@ -89,7 +110,18 @@ class PlaceboTest:
         stretch = (YEAR_DAYS + days) / (YEAR_DAYS + placebo_days)
         # Placebos that overlap, or lie in one quarter, share most of their error.
         freedom = self._learnt_days / max(placebo_days, QUARTER_DAYS)
-        return LogRatioError(float(scale * stretch), freedom)
+        return LogRatioError(self._widened(float(scale * stretch), days), freedom)
+
+    def _widened(self, scale: float, days: int) -> float:
+        """A site that kept step with its controls for years was partly lucky, if they do not keep step with each other.
+
+        Their variance then counts as much as its own. It comes from their median, which one new analyser cannot move.
+        """
+        ratios = [ratio for control in self._controls if np.isfinite(ratio := control.ratio(days))]
+        if not ratios:
+            return scale
+        theirs = np.median(np.abs(np.log(ratios))) / ndtri(0.75)
+        return max(scale, float(np.sqrt((scale**2 + theirs**2) / 2)))
 
     def _ratios(self, weights: Float[np.ndarray, " days"]) -> Float[np.ndarray, " starts"]:
         """Measured over expected in a span of weighted days, from each learnt day on. NaN with too few hours."""

@@ -11,9 +11,10 @@ import pandas as pd
 
 from cgan_jax.effects import words
 from cgan_jax.effects.estimate import Estimate, estimate
-from cgan_jax.effects.expectations import by_covariates, by_network
+from cgan_jax.effects.expectations import by_covariates, by_network, learnt_part
 from cgan_jax.effects.periods import Dates, Periods
 from cgan_jax.errors import Setting, UserError, check_whole
+from cgan_jax.filling.neighbours import read_network
 from cgan_jax.filling.years import counted_limits
 from cgan_jax.fitting.preparing import Data, Recipe, read_with_recipe
 from cgan_jax.limits.choice import Choice, OwnLimits
@@ -98,7 +99,9 @@ def effect(
             ".",
         )
     periods = Periods.of(record.to_series(), dates)
-    Calendar.of(settings.data).check(periods.hours)
+    calendar = Calendar.of(settings.data)
+    calendar.check_region()
+    calendar.check(periods.hours)
     counted, notes = counted_limits(record, choice), remarks(record)
 
     log.info("%s. Learning from the time before %s", record.title, periods.since.date())
@@ -106,7 +109,8 @@ def effect(
         expectation = by_covariates(record, joint.covariates, periods, settings, seed)
         notes += joint.covariates.notes
     else:
-        expectation = by_network(record, network, periods, settings, seed)
+        stations = read_network(learnt_part(record, periods), network, settings.data).stations
+        expectation = by_network(record, stations, periods, calendar, seed)
     return Effect(**vars(estimate(record, periods, expectation, counted, notes)))
 
 
@@ -114,7 +118,7 @@ def _one_amount(joint: JointRecord) -> Record:
     if len(joint.records) > 1:
         raise UserError("An effect is of one pollutant at a time. Give ", Setting("pollutant"), " a single name.")
     record = joint.records[0].as_measured()
-    if record.floor < 0 or record.values.mean() <= 0:
+    if not record.is_amount or record.values.mean() <= 0:
         raise UserError(
             f"{record.pollutant} is not an amount above zero, so it has no change in per cent. Check ",
             Setting("pollutant"),

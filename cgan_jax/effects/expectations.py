@@ -1,7 +1,7 @@
-"""What the hours would have been, by the weather or by control stations. Neither learns from the time after the date.
+"""What the hours would have been: by the calendar, by covariates such as the weather, or by control stations.
 
-Each gives members of every hour that come from a fit which has not seen that hour, so that the years before the date
-are judged just as the time after it is.
+None learns from the time after the date. Each hour comes from a fit that has not seen it, so that the years before
+the date are judged just as the time after it is.
 """
 
 import dataclasses
@@ -9,22 +9,31 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int
 
 from cgan_jax.config import Config
 from cgan_jax.effects.periods import FOLDS, MIN_CAPTURE, UNLEARNT, Periods
-from cgan_jax.errors import Setting, UserError
-from cgan_jax.filling.neighbours import read_network
-from cgan_jax.filling.predictors import Predictors
+from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.filling.predictors import Predictors, Roots
+from cgan_jax.filling.regression import Regression
 from cgan_jax.filling.relation import Relation
-from cgan_jax.readers.reading import Source
 from cgan_jax.records.calendar import Calendar
 from cgan_jax.records.covariates import Covariates
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import Record
-from cgan_jax.records.steps import find_steps, without_steps
+from cgan_jax.records.steps import find_steps, without_steps, yearly_waves
 
 MEMBERS = 48
+MIN_CONTROL_SHARE = 0.75  # of the hours that the fullest control station has in the period
+
+
+class Controls(NamedTuple):
+    """The control stations' own hours, so that they can be tested as the site is."""
+
+    mean: pd.Series  # of all, whichever were measuring
+    measured: pd.DataFrame  # a column for each
+    expected: pd.DataFrame  # of each from the others; without columns if there is only one
+    calendar: Calendar
 
 
 class Expectation(NamedTuple):
@@ -32,6 +41,24 @@ class Expectation(NamedTuple):
     method: str  # "covariates" or "network"
     names: list[str]  # of the covariates or the stations
     left_out: tuple[str, ...] = ()  # sentences on those that were given and not used
+    controls: Controls | None = None
+
+
+def by_calendar(values: pd.Series, periods: Periods, calendar: Calendar) -> Float[np.ndarray, " hours"]:
+    """The usual value of each hour of a working day or a day off, times a smooth curve through the seasons."""
+    measured, folds = values.reindex(periods.hours).to_numpy(), periods.folds()
+    is_working = np.repeat(calendar.labels(periods.hours[::24]) % 2, 24)
+    hour_types, waves = 24 * is_working + periods.hours.hour.to_numpy(), yearly_waves(periods.hours)
+
+    def fitted_without(fold: int) -> np.ndarray:
+        learnt = np.isfinite(measured) & (folds != UNLEARNT) & (folds != fold)
+        profile = pd.Series(np.where(learnt, measured, np.nan)).groupby(hour_types).transform("mean").to_numpy()
+        columns = profile[:, None] * waves
+        return columns @ np.linalg.lstsq(columns[learnt], measured[learnt])[0]
+
+    return np.select(
+        [folds == fold for fold in range(FOLDS)], list(map(fitted_without, range(FOLDS))), fitted_without(UNLEARNT)
+    )
 
 
 def by_covariates(record: Record, covariates: Covariates, periods: Periods, config: Config, seed: int) -> Expectation:
@@ -52,7 +79,7 @@ def by_covariates(record: Record, covariates: Covariates, periods: Periods, conf
             Setting("covariates"),
             ", or give more of it.",
         )
-    joint = JointRecord((_learnt_part(record, periods),), dataclasses.replace(covariates, values=values))
+    joint = JointRecord((learnt_part(record, periods),), dataclasses.replace(covariates, values=values))
     members = out_of_fold(joint, config, periods.folds(), MEMBERS, seed)
     return Expectation(np.where(informed, members, np.nan), "covariates", list(values), left_out)
 
@@ -80,16 +107,18 @@ def _steady(covariates: Covariates, periods: Periods) -> tuple[Covariates, tuple
     return without_steps(covariates, steps), sentences
 
 
-def by_network(record: Record, network: Source, periods: Periods, config: Config, seed: int) -> Expectation:
-    """From the regression on neighbours that `fill` uses."""
-    learnt = _learnt_part(record, periods)
-    stations = read_network(learnt, network, config.data).stations.reindex(periods.hours)
-    predictors = Predictors(stations, Calendar.of(config.data), learnt_hours=periods.learnt.stop)
+def by_network(
+    record: Record, network: pd.DataFrame, periods: Periods, calendar: Calendar, seed: int, count: int = MEMBERS
+) -> Expectation:
+    """From `fill`'s regression on neighbours, of which `network` has a column for each. It gives `count` members."""
+    learnt = learnt_part(record, periods)
     measured = record.to_series().reindex(periods.hours).notna().to_numpy()
+    stations, left_out = _still_measuring(network.reindex(periods.hours), measured, periods)
+    predictors = Predictors(stations, calendar, learnt_hours=periods.learnt.stop)
     periods.check(measured & predictors.covered, "measured at the site and at a control station")
 
     folds = periods.folds()
-    members = np.empty((MEMBERS, len(folds)))
+    members = np.empty((count, len(folds)))
     for fold in range(FOLDS):
         relation = Relation(predictors, np.where(folds == fold, np.nan, learnt.values))
         for number, member in enumerate(members):
@@ -100,10 +129,49 @@ def by_network(record: Record, network: Source, periods: Periods, config: Config
             np.copyto(member, hours, where=folds == fold)
             if number % FOLDS == fold:
                 np.copyto(member, hours, where=folds == UNLEARNT)
-    return Expectation(np.maximum(members, 0), "network", list(stations))
+    mean = pd.Series(predictors.mean_level(), periods.hours)
+    controls = Controls(
+        mean, stations, _each_from_the_others(stations, predictors, folds, relation.regression.ridge), calendar
+    )
+    return Expectation(np.maximum(members, 0), "network", list(stations), left_out, controls)
 
 
-def _learnt_part(record: Record, periods: Periods) -> Record:
+def _still_measuring(
+    stations: pd.DataFrame, measured: Bool[np.ndarray, " hours"], periods: Periods
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """The stations that go on after the date, and a sentence on the rest, which would flatter the placebos."""
+    hours = stations[periods.after][measured[periods.after]].count()
+    goes_on = hours >= MIN_CONTROL_SHARE * hours.max()
+    if goes_on.all():
+        return stations, ()
+    sentence = (
+        f"Control stations left out, for having too few hours in the period: {listing(stations.columns[~goes_on])}."
+    )
+    return stations.loc[:, goes_on.to_numpy()], (sentence,)
+
+
+def _each_from_the_others(
+    stations: pd.DataFrame, predictors: Predictors, folds: Int[np.ndarray, " hours"], ridge: float
+) -> pd.DataFrame:
+    """Each station's expected hours, by the site's kind of regression. A learnt quarter is from the fit without it."""
+    if stations.shape[1] == 1:
+        return stations.iloc[:, :0]
+    expected = {}
+    for place, (name, values) in enumerate(stations.items()):
+        inputs, covered = predictors.without(place)
+        learnt = values.where(covered & (folds != UNLEARNT)).to_numpy()
+        if len(np.unique(folds[np.isfinite(learnt)])) < FOLDS:
+            continue
+        roots = Roots.of(learnt)
+        fit = Regression.fit(inputs, roots.take(learnt), folds, [ridge])
+        centre = np.where(np.isfinite(learnt), roots.take(learnt) - fit.residuals, inputs @ fit.weights)
+        # The mean of a cube is that of two points, one standard deviation to either side.
+        mean = (roots.undo(centre - fit.error) + roots.undo(centre + fit.error)) / 2
+        expected[name] = np.where(covered, mean, np.nan)
+    return pd.DataFrame(expected, stations.index)
+
+
+def learnt_part(record: Record, periods: Periods) -> Record:
     """On the periods's hours, and without the values that nothing may learn from."""
     hours: pd.Series = record.to_series().reindex(periods.hours).where(periods.folds() != UNLEARNT)
     return dataclasses.replace(record, values=hours, measured=hours.notna())

@@ -51,6 +51,8 @@ def html(effect: Estimate) -> str:
         "placebos": _placebos(effect),
         "months": _months(effect),
     }
+    if len(effect.station_placebos):
+        figures["stations"] = _station_placebos(effect)
     return render(
         "effects/effect.html", figures, effect=effect, words=words, credit=credit(effect.record), mark=PAGE_MARK
     )
@@ -95,6 +97,22 @@ def _placebos(effect: Estimate) -> Figure:
     )
     axes.set_xmargin(0.02)
     return _finish(figure, axes)
+
+
+@png
+def _station_placebos(effect: Estimate) -> Figure:
+    rows = effect.station_placebos
+    figure = Figure((10, 1.2 + 0.16 * len(rows)), layout="constrained")
+    axes = figure.add_subplot(xlabel="Change against the other stations (%)")
+    axes.axvline(0, color=NEUTRAL, linewidth=0.6)
+    places = range(1, len(rows) + 1)
+    axes.hlines(places, 0, rows["change_percent"], color=NEUTRAL, linewidth=0.6)
+    axes.plot(rows["change_percent"], places, "o", color=NEUTRAL, markersize=4)
+    axes.plot([effect.low_percent, effect.high_percent], [0, 0], color=REAL, linewidth=3)
+    axes.plot([effect.change_percent], [0], "o", color=REAL, markersize=8)
+    axes.set_yticks([0, *places], ["The site", *(str(name)[:30] for name in rows["station"])])
+    axes.set_ylim(len(rows) + 0.8, -0.8)
+    return figure
 
 
 @png

@@ -1,6 +1,6 @@
 """Beside the change itself: its course by day, the exceedances that it avoided, and means without the weather."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -48,6 +48,12 @@ def by_date(hours: pd.DataFrame, test: PlaceboTest) -> pd.DataFrame:
     table["running_low"] = sums["expected"].iloc[since:] * np.expm1(-margin)
     table["running_high"] = sums["expected"].iloc[since:] * np.expm1(margin)
     return table.rename_axis("date").reset_index()
+
+
+def station_changes(tests: Mapping[str, PlaceboTest], days: int) -> pd.DataFrame:
+    """Each station's change over the first `days` after the date, the largest fall first."""
+    changes = pd.Series({name: 100 * (test.ratio(days) - 1) for name, test in tests.items()}, dtype=float)
+    return changes.dropna().sort_values().rename_axis("station").reset_index(name="change_percent")
 
 
 def normalised(hours: pd.DataFrame, learnt: slice) -> tuple[pd.DataFrame, pd.DataFrame]:

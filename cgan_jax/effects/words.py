@@ -3,10 +3,11 @@
 import json
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cgan_jax.effects.change import Change
-from cgan_jax.effects.estimate import Estimate
+from cgan_jax.effects.estimate import CalendarChanges, Estimate
 from cgan_jax.errors import listing
 from cgan_jax.records.names import pretty_unit
 from cgan_jax.records.record import MIN_CAPTURE
@@ -17,16 +18,31 @@ def sentence(effect: Estimate) -> str:
     """It names the first and last day that were compared, and claims nothing of a gap at either end."""
     compared = effect.days.loc[(effect.days["date"] >= effect.since) & (effect.days["hours"] > 0), "date"]
     period = f"From {_date(compared.min())} to {_date(effect.until)}"
+    changes, title = effect.calendar_changes, effect.record.title
+    if changes and changes.controls.clear:
+        return f"{period}, {_with_changed_controls(effect, changes)}"
     if not effect.clear:
         return (
-            f"{period} there was no clear change in {effect.record.title}: {_signed(effect.change_percent)}% against "
+            f"{period} there was no clear change in {title}: {_signed(effect.change_percent)}% against "
             f"what was expected from {_basis(effect)}, with a 90% interval of {_interval(effect)}."
         )
-    least, most = sorted([abs(effect.low_percent), abs(effect.high_percent)])
     return (
-        f"{period}, {effect.record.title} was {_percent(abs(effect.change_percent))}% "
-        f"{'lower' if effect.change < 0 else 'higher'} than expected from {_basis(effect)}, "
-        f"with a 90% interval of {_percent(least)} to {_percent(most)}%."
+        f"{period}, {title} was {_difference(effect)} than expected from {_basis(effect)}, "
+        f"with a 90% interval of {_sizes(effect)}."
+    )
+
+
+def _with_changed_controls(effect: Estimate, changes: CalendarChanges) -> str:
+    """Their change comes first. Without it, a site that fell by less than they did would seem to have risen."""
+    subject = "the control station itself was" if len(effect.names) == 1 else "the control stations themselves were"
+    if effect.clear:
+        against = f"{_difference(effect)} than expected from {_basis(effect)} ({_sizes(effect)})"
+    else:
+        against = f"no clear change against {_basis(effect)}: {_signed(effect.change_percent)}% ({_interval(effect)})"
+    return (
+        f"{subject} {_difference(changes.controls)} than usual for the time of year, with a 90% interval of "
+        f"{_sizes(changes.controls)}. {effect.record.title} was {_difference(changes.site)} than usual, which is "
+        f"{against}."
     )
 
 
@@ -46,9 +62,10 @@ def caveats(effect: Estimate) -> list[str]:
         ]
     else:
         lines = [
-            "This is a change beyond the weather that the control stations saw too, and not proof of its cause: all "
-            "else that changed at this site alone is in it.",
-            "Control stations hide whatever they shared: a change that reached them as well is missing from it.",
+            "This compares the site with its control stations, which had the same weather. The difference is not "
+            "proof of its cause: all else that changed at this site alone is in it too.",
+            "Control stations hide whatever they shared: a change that reached them as well is missing from that "
+            "comparison.",
         ]
     lines += effect.left_out
     days, placebo_days = (effect.until - effect.since).days + 1, effect.placebos["days"].iloc[0]
@@ -79,22 +96,39 @@ def summary(effect: Estimate) -> dict[str, Any]:
         "placebos": len(effect.placebos),
     }
     rows = {
-        name: json.loads(getattr(effect, name).to_json(orient="records")) for name in ("exceedances", "years", "months")
+        name: json.loads(getattr(effect, name).to_json(orient="records"))
+        for name in ("exceedances", "years", "months", "station_placebos")
     }
-    return change | place | period | basis | rows | {"notes": effect.notes, "caveats": caveats(effect)}
+    if effect.calendar_changes:
+        own = effect.calendar_changes.controls
+        basis |= {f"controls_{name}": getattr(own, name) for name in ("change_percent", "low_percent", "high_percent")}
+    texts = {"notes": [*effect.notes, *map(str, effect.uncounted)], "caveats": caveats(effect)}
+    return change | place | period | basis | rows | texts
 
 
 def key_numbers(effect: Estimate) -> list[tuple[str, str]]:
     unit = pretty_unit(effect.record.unit)
     change, low, high = (_signed_like(each, effect.expected) for each in (effect.change, effect.low, effect.high))
-    return [
+    stations = f", and {len(effect.station_placebos)} placebo stations" if len(effect.station_placebos) else ""
+    lines = [
         ("Measured", f"{number(effect.measured, effect.expected)} ({unit}), the mean of {effect.hours:,} hours"),
         ("Expected", f"{number(effect.expected)} in the same hours, at the level of the year before"),
         ("Change", f"{change} ({low} to {high}), or {_signed(effect.change_percent)}% ({_interval(effect)})"),
-        ("Interval", f"90%, from {len(effect.placebos)} placebo periods before the date"),
+        ("Interval", f"90%, from {len(effect.placebos)} placebo periods before the date{stations}"),
         ("Expected from", listing(effect.names, most=40)),
         ("They explain", f"{effect.explained:.0%} of the changes from day to day, in quarters that were left out"),
     ]
+    if effect.calendar_changes:
+        own = effect.calendar_changes.controls
+        usual = "against what is usual for the time of year, with the weather left in"
+        lines.append(("Their own change", f"{_signed(own.change_percent)}% ({_interval(own)}) {usual}"))
+    return lines
+
+
+def among_stations(effect: Estimate) -> str:
+    sizes = effect.station_placebos["change_percent"]
+    as_large = (np.abs(np.log1p(sizes / 100)) >= abs(np.log1p(effect.change_percent / 100))).sum()
+    return f"{as_large or 'None'} of the {len(sizes)} changed by as large a factor as the site, in either direction."
 
 
 def avoided_table(rows: pd.DataFrame) -> pd.DataFrame:
@@ -131,8 +165,18 @@ def _date(date: pd.Timestamp) -> str:
     return f"{date.day} {date:%B %Y}"
 
 
-def _interval(effect: Estimate) -> str:
-    return f"{_signed(effect.low_percent)} to {_signed(effect.high_percent)}%"
+def _difference(change: Change) -> str:
+    return f"{_percent(abs(change.change_percent))}% {'lower' if change.change < 0 else 'higher'}"
+
+
+def _sizes(change: Change) -> str:
+    """The interval of a clear change, without its sign."""
+    least, most = sorted([abs(change.low_percent), abs(change.high_percent)])
+    return f"{_percent(least)} to {_percent(most)}%"
+
+
+def _interval(change: Change) -> str:
+    return f"{_signed(change.low_percent)} to {_signed(change.high_percent)}%"
 
 
 def _percent(value: float) -> str:

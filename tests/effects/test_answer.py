@@ -9,11 +9,12 @@ from stations import hourly, record_of, weather
 
 from cgan_jax.effects.change import PlaceboTest
 from cgan_jax.effects.effect import Effect
-from cgan_jax.effects.estimate import estimate
+from cgan_jax.effects.estimate import change_by_calendar, estimate
 from cgan_jax.effects.expectations import Expectation
 from cgan_jax.effects.periods import UNLEARNT, Dates, Periods
 from cgan_jax.filling.years import counted_limits
 from cgan_jax.limits.choice import Choice
+from cgan_jax.records.calendar import Calendar
 
 SINCE = "2024-01-01"
 TRUTH = hourly(1095 + 366)
@@ -100,6 +101,15 @@ def test_four_years_are_learnt_in_whole_quarters_and_every_fold_has_every_season
     assert (str(learnt.index[0]), str(learnt.index[-1])) == ("2017-03-10 00:00:00", "2021-03-09 23:00:00")
     assert learnt.diff().ne(0).sum() == 16
     assert learnt.groupby(learnt.index.month).nunique().min() == 3
+
+
+def test_by_the_calendar_a_cut_is_told_from_the_seasons_and_the_weekdays():
+    hours = TRUTH.index[: 24 * (1095 + 45)]
+    seasons = 1 + 0.5 * np.cos(2 * np.pi * hours.day_of_year / 365.25)
+    usual = pd.Series(40 * seasons * np.where(hours.day_of_week < 5, 1.2, 0.5), hours)
+    cut = usual.mask(hours >= SINCE, 0.6 * usual)
+    change = change_by_calendar(cut, Periods(hours, pd.Timestamp(SINCE)), Calendar())
+    assert [change.low_percent, change.high_percent] == pytest.approx([-40, -40], abs=1)
 
 
 def test_a_notebook_shows_the_answer_with_the_users_text_as_text():

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,11 +36,61 @@ def test_a_planted_cut_is_found(found):
     assert row["low"] <= days_above[0] - days_above[1] <= row["high"]
 
 
+def scaled_after(table, factors):
+    """Each station's hours from the date on, times its factor."""
+    factor = table["site"].map(factors).fillna(1).where(table["date"] >= SINCE, 1)
+    return table.assign(no2=factor * table["no2"])
+
+
+def test_steady_controls_leave_the_headline_to_the_site(found):
+    assert abs(found.controls_change_percent) < 15
+    assert re.match(r"From 1 March .* 2023, NO2 was \d+% lower than expected from 2 control stations", found.sentence)
+
+
 def test_a_cut_that_the_controls_shared_is_hidden_and_the_answer_says_so():
-    shared = CONTROLS.assign(no2=CONTROLS["no2"].mask(CONTROLS["date"] >= SINCE, 0.7 * CONTROLS["no2"]))
-    hidden = effect(record_of(CUT), SINCE, network=shared)
+    hidden = effect(record_of(CUT), SINCE, network=scaled_after(CONTROLS, {"S1": 0.7, "S2": 0.7}))
     assert abs(hidden.change_percent) < 3
     assert "Control stations hide whatever they shared" in " ".join(hidden.summary()["caveats"])
+
+
+def test_when_the_controls_fell_further_than_the_site_the_headline_leads_with_their_fall(found):
+    lockdown = effect(record_of(CUT), SINCE, network=scaled_after(CONTROLS, {"S1": 0.45, "S2": 0.45}))
+    fall = lockdown.summary()["controls_change_percent"]
+    assert 100 + fall == pytest.approx(0.45 * (100 + found.controls_change_percent), rel=0.01)
+    assert re.match(
+        rf"From 1 March .* 2023, the control stations themselves were {-fall:.0f}% lower than usual .*\. "
+        r"NO2 was \d+% lower than usual, which is 5\d% higher than expected from 2 control stations",
+        lockdown.sentence,
+    )
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_controls_that_stop_at_the_date_are_left_out_as_if_never_given():
+    gone = controls((2, 3, 4)).query("date < '2023-03-08'")
+    one_left = effect(record_of(CUT), SINCE, network=pd.concat([controls((1,)), gone]))
+    only_one = effect(record_of(CUT), SINCE, network=controls((1,)))
+    assert "from one control station" in one_left.sentence
+    assert (one_left.low, one_left.high) == pytest.approx((only_one.low, only_one.high))
+    (sentence,) = one_left.left_out
+    assert sorted(re.findall(r"S\d", sentence)) == ["S2", "S3", "S4"]
+    assert sentence in one_left.summary()["caveats"]
+
+
+def test_the_controls_are_placebos_whose_scatter_widens_the_interval_unless_it_is_one_stations():
+    five = controls((1, 2, 3, 4, 5))
+    factors = [{}, {"S3": 0.9}, {"S1": 1.1, "S2": 0.9, "S3": 1.1, "S4": 0.9}]
+    steady, one, most = (effect(record_of(CUT), SINCE, network=scaled_after(five, each)) for each in factors)
+    assert steady.station_placebos["change_percent"].abs().max() < 2
+    assert list(one.station_placebos.iloc[0]) == ["S3", pytest.approx(-10, abs=2)]
+    widths = [each.high_percent - each.low_percent for each in (steady, one, most)]
+    assert widths[2] > 3 * widths[1]
+    assert widths[1] < 3 * widths[0]
+
+
+def test_exceedances_that_cannot_be_counted_are_missed_with_the_reason():
+    summary = effect(record_of(CUT, unit=None), SINCE, network=CONTROLS).summary()
+    assert summary["exceedances"] == []
+    assert "Exceedances are not counted. The unit of NO2 is unknown" in " ".join(summary["notes"])
 
 
 def test_nothing_of_the_site_after_the_date_reaches_the_fit(found):
