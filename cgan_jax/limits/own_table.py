@@ -97,6 +97,7 @@ def _limits_in(rows: Iterable[Row], standard: str) -> Iterator[Limit]:
     first_rows = list(islice(rows, MAX_ROWS + 1))
     headings: list[str] = []
     above: Limit | None = None
+    levels: dict[int, str] = {}
     for line, cells in first_rows:
         cells = [" ".join(cell.split()) for cell in cells]
         filled = [cell for cell in cells if cell]
@@ -104,7 +105,7 @@ def _limits_in(rows: Iterable[Row], standard: str) -> Iterator[Limit]:
         try:
             if set(map(_field_of, cells)) >= REQUIRED:
                 headings, above = cells, None
-            elif line == 0 or re.match(r"#|sources?:|$", text, re.IGNORECASE):  # line 0 is a sheet's name
+            elif line == 0 or re.match(r"#|sources?:|sep=.?$|$", text, re.IGNORECASE):  # line 0 is a sheet's name
                 _check_comment(text)
             elif len(filled) == 1:
                 raise UserError(
@@ -114,13 +115,29 @@ def _limits_in(rows: Iterable[Row], standard: str) -> Iterator[Limit]:
             elif not headings:
                 raise UserError(f"'{text[:60]}' is not the headings, which must come first.")
             else:
-                above = _limit(_fields(headings, cells), above, standard)
+                fields = _fields(headings, cells)
+                levels[line] = fields["level"]
+                above = _limit(fields, above, standard)
                 yield above
         except UserError as error:
             place = f"line {line}" if line else "a sheet's name"
             raise UserError(f"{place}: ", *error.args, f"\n{PLAIN_FORM}") from error
     if len(first_rows) > MAX_ROWS:
         raise UserError(f"there are more than {MAX_ROWS:,} rows. Keep the limits that you need.")
+    _check_not_padded(levels)
+
+
+def _check_not_padded(levels: dict[int, str]) -> None:
+    """A level's decimals set the rounding, and a program that saves a column gives decimals to all of it."""
+    if len(levels) < 2 or not all(re.fullmatch(r"\d+[.,]\d+", level) for level in levels.values()):
+        return
+    for line, level in levels.items():
+        if whole := re.fullmatch(r"(\d+)[.,]0+", level):
+            raise UserError(
+                f"line {line}: the level {level} is stricter than {whole[1]}, and a program may have added its zero. "
+                f"Write {whole[1]}; or, if the law has that zero, write the unit after it in the same cell."
+                f"\n{PLAIN_FORM}"
+            )
 
 
 def _spelling(text: str) -> str:

@@ -57,6 +57,12 @@ def test_columns_that_only_comment_are_allowed(tmp_path):
     assert described(path) == ["SO2 day 90 (0) None"]
 
 
+@pytest.mark.parametrize("rows", ["PM2.5,year,9.0", "PM2.5,year,9.0\nNO2,year,40", "PM2.5,year,9.0 ug/m3\nCO,8h,8.5"])
+def test_a_decimal_zero_that_was_typed_is_kept(tmp_path, rows):
+    (path := tmp_path / "limits.csv").write_text(f"sep=,\npollutant,period,level\n{rows}")
+    assert read_limits(path)[0].threshold == pytest.approx(9.05)
+
+
 HEAD = "pollutant,period,level"
 UNCLEAR = [
     (f"{HEAD}\nSO2,15 minutes,266", "line 2: the period '15 minutes'"),
@@ -68,6 +74,7 @@ UNCLEAR = [
     (f"{HEAD},allowed\nbenzene,year,3,4", "line 2: .*never be broken"),
     (f"{HEAD},limit\nNO2,hour,100,200", "line 2: two columns"),
     ("date,no2\n2020-01-01,4", "line 1: .*not the headings"),
+    (f"{HEAD}\nbenzene,year,3.4\nNO2,year,40.0", "line 3: the level 40.0 is stricter"),
     # Titles, footers and rows that are no limit
     (f"Values in ppm\n{HEAD}\nCO,8h,9", "line 1: 'Values in ppm' is neither"),
     (f"# Values in ppm\n{HEAD}\nCO,8h,9", "line 1: .*may change a limit"),
