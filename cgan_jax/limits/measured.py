@@ -81,25 +81,24 @@ def _years(limit: Limit, days: Days, dates: pd.DatetimeIndex) -> Iterator[tuple[
 
 
 def _judgement(limit: Limit, year: _Year, earlier: list[_Year], is_amount: bool) -> dict[str, object]:
-    """Only complete years are averaged. Of the `earlier` ones that the limit takes in, the others are left out."""
-    if year.complete:
-        judged = [each.averages for each in [*earlier, year] if each.complete]
-    elif (least := _certain_breach(limit, year, is_amount)) is not None:
-        judged = [least]
-    else:
+    """An incomplete year is never met, but what is known may put it in breach."""
+    judged = _years_to_judge(limit, year, earlier, is_amount)
+    deciding = limit.deciding_value(judged) if judged else -np.inf
+    is_breach = deciding >= limit.threshold
+    if not is_breach and not year.complete:
         return {"outcome": INCOMPLETE, "reduction_percent": None, "judged": np.nan, "years_judged": 0}
-    deciding = limit.deciding_value(judged)
     return {
-        "outcome": BREACH if deciding >= limit.threshold else MET,
+        "outcome": BREACH if is_breach else MET,
         "reduction_percent": limit.cut(deciding),
         "judged": np.mean([limit.value(each) for each in judged]),
         "years_judged": len(judged),
     }
 
 
-def _certain_breach(limit: Limit, year: _Year, is_amount: bool) -> Averages | None:
-    """An incomplete year with no pollution in its missing hours, if even that breaks a limit on single years."""
-    if limit.years > 1 or (limit.period == "year" and not is_amount):
-        return None
-    least = year.averages * year.capture if limit.period == "year" else year.averages
-    return least if limit.deciding_value([least]) >= limit.threshold else None
+def _years_to_judge(limit: Limit, year: _Year, earlier: list[_Year], is_amount: bool) -> list[Averages]:
+    """An average takes in complete years only. A single year is taken to have no pollution in its missing hours."""
+    if year.complete or limit.years > 1:
+        return [each.averages for each in [*earlier, year] if each.complete]
+    if limit.period != "year":
+        return [year.averages]
+    return [year.averages * year.capture] if is_amount else []

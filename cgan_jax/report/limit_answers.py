@@ -124,6 +124,8 @@ def _measured(row: Any, limit: Limit) -> str:
 
 def _cut(row: Any) -> str:
     percent = f"{row['reduction_percent']}%"
+    if row["years"] > 1 and not row["complete"]:
+        return f"{percent}, judged on earlier years alone"
     return percent if row["complete"] else f"at least {percent}, from the part of the year that was measured"
 
 

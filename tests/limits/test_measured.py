@@ -102,6 +102,7 @@ def test_a_three_year_limit_is_judged_on_the_average_and_shows_the_year_itself()
     [
         ((35, 20), "2021", [(0, "incomplete"), (1, "met")]),
         ((20, 35), "2022", [(1, "met"), (0, "incomplete")]),
+        ((40, 0), "2022", [(1, "breach"), (1, "breach")]),
         ((0, 30, 30), "2021", [(0, "incomplete"), (1, "breach"), (2, "breach")]),
     ],
 )
