@@ -84,11 +84,11 @@ def _file_name(args: argparse.Namespace) -> str:
 
 def _show(risk: "Risk", notes: list[str]) -> None:
     from cgan_jax.report import limit_tables
-    from cgan_jax.report.limit_answers import risk_answers
+    from cgan_jax.report.limit_answers import WHY_CUTS_DIFFER, risk_answers
     from cgan_jax.report.limit_pages import assumptions
 
     terminal.say(*assumptions(risk), verdicts.LEGEND)
-    terminal.say("The cut in every hour would meet the limit in nine years out of ten.", "")
+    terminal.say("The cut in every hour would meet the limit in nine years out of ten.", WHY_CUTS_DIFFER, "")
     if risk.limits["station"].nunique(dropna=False) > 1:
         terminal.say("Synthetic years in breach, and the cut needed:")
         verdicts.show_tables(limit_tables.network_risk_tables(risk.limits, risk.definitions))

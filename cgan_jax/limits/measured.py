@@ -34,7 +34,7 @@ def year_rows(record: Record, limits: Sequence[Limit], factor: float) -> Iterato
     """The rows of `assess_record`. A country has thousands of records, and a table for each would be slow."""
     days, dates = _whole_years(record)
     days *= factor
-    is_amount = record.floor == 0
+    is_amount = record.is_amount
     for limit in limits:
         years = dict(_years(limit, days, dates))
         for number, year in years.items():

@@ -11,8 +11,10 @@ from cgan_jax.limits.limits import Limit
 from cgan_jax.limits.measured import BREACH, INCOMPLETE
 from cgan_jax.limits.risk import Risk
 from cgan_jax.report.limit_tables import (
+    WHOLE_YEAR,
     average_text,
     by_standard,
+    capture_text,
     ended_before,
     figure_text,
     ranking_year,
@@ -21,6 +23,10 @@ from cgan_jax.report.limit_tables import (
 )
 
 LIKELY, POSSIBLE = 0.5, 0.1  # chances of a breach
+WHY_CUTS_DIFFER = (
+    "A measured year's cut, as in an assessment, is for that year's own level and weather. The cut for simulated "
+    "years starts from the level that they assume and must hold in bad weather too, so it is often larger."
+)
 
 
 class Answer(NamedTuple):
@@ -49,8 +55,9 @@ def assessment_answers(assessment: Assessment) -> list[Answer]:
         rows = rows_of(table, limits)
         year = ranking_year(rows)
         latest = rows[rows["year"] == year]
-        # A later year, though incomplete, may be in breach already.
-        missed_years = sorted(set(rows.loc[(rows["outcome"] == BREACH) & (rows["year"] >= year), "year"]))
+        # A later year, though incomplete, may be in breach already. An average of years would only repeat itself.
+        later = rows[(rows["year"] > year) & (rows["complete"] | (rows["years"] == 1))]
+        missed_years = sorted(set(pd.concat([latest, later]).query(f"outcome == '{BREACH}'")["year"]))
         findings += [_missed(rows, limits, each, is_main=each == year) for each in missed_years]
         findings += _missed_before_closing(rows, limits[0], year)
         if year in missed_years:
@@ -64,10 +71,12 @@ def assessment_answers(assessment: Assessment) -> list[Answer]:
     if unjudged:
         sentence = f"There are too few measurements to judge {_names(unjudged)}."
         answers.append(Answer(sentence, "That is not the same as a pass."))
-    subject = "Every station that can be judged" if table["place"].nunique() > 1 else table["place"].iloc[0]
+    is_alone = table["place"].nunique() == 1
+    subject = table["place"].iloc[0] if is_alone else "Every station that can be judged"
     for year in sorted(met, reverse=True):
         rows = pd.concat(rows_of(table, limits) for limits in by_standard(met[year]))
-        answers.append(Answer(f"{subject} met {_names(met[year])} in {year}.", "".join(_not_judged(rows, year))))
+        details = [*_partly_measured(rows, year, is_alone), *_not_judged(rows, year)]
+        answers.append(Answer(f"{subject} met {_names(met[year])} in {year}.", " ".join(details)))
     return answers
 
 
@@ -85,14 +94,28 @@ def _missed(all_years: pd.DataFrame, limits: Sequence[Limit], year: int, is_main
         for other in limits:
             if other != limit and len(row := rows_of(breaches, [other])):
                 details.append(f"The limit of {other.wording} was missed too. {_measured(row.iloc[0], other)}")
+        details += _partly_measured(above, year, is_alone=True)
     else:
         verb = "was" if len(above) == 1 else "were"
         sentence = f"{len(above)} of {_stations(rows['place'].nunique())} {verb} {what}."
         details += _other_limits(breaches, limit, len(above))
         details.append(f"{worst['place']} was furthest above, and needed a cut of {_cut(worst)}.")
+        details += _partly_measured(rows_of(rows, [limit]), year, is_alone=False)
         details += _not_judged(rows_of(all_years, [limit]), year)
     weight = (_is_binding(limit), is_main, len(above), worst["reduction_percent"])
     return _Finding(weight, Answer(sentence, " ".join(details), limit))
+
+
+def _partly_measured(rows: pd.DataFrame, year: int, is_alone: bool) -> list[str]:
+    """Which of the year's outcomes rest on only a part of it."""
+    judged = rows[(rows["year"] == year) & (rows["outcome"] != INCOMPLETE)]
+    captures = judged[judged["capture"] < WHOLE_YEAR].groupby("place")["capture"].min().sort_values()
+    if captures.empty:
+        return []
+    if is_alone:
+        return [f"Only {capture_text(captures.iloc[0])} of the hours of {year} were measured."]
+    places = listing((f"{capture_text(capture)} at {place}" for place, capture in captures.items()), most=3)
+    return [f"Only a part of {year} was measured: {places}."]
 
 
 def _not_judged(rows: pd.DataFrame, year: int) -> list[str]:

@@ -11,10 +11,10 @@ from cgan_jax.errors import UserError, listing
 from cgan_jax.limits.assessment import Assessment
 from cgan_jax.limits.limits import Limit
 from cgan_jax.limits.risk import CAVEAT, Risk
-from cgan_jax.records.record import MIN_CAPTURE
-from cgan_jax.report.limit_answers import assessment_answers, risk_answers
+from cgan_jax.limits.validity import RULES
+from cgan_jax.report.limit_answers import WHY_CUTS_DIFFER, assessment_answers, risk_answers
 from cgan_jax.report.limit_sections import COLOURS, Section, measured_section, risk_section
-from cgan_jax.report.limit_tables import ranking_year, rows_of, with_places
+from cgan_jax.report.limit_tables import WHOLE_YEAR, ranking_year, rows_of, with_places
 from cgan_jax.report.marks import check_mark
 from cgan_jax.report.style import render
 from cgan_jax.storage.files import write_file
@@ -89,6 +89,7 @@ def _risk_page(risk: Risk) -> str:
         answers=risk_answers(risk),
         assumptions=assumptions(risk),
         caveat=CAVEAT,
+        why_cuts_differ=WHY_CUTS_DIFFER,
     )
 
 
@@ -104,10 +105,20 @@ def _page(template: str, result: Assessment | Risk, section_of: Callable[[Limit]
         skipped=listing(result.skipped, 10),
         sources=sorted({limit.source for limit in result.definitions if limit.source}),
         colours=COLOURS,
-        least_capture=f"{MIN_CAPTURE:.0%}",
+        whole_year=f"{WHOLE_YEAR:.0%}",
+        validity_rules=_validity_rules(result.definitions),
         mark=PAGE_MARK,
         **facts,
     )
+
+
+def _validity_rules(limits: Iterable[Limit]) -> list[str]:
+    """What a year needs to be judged: the usual rule, then each limit's that has another."""
+    sentences = [f"A valid year needs {RULES['year'].needs}."]
+    for limit in limits:
+        if limit.validity != "year":
+            sentences.append(f"For the {limit.called} for {limit.pollutant}, it needs {RULES[limit.validity].needs}.")
+    return list(dict.fromkeys(sentences))
 
 
 def _where(places: Iterable[str]) -> str:

@@ -12,6 +12,7 @@ from cgan_jax.limits.measured import BREACH, INCOMPLETE, MET
 from cgan_jax.records.names import pretty_unit
 from cgan_jax.report.limit_answers import LIKELY, POSSIBLE
 from cgan_jax.report.limit_tables import (
+    WHOLE_YEAR,
     average_text,
     capture_text,
     cut_text,
@@ -26,6 +27,7 @@ AT_RISK = "at risk"
 COLOURS = {BREACH: SYNTHETIC, AT_RISK: "#E69F00", MET: REAL, INCOMPLETE: NEUTRAL}
 REAL_KEY = {BREACH: "Above the limit", MET: "Within it", INCOMPLETE: "Too few measurements"}
 RISK_KEY = {BREACH: "Likely above", AT_RISK: "Chance over 1 in 10", MET: "Chance up to 1 in 10"}
+PART_YEAR = "†"
 TITLE_LETTERS, LABEL_LETTERS = 58, 26
 
 
@@ -68,7 +70,7 @@ def measured_section(limit: Limit, rows: pd.DataFrame) -> Section:
     table = _years_of_all(rows, [bar.label for bar in bars])
     facts = latest.set_index("place")
     cuts = map(cut_text, facts["reduction_percent"], facts["complete"])
-    table.insert(0, f"Cut for\n{year}", pd.Series(list(cuts), facts.index))
+    table[f"Cut for\n{year}"] = pd.Series(list(cuts), facts.index)
     table[f"Measured\nin {year}"] = facts["capture"].map(capture_text)
     chart = _chart(limit, f"Measured in {year}", bars, REAL_KEY)
     return Section(limit, result, kind, chart, table.fillna("").reset_index(names="Station"))
@@ -96,15 +98,15 @@ def risk_section(limit: Limit, rows: pd.DataFrame, real: pd.DataFrame) -> Sectio
     result = f"{(rows['probability'] > LIKELY).sum()} of {len(rows)} likely above"
     bars = [_simulated_bar(row.place, row) for row in ranked]
     table = _years_of_all(real, [row.place for row in ranked])
-    table.insert(0, "Simulated\nyears above", [row.chance for row in ranked])
-    table.insert(1, "Cut\nneeded", [cut_text(row.reduction_percent) for row in ranked])
+    table["Simulated\nyears above"] = [row.chance for row in ranked]
+    table["Cut\nneeded"] = [cut_text(row.reduction_percent) for row in ranked]
     chart = _chart(limit, "The average simulated year, and the range of 9 in 10", bars, RISK_KEY)
     return Section(limit, result, kind, chart, table.reset_index(names="Station"))
 
 
 def _years_of_one(limit: Limit, rows: pd.DataFrame) -> pd.DataFrame:
     lines = [
-        (str(row.year), value_text(row), capture_text(row.capture), cut_text(row.reduction_percent, row.complete))
+        (str(row.year), _cell(row), capture_text(row.capture), cut_text(row.reduction_percent, row.complete))
         for row in rows.itertuples()
     ]
     figure = f"Mean\n({pretty_unit(limit.unit)})" if limit.period == "year" else f"{limit.counted.capitalize()}\nabove"
@@ -112,16 +114,24 @@ def _years_of_one(limit: Limit, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _years_of_all(rows: pd.DataFrame, first: Sequence[str]) -> pd.DataFrame:
-    """A column for each year, the latest first, and a row for each station, beginning with `first`."""
-    cells = rows.assign(cell=[value_text(row) for row in rows.itertuples()])
-    table = cells.pivot(index="place", columns="year", values="cell").fillna("").iloc[:, ::-1].rename(columns=str)
+    """A column for each year, and a row for each station, beginning with `first`."""
+    cells = rows.assign(cell=[_cell(row) for row in rows.itertuples()])
+    table = cells.pivot(index="place", columns="year", values="cell").fillna("").rename(columns=str)
     return table.loc[list(dict.fromkeys([*first, *table.index]))]
+
+
+def _footnote(row: Any) -> str:
+    return PART_YEAR if row.capture < WHOLE_YEAR else ""
+
+
+def _cell(row: Any) -> str:
+    return value_text(row, _footnote(row))
 
 
 def _real_bar(label: str, row: Any) -> Bar:
     if row.years > 1 and row.outcome != INCOMPLETE:
         return Bar(label, row.judged, average_text(row.judged, row.period), row.outcome)
-    return Bar(label, row.value, figure_text(row.value, row.period), row.outcome)
+    return Bar(label, row.value, figure_text(row.value, row.period) + _footnote(row), row.outcome)
 
 
 def _simulated_bar(label: str, row: Any) -> Bar:
@@ -144,9 +154,11 @@ def _chart(limit: Limit, subtitle: str, bars: Sequence[Bar], key: dict[str, str]
         title = f"{limit.pollutant}: {limit.counted} a year {limit.condition}"
         line, line_text = limit.allowed, f"{limit.called}: {limit.allowed or 'none'} allowed"
     if limit.years > 1:
-        subtitle += f". Measured bars average up to {limit.years} years"
+        subtitle += f". Measured bars average up to {limit.years} valid years"
     if any(bar.kind == MET and bar.value > line for bar in bars):
         subtitle += ". Figures are rounded before they are judged"
+    if any(bar.text.endswith(PART_YEAR) for bar in bars):
+        subtitle += f". {PART_YEAR} Only a part of the year was measured"
     image = render(
         "limit_chart.html",
         {},

@@ -12,6 +12,7 @@ from cgan_jax.report.numbers import number
 
 LIMITS_A_TABLE = 3
 MARKS = {BREACH: "*", INCOMPLETE: "?", MET: ""}
+WHOLE_YEAR = 0.95  # of the hours; calibration and maintenance take the rest
 Titled = tuple[str, pd.DataFrame]
 
 
@@ -65,9 +66,9 @@ def average_text(value: float, period: str) -> str:
     return number(value) if period == "year" else f"{value:,.1f}"
 
 
-def value_text(row: Any) -> str:
+def value_text(row: Any, footnote: str = "") -> str:
     """A real year's figure, with the average of years that was judged, and the outcome's mark."""
-    text = figure_text(row.value, row.period)
+    text = figure_text(row.value, row.period) + footnote
     if row.years > 1 and row.outcome != INCOMPLETE:
         text += f" ({average_text(row.judged, row.period)})"
     return text + MARKS[row.outcome]

@@ -12,8 +12,8 @@ def steady(days, level=10.0):
     return 0 * hourly(days) + level
 
 
-def judged(hours, limit, columns=("value", "outcome"), pollutant="NO2"):
-    table = assess_record(record_of(hours, pollutant=pollutant).fill_gaps(2), [Limit.parse(limit)], 1)
+def judged(hours, limit, columns=("value", "outcome"), pollutant="NO2", unit="ug/m3"):
+    table = assess_record(record_of(hours, unit, pollutant).fill_gaps(2), [Limit.parse(limit)], 1)
     return list(table[list(columns)].itertuples(index=False, name=None))
 
 
@@ -50,7 +50,7 @@ def test_a_mean_that_no_missing_hours_could_bring_down_is_a_breach():
 def test_missing_hours_can_bring_down_the_mean_of_what_may_be_negative():
     hours = steady(146, 120.0)
     hours.iloc[::20] = -1
-    assert judged(hours, "year:40", ["outcome"], pollutant="temperature") == [("incomplete",)]
+    assert judged(hours, "year:40", ["outcome"], "temperature", "°C") == [("incomplete",)]
 
 
 def test_a_year_with_enough_hours_but_too_few_daily_means_meets_no_daily_limit():

@@ -33,9 +33,28 @@ def test_the_page_opens_with_the_answer_and_ranks_the_stations(tmp_path):
     assert page.p.text == "2 of 4 stations were above the 2030 limit for NO2 in 2022."
     assert re.search(r"(?s)Road was furthest above.* 55%.*to judge: 1 station.*levels of\s+2022", opening)
     assert [row.td.text for row in page.table("tr")[1:]] == ["Road", "Square", "Closed", "Park"]
-    assert [cell.text for cell in page.table("tr")[3]("td")] == ["Closed", "unknown", "15.0?", "15.0", "36.9%"]
+    assert [cell.text for cell in page.table("tr")[3]("td")] == ["Closed", "15.0", "15.0†?", "unknown", "36.9%"]
+    assert [cell.text for cell in page.table("th")][1:3] == ["2021", "2022"]
     assert not re.search(r"(hour|day) \d+ \(|AUC", page.text)
     assert all(image["src"].startswith("data:") for image in page("img"))
+
+
+@pytest.mark.parametrize(("level", "days", "share"), [(90, 304, "83.2%"), (45, 320, "87.6%"), (10, 320, "87.6%")])
+@pytest.mark.parametrize("others", [[], [steady(10, 730, "Whole")]])
+def test_a_part_of_a_year_does_not_look_like_a_whole_one(tmp_path, level, days, share, others):
+    result = assess([steady(level, 365 + days, "Short"), *others], limits="year:40", standard="2008")
+    write_page(result, tmp_path / "page.html")
+    page = BeautifulSoup((tmp_path / "page.html").read_text("utf-8"), "html.parser")
+    assert any(share in answer.detail for answer in assessment_answers(result))
+    means = [cell.text.rstrip("*") for cell in page("table")[-1]("td") if cell.text.startswith(f"{level}.0")]
+    assert means[:2] == [f"{level}.0", f"{level}.0†"]
+    assert f"{level}.0†" in base64.b64decode(page("img")[-1]["src"].partition(",")[2]).decode()
+
+
+def test_a_guideline_ranks_below_a_limit_whatever_it_is_called():
+    columns = {"level": [10, 40], "standard": ["Advice", "City guideline"], "force": ["guideline", "limit"]}
+    limits = pd.DataFrame({"pollutant": "NO2", "period": "year", "called": ["aim", "old guideline"], **columns})
+    assert "old guideline" in sentences(steady(45), limits=limits)[0]
 
 
 def test_an_unfinished_year_is_no_all_clear_and_hides_no_breach():
@@ -48,6 +67,11 @@ def test_an_unfinished_year_is_no_all_clear_and_hides_no_breach():
         "A was above the EU limit for NO2 in 2022.",
         "A met the EU limits for NO2 in 2021.",
     ]
+
+
+def test_a_few_days_of_a_new_year_do_not_repeat_the_finding_of_an_average():
+    record = steady(130, 370, "A", "O3")
+    assert sentences(record, standard="2008") == ["A was above the EU target value for O3 in 2021."]
 
 
 def test_an_all_clear_says_how_many_stations_it_leaves_out():
