@@ -56,9 +56,10 @@ def by_calendar(values: pd.Series, periods: Periods, calendar: Calendar) -> Floa
         columns = profile[:, None] * waves
         return columns @ np.linalg.lstsq(columns[learnt], measured[learnt])[0]
 
-    return np.select(
-        [folds == fold for fold in range(FOLDS)], list(map(fitted_without, range(FOLDS))), fitted_without(UNLEARNT)
-    )
+    expected = fitted_without(UNLEARNT)  # from all learnt hours
+    for fold in range(FOLDS):
+        np.copyto(expected, fitted_without(fold), where=folds == fold)
+    return expected
 
 
 def by_covariates(record: Record, covariates: Covariates, periods: Periods, config: Config, seed: int) -> Expectation:
@@ -129,10 +130,8 @@ def by_network(
             np.copyto(member, hours, where=folds == fold)
             if number % FOLDS == fold:
                 np.copyto(member, hours, where=folds == UNLEARNT)
-    mean = pd.Series(predictors.mean_level(), periods.hours)
-    controls = Controls(
-        mean, stations, _each_from_the_others(stations, predictors, folds, relation.regression.ridge), calendar
-    )
+    from_the_others = _each_from_the_others(stations, predictors, folds, relation.regression.ridge)
+    controls = Controls(pd.Series(predictors.mean_level(), periods.hours), stations, from_the_others, calendar)
     return Expectation(np.maximum(members, 0), "network", list(stations), left_out, controls)
 
 
@@ -172,6 +171,6 @@ def _each_from_the_others(
 
 
 def learnt_part(record: Record, periods: Periods) -> Record:
-    """On the periods's hours, and without the values that nothing may learn from."""
+    """On the periods' hours, and without the values that nothing may learn from."""
     hours: pd.Series = record.to_series().reindex(periods.hours).where(periods.folds() != UNLEARNT)
     return dataclasses.replace(record, values=hours, measured=hours.notna())

@@ -3,7 +3,6 @@
 import json
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from cgan_jax.effects.change import Change
@@ -41,8 +40,8 @@ def _with_changed_controls(effect: Estimate, changes: CalendarChanges) -> str:
         against = f"no clear change against {_basis(effect)}: {_signed(effect.change_percent)}% ({_interval(effect)})"
     return (
         f"{subject} {_difference(changes.controls)} than usual for the time of year, with a 90% interval of "
-        f"{_sizes(changes.controls)}. {effect.record.title} was {_difference(changes.site)} than usual, which is "
-        f"{against}."
+        f"{_sizes(changes.controls)}. {effect.record.title} was {_difference(changes.site)} than usual "
+        f"({_interval(changes.site)}), which is {against}."
     )
 
 
@@ -67,6 +66,11 @@ def caveats(effect: Estimate) -> list[str]:
             "Control stations hide whatever they shared: a change that reached them as well is missing from that "
             "comparison.",
         ]
+    if effect.calendar_changes and effect.calendar_changes.controls.clear:
+        lines.append(
+            "The controls' own change may be the weather's, or an event's that reached them all. What was expected, "
+            "and the exceedances avoided, take it as given."
+        )
     lines += effect.left_out
     days, placebo_days = (effect.until - effect.since).days + 1, effect.placebos["days"].iloc[0]
     if effect.hours < MIN_CAPTURE * 24 * days:
@@ -126,9 +130,9 @@ def key_numbers(effect: Estimate) -> list[tuple[str, str]]:
 
 
 def among_stations(effect: Estimate) -> str:
-    sizes = effect.station_placebos["change_percent"]
-    as_large = (np.abs(np.log1p(sizes / 100)) >= abs(np.log1p(effect.change_percent / 100))).sum()
-    return f"{as_large or 'None'} of the {len(sizes)} changed by as large a factor as the site, in either direction."
+    sizes = effect.station_placebos["change_percent"].abs()
+    as_large = (sizes >= abs(effect.change_percent)).sum()
+    return f"Of the {len(sizes)}, {as_large or 'none'} rose or fell by as many per cent as the site."
 
 
 def avoided_table(rows: pd.DataFrame) -> pd.DataFrame:

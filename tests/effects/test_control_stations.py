@@ -59,7 +59,7 @@ def test_when_the_controls_fell_further_than_the_site_the_headline_leads_with_th
     assert 100 + fall == pytest.approx(0.45 * (100 + found.controls_change_percent), rel=0.01)
     assert re.match(
         rf"From 1 March .* 2023, the control stations themselves were {-fall:.0f}% lower than usual .*\. "
-        r"NO2 was \d+% lower than usual, which is 5\d% higher than expected from 2 control stations",
+        r"NO2 was \d+% lower than usual \(.*\), which is 5\d% higher than expected from 2 control stations",
         lockdown.sentence,
     )
 

@@ -24,7 +24,9 @@ def test_the_command_prints_one_object_and_writes_a_page_that_opens_with_the_ans
     assert page.count("<img") == 4
     assert "not proof of its cause" in page
     assert summary["sentence"] in output(*line)
-    assert "Exceedances are not counted." in (text := output(*line[:4], line[5])) and "--unit" in text
+    without_unit = output(*(part for part in line if part != "--unit=ug/m3"))
+    assert "Exceedances are not counted." in without_unit
+    assert "--unit" in without_unit
 
     (tmp_path / "effect-days.csv").write_text("my,own\n1,2\n")
     with pytest.raises(UserError, match="holds something else"):
