@@ -15,11 +15,8 @@ from numpy.typing import ArrayLike
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation.samples import Samples, day_numbers
-from cgan_jax.readers.containers.files import walk
-from cgan_jax.readers.containers.formats import grids
 from cgan_jax.readers.reading import Source, read_joint, read_members
-from cgan_jax.readers.shapes.header import find_header
-from cgan_jax.readers.text_table import parse_numbers, read_table
+from cgan_jax.readers.text_table import headings_of, parse_numbers, read_table
 from cgan_jax.records.calendar import CLASS_NAMES, HOUR_COLUMNS, Calendar
 from cgan_jax.records.days import Days
 from cgan_jax.records.joint import JointRecord
@@ -135,8 +132,7 @@ def _from_file(path: Path, setting: str, columns: list[str]) -> Given | None:
 
 def _has_day_headings(path: Path) -> bool:
     with contextlib.suppress(UserError):  # the record's reader knows more layouts, and says what is wrong
-        for file in walk([path] if path.is_file() else []):
-            return _is_day_table([heading.lower() for heading in find_header(grids(file)[0].head, None).headings])
+        return _is_day_table([heading.lower() for heading in headings_of(path)])
     return False
 
 

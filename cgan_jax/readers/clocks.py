@@ -13,6 +13,32 @@ from cgan_jax.errors import Setting, UserError, listing, suggestion
 
 LOCAL = "local time with daylight saving"
 _OFFSET = re.compile(r"(?:utc|gmt|z)? ?(?:([+-]) ?(\d\d?):?([0-5]\d)?)?")
+_HOURS = r"(?P<hours>\d\d?)(?::?(?P<minutes>[0-5]\d)|(?P<fraction>\.\d\d?))?(?![\d/]|[-.]\d)"
+_AN_OFFSET = re.compile(rf"(?P<sign> *[+-] *){_HOURS}(?: ?h(?:ours?|rs?)?\b)?(?P<rest>.*)")
+_NO_OFFSET = re.compile(r" *- *(?:\d+[-/.]\d+[-/.]\d|\d+[ -]?(?:h|min)[a-z]* (?:mean|av|value|data))")
+
+
+def clock_in_words(text: str, before: str = "") -> str | None:
+    """The clock that some text names after the pattern `before`. None where there is none, or it is in doubt."""
+    text = re.sub(r"[\u2010-\u2015\u2212]", "-", " ".join(text.lower().split()))
+    # A row of offsets, as 'UTC_OFFSET 8 8', names a clock if all are the same.
+    text = re.sub(r"(?:utc|gmt)[ _]?offset[ :=]+(([+-]?)([\d:.]+))(?: \1)*$", lambda m: f"utc{m[2] or '+'}{m[3]}", text)
+    for found in re.finditer(rf"{before}(?:(?:utc|gmt)(?![a-z]|.?offset)|([a-z]+/[a-z_]+(?:/[a-z_]+)?))", text):
+        if clock := _name(found[1]) if found[1] else _after_utc(text[found.end() :]):
+            return clock
+    return None
+
+
+def _after_utc(text: str) -> str | None:
+    """A dash before a date or an averaging time is no minus. Between spaces and before words, it is in doubt."""
+    if not re.match(r" *[+-] *\d", text) or (text.startswith(" ") and _NO_OFFSET.match(text)):
+        return "UTC"
+    if not (found := _AN_OFFSET.match(text)) or ("- " in found["sign"] and re.match(r"[ -]*\w", found["rest"])):
+        return None
+    minutes = 60 * float(found["hours"] + (found["fraction"] or "")) + int(found["minutes"] or 0)
+    if minutes > 14 * 60 or minutes % 15:
+        return None
+    return fixed_clock(-minutes if "-" in found["sign"] else minutes)
 
 
 def clock_name(text: str) -> str:

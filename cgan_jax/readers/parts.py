@@ -1,11 +1,13 @@
 """The long table to which every shape is brought, and the log of what is left out of it."""
 
 import enum
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+
+from cgan_jax.errors import listing
 
 HOUR, DAY = 3600, 86400  # seconds
 DEGREES = "°"  # the unit of an angle
@@ -43,6 +45,22 @@ class Midnights(NamedTuple):
     last: int
 
 
+class Role(NamedTuple):
+    """What a column or a title was taken for."""
+
+    text: str
+    name: str
+    reason: str  # for a title, what it was understood to say
+
+
+class Account(NamedTuple):
+    """What was decided of a table, and where all that it holds went."""
+
+    roles: list[Role]
+    lines: Counter[str]  # every line that is not empty, by its kind
+    values: Counter[str]  # every cell in a column of values, by its fate
+
+
 class Part(NamedTuple):
     """One quantity at one station in one table, not yet cleaned."""
 
@@ -54,6 +72,24 @@ class Part(NamedTuple):
     conventions: Conventions = Conventions(None, None, None)
     midnights: Midnights = Midnights(0.0, 0, 0)
     is_wind_speed: bool = False
+    account: Account | None = None  # of its table
+
+
+def explain(parts: list[Part]) -> list[str]:
+    """Lines of text on the roles in the first of some parts' tables, and on the lines and values in all of them."""
+    accounts = list({id(part.account): part.account for part in parts if part.account}.values())
+    if not accounts:
+        return []
+    alike = defaultdict(list)
+    for role in accounts[0].roles:
+        alike[role.name.replace("_", " "), role.reason].append(role.text or "(no heading)")
+    text = [f"{listing(texts, 6)}: {name} ({reason})" for (name, reason), texts in alike.items()]
+    if len(accounts) > 1:
+        text.append(f"That is the first of {len(accounts):,} tables. In all of them:")
+    for what, tallies in ("lines", [each.lines for each in accounts]), ("values", [each.values for each in accounts]):
+        total = sum(tallies, Counter[str]())
+        text.append(f"{total.total():,} {what}: " + "; ".join(f"{kind}: {n:,}" for kind, n in total.most_common()))
+    return text
 
 
 @dataclass

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cgan_jax.errors import UserError
+from cgan_jax.errors import UserError, listing
 from cgan_jax.readers.containers.cells import Grid
 from cgan_jax.readers.containers.files import TooLarge, Unreadable, blaming, walk
 from cgan_jax.readers.containers.formats import frame_grid, grids
@@ -52,18 +52,22 @@ def _scan(source: list[Path] | pd.DataFrame, inventory: Inventory) -> Inventory:
 
 def _read_grids(name: str, book: list[Grid], inventory: Inventory) -> int:
     """Returns the number of channels that were wanted."""
-    failures, wanted = [], 0
-    for grid in book:
+    failures, idle, wanted = {}, [], 0
+    for number, grid in enumerate(book, 1):
         try:
             for sheet in sheets(grid, inventory.request.options.time_column):
-                wanted += read_sheet(name, sheet, inventory)
+                wanted += (channels := read_sheet(name, sheet, inventory))
+                if not channels:
+                    idle.append(f"sheet {number} " * (len(book) > 1) + f"line {sheet.header.line}")
         except Unreadable as error:  # a workbook often has a sheet of notes
-            failures.append(error)
+            failures[number] = error
     if len(failures) == len(book):
         # A file of which a part was taken cannot be skipped as if it held nothing.
-        raise UserError(*failures[0].args) if wanted else failures[0]
-    for failure in failures:
-        inventory.log.note(f"A sheet of {name} was not read: {_cause(failure).rstrip('.')}.")
+        raise UserError(*failures[1].args) if wanted else failures[1]
+    if wanted and idle:
+        inventory.log.note(f"Tables of {name} with nothing that was asked for: {listing(idle, 5)}.")
+    for number, failure in failures.items():
+        inventory.log.note(f"Sheet {number} of {name} was not read: {_cause(failure).rstrip('.')}.")
     return wanted
 
 

@@ -7,14 +7,14 @@ import pandas as pd
 from cgan_jax.readers.containers.cells import Batch, Cells
 from cgan_jax.readers.containers.files import Unreadable, blaming, walk
 from cgan_jax.readers.containers.formats import grids
-from cgan_jax.readers.shapes.header import find_header
 from cgan_jax.readers.shapes.numbers import Marks, read_numbers
+from cgan_jax.readers.shapes.sheets import find_header
 
 
 def headings_of(path: Path) -> list[str]:
     """Those of a file's first table. A folder has none."""
     for file in walk([path] if path.is_file() else []):
-        return find_header(grids(file)[0].head, None).headings
+        return find_header(grids(file)[0], None).headings
     return []
 
 
@@ -23,7 +23,7 @@ def read_table(path: Path) -> pd.DataFrame:
     with blaming(str(path)):
         for file in walk([path]):
             grid = grids(file)[0]
-            header = find_header(grid.head, None)
+            header = find_header(grid, None)
             batch = Batch.joined(list(grid.batches(len(header.headings))))
             body = batch.table.to_pandas().set_axis(batch.lines).loc[header.last_line + 1 :]
             body = body.apply(lambda column: column.str.strip())

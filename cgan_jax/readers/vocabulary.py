@@ -7,13 +7,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cgan_jax.records.names import key, plain
+from cgan_jax.records.names import key, plain, words
 
 _DATA = tomllib.loads(Path(__file__).with_name("vocabulary.toml").read_text("utf-8"))
-WORDS: dict[str, list[str]] = {kind: words.split() for kind, words in _DATA["words"].items()}
+WORDS: dict[str, list[str]] = {kind: text.split() for kind, text in _DATA["words"].items()}
 PATTERNS: dict[str, re.Pattern[str]] = {kind: re.compile(pattern) for kind, pattern in _DATA["patterns"].items()}
 CLOCKS: dict[str, str] = _DATA["clocks"]
 OFFSETS: dict[str, str] = {name: offset for offset, names in _DATA["offsets"].items() for name in names.split()}
+_MEANINGS = dict.fromkeys(WORDS["valid"], True) | dict.fromkeys(WORDS["invalid"], False) | {"": True}
+_ANSWERS = dict.fromkeys(WORDS["yes"], True) | dict.fromkeys(WORDS["no"], False)
 
 
 class Layout(NamedTuple):
@@ -33,6 +35,11 @@ class Layout(NamedTuple):
     stamp: str | None = None
     date_order: str | None = None
     first_month: int = 1
+    quantities: Mapping[str, str] = {}
+
+    def calls(self, heading: str, kind: str) -> bool:
+        """Whether this network means a quantity of some kind, such as 'direction', by a heading."""
+        return kind in self.quantities and bool(re.fullmatch(self.quantities[kind], plain(heading)))
 
 
 def _layout(entry: dict[str, Any]) -> Layout:
@@ -57,3 +64,22 @@ def says(kind: str, text: str) -> bool:
 
 def is_longer_than_an_hour(averaging: str) -> bool:
     return says("rolling", averaging) or says("longer_period", averaging)
+
+
+def flag_means(flag: str, heading: str, layout: Layout) -> bool | None:
+    """Whether a flag lets its value count; None where its meaning is not known."""
+    word = flag.split(" ")[0]  # UK-AIR writes the unit after it
+    if layout.statuses:
+        return layout.statuses.get(key(word), layout.statuses["*"])
+    # Under "valid" or "flagged" these are answers; under "flag", yes could mean either.
+    answer = _ANSWERS.get(key(word))
+    if re.fullmatch(r"-?\d+([.,]\d+)?", word):
+        answer = float(word.replace(",", ".")) > 0
+    said = {*words(heading), key(heading)}
+    if answer is not None and said & set(WORDS["yes_is_bad"]):
+        return not answer
+    if answer is not None and said & set(WORDS["yes_is_good"]):
+        return answer
+    if answer is None and word and not key(word) and not word.startswith("-"):
+        return None  # a sign, such as * or #
+    return _MEANINGS.get(key(word), True if word.lower() in WORDS["missing"] else None)

@@ -17,6 +17,8 @@ _UNIT = re.compile(
     r"|(?P<ratio>pp(?:b|m|hm))v?(?![a-z]))"
 )
 _SCALE = re.compile(rf"(?:^|[(\[]|\bin )\s*(0[.,]0*1|10+) ?(?={_UNIT.pattern})")
+_SYMBOL = rf"(?:{'|'.join(_VOCABULARY['words']['unit'].split())})s?(?:(?:\^|\*\*)?-?[1-3])?"
+_ANY_UNIT = re.compile(rf"(?:0[.,]0*1 ?|1/10 |1/)?{_SYMBOL}(?:(?: ?[./*·_] ?| per | ){_SYMBOL}){{0,3}}")
 _BRACKETS = re.compile(r"[(\[](.*?)[)\]]")
 
 # Micrograms a cubic metre in one ppb, at 20 °C and 1013 hPa as European assessments take them.
@@ -110,10 +112,10 @@ def unit_name(text: str) -> str | None:
 
 
 def unit_in_heading(heading: str) -> str | None:
-    """Brackets after a pollutant often hold a method, so there only a concentration counts."""
+    """Brackets often hold a method or a height, so only a known unit counts; after a pollutant, a concentration."""
     if (unit := unit_of_values(heading)) or find_pollutant(heading)[0]:
         return unit
-    return next(reversed(_BRACKETS.findall(heading)), None)
+    return next((text for text in reversed(_BRACKETS.findall(heading)) if _ANY_UNIT.fullmatch(plain(text))), None)
 
 
 def pretty_unit(unit: str | None) -> str:
@@ -134,7 +136,7 @@ def to_micrograms(unit: str, pollutant: str) -> float | None:
 @_remembered
 def words(heading: str) -> list[str]:
     """'NO2_ValidityFlag.1' gives no2, validity and flag. pandas adds the .1 to a repeated heading."""
-    return re.findall(r"[a-z\d]+", plain(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[a-z]{4})\.\d+$", " ", heading)))
+    return re.findall(r"[a-z\d]+", plain(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[a-z]{2})\.\d+$", " ", heading)))
 
 
 @_remembered

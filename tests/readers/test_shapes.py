@@ -305,7 +305,7 @@ def test_a_files_name_tells_the_pollutant_of_its_stations(saved_as):
         (CLEAN, {"where": "POC=2"}, "no table has"),
         (CLEAN, {"where": "POC"}, "COLUMN=VALUE"),
         (CLEAN, {"encoding": "klingon"}, "no encoding"),
-        (lines("date,no2,Calidad", lambda t, v: f"{t},{v},{1 + (t.hour == 3)}"), {}, "where='Calidad=1'"),
+        (lines("date,no2,Calidad", lambda t, v: f"{t},{v},{1 + (t.hour == 3)}"), {}, "where='Calidad=1,2'"),
         (lines("date,no2,status,qc", lambda t, v: f"{t},{v},OK,{'*' * (t.hour == 3)}"), {}, "column qc"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",

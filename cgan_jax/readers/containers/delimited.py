@@ -3,6 +3,8 @@
 import codecs
 import csv
 import io
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
@@ -14,10 +16,14 @@ from bs4.dammit import UnicodeDammit
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.readers.containers.cells import HEAD_ROWS, Batch, Grid, Row, filled
 from cgan_jax.readers.containers.files import Unreadable
+from cgan_jax.readers.vocabulary import PLAIN
+from cgan_jax.records.names import key
 
 MAX_LINE_BYTES = 2**22
 MAX_BREAKS_IN_A_ROW = 200  # each of a header's cells may have one
 _NOT_ASCII = bytes(range(128, 256))
+# Between spaces: quoted text; a date with its time; or a word, with the bracket that follows it.
+_SPACED_CELL = re.compile(r'"[^"]*"|\d+[-/.]\w+[-/.]\d+ +\d\d?:\d\d\S*(?: [AaPp][Mm]\b)?|\S+(?: [(\[][^)\]]*[)\]])?')
 
 
 def encoding_of(start: bytes) -> str:
@@ -54,7 +60,10 @@ def grid(texts: Iterator[bytes]) -> Grid:
     first = b"".join(islice(texts, 2))  # a small file's last line, if it has no line feed, comes as a second block
     lines = list(islice(io.BytesIO(first), 4 * HEAD_ROWS))
     top = [line.decode() for line in _with_whole_quotes(lines)]
-    separator = _separator([line for line in top[: 2 * HEAD_ROWS] if line.strip()][-50:])
+    sample = [line for line in top[: 2 * HEAD_ROWS] if line.strip()][-50:]
+    separator = _separator(sample)
+    if spaced := _spaced_rows(sample):
+        return Grid.of(_split_at_spaces(chain([first], texts), spaced), " ")
     head = list(islice(filled((n, _split(line, separator)) for n, line in enumerate(top, 1)), HEAD_ROWS))
 
     def batches(width: int) -> Iterator[Batch]:
@@ -73,6 +82,25 @@ def _separator(lines: list[str]) -> str:
         if 2 * sum(separator in line and len(_split(line, separator)) > 1 for line in lines) > len(lines):
             return separator
     return ","
+
+
+def _spaced_rows(lines: list[str]) -> list[list[str]]:
+    """The cells of dated lines that only spaces part, if most are such."""
+    dated = [line for line in lines if re.search(r"\d{4}|\d\d[-/.]\d\d", line) and not re.search(r"[,;\t|]", line)]
+    rows = [cells for cells in map(_SPACED_CELL.findall, dated) if len(cells) > 1]
+    return rows if 2 * len(rows) > len(lines) else []
+
+
+def _split_at_spaces(texts: Iterable[bytes], sample: list[list[str]]) -> Iterator[Row]:
+    """A line of words with another number of cells is a title, and stays whole."""
+    width = Counter(map(len, sample)).most_common(1)[0][0]
+    stamps = [at for at, cell in enumerate(sample[-1]) if re.match(r"\S+ +\d\d?:", cell)]
+    for number, line in enumerate((line for text in texts for line in text.decode().split("\n")[:-1]), 1):
+        cells = [cell.strip('"') for cell in _SPACED_CELL.findall(line)]
+        for at in stamps:  # a date and its time are one cell, and so must their headings be
+            if len(cells) > width and key(cells[at + 1]) in PLAIN.columns["hour"]:
+                cells[at : at + 2] = [" ".join(cells[at : at + 2])]
+        yield number, cells if len(cells) == width or re.match(r" *\d", line) else [line]
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -1,8 +1,6 @@
 """Stage 2: a grid of any shape, to a part for each station and quantity.
 
-- Where the tables are: `sheets`, and each one's `header`.
-- What the columns hold: `time_columns`, `value_columns`, their `labels` (also from `header_rows`) and `flags`.
-- What titles and footers add: `conventions`.
-- The rows: `selecting` drops the unwanted ones, and `melting` parses the rest, with `column_cells`, `stamps` and
-  `numbers`.
+- Find: `sheets` has where the tables are, with each one's header and time.
+- Decide: `plan` gives every column its role, and `labels` reads what headings, titles and footers say.
+- Apply: `selecting` drops the unwanted rows, and `melting` parses the rest, with `stamps` and `numbers`.
 """

@@ -18,6 +18,7 @@ _COMPASS = {point: 22.5 * place for place, point in enumerate(WORDS["compass"])}
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # with decimals, or in thousands
+_PACKED = re.compile(r"[+-]0\d+,\d+|0\d{3,},\d+")  # as NOAA writes 11.6 °C with the quality 1: +0116,1
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
@@ -38,6 +39,15 @@ class Marks(NamedTuple):
     declared: str | None = None
     elsewhere: str | None = None  # that of the other columns
     separator: str = ""
+    packed: str | None = None  # a cell in which the comma seems to be no decimal mark at all
+
+
+def marks_of(rows: list[list[str]], declared: str | None, separator: str) -> Marks:
+    """From a table's first rows, and the user's 'comma' or 'point'."""
+    top = list(dict.fromkeys(cell.strip() for cells in rows[:30] for cell in cells[:30]))
+    elsewhere = decimal_mark([cell for cell in top if cell.count(".") < 2])
+    packed = next(filter(_PACKED.fullmatch, top), None)
+    return Marks({"comma": ",", "point": "."}.get(declared or ""), elsewhere, separator, packed)
 
 
 @_remembered
@@ -59,6 +69,13 @@ def read_numbers(cells: Cells, marks: Marks) -> Numbers:
     """Points of the compass are read as degrees, where the column has more of them than of numbers."""
     texts = [_tidy(text) for text in cells.texts]
     mark = decimal_mark(texts) or marks.declared or _likely_mark(texts, marks)
+    if mark == "," != marks.declared and (packed := next(filter(_PACKED.fullmatch, texts), marks.packed)):
+        raise UserError(
+            f"its cells, such as '{packed}', seem to pack a value and a code. Keep only the number, in its unit, in a "
+            "cell; or, if the comma marks decimals, give ",
+            Setting("decimal", "comma"),
+            ".",
+        )
     values = np.array([_number(text, mark) for text in texts])
     is_compass = sum(text in _COMPASS for text in texts) > max(1, np.isfinite(values).sum())
     if is_compass:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -11,50 +11,56 @@ from jaxtyping import Bool, Int
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.readers.containers.cells import Batch, Cells, combinations
 from cgan_jax.readers.inventory import Channel, Inventory, Names, Quantity, Station
-from cgan_jax.readers.shapes.labels import STATION_ROLES, Label
-from cgan_jax.readers.shapes.sheets import Sheet
-from cgan_jax.readers.shapes.value_columns import Values
-from cgan_jax.readers.vocabulary import is_longer_than_an_hour, says
+from cgan_jax.readers.shapes.labels import Label
+from cgan_jax.readers.shapes.plan import STATION_ROLES, Plan
+from cgan_jax.readers.vocabulary import Layout, is_longer_than_an_hour, says
 from cgan_jax.records import names
+
+UNFIT = "fail a condition"
 
 
 class Wanted(NamedTuple):
     """A channel in one column of values."""
 
-    column: int  # its place in `Values.columns`
+    column: int  # its place in `Plan.values`
     channel: Channel
     quantity: str
     unit: str | None
+    is_copy: bool  # the same cells are wanted under another name too, and are counted there
 
 
 class Selection:
     """Rows that name the same station and quantity are one group, which is decided on once."""
 
-    def __init__(self, sheet: Sheet, values: Values, inventory: Inventory) -> None:
-        self.values, self.inventory, self.header = values, inventory, sheet.header
+    def __init__(self, plan: Plan, layout: Layout, inventory: Inventory) -> None:
+        self.plan, self.layout, self.inventory = plan, layout, inventory
         self.groups: dict[tuple[str, ...], int] = {}
         self.wanted: dict[Wanted, list[int]] = defaultdict(list)  # with its groups
-        self.answered = {c for name in inventory.request.filters for c in self.header.matching(name)[:1]}
-        self._kept: list[bool] = []
-        self._roles = {
-            role: [column for column in self.header.columns(role) if column not in sheet.time_columns]
-            for role in STATION_ROLES
-        }
+        self.fates: Counter[str] = Counter()  # of the table's values
+        self.nameless: list[int] = []  # the lines that name no quantity
+        self._taken: list[int] = []  # for each group, how many columns of values are wanted
+        self._pollutant = plan.columns("pollutant")
+        self._roles = {role: plan.columns(role) for role in STATION_ROLES}
         self._above = {column: "" for columns in self._roles.values() for column in columns}
-        self._labels = [column.label for column in values.columns]
+        self._labels = [column.label for column in plan.values]
         self._stations = [
             inventory.stations.find(_names(label.station)) if label.station and not self._above else None
             for label in self._labels
         ]
         self._quantities = quantities_of(self._labels)
         if self._above:
-            inventory.station_heading = self.header.headings[next(iter(self._above))]
+            inventory.station_heading = plan.roles[next(iter(self._above))].text
 
     def select(self, batch: Batch) -> tuple[Batch, Int[np.ndarray, " rows"]]:
         """The wanted rows, and each one's group. The first and last stay too, since they show how the days run."""
         keys = [self._station_cells(batch, column) for column in self._above]
-        keys += [batch.cells(self.values.pollutant)] if self.values.pollutant is not None else []
-        fits = self._fits(batch)
+        keys += map(batch.cells, self._pollutant)
+        fits = np.ones(len(batch.lines), bool)
+        for name, columns in self.plan.conditions.items():
+            if len(columns) == 1:
+                fits &= self.fits(name, batch.cells(*columns))
+        if self._pollutant and "" in keys[-1].texts:
+            self.nameless += batch.lines[fits & ~keys[-1].map(bool, bool)].tolist()
         rows = np.flatnonzero(fits)
         places, distinct = combinations([cells._replace(places=cells.places[rows]) for cells in keys], len(rows))
         new = [texts for texts in dict.fromkeys(distinct) if texts not in self.groups and len(rows)]
@@ -66,7 +72,11 @@ class Selection:
         groups = np.full(len(fits), -1)
         if len(rows):
             groups[rows] = np.array([self.groups[texts] for texts in distinct])[places]
-        keep = np.array([*self._kept, False])[groups]
+        taken = np.array([*self._taken, 0])[groups]
+        width = len(self.plan.values[0].places)
+        self.fates[UNFIT] += (len(fits) - len(rows)) * len(self._labels) * width
+        self.fates["not asked for"] += (len(rows) * len(self._labels) - int(taken.sum())) * width
+        keep = taken > 0
         keep[[0, -1]] = True
         return batch.where(keep), groups[keep]
 
@@ -78,21 +88,16 @@ class Selection:
             self._above[column] = cells.text(-1)
         return cells
 
-    def _fits(self, batch: Batch) -> Bool[np.ndarray, " rows"]:
-        """Which rows have the values that `where` asks for."""
-        fits = np.ones(len(batch.lines), bool)
-        for name, text in self.inventory.request.filters.items():
-            for column in self.header.matching(name)[:1]:
-                cells, values = batch.cells(column), {_comparable(value) for value in [text, *text.split(",")]}
-                fitting = np.array([_comparable(cell) in values for cell in cells.texts], bool)[cells.places]
-                self.inventory.filtered[name].update(cells.texts[:100])
-                found = {_comparable(cell) for cell in cells.texts}
-                self.inventory.matched[name].update(v for v in [text, *text.split(",")] if _comparable(v) in found)
-                if fitting.any():
-                    self.inventory.fitted.add(name)
-                fits &= fitting
-                self.inventory.log.note(f"Only rows with {name}={text} are read.")
-        return fits
+    def fits(self, name: str, cells: Cells) -> Bool[np.ndarray, " rows"]:
+        """Which cells have a value that a condition of `where` asks for. The inventory learns which values matched."""
+        text, written = self.inventory.request.filters[name], [_comparable(cell) for cell in cells.texts]
+        matched = [value for value in [text, *text.split(",")] if _comparable(value) in written]
+        self.inventory.filtered[name].update(cells.texts[:100])
+        self.inventory.matched[name].update(matched)
+        self.inventory.fitted.update([name] if matched else [])
+        self.inventory.log.note(f"Only rows with {name}={text} are read.")
+        wanted = set(map(_comparable, matched))
+        return np.array([cell in wanted for cell in written], bool)[cells.places]
 
     def _station(self, texts: tuple[str, ...]) -> Station | None:
         cells = dict(zip(self._above, texts, strict=True))
@@ -101,7 +106,7 @@ class Selection:
         )
         if not (codes or written or hints):
             return None
-        layout = self.header.layout
+        layout = self.layout
         pieces = [*prefix, codes[0]] if codes else []
         if len(pieces) == len(layout.code_widths):
             pieces = list(map(str.zfill, pieces, layout.code_widths))
@@ -115,20 +120,21 @@ class Selection:
 
     def _decide(self, texts: tuple[str, ...], station: Station | None) -> None:
         group = self.groups[texts] = len(self.groups)
-        self._kept.append(False)
-        written, unit = self._coded(texts[-1]) if self.values.pollutant is not None else ("", None)
+        self._taken.append(0)
+        written, unit = self._coded(texts[-1]) if self._pollutant else ("", None)
         for at, label in enumerate(self._labels):
             if not (label.quantity or written):
                 continue
             quantity = self._quantities[at] if label.quantity else quantity_in_a_row(written, label.period)
-            for channel in self.inventory.offer(station or self._stations[at], quantity):
+            channels = self.inventory.offer(station or self._stations[at], quantity)
+            self._taken[group] += bool(channels)
+            for channel in channels:
                 stated = label.unit if label.quantity else names.unit_in_heading(written) or label.unit or unit
-                self.wanted[Wanted(at, channel, quantity.name, stated)].append(group)
-                self._kept[group] = True
+                self.wanted[Wanted(at, channel, quantity.name, stated, channel != channels[0])].append(group)
 
     def _coded(self, text: str) -> tuple[str, str | None]:
         """A quantity that the network writes as a number, and its unit."""
-        codes, code = self.header.layout.pollutant_codes, text.removesuffix(".0").lstrip("0")
+        codes, code = self.layout.pollutant_codes, text.removesuffix(".0").lstrip("0")
         if not codes or not code.isdecimal():
             return text, None
         quantity, unit = codes.get(code, codes["*"])
@@ -180,6 +186,7 @@ def quantities_of(labels: list[Label]) -> list[Quantity]:
     for at, (label, quantity) in enumerate(zip(labels, quantities, strict=True)):
         headings = list(rivals[label.station, quantity.name])
         plain = [heading for heading in headings if names.pollutant_name(heading) == quantity.name]
+        plain = [heading for heading in plain if not re.search(r"[ _.-]1$", heading)]  # only the first of several
         if len(headings) > 1 and not quantity.objection and plain != [quantity.heading]:
             objection = UserError(
                 f"Several columns hold {quantity.name}. Choose one with ",

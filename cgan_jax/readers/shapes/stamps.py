@@ -56,6 +56,14 @@ def has_time_of_day(texts: Iterable[str]) -> bool:
     return any(map(_TIME_OF_DAY.search, stamps))
 
 
+def with_century(dates: Cells, heading: str) -> Cells:
+    """Six digits are a date only where the heading says in which order."""
+    if not re.search(r"(?i)\byymmdd\b", heading):
+        return dates
+    texts = [f"{_full_year(int(t) // 10_000)}{t[-4:]:0>4}" if re.fullmatch(r"\d{3,6}", t) else t for t in dates.texts]
+    return dates._replace(texts=texts)
+
+
 def as_one_column(columns: list[Cells], first_month: int = 1) -> Cells:
     """A date and a time; or a year that starts with `first_month`, a month, a day, and perhaps an hour and a minute."""
     if len(columns) == 1:
