@@ -35,7 +35,7 @@ def show(workdirs: Sequence[Path], metric: str, out: Path, pollutant: str | None
     from cgan_jax.studies.comparison import compare
 
     comparison = compare(workdirs, metric, pollutant)
-    terminal.say("Interquartile means over runs:")
+    terminal.say(comparison.basis)
     terminal.show_table(overview_table(comparison.table))
     terminal.show_table(comparison_table(comparison.table, metric))
     terminal.say(*comparison.verdict, f"Page: {comparison.write(out)}, beside comparison.csv")

@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
 
 def show_scores(scores: "pd.DataFrame", *records: "Record") -> None:
     """Each pollutant's tables and verdict. `records` give their titles and units."""
-    from cgan_jax.evaluation.scores import by_pollutant
+    from cgan_jax.evaluation.scores import by_pollutant, has_intervals
     from cgan_jax.evaluation.verdict import verdict
     from cgan_jax.records.names import pretty_unit
     from cgan_jax.report.score_tables import scores_table, skill_table
@@ -63,7 +63,8 @@ def show_scores(scores: "pd.DataFrame", *records: "Record") -> None:
         if place:
             terminal.say("")
         title = titles.get(pollutant, pollutant)
-        terminal.say(f"{title}: means over folds of whole weeks, with 95% intervals")
+        basis = "means over folds of whole weeks, with 95% intervals"
+        terminal.say(f"{title}: {basis if has_intervals(rows) else 'scores on one set of weeks, without intervals'}")
         terminal.show_table(scores_table(rows))
         if not (skill := skill_table(rows)).empty:
             terminal.say("Given the covariates:")

@@ -1,15 +1,16 @@
 """The table of scores: its columns, how it is read back, and its means with their intervals."""
 
 import io
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
-from cgan_jax.evaluation.metrics import METRICS
+from cgan_jax.evaluation.metrics import METRICS, Metric
 from cgan_jax.records.calendar import CLASSES
 from cgan_jax.records.record import Record
 
@@ -61,17 +62,53 @@ def by_pollutant(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return dict(list(scores.groupby("pollutant", sort=False)))
 
 
-def summarise_scores(scores: pd.DataFrame) -> pd.DataFrame:
-    """One pollutant's rows by source and metric: the `mean` over folds, and a 95% interval from `low` to `high`.
+class Estimate(NamedTuple):
+    """A mean over folds, with Student's 95% interval and the two-sided p-value of its being zero.
 
-    The interval is Student's, cut to what the metric can be. Folds that share their weeks give none.
+    Runs of one fold share their test weeks, so the fold is the unit. One fold's mean differs from another's by its
+    weeks and by its seeds, so the interval covers both, however many seeds there are.
     """
-    figures = scores.melt(["source", "fold"], [*METRICS, *CLASS_ENERGIES], var_name="metric")
-    folds = figures.groupby(["source", "metric", "fold"])["value"].mean().groupby(["source", "metric"])
-    mean, margin = folds.mean(), folds.sem() * stdtrit(folds.count() - 1, 0.975)
-    if not scores["own_weeks"].all():
-        margin *= np.nan
-    metrics = [METRICS.get(name, METRICS["energy"]) for _, name in mean.index]
-    low = np.maximum(mean - margin, [metric.least for metric in metrics])
-    high = np.minimum(mean + margin, [metric.most for metric in metrics])
-    return pd.DataFrame({"mean": mean, "low": low, "high": high})
+
+    mean: float
+    low: float = math.nan
+    high: float = math.nan
+    p_value: float = math.nan
+
+    @classmethod
+    def of(cls, folds: pd.Series) -> "Estimate":
+        """From a value for each fold. One fold gives the mean alone."""
+        mean, error, freedom = folds.mean(), folds.sem(), folds.count() - 1
+        if freedom < 1:
+            return cls(mean)
+        margin = error * stdtrit(freedom, 0.975)
+        p_value = 2 * stdtr(freedom, -abs(mean) / error) if error else float(mean == 0)
+        return cls(mean, mean - margin, mean + margin, p_value)
+
+    def within(self, metric: Metric) -> tuple[float, float, float]:
+        """The mean, and its interval cut to what the metric can be."""
+        return self.mean, np.maximum(self.low, metric.least), np.minimum(self.high, metric.most)
+
+
+def by_weeks(scores: pd.DataFrame) -> pd.DataFrame:
+    """Folds that were all tested on the same few weeks count as one, and so give no interval."""
+    return scores if scores["own_weeks"].all() else scores.assign(fold=0)
+
+
+def has_intervals(scores: pd.DataFrame) -> bool:
+    return by_weeks(scores)["fold"].nunique() > 1
+
+
+def fold_means(scores: pd.DataFrame, source: str) -> pd.DataFrame:
+    """One source's mean of each metric in each fold, from one pollutant's rows."""
+    rows = by_weeks(scores)[scores["source"] == source]
+    return rows.groupby("fold")[[*METRICS, *CLASS_ENERGIES]].mean()
+
+
+def summarise_scores(scores: pd.DataFrame) -> pd.DataFrame:
+    """One pollutant's rows by source and metric: the `mean` over folds, and a 95% interval from `low` to `high`."""
+    estimates = {
+        (source, name): Estimate.of(folds).within(METRICS.get(name, METRICS["energy"]))
+        for source in scores["source"].unique()
+        for name, folds in fold_means(scores, source).items()
+    }
+    return pd.DataFrame(estimates, ["mean", "low", "high"]).T.sort_index()

@@ -5,9 +5,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import pandas as pd
-from scipy.special import stdtrit
 
-from cgan_jax.evaluation.scores import summarise_scores
+from cgan_jax.evaluation.scores import Estimate, fold_means, summarise_scores
 from cgan_jax.records.names import pollutant_name
 
 CHANCE_AUC, GOOD_AUC, POOR_AUC = 0.55, 0.65, 0.8
@@ -184,17 +183,17 @@ def _basis(scores: pd.DataFrame) -> str:
 
 def _against(scores: pd.DataFrame, source: str, metric: str, subject: str, original: Support) -> str:
     """By a metric in which lower is better. Paired by fold, since both are judged on the same weeks."""
-    own, other = (scores[scores["source"] == name].groupby("fold")[metric].mean() for name in ("synthetic", source))
-    gaps = (other - own).dropna()
-    if gaps.empty:
+    own, other = (fold_means(scores, name)[metric] for name in ("synthetic", source))
+    gap = Estimate.of(other - own)
+    if math.isnan(gap.mean):
         return ""
     digits = ".2f" if metric == "auc" else ".3g"
     figures = f"({metric.upper()} {other.mean():{digits}} against {own.mean():{digits}})"
-    if len(gaps) < 2 or not scores["own_weeks"].all():
+    if math.isnan(gap.low):
         return f"{subject} cannot be ranked against it without intervals {figures}."
-    if abs(gaps.mean()) <= gaps.sem() * stdtrit(len(gaps) - 1, 0.975):
+    if gap.low <= 0 <= gap.high:
         return f"{subject} did not do clearly better or worse {figures}."
-    if gaps.mean() < 0:
+    if gap.mean < 0:
         return f"{subject} did better {figures}."
     if original == Support.OUTSIDE:
         return f"{subject} did worse {figures}, but copying makes that an empty win."

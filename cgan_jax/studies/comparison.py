@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import trim_mean
 
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation.metrics import METRICS
 from cgan_jax.evaluation.rmse import real_rmse
+from cgan_jax.evaluation.scores import Estimate
 from cgan_jax.evaluation.verdict import MAX_COPIED, MAX_NEAR_COPIES, MIN_NOVELTY
 from cgan_jax.records.days import days_of
 from cgan_jax.records.names import pretty_unit
@@ -21,7 +23,6 @@ from cgan_jax.report import comparison_parts, run_figures
 from cgan_jax.report.style import render
 from cgan_jax.storage.files import write_file
 from cgan_jax.storage.workdir import Workdir
-from cgan_jax.studies import statistics
 from cgan_jax.studies.variants import Variant, distances, read_variants
 
 ALPHA = 0.05
@@ -41,6 +42,16 @@ class Comparison:
     runs: pd.DataFrame
     verdict: list[str]
     variants: dict[str, Variant]
+
+    @property
+    def basis(self) -> str:
+        """What the intervals and p-values cover."""
+        if (folds := self.table["folds"].max()) < 2:
+            return "Means over runs. All were tested on the same weeks, so there are no intervals and no p-values."
+        return (
+            f"Means over {folds} folds of whole weeks. The 95% intervals and the p-values are from Student's t across "
+            "the folds, so they cover both the weeks and the seeds."
+        )
 
     def write(self, folder: str | PathLike[str]) -> Path:
         """Write comparison.csv and comparison.html to `folder`, and return the path of the page."""
@@ -64,9 +75,8 @@ class Comparison:
         folder = Path(folder).expanduser()
         write_file(folder / "comparison.csv", self.table.assign(**names).to_csv(index=False, lineterminator="\n"))
         page = folder / "comparison.html"
-        write_file(
-            page, render("comparison.html", figures, title=title, verdict=self.verdict, tables=tables, credit=source)
-        )
+        words = {"title": title, "verdict": self.verdict, "basis": self.basis, "credit": source}
+        write_file(page, render("comparison.html", figures, tables=tables, **words))
         return page
 
 
@@ -93,14 +103,16 @@ def compare(
     runs = runs.reset_index("variant").reset_index(drop=True)
     outdated = [name for name, each in variants.items() if each.outdated]
     renew = f"An earlier release scored {listing(outdated, 5)}, without some of today's metrics. `evaluate` adds them."
-    # A variant whose runs all diverged has no figures, and is ranked last. Any other needs figures to be ranked.
+    # A variant whose runs all diverged has no scores, and is ranked last. Any other needs scores to be ranked.
     lacking = runs.loc[~runs["diverged"]].groupby("variant")[metric].count().loc[lambda counts: counts == 0].index
     if len(lacking):
         raise UserError(
             f"There is no {metric} for {listing(lacking, 5)}. ", renew if outdated else "Choose another metric."
         )
 
-    table = pd.concat([rank(runs, name) for name in METRICS if name == metric or runs[name].notna().any()])
+    # Folds that were all tested on the same few weeks count as one.
+    by_weeks = runs if all(each.own_weeks for each in variants.values()) else runs.assign(fold=0)
+    table = pd.concat([rank(by_weeks, name) for name in METRICS if name == metric or runs[name].notna().any()])
     table = table.reset_index(drop=True)
     verdict = in_words(table, metric)
     if pollutant is None and runs["dependence"].notna().any():
@@ -113,7 +125,7 @@ def compare(
 
 
 def rank(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """Each variant's figures for one metric, and whether it is clearly worse than the best."""
+    """Each variant's summary of one metric, and whether it is clearly worse than the best."""
     distance = distances(runs[metric], metric)
     # A run that diverged counts as twice as bad as the worst that did not.
     distance = distance.mask(runs["diverged"], 2 * np.nan_to_num(distance.abs().max()) + 1e-9)
@@ -125,35 +137,33 @@ def rank(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
     rows = []
     for name, group in groups.items():
         row = {"variant": name, "metric": metric, "ideal": METRICS[metric].ideal, "runs": len(group)}
-        row |= {"diverged": group["diverged"].sum()} | _figures(group.dropna(subset=metric), metric)
+        row |= {"diverged": group["diverged"].sum()} | _summary(group.dropna(subset=metric), metric)
         chance, p_value = (np.nan, np.nan) if name == best else _against(group, groups[best])
         p_value = np.minimum(1, pairs * p_value)  # any pair could have been picked: Bonferroni
         rows.append(row | {"beats_best": chance, "p_value": p_value, "best": best, "clearly_worse": p_value < ALPHA})
     return pd.DataFrame(rows)
 
 
-def _figures(healthy: pd.DataFrame, metric: str) -> dict[str, Any]:
+def _summary(healthy: pd.DataFrame, metric: str) -> dict[str, Any]:
+    folds = healthy.groupby("fold")[metric].mean()
+    mean, low, high = Estimate.of(folds).within(METRICS[metric])
+    summary = {"folds": len(folds), "mean": mean, "low": low, "high": high}
     if healthy.empty:
-        return dict.fromkeys(("iqm", "low", "high", "worst"), np.nan)
+        return summary | {"iqm": np.nan, "worst": np.nan}
     values = healthy[metric].to_numpy()
-    interval = statistics.iqm_interval(values, healthy["fold"].to_numpy())
-    low, high = np.clip(interval, METRICS[metric].least, METRICS[metric].most)
-    return {
-        "iqm": float(statistics.iqm(values)),
-        "low": low,
-        "high": high,
-        "worst": values[healthy["distance"].argmax()],
-    }
+    return summary | {"iqm": trim_mean(values, 0.25), "worst": values[healthy["distance"].argmax()]}
 
 
 def _against(runs: pd.DataFrame, best: pd.DataFrame) -> tuple[float, float]:
-    """The probability that a run beats one of the best variant, and the p-value of its being worse."""
-    own, other = (each.dropna(subset="distance") for each in (runs, best))
-    if not own["fold"].isin(other["fold"]).any():
-        return np.nan, np.nan
-    mine, theirs = ((each["distance"].to_numpy(), each["fold"].to_numpy()) for each in (own, other))
-    gap, p_value = statistics.difference(*theirs, *mine)
-    return statistics.probability_of_beating(*mine, *theirs), p_value if gap > 0 else 1.0
+    """The probability that a run beats one of the best variant in its fold, and the p-value of their difference."""
+    own, other = (each[["fold", "distance"]].dropna() for each in (runs, best))
+    pairs = own.merge(other, on="fold", suffixes=("", "_best"))
+    gaps = pairs["distance"] - pairs["distance_best"]
+    wins = (gaps < 0) + 0.5 * (gaps == 0)
+    gap = Estimate.of(gaps.groupby(pairs["fold"]).mean())
+    # A variant that lacks some folds may be the nearer in those that both have.
+    p_value = 1.0 if gap.high < 0 else gap.p_value
+    return wins.groupby(pairs["fold"]).mean().mean(), p_value
 
 
 def in_words(table: pd.DataFrame, metric: str) -> list[str]:
@@ -162,12 +172,14 @@ def in_words(table: pd.DataFrame, metric: str) -> list[str]:
     tied = [name for name in rows["variant"] if name != best and name not in worse]
     if len(rows) == 1:
         return [f"There is only one variant, {best}, so nothing to compare."]
+    if rows["p_value"].isna().all():
+        return [f"By {metric} the variants cannot be ranked: that takes runs in two folds with weeks of their own."]
     if not worse:
-        return [f"By {metric} there is no clear difference between the variants. More seeds would show a smaller one."]
+        return [f"By {metric} there is no clear difference between the variants. More folds may show a small one."]
     lines = [f"By {metric}, {best} is clearly better than {'; '.join(worse)}."]
     if tied:
         lines.append(f"There is no clear difference between it and {'; '.join(tied)}.")
-    own = table[table["variant"] == best].set_index("metric")["iqm"].reindex(["novelty", "copied", "copies"])
+    own = table[table["variant"] == best].set_index("metric")["mean"].reindex(["novelty", "copied", "copies"])
     if own["novelty"] < MIN_NOVELTY or own["copied"] > MAX_COPIED or own["copies"] > MAX_NEAR_COPIES:
         lines.append(f"But {best} copies its training days: see novelty, copied and copies.")
     return lines

@@ -26,6 +26,7 @@ class Variant(NamedTuple):
     runs: pd.DataFrame  # a row of scores for each seed
     epochs: pd.DataFrame  # of the healthy runs, numbered by seed
     held_out: bool
+    own_weeks: bool  # whether each fold was tested on weeks of its own
     outdated: bool  # scored by an earlier release, and so without some metrics
 
 
@@ -133,6 +134,7 @@ def _read_workdir(workdir: Workdir, pollutant: str | None) -> Variant:
         runs=run_scores(config, _of_pollutant(scores, pollutant)),
         epochs=healthy.assign(run=healthy["run"] + train.seed),
         held_out=bool(scores["held_out"].all()),
+        own_weeks=bool(scores["own_weeks"].all()),
         outdated=bool((scores["scoring"] != SCORING).any()),
     )
 
@@ -154,6 +156,7 @@ def _read_tool(folder: FoldsFolder, pollutant: str | None) -> Variant:
         runs=runs[["run", "seed", "fold", "diverged"]].join(_worst(own), on="run"),
         epochs=pd.DataFrame(columns=["run", "epoch"]),
         held_out=bool(scores["held_out"].all()),
+        own_weeks=bool(scores["own_weeks"].all()),
         outdated=bool((scores["scoring"] != SCORING).any()),
     )
 

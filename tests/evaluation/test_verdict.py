@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from cgan_jax.commands.evaluate import show_scores
 from cgan_jax.evaluation.metrics import METRICS
 from cgan_jax.evaluation.scores import SCORING, as_table, summarise_scores
 from cgan_jax.evaluation.verdict import SOUND, verdict
@@ -57,7 +58,9 @@ def test_a_wide_interval_supports_no_claim_and_stays_within_the_metrics_range():
 
 
 @pytest.mark.parametrize("without_intervals", [scores().query("fold == 0"), scores(own_weeks=False)])
-def test_without_intervals_nothing_is_approved(without_intervals):
+def test_without_intervals_nothing_is_approved_and_none_is_announced(without_intervals, capsys):
+    show_scores(without_intervals)
+    assert "95%" not in capsys.readouterr().out
     assert summarise_scores(without_intervals)["low"].isna().all()
     assert verdict(without_intervals).good_for == []
 

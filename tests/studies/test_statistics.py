@@ -4,32 +4,33 @@ import pytest
 from scipy import stats
 
 from cgan_jax.config import Config
-from cgan_jax.evaluation.scores import SCORING, as_table
-from cgan_jax.studies import statistics
-from cgan_jax.studies.comparison import rank
+from cgan_jax.evaluation.scores import SCORING, Estimate, as_table
+from cgan_jax.studies.comparison import in_words, rank
 from cgan_jax.studies.variants import run_scores
 
 
-def simulated(rng, seeds, shifts):
-    """Folds differ far more than seeds do, as they do in real scores."""
+def simulated(rng, seeds, shifts, own_weeks=0.0):
+    """Folds differ far more than seeds do, as in real scores. By `own_weeks`, some weeks suit one variant better."""
     folds, weeks = np.arange(seeds) % 5, rng.normal(0.62, 0.03, 5)
-    variants = [pd.DataFrame({"auc": weeks[folds] + rng.normal(shift, 0.01, seeds), "fold": folds}) for shift in shifts]
-    return pd.concat([v.assign(variant=str(k), diverged=False) for k, v in enumerate(variants)], ignore_index=True)
+    aucs = [(weeks + rng.normal(0, own_weeks, 5))[folds] + rng.normal(shift, 0.01, seeds) for shift in shifts]
+    variants = np.repeat([str(k) for k in range(len(shifts))], seeds)
+    table = {"auc": np.concatenate(aucs), "fold": np.tile(folds, len(shifts)), "variant": variants}
+    return pd.DataFrame(table).assign(diverged=False)
 
 
-def share_of_verdicts(seeds, shifts, trials):
+def share_of_verdicts(seeds, shifts, trials, own_weeks=0.0):
     rng = np.random.default_rng(0)
-    return np.mean([rank(simulated(rng, seeds, shifts), "auc")["clearly_worse"].any() for _ in range(trials)])
+    tables = (rank(simulated(rng, seeds, shifts, own_weeks), "auc") for _ in range(trials))
+    return np.mean([table["clearly_worse"].any() for table in tables])
 
 
-@pytest.mark.parametrize(("seeds", "variants"), [(10, 2), (8, 4)])
-def test_equal_variants_get_a_false_verdict_about_one_time_in_twenty(seeds, variants, monkeypatch):
-    monkeypatch.setattr(statistics, "iqm_interval", lambda *_: (0, 1))  # the verdict does not use the interval
-    assert 0.02 <= share_of_verdicts(seeds, [0] * variants, 400) <= 0.08
+@pytest.mark.parametrize(("seeds", "variants"), [(40, 2), (8, 4)])
+def test_equal_variants_seldom_get_a_verdict_though_some_weeks_suit_each(seeds, variants):
+    assert share_of_verdicts(seeds, [0] * variants, 60, own_weeks=0.015) <= 0.1
 
 
 def test_a_real_difference_is_found():
-    assert share_of_verdicts(10, [0, 0.025], 30) > 0.9
+    assert share_of_verdicts(10, [0, 0.03], 30) > 0.9
 
 
 def test_better_means_nearer_the_ideal_and_divergence_counts_against():
@@ -42,19 +43,32 @@ def test_better_means_nearer_the_ideal_and_divergence_counts_against():
     assert (list(table["clearly_worse"]), list(table["diverged"])) == ([False, True], [0, 8])
 
 
-def test_the_interval_covers_the_truth_with_two_runs_a_fold():
-    rng, folds = np.random.default_rng(0), np.arange(10) % 5
-    intervals = [statistics.iqm_interval(rng.normal(0.3 * (folds - 2)), folds) for _ in range(300)]
-    assert 0.9 <= np.mean([low < 0 < high for low, high in intervals]) <= 0.99
+@pytest.mark.parametrize(("weeks", "luck"), [(0.03, 0.01), (0, 0.03)])
+@pytest.mark.parametrize("seeds", [2, 5, 7, 10, 40])
+def test_the_interval_covers_weeks_and_seeds_however_many_seeds_there_are(seeds, weeks, luck):
+    rng, folds = np.random.default_rng(0), np.arange(seeds) % 5
+    trials = pd.DataFrame(rng.normal(0.62, weeks, (5, 1000))[folds] + rng.normal(0, luck, (seeds, 1000)))
+    estimates = [Estimate.of(means) for _, means in trials.groupby(folds).mean().items()]
+    assert np.mean([each.low < 0.62 < each.high for each in estimates]) == pytest.approx(0.95, abs=0.02)
 
 
-def test_the_statistics_agree_with_scipy():
-    a, b = np.random.default_rng(0).normal(size=(2, 8))
-    one, own = np.zeros(8), np.arange(8)
-    assert statistics.iqm(np.array([100, 1, 2, 3, 4, -50, 0, 9])) == 2.5
-    assert statistics.difference(a, one, b, one)[1] == pytest.approx(stats.ttest_ind(a, b).pvalue)
-    assert statistics.difference(a, own, b, own)[1] == pytest.approx(stats.ttest_rel(a, b).pvalue)
-    assert statistics.probability_of_beating(a, one, b, one) == stats.mannwhitneyu(b, a).statistic / 64
+@pytest.mark.parametrize("seeds", [5, 7, 10])
+def test_the_interval_and_the_p_value_are_students_over_the_folds_means(seeds):
+    runs = simulated(np.random.default_rng(0), seeds, [0, 0.03])
+    best, other = runs.pivot_table("auc", "variant", "fold").to_numpy()
+    row = rank(runs, "auc").iloc[1]
+    assert (row["low"], row["high"]) == pytest.approx(stats.ttest_1samp(other, 0).confidence_interval())
+    assert row["p_value"] == pytest.approx(stats.ttest_rel(best, other).pvalue)
+
+
+def test_many_seeds_of_one_fold_give_no_interval_and_no_verdict():
+    runs = simulated(np.random.default_rng(0), 40, [0, 0.02]).query("fold == 0")
+    table = rank(runs, "auc")
+    best, other = runs["auc"].to_numpy().reshape(2, 8)
+    assert table[["low", "high", "p_value"]].isna().all(axis=None)
+    assert "cannot be ranked" in in_words(table, "auc")[0]
+    assert table.loc[1, "beats_best"] == stats.mannwhitneyu(best, other).statistic / 64
+    assert table.loc[1, "iqm"] == pytest.approx(np.sort(other)[2:6].mean())
 
 
 def test_no_interval_reaches_beyond_what_its_metric_can_be():

@@ -15,7 +15,7 @@ from cgan_jax.studies.slurm import Slurm
 
 HOURS = hourly(400)
 # Plain scaling and no calibration, so that a generator that does not learn is a bad one.
-SETTINGS = TINY | {"train.runs": 4, "train.epochs": 40, "data.folds": 2, "model.whiten": False, "model.width": 24}
+SETTINGS = TINY | {"train.runs": 4, "train.epochs": 40, "data.folds": 4, "model.whiten": False, "model.width": 24}
 SETTINGS |= {"model.calibrate": False, "train.steps": 50, "train.chunk": 6, "train.decay": 100}
 RATES = {"train.learning_rate": ["2e-3", "1e-12", "1e12"]}
 GOOD, CRIPPLED, DIVERGED = (f"train.learning_rate={float(rate)}" for rate in RATES["train.learning_rate"])
@@ -77,7 +77,7 @@ def test_a_run_that_appears_twice_counts_once(finished, tmp_path):
     ("hours", "change", "message"), [(HOURS + 1, {}, "different data"), (HOURS, {"data.folds": 5}, "different weeks")]
 )
 def test_workdirs_that_are_not_comparable_are_refused(finished, tmp_path, hours, change, message):
-    trained(tmp_path, hours, {"data.folds": 2} | change)
+    trained(tmp_path, hours, {"data.folds": 4} | change)
     with pytest.raises(UserError, match=message):
         cgan_jax.compare([finished[0], tmp_path])
 
