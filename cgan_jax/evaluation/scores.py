@@ -14,7 +14,7 @@ from cgan_jax.evaluation.metrics import METRICS, Metric
 from cgan_jax.records.calendar import CLASSES
 from cgan_jax.records.record import Record
 
-SCORING = 2  # raised when a metric changes its meaning, so that old and new figures never meet
+SCORING = 3  # raised when a run would get other scores, so that stored ones are known to be out of date
 CHANGED_SINCE_FIRST = ["novelty", "copied"]
 CLASS_ENERGIES = [f"energy_{season}_{day_type}" for season, day_type in CLASSES]
 _TYPES = {

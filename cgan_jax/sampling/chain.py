@@ -1,6 +1,6 @@
 """Put independent days in an order in which each follows from the last.
 
-A small autoregression, fitted on the record, says how today's first hour and mean should rank within their class.
+An autoregression, fitted on the training days, says how today's first hour and mean should rank within their class.
 The nearest unused day of a freshly generated pool is taken. Every day is the generator's own, so nothing can run away.
 Several members are chained side by side, from one pool.
 """

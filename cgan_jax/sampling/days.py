@@ -14,7 +14,7 @@ from cgan_jax.methods.protocol import Method
 from cgan_jax.methods.run import Run
 from cgan_jax.methods.trained import TrainedRun
 from cgan_jax.sampling import labelled
-from cgan_jax.sampling.chain import LANES, Past, new_pool
+from cgan_jax.sampling.chain import LANES, Chain, Past, new_pool
 from cgan_jax.sampling.facts import Facts
 from cgan_jax.sampling.sampler import SeriesRequest
 from cgan_jax.sampling.series import MEMBER_STREAM, PILOT_STREAM, member_levels
@@ -35,7 +35,7 @@ class Response(NamedTuple):
 
 class DaySampler:
     def __init__(self, method: Method, facts: Facts, runs: Sequence[TrainedRun]) -> None:
-        self._facts = facts
+        self._facts, self._runs = facts, runs
         self._sources = [labelled.RunSource(method, run) for run in runs]
 
     @staticmethod
@@ -69,7 +69,7 @@ class DaySampler:
         shifts: Float[np.ndarray, "lanes years"],
         rng: np.random.Generator,
     ) -> Float[np.ndarray, "lanes dates 24"]:
-        follow, past = self._facts.chain.follow, Past()
+        follow, past = self._chain.follow, Past()
         series: list[np.ndarray] = []
         for (dates, labels), year_shifts in zip(years, shifts.T, strict=True):
             pool = new_pool(self._clipped, labels, rng)
@@ -79,6 +79,10 @@ class DaySampler:
             days, past, _ = follow(past, pool, dates, labels, year_shifts, rng)
             series.append(days)
         return np.concatenate(series, axis=1)
+
+    @cached_property
+    def _chain(self) -> Chain:
+        return self._facts.chain(run.index for run in self._runs)
 
     @cached_property
     def _response(self) -> Response:
@@ -92,7 +96,7 @@ class DaySampler:
         shifts = PILOT_REACH * ndtri((np.arange(blocks * LANES) + 0.5) / (blocks * LANES))
         dealt = shifts.reshape(LANES, blocks).T  # lanes that share a pool have unlike shifts, as members do
         trials = [
-            facts.chain.follow(Past(), pools[number % len(pools)], dates, labels, lanes, rng)
+            self._chain.follow(Past(), pools[number % len(pools)], dates, labels, lanes, rng)
             for number, lanes in enumerate(dealt)
         ]
         levels = facts.levels[0].level_of(np.concatenate([trial.days.mean((1, 2)) for trial in trials]))

@@ -1,5 +1,6 @@
 """What sampling takes from the real record. Each fact is worked out once, for all runs."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +11,7 @@ from cgan_jax.config import Config
 from cgan_jax.methods.hourly.dates import Span
 from cgan_jax.methods.hourly.examples import record_span
 from cgan_jax.records.calendar import Calendar
-from cgan_jax.records.days import Days, days_of
+from cgan_jax.records.days import Days, days_of, held_out_fold
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import by_day
 from cgan_jax.sampling.chain import Chain
@@ -60,7 +61,9 @@ class Facts:
         anomalies = means - means.groupby(self.calendar.labels(means.index)).transform("mean")
         return anomalies.corr().fillna(0).to_numpy()
 
-    @cached_property
-    def chain(self) -> Chain:
+    def chain(self, runs: Iterable[int]) -> Chain:
+        """Fitted on the days that any of these runs trained on, so that a run's series never saw its test weeks."""
         days, levels = self.days[0], self.levels[0]
+        held_out = [held_out_fold(self.config.data, self.config.train.seed + run) for run in runs]
+        days = days[np.any([days.folds != fold for fold in held_out], axis=0)]
         return Chain.fit(days, days.dates.year.map({year: levels.at(year) for year in set(days.dates.year)}).to_numpy())

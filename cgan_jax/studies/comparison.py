@@ -102,7 +102,10 @@ def compare(
     runs = pd.concat({name: each.runs for name, each in variants.items()}, names=["variant"])
     runs = runs.reset_index("variant").reset_index(drop=True)
     outdated = [name for name, each in variants.items() if each.outdated]
-    renew = f"An earlier release scored {listing(outdated, 5)}, without some of today's metrics. `evaluate` adds them."
+    renew = (
+        f"An earlier release scored {listing(outdated, 5)}: some metrics may be missing, "
+        "and series of chained days were not held out. `evaluate` scores them anew."
+    )
     # A variant whose runs all diverged has no scores, and is ranked last. Any other needs scores to be ranked.
     lacking = runs.loc[~runs["diverged"]].groupby("variant")[metric].count().loc[lambda counts: counts == 0].index
     if len(lacking):

@@ -27,7 +27,7 @@ class Variant(NamedTuple):
     epochs: pd.DataFrame  # of the healthy runs, numbered by seed
     held_out: bool
     own_weeks: bool  # whether each fold was tested on weeks of its own
-    outdated: bool  # scored by an earlier release, and so without some metrics
+    outdated: bool  # scored by an earlier release
 
 
 def distances(values: pd.Series, metric: str) -> pd.Series:

@@ -1,5 +1,6 @@
 """A trained model's scores and report, and another tool on its folds."""
 
+import dataclasses
 import shutil
 import zipfile
 from pathlib import Path
@@ -80,6 +81,29 @@ def test_a_models_series_fail_once_their_days_are_out_of_order(model, monkeypatc
 
     monkeypatch.setattr(model, "years", unchained)
     assert "As a series this is unlike the record" in verdict(write_results(model, as_table([])).scores).headline
+
+
+def test_the_order_of_a_runs_days_owes_nothing_to_the_weeks_that_it_is_scored_on(model):
+    def series(changed_fold):
+        days = model.days
+        backwards = np.where((days.folds == changed_fold)[:, None], days.values[:, ::-1], days.values)
+        changed = cgan_jax.load(model.workdir.path)
+        changed.facts.levels = model.facts.levels
+        changed.facts.days = (dataclasses.replace(days, values=backwards),)
+        return changed.sample(start="2021-03-01", end="2021-03-20", run=1)
+
+    assert series(changed_fold=1).equals(series(changed_fold=-1))
+    assert not series(changed_fold=2).equals(series(changed_fold=-1))
+
+
+def test_scores_of_the_last_release_are_compared_as_they_are_and_renewed_by_training(model):
+    current = model.scores
+    model.workdir.write_table("scores", current.assign(scoring=2, persistence=0.5))
+    comparison = cgan_jax.compare(model.workdir.path, metric="persistence")
+    assert set(comparison.runs["persistence"]) == {0.5}
+    assert "An earlier release scored" in comparison.verdict[-1]
+    write_results(model, stored_scores(model))
+    pd.testing.assert_frame_equal(model.scores, current)
 
 
 def test_a_stray_date_does_not_draw_the_series_away(model):
