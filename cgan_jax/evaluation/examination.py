@@ -14,7 +14,7 @@ from cgan_jax.evaluation.judge import Entry, Judge
 from cgan_jax.evaluation.samples import Samples, day_numbers
 from cgan_jax.evaluation.scores import Row
 from cgan_jax.evaluation.series import nights
-from cgan_jax.evaluation.skill import boosted_skill, predictors, skill
+from cgan_jax.evaluation.skill import REGRESSORS, clock_predictors, predictors, regression_skill, skill
 from cgan_jax.records.calendar import Calendar
 from cgan_jax.records.days import Days, days_of, hour_folds
 from cgan_jax.records.joint import JointRecord
@@ -41,7 +41,7 @@ class Examination:
         days = days_of(data, config)
         self.judge = Judge.of_training(data.records, days, config.folds)
         self.dates = series_dates(days)
-        self.baselines = [*BASELINES, "boosted"] if data.covariates else list(BASELINES)
+        self.baselines = [*BASELINES, *REGRESSORS] if data.covariates else list(BASELINES)
         self._dated = np.asarray(data.hours.normalize().isin(self.dates))
         self._folds = hour_folds(data, config)
 
@@ -71,7 +71,9 @@ class Examination:
             return self.judge.baseline(name, fold)
         learnt, scored = self._folds != fold, self._scored(fold)
         return [
-            {"source": name} | row | boosted_skill(self._predictors, record.to_series(), learnt, scored)
+            {"source": name}
+            | row
+            | regression_skill(REGRESSORS[name], self._predictors[name], record.to_series(), learnt, scored)
             for row, record in zip(self.judge.facts(fold), self.data.records, strict=True)
         ]
 
@@ -79,9 +81,10 @@ class Examination:
         return self._dated & (self._folds == fold)
 
     @cached_property
-    def _predictors(self) -> Float[np.ndarray, "hours predictors"]:
+    def _predictors(self) -> dict[str, Float[np.ndarray, "hours predictors"]]:
         assert self.data.covariates
-        return predictors(self.data.covariates, self.data.hours)
+        clock = clock_predictors(Calendar.of(self.config), self.data.hours)
+        return {"boosted": predictors(self.data.covariates, self.data.hours), "clock": clock}
 
 
 def series_dates(pollutants: Sequence[Days]) -> pd.DatetimeIndex:

@@ -1,12 +1,17 @@
-"""Given the covariates, do members foresee hours that they never saw? Boosted trees are the baseline."""
+"""Given the covariates, do members foresee hours that they never saw?
+
+The baselines are boosted trees on the same covariates, and a regression that knows only the clock and the calendar.
+"""
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
+from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_limits
 
-from cgan_jax.records.calendar import week_numbers
+from cgan_jax.records.calendar import Calendar, week_numbers
 from cgan_jax.records.covariates import Covariates
 from cgan_jax.records.record import daily_means
 
@@ -15,6 +20,10 @@ MIN_DAYS = 10
 MEMORY_HOURS = (6, 24, 96)
 BASELINE_MEMBERS = 40
 GUESSES_A_BIN, MAX_BINS = 50, 8
+REGRESSORS = {
+    "boosted": HistGradientBoostingRegressor(max_iter=300, max_features=0.3, early_stopping=False, random_state=0),
+    "clock": Ridge(alpha=24),  # a day's worth of hours holds back what only a few weeks would suggest
+}
 
 
 def skill(members: Float[np.ndarray, "members days 24"], truth: Float[np.ndarray, "days 24"]) -> dict[str, float]:
@@ -62,13 +71,27 @@ def predictors(covariates: Covariates, hours: pd.DatetimeIndex) -> Float[np.ndar
     return np.column_stack([given, *running, np.arange(len(hours)), hours.day_of_year, hours.day_of_week, hours.hour])
 
 
-def boosted_skill(
+def clock_predictors(calendar: Calendar, hours: pd.DatetimeIndex) -> Float[np.ndarray, "hours predictors"]:
+    """The daily profile of each type of day, the weekday, the year, and seasons that change the profile smoothly."""
+    is_working = np.repeat(calendar.labels(hours[::24]) % 2, 24)
+    groups = [pd.get_dummies(group) for group in (24 * is_working + hours.hour, hours.day_of_week, hours.year)]
+    seasons, day = _waves(hours.day_of_year / 365.25), _waves(hours.hour / 24)
+    return np.column_stack([*groups, seasons, *(seasons * wave[:, None] for wave in day.T)])
+
+
+def _waves(turns: pd.Index) -> Float[np.ndarray, "n 4"]:
+    angles = 2 * np.pi * np.outer(turns, [1, 2])
+    return np.column_stack([np.sin(angles), np.cos(angles)])
+
+
+def regression_skill(
+    regressor: BaseEstimator,
     inputs: Float[np.ndarray, "hours predictors"],
     measured: pd.Series,
     learnt: Bool[np.ndarray, " hours"],
     scored: Bool[np.ndarray, " hours"],
 ) -> dict[str, float]:
-    """The skill on the `scored` hours of trees fitted on the `learnt` ones. `measured` has whole days."""
+    """The skill on the `scored` hours of a regressor fitted on the `learnt` ones. `measured` has whole days."""
     truth = measured.where(scored).to_numpy().reshape(-1, 24)
     real_means = daily_means(truth)
     hours, days = np.isfinite(truth), np.isfinite(real_means)
@@ -76,10 +99,9 @@ def boosted_skill(
     if days.sum() < MIN_DAYS or learnt.sum() < 24 * MIN_DAYS:
         return {}
     inputs = inputs[:, np.isfinite(inputs[learnt]).any(0)]
-    trees = HistGradientBoostingRegressor(max_iter=300, max_features=0.3, early_stopping=False, random_state=0)
     guess = np.full(truth.shape, np.nan)
     with threadpool_limits(1, "openmp"):  # the other cores have folds of their own
-        guess[hours] = trees.fit(inputs[learnt], measured[learnt]).predict(inputs[hours.ravel()])
+        guess[hours] = clone(regressor).fit(inputs[learnt], measured[learnt]).predict(inputs[hours.ravel()])
 
     weeks = week_numbers(measured.index).reshape(-1, 24)
     ensemble = with_errors(guess[hours], truth[hours], weeks[hours])

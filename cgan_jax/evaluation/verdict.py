@@ -25,7 +25,7 @@ SOUND = {
     "spells": (0.67, 1.5),  # five years hold so few spells that their own mean length is uncertain by a fifth
     "dependence": (0, 0.15),
     "joint_auc": (0, GOOD_AUC),
-    "r2": (0, 1),
+    "r2": (0.05, math.inf),  # above the clock's: a daily profile explains much, and needs no covariate
     "cover": (0.8, 0.97),
     "cover_day": (0.8, 0.97),
 }
@@ -83,7 +83,7 @@ def verdict(scores: pd.DataFrame) -> Verdict:
     """From one pollutant's rows of scores."""
     summary = summarise_scores(scores)
     ours, own_rows = summary.loc["synthetic"], scores[scores["source"] == "synthetic"]
-    metrics = {name: _support(summary, name) for name in SOUND}
+    metrics = {name: _support(scores, summary, name) for name in SOUND}
     tested = {use: names for use, names in USES.items() if ours.loc[names, "mean"].notna().any()}
     uses = {use: min(metrics[name] for name in names) for use, names in tested.items()}
     copies = Copies.of(own_rows)
@@ -101,22 +101,25 @@ def verdict(scores: pd.DataFrame) -> Verdict:
     headline = " ".join([*flaws, likeness, _originality(copies, original)]).strip()
 
     never = ["other sites, or conditions that the record does not hold"]
-    if ours.loc["r2"].isna().all():
+    if math.isnan(ours.loc["r2", "mean"]) or metrics["r2"] == Support.OUTSIDE:
         never.insert(0, "forecasting a particular date")
     good, unclear, bad = ([use for use in uses if uses[use] == support] for support in reversed(Support))
     remarks = [
         _against(scores, "copula", "auc", "A Gaussian copula, a much simpler method,", original),
         _against(scores, "boosted", "crps", "Boosted trees, given the same covariates,", original),
+        _against_clock(summary),
         _order(own_rows),
     ]
     return Verdict(headline, _basis(scores), good, unclear, bad + never, [remark for remark in remarks if remark])
 
 
-def _support(summary: pd.DataFrame, name: str) -> Support:
+def _support(scores: pd.DataFrame, summary: pd.DataFrame, name: str) -> Support:
     least, most = SOUND[name]
     if name in ABOVE_REDRAWN:
         most = max(most, summary["mean"].get(("resampled", name), math.nan) + ABOVE_REDRAWN[name])
     _, low, high = summary.loc[("synthetic", name)]
+    if name == "r2":
+        _, low, high, _ = Estimate.of(fold_means(scores, "synthetic")[name] - fold_means(scores, "clock")[name])
     if least <= low and high <= most:
         return Support.INSIDE
     return Support.OUTSIDE if high < least or low > most else Support.UNCLEAR
@@ -198,6 +201,13 @@ def _against(scores: pd.DataFrame, source: str, metric: str, subject: str, origi
     if original == Support.OUTSIDE:
         return f"{subject} did worse {figures}, but copying makes that an empty win."
     return f"{subject} did worse {figures}."
+
+
+def _against_clock(summary: pd.DataFrame) -> str:
+    own, clock = (summary["mean"].get((source, "r2"), math.nan) for source in ("synthetic", "clock"))
+    if math.isnan(own + clock):
+        return ""
+    return f"With the covariates its R² is {own:.2f}, where the clock and the calendar alone give {clock:.2f}."
 
 
 def _order(rows: pd.DataFrame) -> str:

@@ -10,7 +10,7 @@ from cgan_jax.records.calendar import CLASS_NAMES
 from cgan_jax.report.numbers import number
 
 SOURCES = {"synthetic": "Synthetic", "copula": "Gaussian copula", "resampled": "Days drawn again"}
-SKILL_SOURCES = {"synthetic": "Synthetic", "boosted": "Boosted trees"}
+SKILL_SOURCES = {"synthetic": "Synthetic", "boosted": "Boosted trees", "clock": "Clock alone"}
 
 
 def with_interval(metric: str, mean: float, low: float, high: float) -> str:

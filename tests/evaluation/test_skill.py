@@ -4,6 +4,7 @@ import pytest
 import scoringrules
 
 from cgan_jax.evaluation import skill
+from cgan_jax.records.calendar import Calendar
 from cgan_jax.records.covariates import Covariates
 from cgan_jax.report.joint_figures import binned_means
 
@@ -36,9 +37,20 @@ def test_boosted_trees_learn_from_an_angle_and_never_from_the_scored_hours():
     inputs = skill.predictors(Covariates(wind, {}, ["wd"]), hours)
     noise = pd.Series(RNG.normal(size=len(hours)), hours)
     scored = np.arange(len(hours)) // 168 % 3 == 0
-    scores = skill.boosted_skill(inputs, noise + np.sqrt(18) * np.cos(np.radians(wind["wd"])), ~scored, scored)
+    trees, windy = skill.REGRESSORS["boosted"], noise + np.sqrt(18) * np.cos(np.radians(wind["wd"]))
+    scores = skill.regression_skill(trees, inputs, windy, ~scored, scored)
     assert (scores["r2"], scores["cover"]) == pytest.approx((0.9, 0.9), abs=0.03)
-    assert skill.boosted_skill(inputs, noise, ~scored, scored)["r2"] < 0
+    assert skill.regression_skill(trees, inputs, noise, ~scored, scored)["r2"] < 0
+
+
+def test_the_clock_explains_what_the_true_profile_and_seasons_do():
+    hours = pd.date_range("2021-01-04", periods=24 * 364, freq="h")
+    rush, winter = np.cos(hours.hour * np.pi / 6), np.cos(2 * np.pi * hours.day_of_year / 365)
+    known = np.array(rush * (hours.day_of_week < 5) + winter)
+    measured = pd.Series(known / known.std() + RNG.normal(size=len(hours)), hours)
+    inputs, scored = skill.clock_predictors(Calendar(), hours), np.arange(len(hours)) // 168 % 3 == 0
+    scores = skill.regression_skill(skill.REGRESSORS["clock"], inputs, measured, ~scored, scored)
+    assert scores["r2"] == pytest.approx(0.5, abs=0.03)
 
 
 def test_responses_join_the_sectors_round_north_and_keep_a_dry_hour_apart():

@@ -82,6 +82,16 @@ def test_pollutants_that_break_the_records_order_are_not_good_together():
     assert "other pollutants" in str(verdict(scores(**together, above=0.2)).not_for)
 
 
+@pytest.mark.parametrize(("gain", "found"), [(0.01, "not_for"), (0.2, "good_for")])
+def test_skill_counts_only_beyond_a_model_that_knows_the_clock(gain, found):
+    clock = np.array([0.2, 0.3, 0.25, 0.4, 0.35])
+    rows = scores(r2=clock + gain, cover=0.9, cover_day=0.9).to_dict("records")
+    rows += [FACTS | {"source": "clock", "fold": fold, "r2": r2} for fold, r2 in enumerate(clock)]
+    words = verdict(as_table(rows))
+    assert "covariates are known" in str(getattr(words, found))
+    assert "the calendar alone give 0.30" in words.remarks[-1]
+
+
 def test_one_exact_copy_is_named():
     words = verdict(scores(copies=[0.01, 0, 0, 0, 0], exact_copies=[1, 0, 0, 0, 0]))
     assert "Copies of real days: 1 of 500, of which 1 exact." in words.headline

@@ -47,6 +47,7 @@ def test_the_page_lists_only_settings_that_applied(model):
 def test_skill_is_stored_and_printed_beside_boosted_trees(model, capsys):
     r2 = model.scores.query("pollutant == 'pm2.5'").groupby("source")["r2"].mean()
     assert min(r2["synthetic"], r2["boosted"]) > 0.2  # the wind explains over half of the logarithm's variance
+    assert r2["clock"] < r2["synthetic"] - 0.1
     show_scores(model.scores, *model.records)
     assert capsys.readouterr().out.count("cover_day") == 2
 
