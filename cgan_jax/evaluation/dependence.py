@@ -1,8 +1,6 @@
 """Do synthetic pollutants move together as real ones do?"""
 
-from collections.abc import Mapping
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +9,7 @@ from jaxtyping import Float
 from cgan_jax.evaluation.forest import forest_auc
 from cgan_jax.evaluation.likeness import Trial, summaries
 from cgan_jax.evaluation.samples import column_correlations
-
-KEPT_ORDER = 0.1  # the most hours in which the record may break an order, and still be said to keep it
+from cgan_jax.records.joint import PartOfWhole
 
 
 def by_pollutant(days: Float[np.ndarray, "n side_by_side"], count: int) -> Float[np.ndarray, "pollutants n 24"]:
@@ -50,27 +47,6 @@ def _row_correlations(a: Float[np.ndarray, "n length"], b: Float[np.ndarray, "n 
     return covariances / (a.std(1) * b.std(1) + 1e-9)
 
 
-def orders(
-    real: Float[np.ndarray, "pollutants n 24"],
-    fake: Float[np.ndarray, "pollutants m 24"],
-    units: Mapping[str, str | None],
-) -> list[dict[str, Any]]:
-    """For each pollutant: the nearest one that it stays `under`, and the shares of hours in which it does not."""
-    names, found = list(units), []
-    for own, name in enumerate(names):
-        breaks = (real[own] > real).mean(axis=(1, 2))
-        ceilings = [
-            other
-            for other in range(len(names))
-            if units[names[other]] == units[name]
-            and breaks[other] <= KEPT_ORDER
-            and real[other].mean() > real[own].mean()
-        ]
-        if ceilings:
-            other = min(ceilings, key=lambda k: real[k].mean())
-            found.append(
-                {"under": names[other], "above": (fake[own] > fake[other]).mean(), "real_above": breaks[other]}
-            )
-        else:
-            found.append({})
-    return found
+def above_whole(days: Float[np.ndarray, "pollutants n 24"], pair: PartOfWhole) -> float:
+    """The share of hours in which a part exceeds its whole."""
+    return float((days[pair.part] > pair.factor * days[pair.whole]).mean())

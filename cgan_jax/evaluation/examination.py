@@ -39,7 +39,7 @@ class Examination:
     def __init__(self, data: JointRecord, config: DataConfig) -> None:
         self.data, self.config = data, config
         days = days_of(data, config)
-        self.judge = Judge.of_training(data.records, days, config.folds)
+        self.judge = Judge.of_training(data, days, config.folds)
         self.dates = series_dates(days)
         self.baselines = [*BASELINES, *REGRESSORS] if data.covariates else list(BASELINES)
         self._dated = np.asarray(data.hours.normalize().isin(self.dates))

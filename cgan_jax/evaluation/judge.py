@@ -11,13 +11,13 @@ from jaxtyping import Int
 
 from cgan_jax.evaluation.baselines import BASELINES
 from cgan_jax.evaluation.copying import Originals
-from cgan_jax.evaluation.dependence import by_pollutant, dependence, orders
+from cgan_jax.evaluation.dependence import above_whole, by_pollutant, dependence
 from cgan_jax.evaluation.likeness import Trial, class_energies, likeness
 from cgan_jax.evaluation.samples import Samples, together
 from cgan_jax.evaluation.scores import CLASS_ENERGIES, SCORING, Row
 from cgan_jax.evaluation.series import continuity, nights
 from cgan_jax.records.days import JUDGING_FOLDS, Days
-from cgan_jax.records.record import Record
+from cgan_jax.records.joint import JointRecord, PartOfWhole
 
 MIN_FAKES = 1500
 MAX_TEST_DAYS = 4000  # a fold of fifty years
@@ -31,7 +31,7 @@ class Reference:
     """The real side of one pollutant: the `days` to test on, and those that a generator may have `learnt` from."""
 
     name: str
-    unit: str | None
+    part_of: PartOfWhole | None
     decimals: int | None
     days: Samples
     folds: Int[np.ndarray, " days"]
@@ -66,14 +66,14 @@ class Judge:
         self._held_out = held_out
 
     @classmethod
-    def of_training(cls, records: Sequence[Record], days_of: Sequence[Days], folds: int) -> "Judge":
+    def of_training(cls, data: JointRecord, days_of: Sequence[Days], folds: int) -> "Judge":
         """With the folds that a training's runs left out. With `folds` of 0 they left out none."""
-        references = []
-        for record, days in zip(records, days_of, strict=True):
+        references, pairs = [], {pair.part: pair for pair in data.parts_of_wholes}
+        for place, (record, days) in enumerate(zip(data.records, days_of, strict=True)):
             tested = days[days.scorable]
             learnt_folds = days.folds if folds else np.full(len(days), NEVER)
             parts = Samples.of_days(tested), tested.folds, Samples.of_days(days), learnt_folds
-            references.append(Reference(record.column, record.unit, record.decimals, *parts))
+            references.append(Reference(record.column, pairs.get(place), record.decimals, *parts))
         # Days rebuilt from neighbours were fitted on every measured week, so with them nothing is truly held out.
         return cls(references, folds or JUDGING_FOLDS, held_out=folds > 0 and not days_of[0].rebuilt)
 
@@ -133,10 +133,12 @@ class Judge:
         if joint_pool and (joint := self._joint_split(fold)) and (trial := matched(*joint, joint_pool)):
             count = len(self.references)
             real = by_pollutant(together([reference.days for reference in self.references]).values, count)
-            units = {reference.name: reference.unit for reference in self.references}
-            kept = orders(real, by_pollutant(joint_pool.values, count), units)
-            for row, moves, order in zip(rows, dependence(trial, count), kept, strict=True):
-                row |= moves | order
+            fake = by_pollutant(joint_pool.values, count)
+            for row, reference, moves in zip(rows, self.references, dependence(trial, count), strict=True):
+                row |= moves
+                if pair := reference.part_of:
+                    row["under"] = self.references[pair.whole].name
+                    row |= {"above": above_whole(fake, pair), "real_above": above_whole(real, pair)}
         return rows
 
     def _energies(self, trial: Trial) -> Row:

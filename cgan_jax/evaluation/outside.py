@@ -15,6 +15,8 @@ from cgan_jax.evaluation.samples import Samples
 from cgan_jax.evaluation.scores import Row, Scored
 from cgan_jax.evaluation.series import nights
 from cgan_jax.records.days import JUDGING_FOLDS
+from cgan_jax.records.joint import WHOLES, JointRecord, PartOfWhole
+from cgan_jax.records.names import pollutant_name
 
 MAX_SHARED_SAMPLES = 0.01  # without dates, a few equal samples may be chance
 
@@ -78,17 +80,22 @@ def _judge(real: Given, fakes: Given, learnt: Given | None, folds: int) -> Judge
     # Folds that shared their weeks would agree, and pass that off as a narrow interval.
     parts = min(folds or JUDGING_FOLDS, len(weeks) // MIN_FOLD_WEEKS)
 
-    references = []
-    decimals: int | None
+    references, pairs = [], {pair.part: pair for pair in _parts_of_wholes(real)}
     for place, (name, days, train) in enumerate(zip(real.names, tested, known, strict=True)):
-        if real.records:
-            unit, decimals = real.records[place].unit, real.records[place].decimals
-        else:
-            unit, decimals = None, _decimals(days)
+        decimals = real.records[place].decimals if real.records else _decimals(days)
         dealt = np.searchsorted(weeks, days.weeks) % parts
-        references.append(Reference(name, unit, decimals, days, dealt, train, np.full(len(train), NEVER)))
+        references.append(Reference(name, pairs.get(place), decimals, days, dealt, train, np.full(len(train), NEVER)))
     held_out = learnt is not None and not any(map(_overlap, tested, known))
     return Judge(references, parts, held_out, real.calendar)
+
+
+def _parts_of_wholes(real: Given) -> list[PartOfWhole]:
+    """A table of days states no units, so its pollutants are compared as they stand."""
+    if real.records:
+        return JointRecord(real.records).parts_of_wholes
+    places = {pollutant_name(name): place for place, name in enumerate(real.names)}
+    wholes = {part: [places[whole] for whole in WHOLES.get(part, []) if whole in places] for part in places}
+    return [PartOfWhole(places[part], found[0], 1.0) for part, found in wholes.items() if found]
 
 
 def _decimals(days: Samples) -> int | None:

@@ -11,7 +11,7 @@ from cgan_jax.records.names import pollutant_name
 
 CHANCE_AUC, GOOD_AUC, POOR_AUC = 0.55, 0.65, 0.8
 MIN_NOVELTY, MAX_COPIED, MAX_NEAR_COPIES = 0.85, 0.15, 0.001
-MAX_EXTRA_BREAKS = 0.05  # the share of hours in which samples may break an order that the record keeps
+MAX_EXTRA_BREAKS = 0.05  # the share of hours, beyond the record's own, in which a part may exceed its whole
 SOUND = {
     "auc": (0, GOOD_AUC),
     "spread": (0.9, 1.1),

@@ -13,6 +13,7 @@ from cgan_jax.evaluation.judge import Judge, matched
 from cgan_jax.evaluation.samples import Samples, column_correlations
 from cgan_jax.evaluation.series import continuity, nights
 from cgan_jax.records.days import Days
+from cgan_jax.records.joint import JointRecord
 
 
 def days_of(hours):
@@ -164,12 +165,12 @@ def test_the_copula_keeps_margins_and_rank_correlations(train):
 def test_the_judge_tests_every_day_once_and_never_on_a_training_week():
     record = record_of(hourly(730))
     days = Days.of(record, DataConfig())
-    judge = Judge.of_training([record], [days], 5)
+    judge = Judge.of_training(JointRecord((record,)), [days], 5)
     splits = [judge.splits(fold)[0] for fold in range(5)]
     assert sorted(np.concatenate([test.numbers for _, test in splits])) == list(Samples.of_days(days).numbers)
     assert not any(set(train.weeks) & set(test.weeks) for train, test in splits)
     assert judge.facts(0)[0]["held_out"]
-    assert not Judge.of_training([record], [days], 0).facts(0)[0]["held_out"]
+    assert not Judge.of_training(JointRecord((record,)), [days], 0).facts(0)[0]["held_out"]
 
 
 def test_no_fake_is_used_twice_and_each_has_its_test_days_class():

@@ -130,6 +130,15 @@ def test_pollutants_sampled_apart_are_caught_by_their_dependence_and_order():
     assert f"PM2.5 is above PM10 in {broken:.2%} of the synthetic hours, and in 0.00% of" in verdict(apart).remarks[-1]
 
 
+@pytest.mark.parametrize(("small", "large", "under"), [("so2", "o3", []), ("no2", "nox", ["nox"])])
+def test_only_a_known_part_is_held_to_stay_under_another_column(small, large, under):
+    def table(seed):
+        columns = {small: hourly(120, seed), large: 3 * hourly(120, seed)}
+        return pd.concat([pd.DataFrame(days(v), columns=HOURS).add_prefix(f"{k}_") for k, v in columns.items()], axis=1)
+
+    assert list(scored(table(0), table(1), folds=2)["under"].dropna().unique()) == under
+
+
 @pytest.mark.parametrize(
     ("synthetic", "message"),
     [
