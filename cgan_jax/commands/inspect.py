@@ -74,16 +74,17 @@ def _list_stations(args: argparse.Namespace, options: "DataConfig") -> None:
     import pandas as pd
 
     from cgan_jax.readers.reading import read_everything
-    from cgan_jax.records.summary import summarise_stations
+    from cgan_jax.records.summary import common_notes, outside_the_period, summarise_stations
 
     records, refused = read_everything(args.files, options)
     if not records:
         raise next(iter(refused.values()))
     stations = summarise_stations(records)
+    notes = [*common_notes(records), *outside_the_period(records)]
     causes = {label: error.worded(flags.Parser().spell) for label, error in refused.items()}
     if args.json:
         return terminal.show_json(
-            {"stations": [row["station"] for row in stations], "held": stations, "refused": causes}
+            {"stations": [row["station"] for row in stations], "held": stations, "refused": causes, "notes": notes}
         )
     table = pd.DataFrame(
         {
@@ -98,5 +99,8 @@ def _list_stations(args: argparse.Namespace, options: "DataConfig") -> None:
     terminal.show_table(table.loc[:, (table != "").any()])
     for cause in dict.fromkeys(causes.values()):
         terminal.say(f"Not read, {listing((label for label in causes if causes[label] == cause), 10)}: {cause}")
-    terminal.say("Choose one with --station.")
+    if notes:
+        terminal.say(*notes)
+    if len(stations) > 1:
+        terminal.say("Choose one with --station.")
     return None

@@ -1,6 +1,7 @@
 """`assess`: every station's measured years against the limits, with no training."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Unpack, cast
@@ -8,7 +9,7 @@ from typing import Any, Unpack, cast
 import pandas as pd
 
 from cgan_jax.config import DataConfig
-from cgan_jax.errors import Setting, UserError
+from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.limits.choice import Choice, OwnLimits
 from cgan_jax.limits.limits import Limit
 from cgan_jax.limits.measured import as_table, remarks, year_rows
@@ -16,7 +17,7 @@ from cgan_jax.readers.reading import ReadingFlags, Source, as_options, read_ever
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.names import POLLUTANTS
 from cgan_jax.records.record import Record
-from cgan_jax.records.summary import credit
+from cgan_jax.records.summary import common_notes, credit, outside_the_period
 
 log = logging.getLogger("cgan_jax")
 
@@ -70,12 +71,40 @@ def _as_records(source: object) -> Sequence[Record]:
 
 
 def assess_source(source: Source, options: DataConfig, choice: Choice) -> Assessment:
+    """Whatever the files hold and is not judged is named, in `notes` or in `skipped`."""
     named = list(dict.fromkeys(limit.pollutant for limit in choice.limits if limit.pollutant))
     if options.pollutant or set(named) <= set(POLLUTANTS):
-        return assess_records(*read_everything(source, options), choice)
-    # A quantity such as H2S is read only when it is asked for. That the files lack one of them is no failure.
-    records, refused = read_everything(source, replace(options, pollutant=",".join(named)))
-    return assess_records(records, {name: error for name, error in refused.items() if name not in named}, choice)
+        records, refused = read_everything(source, options)
+    else:
+        # A quantity such as H2S is read only when it is asked for. That the files lack one of them is no failure.
+        records, refused = read_everything(source, replace(options, pollutant=",".join(named)))
+        refused = {name: error for name, error in refused.items() if name not in named or not records}
+    assessment = assess_records(records, refused, choice)
+    notes = [
+        *assessment.notes,
+        *_unread(records, refused, options),
+        *common_notes(records),
+        *outside_the_period(records),
+    ]
+    if options.covariates or options.covariate_file:
+        notes.append("Covariates have no use in an assessment, and are left out.")
+    return replace(assessment, notes=notes)
+
+
+def _unread(records: Sequence[Record], refused: Mapping[str, UserError], options: DataConfig) -> list[str]:
+    """Notes on the files' quantities that have neither a record nor a refusal."""
+    known = {record.pollutant for record in records} | {label.partition(" at ")[0] for label in refused}
+    reasons: dict[str, list[str]] = defaultdict(list)
+    for name in records[0].origin.pollutants:
+        if name in known:
+            continue
+        if options.pollutant:
+            reasons["they were not asked for"].append(name)
+        elif name in POLLUTANTS:
+            reasons["they have no values, or no chosen standard has a limit for them"].append(name)
+        else:
+            reasons["they are not known as pollutants, and no limit names them"].append(name)
+    return [f"Not judged, since {reason}: {listing(names, len(names))}." for reason, names in reasons.items()]
 
 
 def assess_records(

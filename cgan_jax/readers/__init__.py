@@ -5,6 +5,6 @@
 3. `cleaning`: the parts of one quantity to its hours, in the same way whatever they came from.
 
 `scanning` runs the first two for a `request`, and fills an `inventory`. `choosing` picks from it, for one station in
-`reading`, for many in `holdings`, and for weather in `covariates`. Networks, and the words that tables use, are data:
-`vocabulary.toml`.
+`reading`, for many in `holdings`, and for weather in `covariates`. `accounting` names what was given and not used.
+Networks, and the words that tables use, are data: `vocabulary.toml`.
 """

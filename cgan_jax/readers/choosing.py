@@ -47,33 +47,28 @@ def check_files(inventory: Inventory) -> None:
         raise error
 
 
-def check_filters(*inventories: Inventory, must_apply: bool = True) -> None:
-    """A condition of `where` holds for the tables that have its column. One that holds for no row is a mistake."""
-    for column, text in inventories[0].request.filters.items():
-        having = [inventory for inventory in inventories if column in inventory.filtered]
-        if must_apply and not having:
-            raise UserError(Setting("where"), f" names the column {column}, which no table has. Check its spelling.")
-        for inventory in having:
-            if column not in inventory.fitted:
-                values = listing(sorted(inventory.filtered[column]), 12)
-                raise UserError(f"No row has {column}={text}. Give ", Setting("where"), f" one of {values}.")
-
-
 def one_station(inventory: Inventory, pollutants: tuple[str, ...]) -> Station | None:
     """The station that has the pollutants. None where the files name none."""
     having = {station for name in pollutants for station in inventory.having.get(name, ())}
     named = [station for station in having if station]
-    if preferred := [station for station in named if inventory.is_preferred(station)]:
-        return preferred[0]
+    named = [station for station in named if inventory.is_preferred(station)][:1] or named
     is_all_open = not (having or inventory.request.stations or inventory.request.options.pollutant)
     if len(named) > 1 or (is_all_open and len(inventory.labels) > 1 and POLLUTANTS.keys() & inventory.offered):
-        labels = listing(in_order({station.label for station in named}) or inventory.labels)
+        labels = listing(distinct_labels(named) or inventory.labels)
         raise SeveralStations("There are several stations. Choose one with ", Setting("station"), f": {labels}.")
     if named and None in having and not inventory.request.stations:
         raise UserError(
-            f"Some files name no station. If all are of {named[0].label}, say so with ", Setting("station"), "."
+            f"Some files name no station. If all are of {named[0].label}, say so with ",
+            Setting("station", named[0].label),
+            ".",
         )
     return next(iter(named), None)
+
+
+def distinct_labels(stations: list[Station]) -> list[str]:
+    """Namesakes go by their codes, since their name would choose both again."""
+    namesakes = {one for one in stations if sum(other.is_called(one.label) for other in stations) > 1}
+    return in_order({one.code if one in namesakes and one.code else one.label for one in stations})
 
 
 def parts_of(inventory: Inventory, name: str, *stations: Station | None) -> list[Part]:
@@ -96,8 +91,7 @@ def not_found(inventory: Inventory, name: str | None, station: Station | None = 
     if not inventory.quantities:
         return UserError("There are no hourly values in the files. Check the path.")
     if not any(map(inventory.is_chosen, inventory.quantities)):
-        missing = f"There is no station {request.options.station}. Choose one with "
-        return UserError(missing, Setting("station"), f": {listing(inventory.labels)}.")
+        return UserError(f"There is no station {request.options.station}. ", *_choice("station", inventory.labels))
     offered = (
         sorted(inventory.quantities[station] | inventory.quantities.get(None, set())) if station else inventory.offered
     )
@@ -108,7 +102,15 @@ def not_found(inventory: Inventory, name: str | None, station: Station | None = 
     problem = (
         f"There is no {name}" if request.options.pollutant else "It is unclear which of several quantities to take"
     )
-    way_out = f": {listing(offered)}."
+    way_out = _choice("pollutant", offered)
     if not inventory.labels and len(offered) > 1 and not POLLUTANTS.keys() & offered and not request.options.pollutant:
-        way_out += " If these are stations, name their pollutant there."
-    return UserError(f"{problem}{at}. Choose one with ", Setting("pollutant"), way_out)
+        way_out += (" If these are stations, name their pollutant there.",)
+    return UserError(f"{problem}{at}. ", *way_out)
+
+
+def _choice(setting: str, names: list[str]) -> tuple[str | Setting, ...]:
+    if len(names) == 1:
+        return "There is only ", names[0], ". Take it with ", Setting(setting, names[0]), "."
+    if not names:
+        return ("Nothing else there is an hourly quantity either. Check the files.",)
+    return "Choose one with ", Setting(setting), f": {listing(names)}."

@@ -2,17 +2,20 @@
 
 import dataclasses
 import re
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import pandas as pd
 
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.readers import choosing, clocks
+from cgan_jax.readers import accounting, choosing, clocks
+from cgan_jax.readers.cleaning import wind
 from cgan_jax.readers.cleaning.hours import Treatment, clean
 from cgan_jax.readers.cleaning.making import check_span
 from cgan_jax.readers.cleaning.timing import Declared, says_its_clock
 from cgan_jax.readers.containers.sources import Source, open_source
-from cgan_jax.readers.inventory import Inventory, Station, in_order
+from cgan_jax.readers.inventory import Inventory, Station
 from cgan_jax.readers.parts import DEGREES, Log, Part
 from cgan_jax.readers.request import Request
 from cgan_jax.readers.scanning import scan
@@ -34,14 +37,14 @@ def read_covariates(source: Source, like: Covariates, record: Record, options: D
     """
     names = tuple(like.values.columns)
     inventory = scan_file(source, names, options)
-    choosing.check_filters(inventory, must_apply=False)
+    accounting.note_filters(inventory)
     lacking = [name for name in names if name not in inventory.having]
     if lacking and len(lacking) < len(names):
         raise UserError(
             Setting("covariate_file"),
             f" lacks {listing(lacking)}. Give it every covariate of the training, also those that do not change.",
         )
-    found = from_file(file_parts(inventory, names, record.station), inventory.log, record, options)
+    found = from_file(inventory, file_parts(inventory, names, record.station), record, options)
     notes = list(found.notes)
     for name in names:
         before, now = like.units[name], found.units[name]
@@ -74,31 +77,65 @@ def scan_file(source: Source, names: tuple[str, ...], options: DataConfig) -> In
     return inventory
 
 
-def file_parts(inventory: Inventory, names: tuple[str, ...], station: str | None) -> dict[str, list[Part]]:
-    """Each covariate's parts. Of several places, that of the record's name is taken."""
-    parts = {}
+class Chosen(NamedTuple):
+    parts: dict[str, list[Part]]  # by covariate
+    speeds: list[Part]  # every speed of the wind at their places, whether it was asked for or not
+
+
+def own_parts(
+    inventory: Inventory, names: tuple[str, ...], station: Station | None, held: Mapping[str, list[Part]]
+) -> Chosen:
+    """The covariates among the record's own files. Those that a file holds as a site of its own come first."""
+    if station not in inventory.quantities and all(name in held for name in names):
+        speeds = [part for parts in held.values() for part in parts if wind.is_speed(part)]
+        return Chosen({name: held[name] for name in names}, speeds)
+    parts = {name: choosing.parts_of(inventory, name, station, None) for name in names}
+    return Chosen(parts, _speeds(inventory, {station}))
+
+
+def file_parts(inventory: Inventory, names: tuple[str, ...], station: str | None, column: str = "") -> Chosen:
+    """Each covariate's parts. Of several places, that of the record's name is taken.
+
+    Args:
+        inventory: Of the covariates' files.
+        names: The covariates.
+        station: The record's.
+        column: The heading under which the record's files name that station, if they do.
+    """
+    parts, taken = {}, set()
     for name in names:
         places: list[Station] = list(filter(None, inventory.having.get(name, ())))
         places = [place for place in places if place.is_called(station)] or places
         if len(places) > 1:
-            labels = in_order({place.label for place in places})
-            raise UserError(
-                f"The covariates are of several places ({listing(labels, 12)}). Choose one, as in ",
-                Setting("where", f"{inventory.station_heading or 'COLUMN'}={labels[0]}"),
-                ".",
-            )
+            raise _several_places(inventory, places, station if column == inventory.station_heading else None)
         parts[name] = choosing.parts_of(inventory, name, *places, None)
-    return parts
+        taken.update(places)
+    return Chosen(parts, _speeds(inventory, {*taken}))
 
 
-def lacks_a_clock(parts: dict[str, list[Part]]) -> bool:
-    return not all(says_its_clock(part) for each in parts.values() for part in each)
+def _several_places(inventory: Inventory, places: list[Station], also_kept: str | None) -> UserError:
+    """A condition holds for the record's rows too, so where they have the column, it must keep their station."""
+    labels = choosing.distinct_labels(places)
+    problem = f"The covariates are of several places ({listing(labels, 12)}). "
+    if not inventory.station_heading:
+        return UserError(problem, "Give files of one place only.")
+    kept = ",".join(filter(None, [labels[0], also_kept]))
+    return UserError(problem, "Choose one, as in ", Setting("where", f"{inventory.station_heading}={kept}"), ".")
 
 
-def from_file(parts: dict[str, list[Part]], scanned: Log, record: Record, options: DataConfig) -> Covariates:
+def _speeds(inventory: Inventory, places: set[Station | None]) -> list[Part]:
+    there = (parts for channel, parts in inventory.parts.items() if channel.station in {*places, None})
+    return [part for parts in there for part in parts if wind.is_speed(part)]
+
+
+def lacks_a_clock(chosen: Chosen) -> bool:
+    return not all(says_its_clock(part) for each in chosen.parts.values() for part in each)
+
+
+def from_file(inventory: Inventory, chosen: Chosen, record: Record, options: DataConfig) -> Covariates:
     """With both clocks known, convert; with one, ask; with neither, take the times as written and say so."""
     declared = Declared(options.clock, options.stamp, insistent=False)
-    is_unknown = lacks_a_clock(parts)
+    is_unknown = lacks_a_clock(chosen)
     if is_unknown and not options.clock and record.clock:
         raise UserError(
             f"The record is on {record.clock}, and the covariates' clock is unknown. Declare it, as in ",
@@ -111,8 +148,9 @@ def from_file(parts: dict[str, list[Part]], scanned: Log, record: Record, option
             Setting("clock", "Europe/Madrid"),
             ".",
         )
-    notes = list(scanned.notes)
-    if options.stamp and not all(part.conventions.stamp for each in parts.values() for part in each):
+    parts = [part for each in chosen.parts.values() for part in each]
+    notes = [*inventory.log.notes, *accounting.other_files(inventory, {part.file for part in parts}, "the covariates")]
+    if options.stamp and not all(part.conventions.stamp for part in parts):
         notes.append(
             f"Covariates that do not say so themselves are taken to mark the {options.stamp} of each hour too."
         )
@@ -120,22 +158,30 @@ def from_file(parts: dict[str, list[Part]], scanned: Log, record: Record, option
         notes.append("Neither the record nor the covariates give a clock, so both are taken as written.")
     elif is_unknown:
         notes.append(f"The covariates give no clock, and are taken to be on the declared one, {options.clock}.")
-    return assembled(parts, Treatment(declared, timezone=record.clock), notes)
+    return assembled(inventory, chosen, Treatment(declared, timezone=record.clock), notes)
 
 
-def assembled(parts: dict[str, list[Part]], treatment: Treatment, notes: list[str]) -> Covariates:
+def assembled(inventory: Inventory, chosen: Chosen, treatment: Treatment, notes: list[str]) -> Covariates:
     """Clean each covariate, and set them side by side."""
+    speed = next((name for name, own in chosen.parts.items() if says("speed", name) or wind.is_speed(own[0])), None)
+    treatment = treatment._replace(is_covariate=True, keeps_calms=speed is not None)
     columns, units, angles = {}, {}, []
-    for name, own in parts.items():
+    for name, own in chosen.parts.items():
         is_angle = says("direction", name) or (own[0].unit == DEGREES and "temp" not in name.lower())
         is_amount = own[0].quantity in POLLUTANTS
+        its = treatment._replace(is_amount=is_amount, is_angle=is_angle, may_stick=is_amount)
         log = Log()
         try:
-            hours = clean(own, treatment._replace(is_amount=is_amount, is_angle=is_angle, may_stick=is_amount), log)
+            if is_angle:
+                wind.check_degrees(own)
+                its = its._replace(speeds=wind.speeds_of(own[0].quantity, chosen.speeds))
+            hours = clean(own, its, log)
         except UserError as error:
             raise UserError(f"In the covariate {name}: ", *error.args) from error
         if hours.values.empty:
             raise UserError(f"The covariate {name} has no valid hour. Leave it out of ", Setting("covariates"), ".")
+        inventory.taken_files.update(part.file for part in [*own, *its.speeds])
+        inventory.used_files.update(hours.files, (part.file for part in its.speeds))
         columns[name] = hours.values % 360 if is_angle else hours.values
         units[name] = DEGREES if is_angle else hours.unit
         if is_angle:
@@ -144,5 +190,4 @@ def assembled(parts: dict[str, list[Part]], treatment: Treatment, notes: list[st
         notes += [f"Left out of {name}, {why}: {n:,}" for why, n in log.dropped.items() if not why.startswith(HARMLESS)]
     values = pd.concat(columns, axis=1, sort=True)
     check_span(values, "The table of covariates")
-    speed = next((name for name in parts if says("speed", name)), None)
     return Covariates(whole_days(values), units, angles, speed, tuple(dict.fromkeys(notes)))

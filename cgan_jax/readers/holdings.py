@@ -1,6 +1,7 @@
 """Read many stations at once: a network, a synthetic table's members, or all that some files hold."""
 
 import dataclasses
+import logging
 from collections import defaultdict
 from itertools import groupby
 from typing import NamedTuple
@@ -10,17 +11,19 @@ import pandas as pd
 
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError, listing
-from cgan_jax.readers import choosing
+from cgan_jax.readers import accounting, choosing
 from cgan_jax.readers.cleaning.hours import MAX_CONFLICTS, Treatment
 from cgan_jax.readers.cleaning.making import NoHours, make_record, treatment_of
 from cgan_jax.readers.containers.files import Unreadable
 from cgan_jax.readers.containers.sources import Opened, Source, open_source
-from cgan_jax.readers.inventory import Inventory, Station, sorting_key
+from cgan_jax.readers.inventory import Channel, Inventory, Station, in_order, sorting_key
 from cgan_jax.readers.parts import Part, State
 from cgan_jax.readers.request import Request, candidates, meant
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.names import pollutant_name
 from cgan_jax.records.record import Record
+
+log = logging.getLogger("cgan_jax")
 
 
 class Holdings(NamedTuple):
@@ -38,41 +41,83 @@ def read_everything(source: Source, options: DataConfig) -> Holdings:
         options: `pollutant` and `station` narrow it, and may be lists. The station "all" is every one.
     """
     opened = open_source(source, options)
-    options = opened.options
-    stations = () if options.all_stations else candidates(options.station)
-    inventory = choosing.take_inventory(opened, Request(options, candidates(options.pollutant) or None, (), stations))
-    if not inventory.having:
-        choosing.check_files(inventory)
-    choosing.check_filters(inventory, must_apply=not options.covariate_file)
-    pollutants = choosing.pollutants_meant(inventory)
-    if not inventory.having:
-        raise choosing.not_found(inventory, next(iter(pollutants), None))
+    inventory = take_everything(opened)
+    if options.covariate_file:  # which may have the columns of `where`, and is not read here
+        accounting.note_filters(inventory)
+    else:
+        accounting.check_filters(inventory)
+    pollutants = pollutants_held(inventory)
 
-    records, refused = _holdings(opened, inventory, pollutants, treatment_of(options))
-    refused |= inventory.refused_files
-    refused |= {name: choosing.not_found(inventory, name) for name in pollutants if name not in inventory.having}
-    for channel, objection in inventory.objections.items():
-        if channel not in inventory.parts:
-            refused[_label(channel.name, channel.station)] = objection
-    refused |= _missing_stations(inventory)
+    records, refused = _holdings(opened, inventory, pollutants, treatment_of(opened.options))
+    refused |= refusals(inventory, pollutants)
     if not records and not refused:
         raise NoHours(f"There is no value of {listing(pollutants)}. Check the files.")
-    return Holdings(records, refused)
+    return Holdings(accounting.with_notes(records, unused(opened, inventory, pollutants)), refused)
 
 
-def _missing_stations(inventory: Inventory) -> dict[str, UserError]:
-    """Those that were asked for, and are not there or have none of the pollutants."""
+def take_everything(opened: Opened, covariates: tuple[str, ...] = ()) -> Inventory:
+    """Every station and known pollutant, unless the options name some."""
+    options = opened.options
+    stations = () if options.all_stations else candidates(options.station)
+    inventory = choosing.take_inventory(
+        opened, Request(options, candidates(options.pollutant) or None, covariates, stations)
+    )
+    if not inventory.having:
+        choosing.check_files(inventory)
+    return inventory
+
+
+def pollutants_held(inventory: Inventory) -> tuple[str, ...]:
+    """Those that were asked for, or else all that are known. At least one is there."""
+    pollutants = choosing.pollutants_meant(inventory)
+    if not any(name in inventory.having for name in pollutants):
+        raise choosing.not_found(inventory, next(iter(pollutants), None))
+    return pollutants
+
+
+def refusals(inventory: Inventory, pollutants: tuple[str, ...]) -> dict[str, UserError]:
+    """The files that cannot be read, and the pollutants and stations that were asked for and have no values."""
+    found = dict(inventory.refused_files)
+    for name in pollutants:
+        if name not in inventory.having:
+            found[name] = choosing.not_found(inventory, name)
+        elif inventory.request.options.pollutant and not any(
+            _has_values(inventory, name, at) for at in inventory.having[name]
+        ):
+            found[name] = NoHours(f"Every value of {name} is empty.")
+    for channel, objection in inventory.objections.items():
+        if channel not in inventory.parts:
+            found[label_of(channel.name, channel.station)] = objection
     if not (inventory.request.stations and inventory.labels):
-        return {}
+        return found
     known = list(filter(None, inventory.quantities))
-    having = [station for stations in inventory.having.values() for station in stations if station]
-    missing = {}
+    having = [station for station in known if any(_has_values(inventory, name, station) for name in pollutants)]
     for name in meant(inventory.request.options.station, lambda text: _is_among(text, known)):
         if not _is_among(name, known):
-            missing[name] = UserError(f"There is no station {name}. The files have {listing(inventory.labels)}.")
+            found[name] = UserError(f"There is no station {name}. The files have {listing(inventory.labels)}.")
         elif not _is_among(name, having):
-            missing[name] = UserError(f"Station {name} has no {listing(choosing.pollutants_meant(inventory))}.")
-    return missing
+            found[name] = UserError(f"Station {name} has no {listing(pollutants)}.")
+    return found
+
+
+def unused(opened: Opened, inventory: Inventory, pollutants: tuple[str, ...]) -> list[str]:
+    """Notes on the files, and the stations that nobody named, of which nothing is taken."""
+    what = " or ".join(map(pollutant_name, pollutants)) if len(pollutants) < 3 else "any of the pollutants"
+    stations = [] if inventory.request.stations else filter(None, inventory.quantities)
+    idle = {at.label for at in stations if not any(_has_values(inventory, name, at) for name in pollutants)}
+    notes = [f"Left out, stations without {what}: {listing(in_order(idle))}"] if idle else []
+    chosen = " at the chosen stations" if inventory.request.stations else ""
+    return [*accounting.unused_paths(opened, inventory, what + chosen), *notes]
+
+
+def _has_values(inventory: Inventory, name: str, station: Station | None) -> bool:
+    """Readable or not. An empty column in a network's table is a pollutant that the station does not measure."""
+    channel = Channel(station, name)
+    return channel in inventory.failures or not is_empty(inventory.parts.get(channel, []))
+
+
+def is_empty(parts: list[Part]) -> bool:
+    return all((part.cells["state"] == State.EMPTY).all() for part in parts)
 
 
 def _is_among(name: str, stations: list[Station]) -> bool:
@@ -87,16 +132,16 @@ def read_stations(source: Source, options: DataConfig) -> list[Record]:
     opened = open_source(source, dataclasses.replace(options, station=None))
     inventory = choosing.take_inventory(opened, Request(opened.options, (options.pollutant or "NO2",)))
     choosing.check_files(inventory)
-    choosing.check_filters(inventory, must_apply=False)
+    accounting.note_filters(inventory)
     (name,) = inventory.request.pollutants or ()
-    inventory.log.name(f"a file without {name}", inventory.unwanted_files)
     records, refused = _holdings(opened, inventory, (name,), treatment_of(opened.options, insistent=False))
     for error in refused.values():
         if not (records and isinstance(error, NoHours | Unreadable)):
             raise error
     if not records:
         raise NoHours(f"There is no value of {name}.") if inventory.parts else choosing.not_found(inventory, name)
-    return records
+    lost = [f"Left out, {label}: {str(error).split('. ')[0]}" for label, error in refused.items()]
+    return accounting.with_notes(records, [*unused(opened, inventory, (name,)), *lost])
 
 
 def read_members(source: Source, options: DataConfig) -> list[JointRecord]:
@@ -112,6 +157,8 @@ def read_members(source: Source, options: DataConfig) -> list[JointRecord]:
     records, refused = _holdings(opened, inventory, pollutants, treatment)
     for error in refused.values():
         raise error
+    for note in [*inventory.log.notes, *unused(opened, inventory, pollutants)]:
+        log.warning("In the synthetic data: %s", note)
     members = [JointRecord.of(*own) for _, own in groupby(records, lambda record: record.station)]
     if not members or any(len(member.records) < len(pollutants) for member in members):
         raise NoHours(f"Not every member has values of {listing(pollutants)}. Check the file.")
@@ -120,33 +167,35 @@ def read_members(source: Source, options: DataConfig) -> list[JointRecord]:
 
 def _holdings(opened: Opened, inventory: Inventory, pollutants: tuple[str, ...], treatment: Treatment) -> Holdings:
     failures = {channel: error for channel, error in inventory.failures.items() if channel.name in pollutants}
-    refused = {_label(channel.name, channel.station): error for channel, error in failures.items()}
-    by_station = _by_station(inventory, is_network=not treatment.declared.insistent)
+    refused = {label_of(channel.name, channel.station): error for channel, error in failures.items()}
     records = []
-    for station in sorted(by_station, key=lambda station: sorting_key(station.label if station else "")):
+    for station, own in by_station(inventory, pollutants, is_network=not treatment.declared.insistent).items():
         for name in pollutants:
-            parts = by_station[station].get(name, [])
-            # An empty column in a network's table is a pollutant that the station does not measure.
-            if all((part.cells["state"] == State.EMPTY).all() for part in parts):
+            if is_empty(parts := own.get(name, [])):
                 continue
             try:
                 records.append(make_record(opened, inventory, station, parts, treatment))
             except UserError as error:
-                refused[_label(name, station)] = error
+                refused[label_of(name, station)] = error
     return Holdings(records, refused)
 
 
-def _by_station(inventory: Inventory, is_network: bool) -> dict[Station | None, dict[str, list[Part]]]:
-    """Files that name no station are one site's; unless they are a network, or mostly cover the same hours."""
-    unnamed = [parts for channel, parts in inventory.parts.items() if channel.station is None]
+def by_station(
+    inventory: Inventory, pollutants: tuple[str, ...], is_network: bool = False
+) -> dict[Station | None, dict[str, list[Part]]]:
+    """Each station's parts by their name, in the stations' order.
+
+    Files that name no station are one site's; unless they are a network, or mostly cover the same hours.
+    """
+    unnamed = [inventory.parts.get(Channel(None, name), []) for name in pollutants]
     are_sites = is_network or (not inventory.request.stations and any(map(_overlap, unnamed)))
     sites = {part.file: Station(part.file, "", None) for parts in unnamed for part in parts} if are_sites else {}
-    by_station: dict[Station | None, dict[str, list[Part]]] = defaultdict(lambda: defaultdict(list))
+    found: dict[Station | None, dict[str, list[Part]]] = defaultdict(lambda: defaultdict(list))
     for channel, parts in inventory.parts.items():
         if channel not in inventory.failures:
             for part in parts:
-                by_station[channel.station or sites.get(part.file)][channel.name].append(part)
-    return by_station
+                found[channel.station or sites.get(part.file)][channel.name].append(part)
+    return {station: found[station] for station in sorted(found, key=lambda at: sorting_key(at.label if at else ""))}
 
 
 def _overlap(parts: list[Part]) -> bool:
@@ -156,5 +205,5 @@ def _overlap(parts: list[Part]) -> bool:
     return cells.dropna().drop_duplicates().duplicated("time").mean() > MAX_CONFLICTS
 
 
-def _label(name: str, station: Station | None) -> str:
+def label_of(name: str, station: Station | None) -> str:
     return f"{pollutant_name(name)} at {station.label}" if station else pollutant_name(name)

@@ -91,6 +91,8 @@ class Inventory:
         self.objections: dict[Channel, UserError] = {}  # they count only where a channel has no parts
         self.refused_files: dict[str, UserError] = {}
         self.unwanted_files: list[str] = []
+        self.taken_files: set[str] = set()  # those whose parts were cleaned
+        self.used_files: set[str] = set()  # those of them that have a row within the period
         self.size = 0  # the values in `parts`
         self.station_heading = ""  # of the last column that named a station
         self.quantities: dict[Station | None, set[str]] = defaultdict(set)
@@ -122,6 +124,8 @@ class Inventory:
                 or self.is_preferred(station)
             ):
                 channels.append(Channel(station, name))
+        if not channels and request.needs_as_weights(quantity.name):
+            return [Channel(station, quantity.name)]
         return channels
 
     def _as_the_only_one(self, quantity: Quantity) -> list[str]:

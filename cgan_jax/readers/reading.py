@@ -1,18 +1,21 @@
 """`read` and its kin: choose pollutants and stations from what the files hold, and make their records."""
 
 import dataclasses
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Literal, TypedDict, Unpack
 
 from cgan_jax.config import Config, DataConfig
-from cgan_jax.errors import Setting, UserError, suggestion
-from cgan_jax.readers import choosing, clocks, covariates
+from cgan_jax.errors import Setting, UserError, listing, suggestion
+from cgan_jax.readers import accounting, choosing, clocks, covariates, holdings
 from cgan_jax.readers.choosing import SeveralStations
-from cgan_jax.readers.cleaning.making import MAX_YEARS, make_record, treatment_of
-from cgan_jax.readers.containers.sources import Source, open_source
+from cgan_jax.readers.cleaning.making import MAX_YEARS, NoHours, make_record, treatment_of
+from cgan_jax.readers.containers.sources import Opened, Source, open_source
 from cgan_jax.readers.covariates import read_covariates
 from cgan_jax.readers.holdings import Holdings, read_everything, read_members, read_stations
+from cgan_jax.readers.inventory import Inventory, Station
+from cgan_jax.readers.parts import Part
 from cgan_jax.readers.request import Request, candidates, meant
 from cgan_jax.records.joint import MAX_POLLUTANTS, JointRecord
 from cgan_jax.records.names import pollutant_name
@@ -30,10 +33,13 @@ __all__ = [
     "read_covariates",
     "read_everything",
     "read_joint",
+    "read_joints",
     "read_members",
     "read_record",
     "read_stations",
 ]
+
+log = logging.getLogger("cgan_jax")
 
 
 class ReadingFlags(TypedDict, total=False):
@@ -82,62 +88,126 @@ def as_options(flags: ReadingFlags) -> DataConfig:
 
 def read_record(source: Source, options: DataConfig) -> Record:
     """One pollutant at one station."""
-    records = read_joint(source, options).records
-    if len(records) > 1:
-        raise UserError("One pollutant at a time can be taken here. Give ", Setting("pollutant"), " a single name.")
-    return records[0]
+    joint = read_joint(source, options)
+    if len(joint.records) > 1:
+        first = Setting("pollutant", joint.records[0].pollutant)
+        raise UserError("One pollutant at a time can be taken here. Give a single name, as in ", first, ".")
+    if joint.covariates:
+        log.warning("Covariates have no use here, and are left out: %s", listing(joint.covariates.values))
+    return joint.records[0]
 
 
 def read_joint(source: Source, options: DataConfig) -> JointRecord:
     """One station's pollutants and covariates, in one pass over its files."""
     opened = open_source(source, options)
-    if options.covariate_file and not options.covariates:
-        raise UserError("Name the columns to take from the file of covariates with ", Setting("covariates"), ".")
-    own_covariates = () if options.covariate_file else candidates(options.covariates)
     stations = (options.station,) if options.station else ()
-    request = Request(opened.options, candidates(options.pollutant) or ("NO2",), own_covariates, stations, single=True)
+    pollutants = candidates(options.pollutant) or ("NO2",)
+    request = Request(opened.options, pollutants, _own_covariates(options), stations, single=True)
     inventory = choosing.take_inventory(opened, request)
     choosing.check_files(inventory)
-    holder = inventory
-    if options.covariate_file:
-        holder = covariates.scan_file(options.covariate_files, candidates(options.covariates), options)
-    choosing.check_filters(inventory, holder)
+    joiner = _Joiner(opened, inventory)
 
-    pollutants, names = choosing.pollutants_meant(inventory), meant(options.covariates, holder.having.__contains__)
-    _check_names(pollutants, names if holder is inventory else ())
+    pollutants = choosing.pollutants_meant(inventory)
+    joiner.check_names(pollutants)
     station = choosing.one_station(inventory, pollutants)
-    parts = [choosing.parts_of(inventory, name, station, None) for name in pollutants]
-    treatment = treatment_of(opened.options)
-    if options.covariate_file:
-        covariate_parts = covariates.file_parts(holder, names, station.label if station else options.station)
-        # A declared clock that the covariates need is not meant for a record that has its own.
-        treatment = treatment_of(opened.options, insistent=not covariates.lacks_a_clock(covariate_parts))
-    records = [make_record(opened, inventory, station, own, treatment) for own in parts]
-    _check_together(records)
-
-    if not names:
-        return JointRecord.of(*records)
-    if options.covariate_file:
-        return JointRecord.of(
-            *records, covariates=covariates.from_file(covariate_parts, holder.log, records[0], options)
-        )
-    covariate_parts = {name: choosing.parts_of(inventory, name, station, None) for name in names}
-    treatment = treatment_of(dataclasses.replace(opened.options, unit=None))
-    if records[0].clock not in (None, clocks.LOCAL):  # they may lie in another of the files
-        treatment = treatment._replace(timezone=records[0].clock)
-    return JointRecord.of(*records, covariates=covariates.assembled(covariate_parts, treatment, []))
+    joint = joiner.join(station, [choosing.parts_of(inventory, name, station, None) for name in pollutants])
+    return _with_notes(joint, accounting.unused_paths(opened, inventory, joint.title))
 
 
-def _check_names(pollutants: tuple[str, ...], covariates: tuple[str, ...]) -> None:
-    if len(pollutants) > MAX_POLLUTANTS:
-        raise UserError(Setting("pollutant"), f" takes up to {MAX_POLLUTANTS} names, and not {len(pollutants)}.")
-    learnt = {pollutant_name(name).casefold() for name in pollutants}
-    if both := [name for name in covariates if pollutant_name(name).casefold() in learnt]:
-        raise UserError(f"{both[0]} cannot be its own covariate. Leave it out of ", Setting("covariates"), ".")
+def read_joints(source: Source, options: DataConfig) -> tuple[dict[str, JointRecord], dict[str, UserError]]:
+    """As `read_joint` for every station, or those listed, in one pass; and why each of the others cannot be had.
+
+    Unless some are named, the pollutant is NO2, or the only one that there is.
+    """
+    opened = open_source(source, options)
+    inventory = holdings.take_everything(opened, _own_covariates(options))
+    joiner = _Joiner(opened, inventory)
+    pollutants = holdings.pollutants_held(inventory)
+    if not options.pollutant and len(pollutants) > 1:
+        if "NO2" not in pollutants:
+            raise UserError(
+                "There are several pollutants. Choose with ", Setting("pollutant"), f": {listing(pollutants)}."
+            )
+        pollutants = ("NO2",)
+    joiner.check_names(pollutants)
+
+    found, skipped = {}, holdings.refusals(inventory, pollutants)
+    for channel, failure in inventory.failures.items():
+        if channel.name in pollutants:
+            skipped[holdings.label_of(channel.name, channel.station)] = failure
+    for station, own in holdings.by_station(inventory, pollutants).items():
+        label = station.label if station else "site"
+        lacking = [name for name in pollutants if holdings.is_empty(own.get(name, []))]
+        if len(lacking) == len(pollutants):  # `refusals` or `unused` names it
+            continue
+        try:
+            if lacking:
+                raise UserError(f"It has no {pollutant_name(lacking[0])}.")
+            found[label] = joiner.join(station, [own[name] for name in pollutants], own)
+        except UserError as error:
+            skipped[label] = error
+    if not found and not skipped:
+        raise NoHours(f"There is no value of {listing(pollutants)}. Check the files.")
+    notes = holdings.unused(opened, inventory, pollutants)
+    return {label: _with_notes(joint, notes) for label, joint in found.items()}, skipped
 
 
-def _check_together(records: list[Record]) -> None:
-    columns = [record.column for record in records]
-    if twice := [record.pollutant for record in records if columns.count(record.column) > 1]:
-        raise UserError(Setting("pollutant"), f" names {twice[0]} twice. Name each once.")
-    clocks.common_clock({record.clock for record in records})
+def _own_covariates(options: DataConfig) -> tuple[str, ...]:
+    """Those to look for in the record's files."""
+    if options.covariate_file and not options.covariates:
+        raise UserError("Name the columns to take from the file of covariates with ", Setting("covariates"), ".")
+    return () if options.covariate_file else candidates(options.covariates)
+
+
+def _with_notes(joint: JointRecord, notes: list[str]) -> JointRecord:
+    return dataclasses.replace(joint, records=tuple(accounting.with_notes(joint.records, notes)))
+
+
+class _Joiner:
+    """Sets a station's pollutants beside its covariates, whose files are read once for all stations."""
+
+    def __init__(self, opened: Opened, inventory: Inventory) -> None:
+        self.opened, self.options, self.inventory = opened, opened.options, inventory
+        self.holder = inventory  # of the covariates
+        if files := self.options.covariate_files:
+            self.holder = covariates.scan_file(files, candidates(self.options.covariates), self.options)
+        accounting.check_filters(inventory, self.holder)
+        self.names = meant(self.options.covariates, self.holder.having.__contains__)
+
+    def check_names(self, pollutants: tuple[str, ...]) -> None:
+        if len(pollutants) > MAX_POLLUTANTS:
+            raise UserError(Setting("pollutant"), f" takes up to {MAX_POLLUTANTS} names, and not {len(pollutants)}.")
+        learnt = {pollutant_name(name).casefold() for name in pollutants}
+        both = [name for name in self.names if pollutant_name(name).casefold() in learnt]
+        if both and self.holder is self.inventory:
+            raise UserError(f"{both[0]} cannot be its own covariate. Leave it out of ", Setting("covariates"), ".")
+
+    def join(
+        self, station: Station | None, pollutants: list[list[Part]], held: Mapping[str, list[Part]] | None = None
+    ) -> JointRecord:
+        """`held` has the station's own parts by name, where a station may be a file that names none."""
+        if self.holder is not self.inventory:
+            label = station.label if station else self.options.station
+            chosen = covariates.file_parts(self.holder, self.names, label, self.inventory.station_heading)
+            # A declared clock that the covariates need is not meant for a record that has its own.
+            records = self._records(station, pollutants, insistent=not covariates.lacks_a_clock(chosen))
+            return JointRecord.of(
+                *records, covariates=covariates.from_file(self.holder, chosen, records[0], self.options)
+            )
+        records = self._records(station, pollutants, insistent=True)
+        if not self.names:
+            return JointRecord.of(*records)
+        treatment = treatment_of(dataclasses.replace(self.options, unit=None))
+        if records[0].clock not in (None, clocks.LOCAL):  # they may lie in another of the files
+            treatment = treatment._replace(timezone=records[0].clock)
+        chosen = covariates.own_parts(self.inventory, self.names, station, held or {})
+        return JointRecord.of(*records, covariates=covariates.assembled(self.inventory, chosen, treatment, []))
+
+    def _records(self, station: Station | None, pollutants: list[list[Part]], insistent: bool) -> list[Record]:
+        treatment = treatment_of(self.options, insistent)
+        records = [make_record(self.opened, self.inventory, station, parts, treatment) for parts in pollutants]
+        columns = [record.column for record in records]
+        if twice := [record.pollutant for record in records if columns.count(record.column) > 1]:
+            raise UserError(Setting("pollutant"), f" names {twice[0]} twice. Name each once.")
+        clocks.common_clock({record.clock for record in records})
+        return records

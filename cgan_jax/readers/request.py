@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError
+from cgan_jax.readers.vocabulary import says
 from cgan_jax.records.names import (
     POLLUTANTS,
     find_pollutant,
@@ -76,6 +77,10 @@ class Request:
         if self.pollutants is None and quantity in POLLUTANTS:
             found.append(quantity)
         return list(dict.fromkeys(found))
+
+    def needs_as_weights(self, quantity: str) -> bool:
+        """A direction is averaged by the wind's speed, whether or not that is asked for."""
+        return says("speed", quantity) and any(says("direction", name) for name in self.covariates)
 
     @staticmethod
     def is_heading(name: str, heading: str) -> bool:

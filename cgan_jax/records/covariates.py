@@ -23,3 +23,9 @@ class Covariates:
     def days(self) -> pd.DatetimeIndex:
         """Those that have any value."""
         return self.values.dropna(how="all").index.normalize().unique()
+
+    def without_calms(self) -> pd.DataFrame:
+        """The values with no direction in a calm, for which files write 0. The model weights directions by speed."""
+        if not self.speed or not (blows := self.values[self.speed] != 0).any():
+            return self.values
+        return self.values.assign(**{name: self.values[name].where(blows) for name in self.angles})

@@ -1,5 +1,6 @@
 """What was understood of a record, as `inspect` and the report show it."""
 
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
@@ -15,8 +16,17 @@ from cgan_jax.records.spikes import describe_spikes
 
 LEFT_OUT = "Left out in reading"
 STUCK = "hours of a stuck analyser"
-# Reasons under which no number is lost that a user could have taken for a measurement.
-HARMLESS = ("empty values", "exact duplicates", "rounded copies", "repeated hours at a clock change", "files without")
+OUTSIDE = "values outside the period"
+CALM = "calm hours, which have no direction"
+# Reasons under which no number is lost that a user could have taken for a measurement of the period.
+HARMLESS = (
+    "empty values",
+    "exact duplicates",
+    "rounded copies",
+    "repeated hours at a clock change",
+    "files without",
+    OUTSIDE,
+)
 
 
 def credit(record: Record) -> str:
@@ -34,6 +44,17 @@ def left_out(record: Record) -> list[str]:
         return []
     runs = [f"{note}." for note in record.origin.notes if STUCK in note]
     return [f"{LEFT_OUT}: {_counted(counts)}.", *runs]
+
+
+def common_notes(records: Sequence[Record]) -> list[str]:
+    """The reader's notes that hold for all these records, as those on the files do. Each is a whole sentence."""
+    shared = (note for note in records[0].origin.notes if all(note in other.origin.notes for other in records))
+    return [f"{note.removesuffix('.')}." for note in shared if STUCK not in note]
+
+
+def outside_the_period(records: Sequence[Record]) -> list[str]:
+    count = sum(record.origin.dropped.get(OUTSIDE, 0) for record in records)
+    return [f"Left out, {OUTSIDE}: {count:,}."] if count else []
 
 
 def _counted(counts: dict[str, int]) -> str:
@@ -124,9 +145,9 @@ def summarise_covariates(covariates: Covariates, record: Record) -> dict[str, di
             "last_hour": str(hours.last_valid_index()),
             "min": float(hours.min()),
             "max": float(hours.max()),
-            "coverage": float(hours.reindex(measured).notna().mean()),
+            "coverage": float(covariates.values[name].reindex(measured).notna().mean()),
         }
-        for name, hours in covariates.values.items()
+        for name, hours in covariates.without_calms().items()
     }
 
 

@@ -1,6 +1,5 @@
 """`fit_stations`: a workdir for each station of a network, trained as one batch."""
 
-import dataclasses
 import hashlib
 import logging
 from collections import defaultdict
@@ -11,13 +10,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cgan_jax.config import DataConfig, load_config
-from cgan_jax.errors import Setting, UserError
+from cgan_jax.config import load_config
+from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.fitting.jobs import Claim, checked_job, folder_name
 from cgan_jax.fitting.preparing import Recipe, prepare, recipe_for
-from cgan_jax.readers.reading import Source, read_everything, read_joint
-from cgan_jax.records.joint import JointRecord
-from cgan_jax.records.record import Record
+from cgan_jax.readers.reading import Source, read_joints
 from cgan_jax.storage.workdir import Workdir
 from cgan_jax.studies.batch import MAX_RUNS, check_is_parent, train_and_score
 from cgan_jax.studies.slurm import Slurm
@@ -54,7 +51,7 @@ def fit_stations(
     """
     check_is_parent(Path(workdir))
     options = load_config(config).override(overrides or {}).data
-    found, skipped = _read(options.source if data is None else data, options)
+    found, skipped = read_joints(options.source if data is None else data, options)
     claims: dict[str, Claim] = {}
     base = recipe_for(next(iter(found.values())), config, overrides) if found else load_config(config)
     if len(found) * base.train.runs > MAX_RUNS:
@@ -76,40 +73,20 @@ def fit_stations(
         raise UserError(f"No station can be trained. {label}: ", *cause.args)
 
     log.info("%d runs: %d stations by %d seeds", len(claims) * base.train.runs, len(claims), base.train.runs)
-    for station, claim in claims.items():
-        for note in claim.data.notes:
-            log.info("%s: %s", station, note)
+    for note, stations in _stations_by_note(claims).items():
+        log.info("%s: %s", "All stations" if len(stations) == len(claims) > 1 else listing(stations), note)
     tables = train_and_score(list(claims.values()), Path(workdir), slurm, progress)
     runs = pd.concat({station: run_scores(base, scores) for station, scores in zip(claims, tables, strict=True)})
     runs = runs.reset_index(level=0, names="station").reset_index(drop=True)
     return Stations({station: claim.workdir.path for station, claim in claims.items()}, runs, skipped)
 
 
-def _read(source: Source, options: DataConfig) -> tuple[dict[str, JointRecord], dict[str, UserError]]:
-    """Each station that has all the pollutants asked for: NO2 by default, or the only one that there is."""
-    records, skipped = read_everything(source, dataclasses.replace(options, station=options.station or "all"))
-    pollutants = list(dict.fromkeys(record.pollutant for record in records))
-    if not options.pollutant and len(pollutants) > 1:
-        if "NO2" not in pollutants:
-            raise UserError("Choose with ", Setting("pollutant"), f" from {', '.join(pollutants)}.")
-        others = tuple(f"{name} at " for name in pollutants if name != "NO2")
-        pollutants, skipped = ["NO2"], {label: why for label, why in skipped.items() if not label.startswith(others)}
-    by_station: dict[str, dict[str, Record]] = defaultdict(dict)
-    for record in records:
-        by_station[record.station or "site"][record.pollutant] = record
-
-    found = {}
-    for station, own in by_station.items():
-        if lacking := [name for name in pollutants if name not in own]:
-            skipped.setdefault(f"{lacking[0]} at {station}", UserError(f"It has no {lacking[0]}."))
-        elif not options.covariates:
-            found[station] = JointRecord.of(*(own[name] for name in pollutants))
-        else:
-            try:  # covariates may be the station's own, so they are read with it
-                found[station] = read_joint(source, dataclasses.replace(options, station=station))
-            except UserError as error:
-                skipped[station] = error
-    return found, skipped
+def _stations_by_note(claims: dict[str, Claim]) -> dict[str, list[str]]:
+    stations = defaultdict(list)
+    for station, claim in claims.items():
+        for note in claim.data.notes:
+            stations[note].append(station)
+    return stations
 
 
 def _folder_names(stations: list[str]) -> dict[str, str]:

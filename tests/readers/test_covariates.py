@@ -55,7 +55,7 @@ def test_covariates_keep_negatives_dry_weeks_and_hours_without_the_pollutant(rea
 
 
 def test_directions_are_averaged_as_vectors(read):
-    text = lines("date,no2,wd,ws", lambda t, v: f"{t},{v},350,1\n{t + HOUR / 2},{v},30,2")
+    text = lines("date,no2,wd,ws", lambda t, v: f"{t},{v},350,1.5\n{t + HOUR / 2},{v},30,1.5")
     covariates = read(text, covariates="ws,wd").covariates
     np.testing.assert_allclose(covariates.values, [[1.5, 10]] * len(HOURS))
     assert (covariates.angles, covariates.speed) == (["wd"], "ws")

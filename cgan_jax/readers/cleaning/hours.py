@@ -1,22 +1,25 @@
 """The one path from any table's parts to hourly values."""
 
+import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool
+from jaxtyping import Bool, Int
 
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.readers import clocks
-from cgan_jax.readers.cleaning import faults, timing
+from cgan_jax.readers.cleaning import faults, timing, wind
 from cgan_jax.readers.cleaning.timing import Declared
 from cgan_jax.readers.containers.files import Unreadable, blaming
 from cgan_jax.readers.parts import DAY, HOUR, Log, Part, State
 from cgan_jax.records.names import pretty_unit, unit_name
-from cgan_jax.records.summary import STUCK
+from cgan_jax.records.summary import CALM, OUTSIDE, STUCK
 
 MAX_CONFLICTS = 0.1  # above this share, the files are probably two different series
 MIN_COVER = 0.75  # of an hour, by finer readings
+_RAIN = re.compile("rain|precip|prcp|^p01", re.IGNORECASE)
 _DROPPED = {
     State.FLAGGED: "values flagged invalid",
     State.EMPTY: "empty values",
@@ -35,7 +38,10 @@ class Treatment(NamedTuple):
     timezone: str | None = None  # the clock to move it to
     span: tuple[pd.Timestamp | None, pd.Timestamp | None] = (None, None)  # its first and last hour
     is_amount: bool = False  # it cannot truly be negative
+    is_covariate: bool = False  # so no flag declares its unit or cuts it
     is_angle: bool = False
+    speeds: Sequence[Part] = ()  # of the wind whose direction it is
+    keeps_calms: bool = False  # where the speed is a covariate too, and shows them
     may_have_codes: bool = True
     may_stick: bool = True
 
@@ -46,6 +52,7 @@ class Hours(NamedTuple):
     clock: str | None
     stamp: str | None
     days: int  # that have a row in the files
+    files: set[str]  # that have a row within the span
 
 
 class _Readings(NamedTuple):
@@ -57,19 +64,22 @@ class _Readings(NamedTuple):
     value: np.ndarray
     state: np.ndarray
     part: np.ndarray
+    speed: np.ndarray  # of the wind, beside a direction; NaN where it is unknown
 
     def take(self, rows: np.ndarray) -> "_Readings":
         return _Readings(*(column[rows] for column in self))
 
 
 def clean(parts: list[Part], treatment: Treatment, log: Log) -> Hours:
-    """One value an hour. What is left out within the span is counted in the log."""
+    """One value an hour. What is left out is counted in the log."""
     parts, steps = _hourly_parts(parts, log)
     stamps = timing.stamps(parts, steps, treatment.declared, log)
     readings, clock = _on_one_clock(parts, steps, stamps, treatment, log)
-    cleaning = _Cleaning(treatment, log)
+    cleaning = _Cleaning(parts[0].quantity, treatment, log)
 
     inside = cleaning.inside(readings.time)
+    log.drop(OUTSIDE, (~inside).sum())
+    files = {parts[at].file for at in pd.unique(readings.part[inside])}
     days = len(pd.unique(readings.time[inside] // DAY))
     counts = np.bincount(readings.state[inside], minlength=len(State))
     for state, reason in _DROPPED.items():
@@ -80,11 +90,12 @@ def clean(parts: list[Part], treatment: Treatment, log: Log) -> Hours:
 
     measured = readings.state < State.EMPTY
     units = {parts[at].unit for at in pd.unique(readings.part[measured & inside])}
-    unit = _one_unit(units, treatment.declared.unit)
+    unit = _one_unit(units, treatment)
     # Beyond the span, values in the same unit still show what is usual for the record.
     readings = readings.take(measured & np.array([part.unit in units for part in parts])[readings.part])
     values = cleaning.hourly(readings)
-    return Hours(values, unit, clock, " and ".join(sorted({stamp for stamp in stamps if stamp})) or None, days)
+    stamp = " and ".join(sorted(set(filter(None, stamps)))) or None
+    return Hours(values, unit, clock, stamp, days, files)
 
 
 def _hourly_parts(parts: list[Part], log: Log) -> tuple[list[Part], list[np.ndarray]]:
@@ -127,13 +138,16 @@ def _on_one_clock(
         with blaming(part.file):
             clock = timing.clock_of(part, treatment.declared)
         own_clocks.add(clock)
+        if (implied := part.conventions.implied_clock) and treatment.declared.clock and clock != implied:
+            log.note(f"A title or the network suggests the clock {implied}, and {clock} is taken in its place.")
         needs_offsets = target or (np.diff(part.cells["time"].astype(np.int64)) <= 0).any()
         timed.append(timing.at_starts(part.cells, step, stamp, clock if needs_offsets else None))
     time, offset, value, state = (
         np.concatenate([cells[name] for cells in timed]) for name in ("time", "offset", "value", "state")
     )
     which = np.repeat(np.arange(len(parts)), [len(cells) for cells in timed])
-    readings = _Readings(time.astype(np.int64), offset, np.concatenate(steps), value, state, which)
+    speed = np.concatenate([wind.speeds_beside(part, treatment.speeds) for part in parts])
+    readings = _Readings(time.astype(np.int64), offset, np.concatenate(steps), value, state, which, speed)
     if not target:
         return readings, clocks.common_clock(own_clocks)
     if None in own_clocks:
@@ -152,8 +166,8 @@ def _on_one_clock(
     ), target
 
 
-def _one_unit(units: set[str | None], declared: str | None) -> str | None:
-    if declared := unit_name(declared or ""):
+def _one_unit(units: set[str | None], treatment: Treatment) -> str | None:
+    if declared := unit_name(treatment.declared.unit or ""):
         if stated := units - {None, declared}:
             raise UserError(
                 f"The files give the unit {listing(stated)}, not {declared}. ",
@@ -162,8 +176,10 @@ def _one_unit(units: set[str | None], declared: str | None) -> str | None:
             )
         return declared
     mixed = f"The values are in mixed units ({listing(sorted(map(pretty_unit, units)))}). "
-    if len(units) > 1 and None in units:
-        raise UserError(mixed, "Declare the missing one with ", Setting("unit"), ".")
+    if len(units) > 1 and treatment.is_covariate:
+        raise UserError(mixed, "Convert them to one, and write it in each file's heading.")
+    if len(stated := units - {None}) == 1 and None in units:
+        raise UserError(mixed, "If all are in one, declare it with ", Setting("unit", stated.pop()), ".")
     if len(units) > 1:
         raise UserError(
             mixed, "Convert them to one, or take one's period with ", Setting("start"), " and ", Setting("end"), "."
@@ -172,8 +188,8 @@ def _one_unit(units: set[str | None], declared: str | None) -> str | None:
 
 
 class _Cleaning:
-    def __init__(self, treatment: Treatment, log: Log) -> None:
-        self.treatment, self.log = treatment, log
+    def __init__(self, quantity: str, treatment: Treatment, log: Log) -> None:
+        self.quantity, self.treatment, self.log = quantity, treatment, log
         first, last = treatment.span
         self.start = _seconds(first) if first else -np.inf
         self.stop = _seconds(last) + HOUR if last else np.inf
@@ -186,6 +202,8 @@ class _Cleaning:
         if self.treatment.may_have_codes:
             readings = self._without_codes(readings)
         readings = self._without_second_autumn_hour(readings)
+        if not self.treatment.is_amount:
+            readings = self._with_special_reports(readings)
         is_hourly = readings.step == HOUR
         past_the_hour = np.where(is_hourly, readings.time % HOUR, 0)
         if count := ((past_the_hour >= 60) & (past_the_hour < HOUR - 60)).sum():
@@ -193,8 +211,11 @@ class _Cleaning:
         readings = readings._replace(time=readings.time - past_the_hour)
         if not is_hourly.all():
             finer = self._averaged(self._without_repeats(readings.take(~is_hourly)))
-            readings = _Readings(*map(np.concatenate, zip(readings.take(is_hourly), finer, strict=True)))
+            readings = _joined(readings.take(is_hourly), finer)
         readings = self._without_repeats(readings)
+        if self.treatment.is_angle:
+            is_calm = (readings.speed == 0) & (not self.treatment.keeps_calms)
+            readings = self._without(readings, is_calm | np.isnan(readings.value), CALM)
         if self.treatment.may_stick:
             readings = self._without_stuck_runs(readings)
         readings = readings.take(self.inside(readings.time))
@@ -247,16 +268,41 @@ class _Cleaning:
         return readings.take(~conflicts)
 
     def _averaged(self, readings: _Readings) -> _Readings:
-        """Finer readings as hours. Directions are averaged as vectors, so that 350 and 10 give 0."""
-        hours, first, places = np.unique(readings.time // HOUR * HOUR, return_index=True, return_inverse=True)
-        if self.treatment.is_angle:
-            east, north = (np.bincount(places, part(np.radians(readings.value))) for part in (np.sin, np.cos))
-            means = np.degrees(np.arctan2(east, north)).round(6) % 360
-        else:
-            means = pd.Series(readings.value).groupby(places).mean().to_numpy()
-        averaged = readings.take(first)._replace(time=hours, value=means)
+        """Finer readings as hours."""
+        hours, places = np.unique(readings.time // HOUR * HOUR, return_inverse=True)
+        averaged = self._means(readings, places)._replace(time=hours)
         sparse = np.bincount(places, readings.step) < MIN_COVER * HOUR
         return self._without(averaged, sparse, "hours with under three quarters of their values")
+
+    def _means(self, readings: _Readings, groups: Int[np.ndarray, " n"]) -> _Readings:
+        """A reading for each group, at the time of its first."""
+        first = readings.take(np.unique(groups, return_index=True)[1])
+        if not self.treatment.is_angle:
+            return first._replace(value=pd.Series(readings.value).groupby(groups).mean().to_numpy())
+        directions, speeds = wind.mean_directions(readings.value, readings.speed, groups)
+        return first._replace(value=directions, speed=speeds)
+
+    def _with_special_reports(self, readings: _Readings) -> _Readings:
+        """An airport reports once an hour, and in between when the weather changes. Each hour gets one reading."""
+        rows = np.flatnonzero(readings.step == HOUR)
+        if not (readings.time[rows] % HOUR).any():
+            return readings
+        times = pd.Series(readings.time[rows])
+        by_hour = times.groupby([times // HOUR, readings.part[rows]])
+        reports = by_hour.transform("size")
+        # Readings that are almost an hour apart are those of a logger whose clock jitters.
+        spread = by_hour.transform("max") - by_hour.transform("min")
+        shares_its_hour = (spread.between(1, HOUR - 60) & (by_hour.transform("nunique") == reports)).to_numpy()
+        if not shares_its_hour.any():
+            return readings
+        several = np.isin(np.arange(len(readings.time)), rows[shares_its_hour])
+        if _RAIN.search(self.quantity):  # a special report has only the part of the hour's rain that has fallen so far
+            routine = readings.time % HOUR == (times % HOUR).mode()[0]
+            return self._without(readings, several & ~routine, "special reports of a part of an hour's rain")
+        _, groups = np.unique(by_hour.ngroup()[shares_its_hour], return_inverse=True)
+        means = self._means(readings.take(several), groups)
+        self.log.note(f"{len(means.time):,} hours have special reports beside the routine one, and take their mean.")
+        return _joined(readings.take(~several), means)
 
     def _without_stuck_runs(self, readings: _Readings) -> _Readings:
         stuck = np.zeros(len(readings.time), bool)
@@ -269,6 +315,10 @@ class _Cleaning:
                 period = f"from {_written(times[0])[:16]} to {_written(times[-1])[:16]}"
                 self.log.note(f"Left out, {len(times):,} {STUCK}: {value:g} {period}")
         return self._without(readings, stuck, STUCK)
+
+
+def _joined(first: _Readings, second: _Readings) -> _Readings:
+    return _Readings(*map(np.concatenate, zip(first, second, strict=True)))
 
 
 def _rounded_copies(readings: _Readings) -> Bool[np.ndarray, " n"]:

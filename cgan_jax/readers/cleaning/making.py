@@ -10,7 +10,7 @@ from cgan_jax.readers.cleaning.hours import Treatment, clean
 from cgan_jax.readers.cleaning.timing import Declared
 from cgan_jax.readers.containers.sources import Opened
 from cgan_jax.readers.inventory import Inventory, Station
-from cgan_jax.readers.parts import MAX_NOTES, Log, Part
+from cgan_jax.readers.parts import Log, Part
 from cgan_jax.records.calendar import period
 from cgan_jax.records.names import POLLUTANTS
 from cgan_jax.records.record import Origin, Record, whole_days
@@ -32,11 +32,13 @@ def make_record(
 ) -> Record:
     options, log, pollutant = opened.options, Log(), parts[0].quantity
     hours = clean(parts, treatment._replace(is_amount=pollutant in POLLUTANTS), log)
+    inventory.taken_files.update(part.file for part in parts)
+    inventory.used_files.update(hours.files)
     if hours.values.empty:
         first, last = options.start, options.end
         span = f" from {first or 'the start'} to {last or 'the end'}" if first or last else ""
         raise NoHours(f"There is no valid hour of {pollutant}{span}. Check the files and the reading flags.")
-    check_span(hours.values, "The record")
+    check_span(hours.values, "The record", ", or give ", Setting("start"), " and ", Setting("end"))
     label = station.label if station else options.station if inventory.request.stations else None
     if label and not station:
         log.note(f"No column names a station, so all values are taken to be of {label}.")
@@ -48,7 +50,7 @@ def make_record(
         stations=inventory.labels,
         pollutants=inventory.offered,
         dropped=dict(inventory.log.dropped + log.dropped),
-        notes=[*log.notes, *inventory.log.notes][:MAX_NOTES],
+        notes=[*log.notes, *inventory.log.notes],
         station_name=station.name if station else None,
     )
     if opened.synthetic:
@@ -56,14 +58,12 @@ def make_record(
     return Record(values, values.notna(), pollutant, label, hours.unit, hours.clock, origin)
 
 
-def check_span(hours: pd.Series | pd.DataFrame, what: str) -> None:
+def check_span(hours: pd.Series | pd.DataFrame, what: str, *other_way: str | Setting) -> None:
     first, last = hours.index.min(), hours.index.max()
     if last.year - first.year >= MAX_YEARS:
         raise UserError(
             f"{what} runs from {first.date()} to {last.date()}, past the limit of {MAX_YEARS} years. "
-            "Mend a mistyped date, or give ",
-            Setting("start"),
-            " and ",
-            Setting("end"),
+            "Mend a mistyped date",
+            *other_way,
             ".",
         )

@@ -63,10 +63,21 @@ def walk(paths: Iterable[Path]) -> Iterator[File]:
         if not path.exists():
             raise UserError(f"There is no file or folder {path}. Check the path, or try the built-in `example`.")
         named = not path.is_dir()
-        for found in [path] if named else sorted(path.rglob("*")):
-            if named or (found.is_file() and not _is_hidden(found.relative_to(path).as_posix())):
-                unpacker.check(str(found), found.stat().st_size, 0)
-                yield from unpacker.unpack(str(found), partial(io.FileIO, found), named, depth=0)
+        for found in [path] if named else _files_in(path):
+            if not (named or found.is_file()):
+                cause = "it is a link to a folder, or no plain file. Give the path that it stands for."
+                yield File(str(found), named, _refusing(Unreadable(cause)))
+                continue
+            unpacker.check(str(found), found.stat().st_size, 0)
+            yield from unpacker.unpack(str(found), partial(io.FileIO, found), named, depth=0)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """With the links to folders, which are not followed and so must be named."""
+    visible = (path for path in folder.rglob("*") if not _is_hidden(path.relative_to(folder).as_posix()))
+    if files := sorted(path for path in visible if path.is_symlink() or not path.is_dir()):
+        return files
+    raise UserError(f"The folder {folder} has no files. Check the path, or leave it out.")
 
 
 def _is_hidden(name: str) -> bool:
@@ -110,6 +121,8 @@ class _Unpacker:
             packed.seek(0)
             yield file  # a workbook
             return
+        if not members:
+            yield file._replace(blocks=_refusing(Unreadable("it is an archive without files. Download it again.")))
         for member in sorted(members, key=lambda member: member.filename):
             yield from self.unpack(f"{file.name}/{member.filename}", partial(archive.open, member), False, depth + 1)
 

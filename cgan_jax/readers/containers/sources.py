@@ -22,6 +22,7 @@ class Opened(NamedTuple):
     tables: list[Path] | pd.DataFrame
     options: DataConfig  # with what is known about a built-in record
     synthetic: bool = False
+    given: tuple[Path, ...] = ()  # the user's own paths, without those of a built-in record
 
 
 def open_source(source: Source, options: DataConfig) -> Opened:
@@ -42,7 +43,7 @@ def open_source(source: Source, options: DataConfig) -> Opened:
         return Opened([EXAMPLE], known, synthetic=True)
     if "madrid" in names:
         options = dataclasses.replace(options, preferred_station="4")
-        if not options.start and not options.end:
+        if set(names) == {"madrid"} and not options.start and not options.end:  # the paper's years cut no other file
             options = dataclasses.replace(options, start="2015", end="2019")
-    found = [madrid_files() if name == "madrid" else [Path(name).expanduser()] for name in names]  # type: ignore[arg-type]
-    return Opened([path for paths in found for path in paths], options)
+    given = tuple(Path(name).expanduser() for name in names if name != "madrid")  # type: ignore[arg-type]
+    return Opened([*(madrid_files() if "madrid" in names else ()), *given], options, given=given)
