@@ -1,6 +1,8 @@
 import pytest
+from readers.advice import following_advice
 
 import cgan_jax
+from cgan_jax.readers import reading
 
 
 @pytest.fixture
@@ -18,3 +20,9 @@ def read(saved_as):
         return cgan_jax.read(saved_as(content), **flags)
 
     return read
+
+
+@pytest.fixture(autouse=True)
+def advice_must_work(monkeypatch):
+    """Every refusal in these tests that proposes a flag is read again with it, and must get further."""
+    monkeypatch.setattr(reading, "read_joint", following_advice(reading.read_joint))

@@ -1,0 +1,49 @@
+"""Follow the advice of a refusal, as a user would."""
+
+import dataclasses
+import re
+
+from cgan_jax.config import FIELDS, Config
+from cgan_jax.errors import Setting, UserError
+
+# They stand for a heading that only the user can name.
+PLACEHOLDERS = re.compile(r"\b(DATE|HOUR|TIME|COLUMN|VALUE|NAME)\b")
+
+
+def proposals(error, options):
+    """Each way out that names a flag and its value, or lists the values, as changed options."""
+    for setting, after in zip(error.args, [*error.args[1:], ""], strict=True):
+        if not isinstance(setting, Setting) or f"data.{(name := setting.name.removeprefix('data.'))}" not in FIELDS:
+            continue
+        value = setting.value
+        if value is None and (listed := re.match(r"(?::| from) (.+?)(?:, |\.$|\. )", after)):
+            value = listed[1]
+        if "Leave it out." in after:
+            yield dataclasses.replace(options, **{name: None})
+        elif value is not None and not PLACEHOLDERS.search(str(value)):
+            value = [*(options.where or ()), value] if name == "where" else value
+            yield Config(options).override({f"data.{name}": value}).data
+
+
+def following_advice(read):
+    """`read`, but a refusal fails the test if its advice leads back to it, or to a refusal of the advice itself."""
+
+    def checked(source, options):
+        try:
+            return read(source, options)
+        except UserError as refusal:
+            assert not re.search(r"Choose one with \S+: [^,]*\.$", str(refusal)), f"A choice of one: {refusal}"
+            for advised in proposals(refusal, options):
+                assert advised != options, f"The advice is what was given: {refusal}"
+                _assert_further(read, source, advised, refusal)
+            raise
+
+    return checked
+
+
+def _assert_further(read, source, advised, refusal):
+    try:
+        read(source, advised)
+    except UserError as then:
+        is_circle = str(then) == str(refusal) or set(then.settings) & set(refusal.settings)
+        assert not is_circle, f"Following '{refusal}' leads to '{then}'"
