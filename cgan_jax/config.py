@@ -84,7 +84,7 @@ class DataConfig:
 
 @dataclass(frozen=True)
 class ModelConfig:
-    root: float = bounded(3.0, 1, 10)
+    root: float | None = bounded(None, 1, 10)  # None chooses it for each column
     whiten: bool = True
     noise: Literal["normal", "uniform"] = "normal"
     latent: int = bounded(32, 1, 1024)

@@ -41,8 +41,9 @@ def claimed(claims: Sequence[Claim]) -> Iterator[None]:
             workdir.check(job)
         for workdir, job, data in claims:
             locks.enter_context(workdir.lock())
-            Workdir(workdir.path).check(job)  # another process may just have finished
-            workdir.write_job(job)
+            stored = Workdir(workdir.path)  # read anew, since another process may just have finished
+            stored.check(job)
+            workdir.write_job(stored.continued(job))
             workdir.write_data(data)
         yield
 

@@ -11,6 +11,7 @@ from jaxtyping import Float
 from cgan_jax.config import Config
 from cgan_jax.methods import labelled
 from cgan_jax.methods.run import Batch, Params, Rates, Run
+from cgan_jax.methods.transform import fixed_root
 from cgan_jax.records.days import Days
 from cgan_jax.records.joint import JointRecord
 
@@ -68,7 +69,9 @@ class Method(ABC):
 
     def runs(self, data: JointRecord, config: Config, seeds: Sequence[int]) -> list[Run]:
         """A run for each seed."""
-        return labelled.runs_on_days(Days.of(data.records[0], config.data), config, seeds)
+        record = data.records[0]
+        config = config.override({"model.root": fixed_root(record, config.model)})
+        return labelled.runs_on_days(Days.of(record, config.data), config, seeds)
 
     def watch(self, weights: Params, run: Run) -> Figures:
         """Further figures, taken after each epoch."""

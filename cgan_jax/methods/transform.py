@@ -10,6 +10,9 @@ from jaxtyping import Float, Int
 
 from cgan_jax.config import ModelConfig
 from cgan_jax.methods.run import AnyArray
+from cgan_jax.records.record import Record
+
+POLLUTANT_ROOT = 3.0
 
 Samples = Float[AnyArray, "rows length"]
 OneHot = Float[AnyArray, "rows classes"]
@@ -33,7 +36,8 @@ class Transform(NamedTuple):
         scale = samples.std()
         origin = root_origin(samples)
         shifted = (samples - origin) / scale
-        roots = np.sign(shifted) * np.abs(shifted) ** (1 / model.root)
+        root = model.root or least_skewed_root(samples)
+        roots = np.sign(shifted) * np.abs(shifted) ** (1 / root)
         centre = np.full((classes, samples.shape[1]), roots.mean())
         if model.whiten:
             members = np.eye(classes, dtype=np.float32)[labels]
@@ -43,7 +47,7 @@ class Transform(NamedTuple):
             colour = axes * np.sqrt(np.maximum(variances, 1e-3 * roots.var())) @ axes.T
         else:
             colour = roots.std() * np.eye(samples.shape[1])
-        fields = origin, scale, model.root, centre, np.linalg.inv(colour), colour
+        fields = origin, scale, root, centre, np.linalg.inv(colour), colour
         return cls(*(np.asarray(field, np.float32) for field in fields))
 
     def to_roots(self, samples: Samples) -> Array:
@@ -60,6 +64,20 @@ class Transform(NamedTuple):
 
     def decode(self, codes: Samples, conditions: OneHot) -> Array:
         return self.from_roots(self.decode_roots(codes, conditions))
+
+
+def fixed_root(record: Record, model: ModelConfig) -> float | None:
+    """The user's root, or a pollutant's. None leaves the choice to the values that a run learns from."""
+    return model.root or (POLLUTANT_ROOT if record.is_pollutant else None)
+
+
+def least_skewed_root(values: np.ndarray) -> float:
+    """A cube root evens out a long upper tail, but would give any other column a long lower one."""
+
+    def skew(x: np.ndarray) -> float:
+        return abs(np.mean((x - x.mean()) ** 3)) / x.std() ** 3
+
+    return POLLUTANT_ROOT if skew(np.cbrt(values - root_origin(values))) < skew(values) else 1.0
 
 
 def root_origin(values: np.ndarray) -> float:

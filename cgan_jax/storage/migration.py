@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-FORMAT = 2
+FORMAT = 3
 # The config fields that format 2 added, each with the value under which it does what format 1 did.
 ADDED_FIELDS: dict[str, Any] = {
     "data.decimal": None,
@@ -16,6 +16,8 @@ ADDED_FIELDS: dict[str, Any] = {
     "model.generator": "perceptron",
     "model.discriminator": "perceptron",
 }
+# Format 3 lets `model.root` be unset, which is its default now. A stored training goes on with the earlier default.
+EARLIER_ROOT = 3.0
 FIGURES_OF_FORMAT_1 = ("loss_g", "loss_d", "rmse", "seconds")
 
 
@@ -31,4 +33,5 @@ def migrate_run(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 def naming_fields(fields: dict[str, Any]) -> dict[str, Any]:
     """The fields that name a job's default folder. An added one counts only where it is used, so old names hold."""
+    fields = fields | {"model.root": fields["model.root"] or EARLIER_ROOT}
     return {name: value for name, value in fields.items() if (name, value) not in ADDED_FIELDS.items()}

@@ -20,7 +20,7 @@ from cgan_jax.records.covariates import Covariates
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import Record
 from cgan_jax.storage.files import whole_file, write_file
-from cgan_jax.storage.migration import FORMAT, migrate_fields, migrate_run
+from cgan_jax.storage.migration import EARLIER_ROOT, FORMAT, migrate_fields, migrate_run
 
 GROWING = ("train.epochs", "train.runs")
 _LIBRARIES = ("cgan-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "pandas", "scikit-learn")
@@ -105,14 +105,23 @@ class Workdir:
         write_file(self.path / "config.json", json.dumps(stored, indent=2))
         self.job = job
 
+    def continued(self, job: Job) -> Job:
+        """The job as it goes on here: weights that were trained under the earlier default root keep it."""
+        if job.config.model.root is None and self._has_trained() and self.config.model.root == EARLIER_ROOT:
+            return job._replace(config=job.config.override({"model.root": EARLIER_ROOT}))
+        return job
+
+    def _has_trained(self) -> bool:
+        return self.exists and (any(self.path.glob("model/run-*")) or any(self.path.glob("checkpoints/*/*")))
+
     def obstacle(self, job: Job) -> str | None:
         """Why a job cannot go on in this folder, if it cannot."""
         if not self.exists:
             taken = self.path.is_file() or any(p.name[0] != "." and p.name != "locks" for p in self.path.glob("*"))
             return "it is not empty, and not a workdir" if taken else None
-        if not any(self.path.glob("model/run-*")) and not any(self.path.glob("checkpoints/*/*")):
+        if not self._has_trained():
             return None  # nothing was trained, as after a refusal, so nothing can be lost
-        old, new = self.config.flat(), job.config.flat()
+        old, new = self.config.flat(), self.continued(job).config.flat()
         least = self._reached() if any(new[name] < old[name] for name in GROWING) else old
         changes = [
             f"{name} was {old[name]} and is now {new[name]}"

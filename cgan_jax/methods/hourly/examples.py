@@ -15,6 +15,7 @@ from cgan_jax.methods.hourly.dates import HOUR_FEATURES, Span, day_features, day
 from cgan_jax.methods.hourly.scaling import Scaling
 from cgan_jax.methods.hourly.weather import WeatherTable, fit_channels
 from cgan_jax.methods.run import Examples, Rates, Run
+from cgan_jax.methods.transform import fixed_root
 from cgan_jax.records.calendar import Calendar
 from cgan_jax.records.joint import JointRecord
 
@@ -53,7 +54,8 @@ def examples_of(
 ) -> tuple[Examples, Scaling]:
     """From the `shown` hours alone: the others are gaps, also in the past of those that are shown."""
     values = np.column_stack([record.values.where(shown) for record in data.records])
-    scaling = Scaling.fit(data.to_frame().where(pd.Series(shown, data.hours), axis=0), config.model.root)
+    roots = [fixed_root(record, config.model) for record in data.records]
+    scaling = Scaling.fit(data.to_frame().where(pd.Series(shown, data.hours), axis=0), roots)
     padded = np.pad(values, ((0, -len(values) % SCAN_HOURS), (0, 0))).astype(np.float32)
     features = _features_before_each(padded, scaling)
     targets = np.where(_settled(np.isfinite(values)), values, np.nan).astype(np.float32)

@@ -1,5 +1,6 @@
 """Between the record's units and the space in which the network works."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -9,7 +10,7 @@ from jax import Array
 from jaxtyping import Float
 
 from cgan_jax.methods.run import AnyArray
-from cgan_jax.methods.transform import root_origin, signed_power
+from cgan_jax.methods.transform import least_skewed_root, root_origin, signed_power
 
 OPEN_END = 20.0  # deviations
 
@@ -33,12 +34,12 @@ class Scaling(NamedTuple):
     weather: Float[np.ndarray, "5 channels"] = np.zeros(0)  # see `weather.fit_channels`
 
     @classmethod
-    def fit(cls, measured: pd.DataFrame, root: float) -> "Scaling":
+    def fit(cls, measured: pd.DataFrame, fixed_roots: Sequence[float | None]) -> "Scaling":
         """`measured` has a column for each pollutant, and NaN at the hours not to learn from."""
         columns = []
-        for _, hours in measured.items():
+        for (_, hours), fixed_root in zip(measured.items(), fixed_roots, strict=True):
             values = hours.dropna().to_numpy()
-            origin = root_origin(values)
+            origin, root = root_origin(values), fixed_root or least_skewed_root(values)
             roots = np.sign(values - origin) * np.abs(values - origin) ** (1 / root)
             steps = hours.diff().abs()
             resolution = steps[steps > 0].quantile(0.02)  # the smallest step that is at all common
