@@ -17,6 +17,7 @@ from cgan_jax.evaluation.scores import as_table
 from cgan_jax.fitting.chunks import plan, train_chunks
 from cgan_jax.fitting.jobs import Claim, checked_job, claimed, default_workdir
 from cgan_jax.fitting.preparing import Data, Recipe, as_joint, prepare, read_with_recipe
+from cgan_jax.methods.trained import none_healthy
 from cgan_jax.readers.reading import Source
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import Record
@@ -109,11 +110,6 @@ def _finish(model: Model, known: pd.DataFrame) -> Results:
     log.info("Evaluating, and writing the report")
     results = write_results(model, known)
     if not model.healthy:
-        raise UserError(
-            f"Every run diverged; {model.workdir.path / 'epochs.csv'} has their losses. "
-            "Train in a new workdir with a lower ",
-            Setting("train.learning_rate"),
-            ".",
-        )
+        raise none_healthy(model.runs)
     write_report(model, results)
     return results

@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", type=flags.path, required=True, metavar="FILE", help="a .csv, .csv.gz or .parquet file"
     )
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--run", type=int, help="take this run alone, and not all healthy ones")
+    parser.add_argument("--run", type=int, help="take this run alone, even if it was rejected")
     days = parser.add_argument_group("single days")
     days.add_argument("--days", type=int, metavar="N")
     days.add_argument("--season", help="winter, spring, summer or autumn (default: all, in their calendar shares)")

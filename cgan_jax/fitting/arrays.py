@@ -3,10 +3,11 @@
 import logging
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from jax import Array
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
@@ -27,7 +28,32 @@ from cgan_jax.training.progress import Callback
 
 MAX_LENGTH = MAX_CLASSES = 1024
 MIN_SAMPLES = 16
+MAX_SCALE_RATIO = 30  # whitening would take a narrower column for a stuck one
+MAX_OFFSET = 100  # deviations from zero
 log = logging.getLogger("cgan_jax")
+
+
+class Columns(NamedTuple):
+    """What takes the columns to one scale, where they lack one. Networks work in float32, and pool the columns."""
+
+    offset: Float[np.ndarray, " length"]
+    scale: Float[np.ndarray, " length"]  # 0 for a constant
+    floor: Float[np.ndarray, " length"]
+
+    @classmethod
+    def of(cls, values: Float[np.ndarray, "n length"]) -> "Columns":
+        deviations = np.where(np.ptp(values, axis=0) > 0, values.std(0), 0)
+        narrowest = deviations.min(where=deviations > 0, initial=np.inf)
+        if values.std() > MAX_SCALE_RATIO * narrowest or abs(values.mean()) > MAX_OFFSET * values.std():
+            return cls(values.mean(0), deviations, np.where(values.min(0) >= 0, 0, -np.inf))
+        ones = np.ones(values.shape[1])
+        return cls(0 * ones, ones, ones * (0 if values.min() >= 0 else -np.inf))
+
+    def standardised(self, values: Float[np.ndarray, "n length"]) -> Float[np.ndarray, "n length"]:
+        return (values - self.offset) / np.where(self.scale > 0, self.scale, np.inf)
+
+    def restored(self, values: Any) -> Any:
+        return values * self.scale + self.offset
 
 
 class ArrayRuns(Runs):
@@ -39,9 +65,9 @@ class ArrayRuns(Runs):
     """
 
     def __init__(
-        self, method: Method, runs: list[TrainedRun], config: Config, classes: np.ndarray, floor: float
+        self, method: Method, runs: list[TrainedRun], config: Config, classes: np.ndarray, columns: Columns
     ) -> None:
-        self._method, self.runs, self.config, self.classes, self._floor = method, runs, config, classes, floor
+        self._method, self.runs, self.config, self.classes, self._columns = method, runs, config, classes, columns
 
     def __repr__(self) -> str:
         return f"ArrayRuns({len(self.healthy)} healthy runs, {len(self.classes)} classes)"
@@ -56,7 +82,7 @@ class ArrayRuns(Runs):
         Args:
             labels: Labels like those trained on. If there were none, give zeros.
             seed: The same seed gives the same samples.
-            run: Take this run alone, and not all healthy ones.
+            run: Take this run alone, even if it was rejected, and not all healthy ones.
         """
         check_whole("seed", seed, 0, 2**63 - 1)
         labels = np.asarray(labels)
@@ -66,7 +92,11 @@ class ArrayRuns(Runs):
         if (places < 0).any():
             raise UserError(f"The label {labels[places < 0][0]} was not trained on. Use {listing(self.classes, 10)}.")
         sources = [labelled.RunSource(self.method, each) for each in choose(self.runs, run)]
-        return np.maximum(labelled.draw_pooled(sources, places, np.random.default_rng(seed)), self._floor)
+        samples = labelled.draw_pooled(sources, places, np.random.default_rng(seed))
+        return np.maximum(self._columns.restored(samples), self._columns.floor)
+
+    def _in_units(self, samples: Array) -> Array:
+        return self._columns.restored(samples)
 
 
 def fit_arrays(
@@ -98,6 +128,8 @@ def fit_arrays(
             "The method ", Setting("model.method", settings.model.method), " needs a dated record. Use `fit`."
         )
 
+    columns = Columns.of(values)
+    values = columns.standardised(values)
     examples = Examples(values.astype(np.float32), np.eye(len(classes), dtype=np.float32)[places])
     seeds = range(settings.train.seed, settings.train.seed + settings.train.runs)
     runs = [
@@ -111,10 +143,10 @@ def fit_arrays(
         return labelled.finish(method, runs[each.index], each, settings.model.calibrate)
 
     finished = list(in_threads(finish, trained))
-    if diverged := sum(each.diverged for each in finished):
-        log.warning("%d of %d runs diverged, and are left out. `history` has their losses.", diverged, len(finished))
-    floor = 0.0 if values.min() >= 0 else -np.inf
-    return ArrayRuns(method, finished, settings, classes, floor)
+    for each in finished:
+        if each.diverged:
+            log.warning("Run %d is left out. %s", each.index, each.fault)
+    return ArrayRuns(method, finished, settings, classes, columns)
 
 
 def _checked(samples: ArrayLike, labels: ArrayLike | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,6 +1,9 @@
 """What a pollutant would have been at each hour, given the covariates, from runs that never saw that hour."""
 
 import dataclasses
+import logging
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -12,7 +15,9 @@ from cgan_jax.methods.building import method_of
 from cgan_jax.methods.hourly.dates import day_numbers
 from cgan_jax.methods.hourly.examples import examples_of, run_on
 from cgan_jax.methods.hourly.rollout import LANES
-from cgan_jax.methods.trained import TrainedRun, choose
+from cgan_jax.methods.protocol import Method
+from cgan_jax.methods.run import Run
+from cgan_jax.methods.trained import TrainedRun
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.sampling.facts import Facts
 from cgan_jax.sampling.hours import HourSampler
@@ -20,6 +25,9 @@ from cgan_jax.sampling.rolling import Roller, Timeline
 from cgan_jax.sampling.series import MEMBER_STREAM
 from cgan_jax.threads import in_threads
 from cgan_jax.training.devices import devices
+
+ATTEMPTS = 2
+log = logging.getLogger("cgan_jax")
 
 
 def out_of_fold(
@@ -45,24 +53,48 @@ def out_of_fold(
         )
     learnable = _without(data, folds < 0)
     method.check(learnable, config)
-    runs = [
-        run_on(*examples_of(learnable, config, (folds >= 0) & (folds != fold), drift=False), config, seed + fold)
-        for fold in range(folds.max() + 1)
-    ]
     facts = Facts(learnable, config)
+    runs = _healthy_runs(method, facts, folds, seed)
     days = day_numbers(data.hours[::24])
     features = Timeline(facts).features(days, days)[:, None]
     weather_days, tables = np.tile(days[:, None], LANES), [data.covariates] if data.covariates else []
 
-    def rolled_out(trained: TrainedRun) -> np.ndarray:
-        (healthy,) = choose([HourSampler.finish(method, facts, runs[trained.index], trained)], None)
-        roller, rng = Roller(method, facts, healthy), np.random.default_rng([seed, MEMBER_STREAM, trained.index])
+    def rolled_out(fold: int) -> np.ndarray:
+        roller, rng = Roller(method, facts, runs[fold]), np.random.default_rng([seed, MEMBER_STREAM, fold])
         blocks = [roller.scaled(features, weather_days, rng, tables) for _ in range(0, members, LANES)]
         return roller.in_units(np.concatenate(blocks)[:members]).reshape(members, -1)
 
-    series = np.array(list(in_threads(rolled_out, train_in_memory(method, runs, config.train))))
+    series = np.array(list(in_threads(rolled_out, range(len(runs)))))
     givers = np.where(folds >= 0, folds, np.arange(members)[:, None] % len(runs))
     return np.take_along_axis(series, givers[None], axis=0)[0]
+
+
+def _healthy_runs(method: Method, facts: Facts, folds: Int[np.ndarray, " hours"], seed: int) -> dict[int, TrainedRun]:
+    """One for each fold. No other run can stand in for a rejected one, so that fold is trained again."""
+    config, count = facts.config, folds.max() + 1
+    shown = [(folds >= 0) & (folds != fold) for fold in range(count)]
+    examples = [examples_of(facts.data, config, hours, drift=False) for hours in shown]
+    finished: dict[int, TrainedRun] = {}
+    lacking = list(range(count))
+    for attempt in range(ATTEMPTS):
+        runs = [run_on(*examples[fold], config, seed + fold + attempt * count) for fold in lacking]
+        judge = partial(_judged, method, facts, runs)
+        finished |= zip(lacking, in_threads(judge, train_in_memory(method, runs, config.train)), strict=True)
+        lacking = [fold for fold in lacking if finished[fold].diverged]
+        if not lacking:
+            return finished
+        log.info("%d of %d runs were rejected. %s", len(lacking), count, finished[lacking[0]].fault)
+    run = finished[lacking[0]]
+    way_out = ("Compare with control stations, in ", Setting("network"), ", and leave out ", Setting("covariates"))
+    raise UserError(
+        f"The model for {len(lacking)} of {count} folds was rejected under {ATTEMPTS} seeds. {run.fault} ",
+        *(way_out if run.has_finite_losses else ("Lower ", Setting("train.learning_rate"))),
+        ".",
+    )
+
+
+def _judged(method: Method, facts: Facts, runs: Sequence[Run], trained: TrainedRun) -> TrainedRun:
+    return HourSampler.finish(method, facts, runs[trained.index], trained)
 
 
 def _without(data: JointRecord, hidden: np.ndarray) -> JointRecord:

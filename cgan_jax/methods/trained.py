@@ -1,7 +1,8 @@
 """A finished run, as plain arrays. Reading one needs none of its method's code."""
 
+import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from jaxtyping import Float
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.methods.run import Params
 
+log = logging.getLogger("cgan_jax")
+
 
 @dataclass(frozen=True)
 class TrainedRun:
@@ -20,8 +23,23 @@ class TrainedRun:
     figures: tuple[str, ...]
     weights: Params
     transform: dict[str, np.ndarray]
-    diverged: bool
+    diverged: bool  # for any reason: it is left out of summaries and of pooled samples
     calibration: dict[str, Any] = field(default_factory=dict)
+    failed_check: str = ""  # how its samples differ from the data, if it was rejected for that
+
+    @property
+    def has_finite_losses(self) -> bool:
+        return bool(np.isfinite(self.history[-1]).all())
+
+    @property
+    def fault(self) -> str:
+        """A sentence that says why the run is left out; empty for a healthy one."""
+        if not self.has_finite_losses:
+            return "Its losses are not finite."
+        return self.failed_check
+
+    def rejected(self, failed_check: str) -> "TrainedRun":
+        return replace(self, diverged=True, failed_check=failed_check)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         tree = {name: value for name, value in vars(self).items() if name != "index"}
@@ -30,7 +48,8 @@ class TrainedRun:
     @classmethod
     def from_arrays(cls, index: int, arrays: Mapping[str, np.ndarray]) -> "TrainedRun":
         tree = traverse_util.unflatten_dict(dict(arrays), sep="/")
-        return cls(index, **tree | {"figures": tuple(tree["figures"].tolist()), "diverged": bool(tree["diverged"])})
+        plain = {name: tree[name].item() for name in ("diverged", "failed_check")}
+        return cls(index, **tree | plain | {"figures": tuple(tree["figures"].tolist())})
 
 
 def history_table(runs: Sequence[TrainedRun]) -> pd.DataFrame:
@@ -40,11 +59,32 @@ def history_table(runs: Sequence[TrainedRun]) -> pd.DataFrame:
 
 
 def choose(runs: Sequence[TrainedRun], index: int | None) -> list[TrainedRun]:
-    """All healthy runs, or the one with that number."""
-    healthy = [run for run in runs if not run.diverged]
-    if not healthy:
-        raise UserError("Every run diverged. Train anew with a lower ", Setting("train.learning_rate"), ".")
-    if chosen := [run for run in healthy if index in (None, run.index)]:
-        return chosen
-    problem = f"Run {index} diverged" if index in [run.index for run in runs] else f"There is no run {index}"
-    raise UserError(f"{problem}. The healthy runs are {listing(run.index for run in healthy)}.")
+    """All healthy runs; or the one with that number, even if it was rejected."""
+    if index is None:
+        if healthy := [run for run in runs if not run.diverged]:
+            return healthy
+        raise none_healthy(runs)
+    run = next((run for run in runs if run.index == index), None)
+    if run is None:
+        raise UserError(f"There is no run {index}. The runs are {listing(run.index for run in runs)}.")
+    if not run.has_finite_losses:
+        others = listing(run.index for run in runs if run.has_finite_losses)
+        raise UserError(f"Run {index} diverged. Choose from {others}.") if others else none_healthy(runs)
+    if run.diverged:
+        log.warning("Run %d was rejected. %s", index, run.fault)
+    return [run]
+
+
+def none_healthy(runs: Sequence[TrainedRun]) -> UserError:
+    rejected = next((run for run in runs if run.has_finite_losses), None)
+    if rejected is None:
+        return UserError(
+            "Every run diverged: the losses are not finite. Train anew with a lower ",
+            Setting("train.learning_rate"),
+            ".",
+        )
+    return UserError(
+        f"No run gives samples like the data. Run {rejected.index}: {rejected.fault} To look at its samples, give ",
+        Setting("run", rejected.index),
+        " to `sample`.",
+    )

@@ -1,34 +1,66 @@
 """Whether long roll-outs stay like the record."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from jaxtyping import Float
 
 MAX_DRIFT = 0.75  # of a year's mean, in deviations of the hours
 MAX_RATIO = 1.6  # of the deviation and of the mean step, either way
 STUCK_HOURS, STUCK_RATIO = 14 * 24, 5  # one value for longer than this, and than so many times the record's longest
-MIN_LANE_HOURS = 30 * 24
+MONTH_HOURS = 30 * 24
+RARE = 0.05  # of the hours, at either end
 
 Series = Float[np.ndarray, "lanes pollutants days 24"]
+Lanes = Float[np.ndarray, "lanes hours"]
 
 
-def stays_like(generated: Series, real: Series) -> bool:
-    """Both are scaled, and `real` is NaN where it has no value. A series that drifts or sticks fails."""
-    if not np.isfinite(generated).all():
-        return False
-    for fake, true in zip(generated.swapaxes(0, 1), real.swapaxes(0, 1), strict=True):
+def failed_check(generated: Series, real: Series, names: Sequence[str]) -> str:
+    """A sentence on the first column that drifts, sticks or is otherwise unlike the record; empty if there is none.
+
+    Both are scaled, and `real` is NaN where it has no value.
+    """
+    for name, fake, true in zip(names, generated.swapaxes(0, 1), real.swapaxes(0, 1), strict=True):
         fake, true = np.where(np.isfinite(true), fake, np.nan).reshape(len(fake), -1), true.reshape(len(true), -1)
-        compared = np.isfinite(true).sum(1) >= MIN_LANE_HOURS
-        drifts = np.nanmean(fake[compared] - true[compared], axis=1)
-        spread = np.nanstd(fake) / np.nanstd(true)
-        roughness = np.nanmean(abs(np.diff(fake))) / np.nanmean(abs(np.diff(true)))
-        is_alike = all(1 / MAX_RATIO < ratio < MAX_RATIO for ratio in (spread, roughness))
-        sticks = _longest_standstill(fake) > max(STUCK_HOURS, STUCK_RATIO * _longest_standstill(true))
-        if (abs(drifts) > MAX_DRIFT).any() or sticks or not is_alike:
-            return False
-    return True
+        for check in (_drift, _standstill, _spread, _roughness):
+            if found := check(fake, true):
+                return f"{name} fails the check of its {found}."
+    return ""
 
 
-def _longest_standstill(lanes: Float[np.ndarray, "lanes hours"]) -> int:
+def _drift(fake: Lanes, true: Lanes) -> str:
+    """Nothing foretells when a stepwise column steps, so a year may be off by as much as the record's months are."""
+    compared = np.isfinite(true).sum(1) >= MONTH_HOURS
+    drift = abs(np.nanmean(fake[compared] - true[compared], axis=1)).max(initial=0)
+    months = true[:, : true.shape[1] // MONTH_HOURS * MONTH_HOURS].reshape(-1, MONTH_HOURS)
+    monthly_means = np.nanmean(months[np.isfinite(months).any(1)], axis=1)
+    if drift > max(MAX_DRIFT, 2 * monthly_means.std()):
+        return f"level: a generated year's mean is off by {drift:.2f} standard deviations"
+    return ""
+
+
+def _standstill(fake: Lanes, true: Lanes) -> str:
+    if (hours := _longest_standstill(fake)) > max(STUCK_HOURS, STUCK_RATIO * _longest_standstill(true)):
+        return f"movement: it repeats one value for {hours:,} hours"
+    return ""
+
+
+def _spread(fake: Lanes, true: Lanes) -> str:
+    """A rare excursion may make up most of the record's variance, and a sound series need not repeat it."""
+    usual = true.clip(*np.nanquantile(true, [RARE, 1 - RARE]))
+    if np.nanstd(usual) / MAX_RATIO < np.nanstd(fake) < np.nanstd(true) * MAX_RATIO:
+        return ""
+    return f"spread: its standard deviation is {np.nanstd(fake) / np.nanstd(true):.2f} times the record's"
+
+
+def _roughness(fake: Lanes, true: Lanes) -> str:
+    ratio = np.nanmean(abs(np.diff(fake))) / np.nanmean(abs(np.diff(true)))
+    if 1 / MAX_RATIO < ratio < MAX_RATIO:
+        return ""
+    return f"roughness: its mean step from hour to hour is {ratio:.2f} times the record's"
+
+
+def _longest_standstill(lanes: Lanes) -> int:
     """In hours that have a value."""
     values = lanes[np.isfinite(lanes)]
     changes = np.flatnonzero(np.diff(values, prepend=np.inf, append=np.inf))

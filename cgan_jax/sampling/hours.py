@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
+from cgan_jax.errors import UserError
 from cgan_jax.methods.hourly.dates import day_numbers, years_of
 from cgan_jax.methods.hourly.rollout import LANES
 from cgan_jax.methods.protocol import Method
 from cgan_jax.methods.run import Run
 from cgan_jax.methods.trained import TrainedRun
 from cgan_jax.sampling.facts import Facts
-from cgan_jax.sampling.health import stays_like
+from cgan_jax.sampling.health import failed_check
 from cgan_jax.sampling.quantiles import QuantileMap
 from cgan_jax.sampling.rolling import Roller, Series, Timeline
 from cgan_jax.sampling.sampler import SeriesRequest
@@ -40,6 +41,9 @@ class Course(NamedTuple):
 
 class HourSampler:
     def __init__(self, method: Method, facts: Facts, runs: Sequence[TrainedRun]) -> None:
+        for run in runs:
+            if not run.calibration:
+                raise UserError(f"Run {run.index} cannot be sampled. {run.fault}")
         self._facts, self._runs, self._timeline = facts, runs, Timeline(facts)
         self._rollers = [Roller(method, facts, run) for run in runs]
 
@@ -57,8 +61,11 @@ class HourSampler:
 
         real = np.asarray(run.examples.samples).reshape(-1, 24, len(facts.floors))
         real = real[days - day_numbers(facts.data.hours[:1])].transpose(1, 3, 0, 2)
-        if not stays_like(roller.as_recorded(scaled), roller.scale(real)):
-            return replace(trained, diverged=True)
+        if not np.isfinite(scaled).all():
+            return trained.rejected("Its series are not finite.")
+        names = [record.pollutant for record in facts.data.records]
+        if failed := failed_check(roller.as_recorded(scaled), roller.scale(real), names):
+            trained = trained.rejected(failed)  # it is calibrated all the same, so that the user can look at it
         calibration: dict = {"years": years}
         if facts.config.model.calibrate:
             known, hours = np.isfinite(real), np.isfinite(run.examples.samples).sum(0)

@@ -64,8 +64,12 @@ def draw_pooled(sources: Sequence[RunSource], labels: Labels, rng: np.random.Gen
 def finish(method: Method, run: Run, trained: TrainedRun, calibrate: bool) -> TrainedRun:
     """Judge whether a run is healthy, and calibrate it on its own rows."""
     real = np.asarray(run.examples.samples[run.rows], float)
-    if trained.diverged or trained.history[-1, trained.figures.index("rmse")] >= DIVERGED_RMSE * real.std():
-        return replace(trained, diverged=True)
+    if trained.diverged:
+        return trained
+    if (ratio := trained.history[-1, trained.figures.index("rmse")] / real.std()) >= DIVERGED_RMSE:
+        return trained.rejected(
+            f"Its RMSE is {ratio:,.0f} times the data's standard deviation, so it needs a lower learning rate."
+        )
     if not calibrate:
         return trained
     labels, classes = np.argmax(run.examples.conditions[run.rows], axis=1), run.examples.conditions.shape[1]

@@ -141,7 +141,7 @@ class Model(Runs):
             level_of: Keep series to the trend's level in this year.
             covariate_file: The covariates of those dates, or a scenario; a path or a DataFrame.
             seed: The same seed gives the same table.
-            run: Take this run alone, and not all healthy ones.
+            run: Take this run alone, even if it was rejected, and not all healthy ones.
 
         Returns:
             Days as `season,day_type,h00,...,h23`, or series as `member,date` and a column for each pollutant.

@@ -58,4 +58,8 @@ class Runs(ABC):
             raise UserError(Setting("classes"), " must be whole numbers: each class's place, and not its name.")
         conditions = jnp.eye(len(transform.centre)).at[places].get(mode="fill")
         with jax.default_matmul_precision("highest"):
-            return transform.decode(self.method.sample(params, key, conditions), conditions)
+            return self._in_units(transform.decode(self.method.sample(params, key, conditions), conditions))
+
+    def _in_units(self, samples: Array) -> Array:
+        """From the unit that the runs were trained in to the data's."""
+        return samples

@@ -19,6 +19,7 @@ ADDED_FIELDS: dict[str, Any] = {
 # Format 3 lets `model.root` be unset, which is its default now. A stored training goes on with the earlier default.
 EARLIER_ROOT = 3.0
 FIGURES_OF_FORMAT_1 = ("loss_g", "loss_d", "rmse", "seconds")
+UNNAMED_CHECK = "An earlier release rejected it, without saying why. Train in a new workdir to have it judged anew."
 
 
 def migrate_fields(fields: dict[str, Any], version: int) -> dict[str, Any]:
@@ -27,8 +28,12 @@ def migrate_fields(fields: dict[str, Any], version: int) -> dict[str, Any]:
 
 
 def migrate_run(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Runs of format 1 do not name their history's columns. They stay so beside any runs that are added later."""
-    return {"figures": np.array(FIGURES_OF_FORMAT_1)} | arrays
+    """Runs of format 1 do not name their history's columns, and those before format 3 not the check that they failed.
+
+    They stay so beside any runs that are added later.
+    """
+    failed_check = UNNAMED_CHECK if arrays.get("diverged") else ""
+    return {"figures": np.array(FIGURES_OF_FORMAT_1), "failed_check": np.array(failed_check)} | arrays
 
 
 def naming_fields(fields: dict[str, Any]) -> dict[str, Any]:

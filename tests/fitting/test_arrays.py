@@ -91,6 +91,19 @@ def test_any_length_works_without_labels(length):
 
 
 @pytest.mark.parametrize(
+    ("means", "deviations"), [([1.7e9] * 3, [20] * 3), ([1e6, 0, 5], [1e5, 1e-3, 1]), ([1.7e9, 3, -2], [0, 1, 1])]
+)
+def test_columns_far_from_zero_or_of_unlike_scales_keep_their_means_and_spreads(means, deviations):
+    samples = means + np.random.default_rng(0).standard_normal((400, 3)) * deviations
+    runs = cgan_jax.fit_arrays(samples, overrides={"train.runs": 1, "train.epochs": 1, "model.width": 8})
+    made = runs.sample([0] * 4000)
+    assert (abs(made.mean(0) - samples.mean(0)) <= 0.1 * np.array(deviations)).all()
+    np.testing.assert_allclose(made.std(0), samples.std(0), rtol=0.1)
+    applied = runs.apply(runs.params[0], jax.random.key(0), np.zeros(100, int))
+    np.testing.assert_allclose(np.median(applied, axis=0), means, rtol=0.2, atol=1.5)
+
+
+@pytest.mark.parametrize(
     ("samples", "labels", "message"),
     [
         (RINGS[:, 0], None, r"must be \[n, length\]"),

@@ -1,8 +1,11 @@
 from pathlib import Path
 
-from stations import hourly, record_of
+import numpy as np
+import pytest
+from stations import hourly, record_of, same_runs, trained
 
 from cgan_jax.config import Config
+from cgan_jax.errors import UserError
 from cgan_jax.fitting.jobs import default_workdir
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.storage.workdir import Job
@@ -18,3 +21,16 @@ def test_different_jobs_get_different_default_folders_and_a_longer_one_the_same(
     assert len(set(paths)) == 4
     assert {path.parent for path in paths} == {Path("runs").absolute()}
     assert folder(**{"train.epochs": 999}) == paths[0]
+
+
+def test_a_training_under_the_earlier_default_root_keeps_it_and_its_folder(tmp_path):
+    def temperature(name, root, epochs):
+        hours = np.log(hourly(120) / 40).round(2)
+        return trained(tmp_path / name, hours, {"model.root": root, "train.epochs": epochs}, unit="°C", pollutant="t")
+
+    assert folder(**{"model.root": 3}) == folder() != folder(**{"model.root": 2})
+    temperature("earlier", 3, 1)
+    assert same_runs(temperature("earlier", None, 2).runs, temperature("unbroken", 3, 2).runs)
+    assert temperature("new", None, 1).runs[0].transform["root"] == 1
+    with pytest.raises(UserError, match="root was None and is now 3"):
+        temperature("new", 3, 2)

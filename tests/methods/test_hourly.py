@@ -1,6 +1,7 @@
 """The hour-by-hour method, on simulated processes whose answers are known."""
 
 import dataclasses
+import shutil
 
 import jax
 import numpy as np
@@ -13,6 +14,7 @@ from stations import hourly, record_of, same_runs, weather
 import cgan_jax
 from cgan_jax.config import load_config
 from cgan_jax.errors import UserError
+from cgan_jax.fitting.expectation import out_of_fold
 from cgan_jax.fitting.preparing import as_joint, prepare, recipe_for
 from cgan_jax.methods.building import method_of
 from cgan_jax.methods.hourly.dates import dates_of, day_numbers
@@ -21,9 +23,10 @@ from cgan_jax.pipeline import train
 from cgan_jax.records.days import hour_folds
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.sampling.facts import Facts
-from cgan_jax.sampling.health import stays_like
+from cgan_jax.sampling.health import failed_check
 from cgan_jax.sampling.hours import HourSampler
 from cgan_jax.sampling.rolling import Timeline
+from cgan_jax.storage.workdir import Workdir
 
 SMALL = {"model.width": 32, "train.runs": 2, "train.epochs": 5, "train.batch_size": 128}
 CONFIG = load_config("configs/hourly.py").override(SMALL)
@@ -120,20 +123,59 @@ def test_the_mixture_agrees_with_scipy():
     assert stats.kstest(mixture.draw(Noise.draw(jax.random.key(0), (20_000,))), cdf).statistic < 0.012
 
 
-def test_a_series_that_drifts_or_sticks_is_not_healthy():
-    real, sound = weather(2 * 4 * 8760, 0.9, np.random.default_rng(0)).reshape(2, 4, 1, 365, 24)
-    drifting, stuck = sound.copy(), sound.copy()
-    drifting[2, :, 180:] += 3
-    stuck[2, :, 180:] = 0
-    assert [stays_like(each, real) for each in (sound, drifting, stuck, sound / 2)] == [True, False, False, False]
+def real_and_sound():
+    """Four years of two columns each, from one process."""
+    return weather(2 * 8 * 8760, 0.9, np.random.default_rng(0)).reshape(2, 4, 2, 365, 24)
 
 
-def test_a_run_with_a_good_loss_and_a_runaway_series_is_left_out(joint):
+def test_a_series_that_drifts_or_sticks_is_not_healthy_and_its_column_and_check_are_named():
+    real, sound = real_and_sound()
+    faulty = {check: sound.copy() for check in ("level", "movement", "spread", "roughness")}
+    faulty["level"][2, 1, 180:] += 3
+    faulty["movement"][2, 1, 180:] = 0
+    faulty["spread"][:, 1] /= 2
+    faulty["roughness"][:, 1] = np.random.default_rng(0).permuted(sound[:, 1], axis=1)
+    assert failed_check(sound, real, ["NO2", "CO"]) == ""
+    for check, series in faulty.items():
+        assert failed_check(series, real, ["NO2", "CO"]).startswith(f"CO fails the check of its {check}")
+
+
+def test_a_sound_series_need_not_repeat_a_rare_excursion_nor_step_when_the_record_does():
+    real, sound = real_and_sound()
+    real[0, 0, 100:150] -= 15
+    real[:2, 1] += 4
+    sound[1:3, 1] += 1.5
+    sound[0, 1] += 4
+    deviations = real.std((0, 2, 3), keepdims=True)
+    assert failed_check(sound / deviations, real / deviations, ["a", "b"]) == ""
+
+
+def test_a_run_with_a_good_loss_and_a_runaway_series_is_left_out_but_can_be_looked_at(joint, tmp_path, caplog):
     run = joint.method.runs(joint.data, joint.config, [0])[0]
     weights = jax.tree.map(np.copy, joint.runs[0].weights)
     weights["params"]["heads_0"]["out"]["bias"][4:8] += 2
     planted = dataclasses.replace(joint.runs[0], weights=weights, calibration={})
-    assert HourSampler.finish(joint.method, joint.facts, run, planted).diverged
+    rejected = HourSampler.finish(joint.method, joint.facts, run, planted)
+    copy = Workdir(shutil.copytree(joint.workdir.path, tmp_path / "copy"))
+    for number in range(2):
+        copy.write_run(number, rejected.to_arrays())
+    model, dates = cgan_jax.load(copy.path), {"start": "2030-01-01", "end": "2030-01-02"}
+    with pytest.raises(UserError, match=r"Run 0: NO2 fails the check of its level.*`run=0`") as refusal:
+        model.sample(**dates)
+    assert "diverged" not in str(refusal.value)
+    assert model.sample(**dates, run=0)["no2"].count() == 48
+    assert "Run 0 was rejected. NO2 fails" in caplog.text
+
+
+def test_only_a_column_that_is_no_pollutant_has_its_root_chosen_and_the_users_root_wins():
+    even = np.log(PAIR["no2"] / 60)
+    columns = {"O3": even, "cars": PAIR["no2"], "temp": even, "load": -PAIR["no2"]}
+    records = [record_of(hours, None, name) for name, hours in columns.items()]
+    for root, expected in ((None, [3, 3, 1, 1]), (2, [2, 2, 2, 2])):
+        config, gan = (each.override({"model.root": root}) for each in (CONFIG, load_config()))
+        (run,) = method_of(config, pollutants=4).runs(JointRecord.of(*records), config, [0])
+        assert list(run.transform.root) == expected
+        assert [method_of(gan).runs(as_joint(each), gan, [0])[0].transform.root for each in records] == expected
 
 
 def test_later_years_keep_to_the_trends_level_or_the_one_asked_for(tmp_path):
@@ -172,6 +214,20 @@ def test_members_foresee_unseen_hours_from_their_covariates_with_an_honest_range
     truth = WINDY["no2"][members.index]
     assert members.mean(axis=1).corr(truth) > 0.93
     assert 0.85 < truth.between(*np.quantile(members, [0.05, 0.95], axis=1, method="weibull")).mean() < 0.99
+
+
+@pytest.mark.parametrize("bad_seeds", [{1}, {1, 3}])
+def test_a_rejected_fold_is_trained_again_and_then_named_for_what_it_is(conditioned, monkeypatch, bad_seeds):
+    def finish(method, facts, run, trained):
+        return trained.rejected("NO2 fails a planted check.") if run.seed in bad_seeds else trained
+
+    monkeypatch.setattr(HourSampler, "finish", finish)
+    arguments = conditioned.data, CONFIG.override({"train.epochs": 1}), np.arange(len(HOURS)) // 168 % 2, 2, 0
+    if len(bad_seeds) == 1:
+        assert np.isfinite(out_of_fold(*arguments)).all()
+    else:
+        with pytest.raises(UserError, match=r"1 of 2 folds was rejected under 2 seeds\. NO2 fails a planted check"):
+            out_of_fold(*arguments)
 
 
 def test_a_changed_file_is_a_scenario_and_one_far_outside_the_learnt_range_is_refused(conditioned):
