@@ -1,6 +1,8 @@
 """Find what was asked for in a source, or say what is there instead."""
 
+import contextlib
 import dataclasses
+from collections.abc import Collection, Iterator
 
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.readers.containers.sources import Opened
@@ -13,6 +15,26 @@ from cgan_jax.records.names import POLLUTANTS, is_pollutant, pollutant_name
 
 class SeveralStations(UserError):
     """The files have several stations, and none was chosen."""
+
+
+@contextlib.contextmanager
+def out_of_reach(settings: Collection[str], way_out: str) -> Iterator[None]:
+    """For files that some flags do not reach: a refusal that proposes one keeps its cause, and gets this way out."""
+    try:
+        yield
+    except UserError as error:
+        if set(error.settings).isdisjoint(settings):
+            raise
+        cause = str(error).split(". ")[0].removesuffix(".")
+        raise UserError(f"{cause}. {way_out}") from error
+
+
+@contextlib.contextmanager
+def beside_the_record() -> Iterator[None]:
+    """The flags that name columns are the record's, and reach neither its covariates' files nor its network's."""
+    way_out = "Give this file one column of whole times, headed 'date', and head each column of values with its name."
+    with out_of_reach(("time_column", "value_column"), way_out):
+        yield
 
 
 def take_inventory(source: Opened, request: Request) -> Inventory:

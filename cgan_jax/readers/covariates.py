@@ -36,15 +36,13 @@ def read_covariates(source: Source, like: Covariates, record: Record, options: D
         options: The training's. Its conditions on rows hold where the file has their columns.
     """
     names = tuple(like.values.columns)
-    inventory = scan_file(source, names, options)
-    accounting.note_filters(inventory)
-    lacking = [name for name in names if name not in inventory.having]
-    if lacking and len(lacking) < len(names):
-        raise UserError(
-            Setting("covariate_file"),
-            f" lacks {listing(lacking)}. Give it every covariate of the training, also those that do not change.",
-        )
-    found = from_file(inventory, file_parts(inventory, names, record.station), record, options)
+    clock = f"'time ({record.clock})'" if record.clock not in (None, clocks.LOCAL) else "'time', with no clock"
+    way_out = (
+        "The file is read with the training's flags, so write it as a plain table of one place: "
+        f"times as 2030-01-31 23:00 under the heading {clock}, decimal points, and UTF-8."
+    )
+    with choosing.out_of_reach(vars(options).keys() - {"covariate_file"}, way_out):
+        found = _read_like(source, names, record, options)
     notes = list(found.notes)
     for name in names:
         before, now = like.units[name], found.units[name]
@@ -59,12 +57,25 @@ def read_covariates(source: Source, like: Covariates, record: Record, options: D
     return dataclasses.replace(like, values=found.values, notes=tuple(notes))
 
 
+def _read_like(source: Source, names: tuple[str, ...], record: Record, options: DataConfig) -> Covariates:
+    inventory = scan_file(source, names, options)
+    accounting.note_filters(inventory)
+    lacking = [name for name in names if name not in inventory.having]
+    if lacking:
+        raise UserError(
+            Setting("covariate_file"),
+            f" lacks {listing(lacking)}. Give it every covariate of the training, also those that do not change.",
+        )
+    return from_file(inventory, file_parts(inventory, names, record.station), record, options)
+
+
 def _unit_key(unit: str) -> str:
     """°C, ºC, degC and Celsius are one; so are m/s and m s-1."""
     text = re.sub(r"deg(rees?)?|[°\s]|^o(?=[cf]$)|(?<=c)elsius|(?<=f)ahrenheit|(?<=k)elvin", "", plain(unit))
     return re.sub(r"\.?([sh])-1$", r"/\1", text)
 
 
+@choosing.beside_the_record()
 def scan_file(source: Source, names: tuple[str, ...], options: DataConfig) -> Inventory:
     """What is said of the record's columns and station does not hold for another file."""
     own = dataclasses.replace(options, time_column=None, value_column=None, date_order=None, pollutant=None)
@@ -93,6 +104,7 @@ def own_parts(
     return Chosen(parts, _speeds(inventory, {station}))
 
 
+@choosing.beside_the_record()
 def file_parts(inventory: Inventory, names: tuple[str, ...], station: str | None, column: str = "") -> Chosen:
     """Each covariate's parts. Of several places, that of the record's name is taken.
 
@@ -132,6 +144,7 @@ def lacks_a_clock(chosen: Chosen) -> bool:
     return not all(says_its_clock(part) for each in chosen.parts.values() for part in each)
 
 
+@choosing.beside_the_record()
 def from_file(inventory: Inventory, chosen: Chosen, record: Record, options: DataConfig) -> Covariates:
     """With both clocks known, convert; with one, ask; with neither, take the times as written and say so."""
     declared = Declared(options.clock, options.stamp, insistent=False)

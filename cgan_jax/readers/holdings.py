@@ -124,6 +124,7 @@ def _is_among(name: str, stations: list[Station]) -> bool:
     return any(station.is_called(name) for station in stations)
 
 
+@choosing.beside_the_record()
 def read_stations(source: Source, options: DataConfig) -> list[Record]:
     """A record for every station that has valid hours of one pollutant.
 
@@ -146,6 +147,12 @@ def read_stations(source: Source, options: DataConfig) -> list[Record]:
 
 def read_members(source: Source, options: DataConfig) -> list[JointRecord]:
     """Each member of a synthetic table, as it is: a generator must answer for its stuck runs and wild values."""
+    way_out = "No reading flag reaches synthetic data, so write them as `sample` does: member, date, and the values."
+    with choosing.out_of_reach(vars(options).keys() - {"pollutant", "date_order"}, way_out):
+        return _members(source, options)
+
+
+def _members(source: Source, options: DataConfig) -> list[JointRecord]:
     opened = open_source(source, dataclasses.replace(options, station=None))
     inventory = choosing.take_inventory(opened, Request(opened.options, candidates(options.pollutant) or ("NO2",)))
     choosing.check_files(inventory)

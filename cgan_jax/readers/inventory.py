@@ -99,7 +99,6 @@ class Inventory:
         self.having: dict[str, dict[Station | None, None]] = defaultdict(dict)  # by name, in order of appearance
         self.passed_over: set[Station] = set()
         self.filtered: dict[str, set[str]] = defaultdict(set)  # the columns of `where`, with some of their values
-        self.fitted: set[str] = set()  # those in which a row had the value
         self.matched: dict[str, set[str]] = defaultdict(set)  # by column of `where`, the typed values that a row had
 
     def offer(self, station: Station | None, quantity: Quantity) -> list[Channel]:

@@ -87,11 +87,13 @@ def as_options(flags: ReadingFlags) -> DataConfig:
 
 
 def read_record(source: Source, options: DataConfig) -> Record:
-    """One pollutant at one station."""
+    """One pollutant at one station. The reader's notes are logged."""
     joint = read_joint(source, options)
     if len(joint.records) > 1:
         first = Setting("pollutant", joint.records[0].pollutant)
         raise UserError("One pollutant at a time can be taken here. Give a single name, as in ", first, ".")
+    for note in joint.records[0].origin.notes:
+        log.info("%s", note)
     if joint.covariates:
         log.warning("Covariates have no use here, and are left out: %s", listing(joint.covariates.values))
     return joint.records[0]

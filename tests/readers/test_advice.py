@@ -1,5 +1,8 @@
 """A refusal's advice works. `conftest.py` follows it for every refusal of the readers' tests, these among them."""
 
+import re
+import shlex
+
 import pytest
 from readers.advice import following_advice
 from readers.tables import CLEAN, HOURS, lines
@@ -7,6 +10,7 @@ from readers.tables import CLEAN, HOURS, lines
 import cgan_jax
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError
+from cgan_jax.readers.reading import read_covariates, read_members, read_stations
 
 PARK = lines("date,site,no2", lambda t, v: f"{t},Park,{v}")
 
@@ -71,3 +75,58 @@ def test_a_missing_unit_is_proposed_from_the_other_file(saved_as):
     )
     with pytest.raises(UserError, match="unit='ppb'"):
         cgan_jax.read([saved_as(early, "early"), saved_as(late, "late")])
+
+
+NO_HOURS = lines("date,slot,temp", lambda t, v: f"{t.date()},x{t.hour},{v}")
+AMBIGUOUS = lines("date,temp", lambda t, v: f'{t},"{int(v)},{t.hour + 100}"')
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        NO_HOURS,
+        AMBIGUOUS,
+        temperature().replace("date", "date (UTC)"),
+        lines("date,city,temp", lambda t, v: f"{t},A,{v}\n{t},B,1"),
+    ],
+    ids=["time column", "decimal", "clock", "where"],
+)
+def test_a_scenario_is_not_told_to_use_flags_that_sampling_lacks(read, saved_as, content):
+    data = read(CLEAN, covariates="temp", covariate_file=saved_as(temperature(), "weather"))
+    with pytest.raises(UserError, match=r"plain table|whole times") as refusal:
+        read_covariates(saved_as(content, "scenario"), data.covariates, data.records[0], DataConfig())
+    assert refusal.value.settings == []
+
+
+def test_other_files_are_not_told_to_use_the_records_flags(read, saved_as):
+    other = saved_as(NO_HOURS, "other")
+    for reading in (
+        lambda: read(CLEAN, covariates="temp", covariate_file=other),
+        lambda: read_stations(saved_as(NO_HOURS.replace("temp", "no2").replace("date", "when?")), DataConfig()),
+        lambda: read_members(saved_as(AMBIGUOUS), DataConfig(pollutant="temp")),
+    ):
+        with pytest.raises(UserError) as refusal:
+            reading()
+        assert refusal.value.settings == []
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        (PARK, "inspect --holidays=GB"),
+        (PARK, "inspect --station='Park Lane'"),
+        (PARK, "inspect --timezone=UTC+1"),
+        (PARK, "inspect --pollutant=o3"),
+        (PARK.replace("no2", "no2 (ppb)"), "assess --pollutant=o3"),
+        (PARK.replace("no2", "no2 (ppb)"), "assess --station=Road"),
+        (PARK.replace("no2", "no2 (ppb)"), "assess --timezone=UTC+1"),
+    ],
+)
+def test_the_flag_that_a_command_proposes_can_be_pasted(output, saved_as, tmp_path, monkeypatch, content, line):
+    monkeypatch.chdir(tmp_path)
+    name, *flags = shlex.split(line)
+    with pytest.raises(UserError) as refusal:
+        output(name, saved_as(content), *flags)
+    proposed = shlex.split(re.search(r"(--[\w-]+=\S+?)\.( |$)", str(refusal.value))[1])[0]
+    kept = [flag for flag in flags if flag.split("=")[0] != proposed.split("=")[0]]
+    assert "Park" in output(name, saved_as(content), *kept, proposed)

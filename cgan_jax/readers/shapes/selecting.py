@@ -94,7 +94,6 @@ class Selection:
         matched = [value for value in [text, *text.split(",")] if _comparable(value) in written]
         self.inventory.filtered[name].update(cells.texts[:100])
         self.inventory.matched[name].update(matched)
-        self.inventory.fitted.update([name] if matched else [])
         self.inventory.log.note(f"Only rows with {name}={text} are read.")
         wanted = set(map(_comparable, matched))
         return np.array([cell in wanted for cell in written], bool)[cells.places]
