@@ -55,6 +55,8 @@ def study(
     variants = _variants(base, vary, lambda values: recipe_for(record, config, {**(overrides or {}), **values}))
     check_is_parent(Path(workdir))
     log.info("%d runs: %d variants by %d seeds", len(variants) * base.train.runs, len(variants), base.train.runs)
+    for note in record.notes:
+        log.info("%s", note)
     one_of_each = {each.data: each for each in variants.values()}
     prepared = {options: prepare(record, each) for options, each in one_of_each.items()}
     claims = {
