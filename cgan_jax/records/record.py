@@ -34,6 +34,7 @@ class Origin:
     level_error: float = 0.0  # in workdirs of format 1: the relative error of the latest year's mean
     fill_error: dict[str, Any] = field(default_factory=dict)  # in later ones: the error at each quantile
     station_name: str | None = None  # where the station's main label is a code
+    roles: list[str] = field(default_factory=list)  # what each column and title was taken for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
