@@ -56,11 +56,11 @@ class Record:
     def title(self) -> str:
         if self.origin.synthetic:
             return f"{self.pollutant}, synthetic example record"
-        return (
-            f"{self.pollutant} at {'station ' * self.station.isdigit()}{self.station}"
-            if self.station
-            else self.pollutant
-        )
+        if not self.station:
+            return self.pollutant
+        if (name := self.origin.station_name) and name != self.station:
+            return f"{self.pollutant} at {name} ({self.station})"
+        return f"{self.pollutant} at {'station ' * self.station.isdigit()}{self.station}"
 
     @property
     def quantity(self) -> str:

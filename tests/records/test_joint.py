@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 from stations import hourly, record_of
 
 from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Origin
 
 
 def pairs(**units):
@@ -13,3 +16,9 @@ def test_a_part_is_paired_with_its_nearest_whole_in_a_unit_that_compares():
     assert pairs(PM1=None, PM10=None, PM2_5=None, O3=None) == [("PM2.5", "PM10", 1), ("PM1", "PM2.5", 1)]
     assert pairs(PM1="ug/m3", PM10="mg/m3") == [("PM1", "PM10", 1000)]
     assert pairs(NOx="ppb", NO2="ug/m3", NO=None) == [("NO2", "NOx", 1.9125)]
+
+
+def test_a_title_has_the_stations_name_where_it_is_known():
+    record = record_of(hourly(2), station="4")
+    named = replace(record, origin=Origin(station_name="Plaza de España"))
+    assert (record.title, named.title) == ("NO2 at station 4", "NO2 at Plaza de España (4)")
