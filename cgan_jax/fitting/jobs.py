@@ -10,6 +10,7 @@ from typing import NamedTuple
 from cgan_jax.config import Config
 from cgan_jax.methods.building import has_own_parts, method_of
 from cgan_jax.methods.trial import try_method
+from cgan_jax.records.calendar import Calendar
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.storage.migration import naming_fields
 from cgan_jax.storage.workdir import GROWING, Job, Workdir
@@ -39,6 +40,8 @@ def claimed(claims: Sequence[Claim]) -> Iterator[None]:
     with contextlib.ExitStack() as locks:
         for workdir, job, _ in claims:
             workdir.check(job)
+            if not workdir.exists:
+                Calendar.of(job.config.data).check_region()
         for workdir, job, data in claims:
             locks.enter_context(workdir.lock())
             stored = Workdir(workdir.path)  # read anew, since another process may just have finished

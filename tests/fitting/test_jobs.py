@@ -34,3 +34,9 @@ def test_a_training_under_the_earlier_default_root_keeps_it_and_its_folder(tmp_p
     assert temperature("new", None, 1).runs[0].transform["root"] == 1
     with pytest.raises(UserError, match="root was None and is now 3"):
         temperature("new", 3, 2)
+
+
+def test_a_new_training_is_refused_a_country_whose_holidays_need_a_region(tmp_path):
+    with pytest.raises(UserError, match="GB alone lacks holidays"):
+        trained(tmp_path / "new", hourly(120), {"data.holidays": "GB"})
+    assert not (tmp_path / "new").exists()
