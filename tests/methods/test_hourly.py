@@ -277,6 +277,14 @@ def test_all_members_and_each_runs_borrow_the_records_years_evenly(runs, years):
     assert all(sorted(borrowed[run::runs]) == list(range(years)) for run in range(runs))
 
 
+def test_a_weekly_cycle_that_comes_from_traffic_stays_in_years_beyond_the_record(tmp_path):
+    table = WINDY[:"2022"].mul(np.where(HOURS.day_of_week < 5, 1, 0.3), axis=0).assign(wd=WINDY["wd"])
+    model = trained(tmp_path, cgan_jax.read(table.round(), covariates="wd,cars", unit="ug/m3"))
+    series = model.sample(start="2032", end="2032", members=4)
+    weekend, working = series.groupby(series["date"].dt.day_of_week < 5)["no2"].mean()
+    assert weekend / working == pytest.approx(0.3, abs=0.04)
+
+
 def lenders(record_days, holidays=None):
     """The days of 2030 and 2031, once for each of three turns, and the record's days that lend them covariates."""
     data = JointRecord.of(record_of(hourly(record_days, start="2017-02-10")))
