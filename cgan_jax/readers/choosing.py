@@ -120,7 +120,10 @@ def not_found(inventory: Inventory, name: str | None, station: Station | None = 
     label = station.label if station else request.options.station
     at = f" at station {label}" if label and inventory.labels else ""
     if name in request.covariates:
-        return UserError(f"There is no {name}{at}. Choose ", Setting("covariates"), f" from {listing(offered, 60)}.")
+        learnt = {pollutant_name(each) for each in request.pollutants or ()}
+        return UserError(
+            f"There is no {name}{at}. ", *_choice("covariates", [each for each in offered if each not in learnt])
+        )
     problem = (
         f"There is no {name}" if request.options.pollutant else "It is unclear which of several quantities to take"
     )
@@ -135,4 +138,5 @@ def _choice(setting: str, names: list[str]) -> tuple[str | Setting, ...]:
         return "There is only ", names[0], ". Take it with ", Setting(setting, names[0]), "."
     if not names:
         return ("Nothing else there is an hourly quantity either. Check the files.",)
-    return "Choose one with ", Setting(setting), f": {listing(names)}."
+    choose = "Choose with " if setting == "covariates" else "Choose one with "
+    return choose, Setting(setting), f": {listing(names, 60)}."

@@ -130,3 +130,8 @@ def test_the_flag_that_a_command_proposes_can_be_pasted(output, saved_as, tmp_pa
     proposed = shlex.split(re.search(r"(--[\w-]+=\S+?)\.( |$)", str(refusal.value))[1])[0]
     kept = [flag for flag in flags if flag.split("=")[0] != proposed.split("=")[0]]
     assert "Park" in output(name, saved_as(content), *kept, proposed)
+
+
+def test_the_pollutant_is_not_offered_as_its_own_covariate(read):
+    with pytest.raises(UserError, match="There is only ws"):
+        read(lines("date,no2,ws", lambda t, v: f"{t},{v},1"), covariates="temp")
