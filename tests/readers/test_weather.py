@@ -85,3 +85,17 @@ def test_an_airports_special_reports_join_their_hour_but_not_its_rain(read, save
 def test_other_readings_that_share_an_hour_still_conflict(read, text):
     with pytest.raises(UserError, match="conflicting values"):
         read(text)
+
+
+def test_open_meteos_rain_fell_in_the_hour_before_its_stamp(read, saved_as):
+    table = lines("time,temperature_2m (°C),rain (mm)", lambda t, v: f"{t:%Y-%m-%dT%H:%M},{v},{v}")
+    weather = saved_as(f"latitude,longitude,utc_offset_seconds,timezone\n40.7,-74,0,GMT\n\n{table}", "weather")
+    found = read(CLEAN, covariates="temperature_2m,rain", covariate_file=weather, clock="UTC").covariates.values
+    assert found["temperature_2m"].dropna().equals(HOURS)
+    assert found["rain"].dropna().equals(HOURS.shift(-1, freq="h"))
+
+
+def test_a_declared_clock_overrules_a_title_and_says_so(read):
+    record = read("All times are UTC+2\n" + CLEAN, clock="UTC")
+    assert record.clock == "UTC"
+    assert any("UTC+02:00" in note for note in record.origin.notes)
