@@ -49,7 +49,7 @@ def _show(args: argparse.Namespace, options: "DataConfig", data: "JointRecord") 
     if args.json:
         terminal.show_json(summarise_joint(data, options))
     else:
-        blocks = [describe(record, options) for record in data.records]
+        blocks = [[*describe(record, options), ("Read as", "\n".join(record.origin.roles))] for record in data.records]
         if data.covariates:
             blocks.append(describe_covariates(data.covariates, data.records[0]))
         blocks[-1] += _open_questions(data)

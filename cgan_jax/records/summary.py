@@ -92,6 +92,7 @@ def summarise(record: Record, config: DataConfig) -> dict[str, Any]:
         "usable_days_by_class": dict(zip(CLASS_NAMES, days.counts.tolist(), strict=True)),
         "stations": origin.stations,
         "pollutants": origin.pollutants,
+        "roles": origin.roles,
         "dropped": origin.dropped,
         "notes": origin.notes,
     }

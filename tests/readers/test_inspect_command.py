@@ -52,3 +52,10 @@ def test_no_table_of_a_workdir_is_replaced(output, tmp_path, name):
     (tmp_path / "config.json").write_text("{}")
     with pytest.raises(UserError, match="would replace"):
         output("inspect", "example", f"--out={tmp_path / name}", "--overwrite")
+
+
+def test_inspect_says_what_each_column_was_taken_for(output, saved_as):
+    path = saved_as(lines("date,site,no2", lambda t, v: f"{t},Park,{v}"))
+    roles = json.loads(output("inspect", path, "--json"))["roles"]
+    assert any(line.startswith("site: station") for line in roles)
+    assert re.search(r"Read as +date: time", output("inspect", path))

@@ -10,7 +10,7 @@ from cgan_jax.readers.cleaning.hours import Treatment, clean
 from cgan_jax.readers.cleaning.timing import Declared
 from cgan_jax.readers.containers.sources import Opened
 from cgan_jax.readers.inventory import Inventory, Station
-from cgan_jax.readers.parts import Log, Part
+from cgan_jax.readers.parts import Log, Part, explain
 from cgan_jax.records.calendar import period
 from cgan_jax.records.names import POLLUTANTS
 from cgan_jax.records.record import Origin, Record, whole_days
@@ -52,6 +52,7 @@ def make_record(
         dropped=dict(inventory.log.dropped + log.dropped),
         notes=[*log.notes, *inventory.log.notes],
         station_name=station.name if station else None,
+        roles=explain(parts),
     )
     if opened.synthetic:
         label, origin = None, dataclasses.replace(origin, stamp="start", stations=[], synthetic=True)
