@@ -69,7 +69,7 @@ def _train_one(args: argparse.Namespace) -> None:
             progress=callback,
         )
     terminal.say(run_tables.computing_time(model.history))
-    terminal.say(*(f"Run {run.index} diverged, and is left out." for run in model.runs if run.diverged), "")
+    terminal.say(*(f"Run {run.index} is left out. {run.fault}" for run in model.runs if run.diverged), "")
     if len(rmse := model.workdir.read_table("rmse")):
         terminal.say("The paper's RMSE to each class's mean profile, over runs. The real days' own is the right value.")
         terminal.show_table(run_tables.rmse_table(rmse))
