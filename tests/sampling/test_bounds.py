@@ -20,14 +20,14 @@ def made_possible(real, generated):
     return pd.DataFrame(days.reshape(len(real), -1).T, HOURS.index, list(real))
 
 
-def test_parts_that_never_pass_their_wholes_in_the_record_never_do_in_samples_and_other_hours_stay():
+def test_parts_that_never_reach_their_wholes_in_the_record_never_do_in_samples_and_other_hours_stay():
     real = {"PM1": HOURS, "PM10": HOURS + 6, "PM2.5": HOURS + 3, "O3": HOURS - 1}
     generated = np.round([hours + 10 + noise(2, seed) for seed, hours in enumerate(real.values())])
     made = made_possible(real, generated)
     assert (generated[0] > generated[2]).mean() > 0.05
-    assert (made["PM1"] <= made["PM2.5"]).all()
-    assert (made["PM2.5"] <= made["PM10"]).all()
-    in_order = (generated[0] <= generated[2]) & (generated[2] <= generated[1])
+    assert (made["PM1"] < made["PM2.5"]).all()
+    assert (made["PM2.5"] < made["PM10"]).all()
+    in_order = (generated[0] < generated[2]) & (generated[2] < generated[1])
     assert np.array_equal(made[in_order].T, generated[:, in_order])
     assert np.array_equal(made[["PM10", "O3"]].T, generated[[1, 3]])
 
