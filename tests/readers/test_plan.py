@@ -124,7 +124,7 @@ def stacked(first, second):
     return lines(first, lambda t, v: f"{t},{v},1", FIRST) + lines(second, lambda t, v: f"{t},1,{v}", SECOND)
 
 
-@pytest.mark.parametrize("time", ["Date", "Fecha", "Tijdstip", "Period 1", ""])
+@pytest.mark.parametrize("time", ["Date", "Fecha", "Tijdstip", "Period 1", "Means of 60 min at 3 m", ""])
 def test_a_stacked_table_is_seen_however_it_heads_its_time(read, time):
     assert read(stacked("date,NO2,PM10", f"{time},PM10,NO2")).to_series().equals(HOURS)
     assert (
@@ -135,6 +135,14 @@ def test_a_stacked_table_is_seen_however_it_heads_its_time(read, time):
 def test_a_row_that_may_be_a_header_is_a_question(read):
     with pytest.raises(UserError, match=r"line 242 has a word in every column.*call its time date"):
         read(stacked("date,NO2,PM10", "Tijdstip,fijnstof,gas"))
+
+
+def test_the_first_of_two_tables_is_never_taken_for_titles(read):
+    text = stacked("date,NO2,PM10", "Date,PM10,NO2").splitlines(keepends=True)
+    with pytest.raises(UserError, match="values from line 1, and no header above"):
+        read("".join(text[200:]))
+    in_seconds = [f"{pd.Timestamp(row[:19]).timestamp():.0f}{row[19:]}" if row[0] == "2" else row for row in text]
+    assert read("".join([text[0], *in_seconds[217:]])).to_series().equals(HOURS[216:])
 
 
 def test_a_footer_that_looks_like_a_header_is_still_read(read):

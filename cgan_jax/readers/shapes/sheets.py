@@ -27,11 +27,9 @@ _TIME_NAMES |= {"season", "h00"}  # of a table of days
 # No Western word has four such signs in a row, but Chinese, Cyrillic or Korean text read as Western does.
 _GARBLED = re.compile("[\x80-\xff€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]{4}")
 _BARE_TIME = re.compile(r"^\d\d?:\d\d(:\d\d)?$")
-# In the time's column: no digit; a heading with one small number, such as 'Time (UTC+1)'; or a sentence.
-_NO_TIME = (
-    r"^\D*$|^\D*\pL\D*\d\d?(?:[:.]\d\d?)?\D*$"
-    r"|^\W*(?:[[:alpha:]]{2,}[^[:alnum:]]+){2}[[:alpha:]]|(?:[[:alpha:]]{2,}[^[:alpha:]]+){4}[[:alpha:]]"
-)
+# In the time's column, a cell may be a time if it has the digits of a date, and is no sentence.
+_MAY_BE_TIME = r"\d{4}|^\PL*\d\PL*$|\d[-/.]\w+[-/.]\d|\d[- ]?\pL{3,9}[- ,]*\d|\pL{3} \d\d?,? \d"
+_SENTENCE = r"^\W*(?:[[:alpha:]]{2,}[^[:alnum:]]+){2}[[:alpha:]]|(?:[[:alpha:]]{2,}[^[:alpha:]]+){4}[[:alpha:]]"
 _NO_ROWS = "it has a header and no rows. Export it again."
 
 
@@ -130,7 +128,8 @@ class Sheet:
         is_body = batch.lines > self.header.last_line
         times = batch.table.column(self.time_columns[0])
         distinct = pc.unique(times)
-        no_times = distinct.filter(pc.match_substring_regex(distinct, _NO_TIME))
+        may_be_time, is_sentence = (pc.match_substring_regex(distinct, each) for each in (_MAY_BE_TIME, _SENTENCE))
+        no_times = distinct.filter(pc.or_(pc.invert(may_be_time), is_sentence))
         undated = is_body & pc.is_in(times, no_times).to_numpy()
         remarks = [row for row in batch.odd if row[0] > self.header.last_line and any(map(str.strip, row[1]))]
         dated_above = []
@@ -267,6 +266,9 @@ def find_header(grid: Grid, time_column: str | None) -> Header:
     time_names = _TIME_NAMES | {key(name) for name in (time_column or "").split(",") if name}
     _check_legible(head)
     at = _main_row([cells for _, cells in head], time_names)
+    valued = [line for line, cells in head[:at] if is_dated(cells[:1]) and any(map(is_number, cells[1:]))]
+    if len(valued) > 1:
+        raise UserError(f"it has values from line {valued[0]}, and no header above them. Add one such as date,no2.")
     end = at + 1
     while end < min(len(head) - 1, at + MAX_HEADER_ROWS) and _goes_on(head[end][1], head[at][1]):
         end += 1
@@ -306,8 +308,8 @@ def _main_row(rows: list[list[str]], time_names: set[str]) -> int:
                     break
             continue
         dated_in_a_row = 0
-        if named and sum(map(is_number, cells[:20])) > 3 and at > named[-1][2] + 3:
-            break  # values whose date is spread over columns
+        if named and at > named[-1][2] + 3 and (is_number(cells[0]) or sum(map(is_number, cells[:20])) > 3):
+            break  # values whose date is a number, or is spread over columns
         keys = {short_key(cell.strip()) for cell in cells}
         if width > 1 and time_names & keys and not _is_unit_row(cells):
             # A title such as "Time zone,UTC" can be as wide as the header.
