@@ -86,7 +86,7 @@ def _separator(lines: list[str]) -> str:
 
 def _spaced_rows(lines: list[str]) -> list[list[str]]:
     """The cells of dated lines that only spaces part, if most are such."""
-    dated = [line for line in lines if re.search(r"\d{4}|\d\d[-/.]\d\d", line) and not re.search(r"[,;\t|]", line)]
+    dated = [line for line in lines if not re.search(r"[,;\t|]", line) and re.search(r"\d{4}|\d\d[-/.]\d\d", line)]
     rows = [cells for cells in map(_SPACED_CELL.findall, dated) if len(cells) > 1]
     return rows if 2 * len(rows) > len(lines) else []
 

@@ -68,7 +68,7 @@ class _Melter:
         self.cells: dict[tuple[Wanted, str | None, str], list[np.ndarray]] = defaultdict(list)  # by unit and zone
         self.ends: list[int] = []  # the first and last time of each lot of rows
         self.midnights = self.closing = 0
-        self.has_end_times = False
+        self.periods, self.has_end_times = self.plan.columns("period"), False
         self.marks = marks_of([cells for _, cells in sheet.first_rows], self.options.decimal, sheet.separator)
 
     def add(self, held: list[tuple[Batch, Int[np.ndarray, " rows"]]]) -> None:
@@ -152,7 +152,7 @@ class _Melter:
             return None
         label = self.plan.values[wanted.column].label
         is_vouched_for = says("hourly", f"{label.quantity} {label.period}") or self.options.value_column
-        if is_vouched_for or self.plan.columns("period"):
+        if is_vouched_for or self.periods:
             return objection_to(f"{wanted.quantity} in {unit}")
         title = averaging_in_titles(titles, wanted.quantity, has_unit=unit is not None)
         return objection_to(title or f"{wanted.quantity} in {unit}")
@@ -188,7 +188,7 @@ class _Melter:
     def _not_hourly(self, batch: Batch, stamps: Stamps) -> Bool[np.ndarray, " rows"]:
         """The rows that a column of durations, or of end times, shows to be means over more than an hour."""
         found = np.zeros(len(batch.lines), bool)
-        for column in self.plan.columns("period"):
+        for column in self.periods:
             cells = batch.cells(column)
             if not any(says("part_of_a_day", text) for text in cells.texts):
                 found |= cells.map(lambda text: is_longer_than_an_hour(text) or text == "var", bool)

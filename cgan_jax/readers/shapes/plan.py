@@ -178,11 +178,13 @@ class _Columns:
             elif not names.find_pollutant(stem)[0] or len(values) == 1:
                 shared[tuple(names.words(self.headings[column]))].append(column)
 
+        every = set(values)
+
         def beside(column: int, alike: list[int]) -> list[int]:
             if len(alike) == 1:
                 return alike
             side = 1 if alike[0] > values[0] else -1
-            near = [column + side] if column + side in values else [column + side, column + 2 * side]
+            near = [column + side] if column + side in every else [column + side, column + 2 * side]
             return [other for other in near if other in alike][:1]
 
         return {

@@ -28,7 +28,7 @@ _TIME_NAMES |= {"season", "h00"}  # of a table of days
 _GARBLED = re.compile("[\x80-\xff€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]{4}")
 _BARE_TIME = re.compile(r"^\d\d?:\d\d(:\d\d)?$")
 # In the time's column, a cell may be a time if it has the digits of a date, and is no sentence.
-_MAY_BE_TIME = r"\d{4}|^\PL*\d\PL*$|\d[-/.]\w+[-/.]\d|\d[- ]?\pL{3,9}[- ,]*\d|\pL{3} \d\d?,? \d"
+_MAY_BE_TIME = r"\d{4}|^\W*\d[\W\d]*$|\d[-/.]\w+[-/.]\d|\d[- ]?[A-Za-z]{3,}[- ,]*\d|[a-z]{2} \d\d?,? \d"
 _SENTENCE = r"^\W*(?:[[:alpha:]]{2,}[^[:alnum:]]+){2}[[:alpha:]]|(?:[[:alpha:]]{2,}[^[:alpha:]]+){4}[[:alpha:]]"
 _NO_ROWS = "it has a header and no rows. Export it again."
 
