@@ -136,21 +136,26 @@ def test_a_nightly_calibration_leaves_usable_days(shared):
     assert found["usable_days"] == found["usable_days_with_filled_hours"] > 20
 
 
-@pytest.mark.parametrize("folder", ["shapes", "awkward"])
+@pytest.mark.parametrize("folder", ["shapes", "awkward", "troubles"])
 def test_other_shapes_and_awkward_files(shared, output, folder):
     entries = json.loads((shared / folder / "expected.json").read_text("utf-8"))
     for name, expected in entries.items():
         arguments = ["inspect", shared / folder / name, "--json", *expected.get("flags", [])]
         if "pollutant" in expected:
             arguments.append(f"--pollutant={expected['pollutant']}")
-        if expected.get("refuse") or expected.get("or_refuse"):
-            with pytest.raises(UserError, match=r"more than an hour|an index|flags whose meaning"):
+        if expected.get("refuse") or (expected.get("or_refuse") and not name.startswith("like-")):
+            with pytest.raises(UserError, match=r"more than an hour|an index|flags whose meaning|Several columns"):
                 output(*arguments)
             continue
         found = json.loads(output(*arguments))
         assert found["max_hour"] == expected["max_hour"].replace("T", " "), name
         for field in ("valid_hours", "mean", "max"):
             assert found[field] == pytest.approx(expected[field], abs=1e-6), name
+        assert found["unit"] == expected.get("unit", found["unit"]), name
+        for covariate, facts in expected.get("covariates", {}).items():
+            own = found["covariates"][covariate]
+            assert facts.get("min_at_least", -np.inf) <= own["min"] <= own["max"] <= facts["max_at_most"], name
+            assert all(own[field] == facts[field] for field in facts.keys() & own.keys()), name
     assert len(entries) >= 6
 
 
