@@ -88,7 +88,7 @@ def explain(parts: list[Part]) -> list[str]:
         text.append(f"That is the first of {len(accounts):,} tables. In all of them:")
     for what, tallies in ("lines", [each.lines for each in accounts]), ("values", [each.values for each in accounts]):
         total = sum(tallies, Counter[str]())
-        text.append(f"{total.total():,} {what}: " + "; ".join(f"{kind}: {n:,}" for kind, n in total.most_common()))
+        text.append(f"{total.total():,} {what}: " + ", ".join(f"{n:,} {kind}" for kind, n in total.most_common()))
     return text
 
 

@@ -45,8 +45,8 @@ def test_the_plan_states_the_role_of_every_column_and_title(saved_as):
         ("line 485 'Hour ending'", "stamp", "end"),
     ]
     assert explain([part])[-2:] == [
-        "485 lines: values: 480; titles and header: 4; footer: 1",
-        "960 values: not asked for: 480; read: 480",
+        "485 lines: 480 of values, 4 of titles and header, 1 of the footer",
+        "960 values: 480 not asked for, 480 read",
     ]
 
 
@@ -102,7 +102,7 @@ def test_values_used_and_values_dropped_add_up_to_those_given(saved_as, monkeypa
     fates = sum((account.values for account in accounts), Counter())
     assert (kinds.total(), kinds["damaged"]) == (len(rows), planted["damaged"])
     assert fates.total() == planted["given"]
-    assert (fates["read"], fates["fail a condition"]) == (planted["wanted"], planted["unfit"])
+    assert (fates["read"], fates["failing a condition"]) == (planted["wanted"], planted["unfit"])
 
     record = cgan_jax.read(path, station="Park", where="kit=new")
     dropped = Counter(record.origin.dropped)

@@ -23,7 +23,9 @@ MAX_LINE_BYTES = 2**22
 MAX_BREAKS_IN_A_ROW = 200  # each of a header's cells may have one
 _NOT_ASCII = bytes(range(128, 256))
 # Between spaces: quoted text; a date with its time; or a word, with the bracket that follows it.
-_SPACED_CELL = re.compile(r'"[^"]*"|\d+[-/.]\w+[-/.]\d+ +\d\d?:\d\d\S*(?: [AaPp][Mm]\b)?|\S+(?: [(\[][^)\]]*[)\]])?')
+_SPACED_CELL = re.compile(
+    r'"[^"]*"|\d+[-/.]\w+[-/.]\d+ +\d\d?:\d\d\S*(?: [AaPp][Mm]\b)?|\S+(?: [(\[][^)\]]{,40}[)\]])?'
+)
 
 
 def encoding_of(start: bytes) -> str:
@@ -62,7 +64,7 @@ def grid(texts: Iterator[bytes]) -> Grid:
     top = [line.decode() for line in _with_whole_quotes(lines)]
     sample = [line for line in top[: 2 * HEAD_ROWS] if line.strip()][-50:]
     separator = _separator(sample)
-    if spaced := _spaced_rows(sample):
+    if separator == "," and (spaced := _spaced_rows(sample)):
         return Grid.of(_split_at_spaces(chain([first], texts), spaced), " ")
     head = list(islice(filled((n, _split(line, separator)) for n, line in enumerate(top, 1)), HEAD_ROWS))
 
@@ -94,7 +96,8 @@ def _spaced_rows(lines: list[str]) -> list[list[str]]:
 def _split_at_spaces(texts: Iterable[bytes], sample: list[list[str]]) -> Iterator[Row]:
     """A line of words with another number of cells is a title, and stays whole."""
     width = Counter(map(len, sample)).most_common(1)[0][0]
-    stamps = [at for at, cell in enumerate(sample[-1]) if re.match(r"\S+ +\d\d?:", cell)]
+    usual = [cells for cells in sample if len(cells) == width][-1]
+    stamps = [at for at, cell in enumerate(usual) if re.match(r"\S+ +\d\d?:", cell)]
     for number, line in enumerate((line for text in texts for line in text.decode().split("\n")[:-1]), 1):
         cells = [cell.strip('"') for cell in _SPACED_CELL.findall(line)]
         for at in stamps:  # a date and its time are one cell, and so must their headings be

@@ -150,10 +150,9 @@ def unit_in_titles(titles: Titles, quantity: str, is_alone: bool) -> str | None:
     for group in titles.above, titles.earlier, titles.footer:
         units = [said for said in group if said.role == "unit"]
         own = {said.value for said in units if quantity in said.about}
-        general = [said for said in units if said.about <= {"all"}]
-        if found := own or {
-            said.value for said in general if is_alone or (said.about and names.is_pollutant(quantity))
-        }:
+        of_all = {said.value for said in units if "all" in said.about and (is_alone or names.is_pollutant(quantity))}
+        of_any = {said.value for said in units if is_alone and not said.about}
+        if found := own or of_all | of_any:
             return found.pop() if len(found) == 1 else None
     return None
 

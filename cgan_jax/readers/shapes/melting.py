@@ -140,7 +140,8 @@ class _Melter:
         """Those of the columns, and then those of the titles, the header's other rows and the footer."""
         roles = [role for _, role in sorted(self.plan.roles.items())]
         for line, cells in self.sheet.header.above + self.sheet.header.below + self.sheet.remarks[-FOOTER_LINES:]:
-            text = f"line {line} '{' '.join(filter(None, cells))[:40]}'"
+            place = f"line {line}" if line else "sheet"
+            text = f"{place} '{' '.join(filter(None, cells))[:40]}'"
             own = [said for said in titles.header_rows + titles.above + titles.footer if said.line == line]
             found = [Role(text, said.role, said.value[:60]) for said in own]
             roles += found or [Role(text, UNUSED, "it says nothing that is known")]

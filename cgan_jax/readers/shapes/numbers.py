@@ -44,7 +44,7 @@ class Marks(NamedTuple):
 
 def marks_of(rows: list[list[str]], declared: str | None, separator: str) -> Marks:
     """From a table's first rows, and the user's 'comma' or 'point'."""
-    top = list(dict.fromkeys(cell.strip() for cells in rows[:30] for cell in cells[:30]))
+    top = sorted({cell.strip() for cells in rows[:30] for cell in cells[:30] if "." in cell or "," in cell})
     elsewhere = decimal_mark([cell for cell in top if cell.count(".") < 2])
     packed = next(filter(_PACKED.fullmatch, top), None)
     return Marks({"comma": ",", "point": "."}.get(declared or ""), elsewhere, separator, packed)

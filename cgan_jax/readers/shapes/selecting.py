@@ -16,7 +16,7 @@ from cgan_jax.readers.shapes.plan import STATION_ROLES, Plan
 from cgan_jax.readers.vocabulary import Layout, is_longer_than_an_hour, says
 from cgan_jax.records import names
 
-UNFIT = "fail a condition"
+UNFIT = "failing a condition"
 
 
 class Wanted(NamedTuple):

@@ -89,7 +89,7 @@ class Sheet:
         if not self.first_rows:
             raise Unreadable(_NO_ROWS)
         self.time_columns = _time_columns(self.header, [cells for _, cells in self.first_rows], time_column)
-        self.lines = Counter({"titles and header": len(grid.head) - len(self.first_rows)})
+        self.lines = Counter({"of titles and header": len(grid.head) - len(self.first_rows)})
         self.remarks: list[Row] = []
         self.damaged: list[int] = []
         self._below: Iterator[Row] = iter(())
@@ -105,7 +105,7 @@ class Sheet:
                 footer = self._set_aside(row for row in later if row[0] > end)
                 batch, remarks = batch.where(batch.lines <= end), [row for row in remarks if row[0] <= end] + footer
             others = [row for row in remarks if not self._repeats_the_header(row[1])]
-            self.lines["titles and header"] += len(remarks) - len(others)
+            self.lines["of titles and header"] += len(remarks) - len(others)
             self.remarks += others
             self.damaged += [line for line, cells in remarks if self._is_like_values(cells)]
             if len(self.damaged) > MANY_LINES:
@@ -122,7 +122,8 @@ class Sheet:
         among = [row for row in self.remarks if row[0] < last_line]
         self._check_no_header(among)
         self.damaged = sorted({*self.damaged, *(line for line, _ in among)})
-        self.lines.update(values=count, damaged=len(self.damaged), footer=len(self.remarks) - len(self.damaged))
+        below = len(self.remarks) - len(self.damaged)
+        self.lines.update({"of values": count, "damaged": len(self.damaged), "of the footer": below})
 
     def _without_remarks(self, batch: Batch) -> tuple[Batch, list[Row]]:
         is_body = batch.lines > self.header.last_line
