@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> None:
     from cgan_jax.limits.choice import Choice
     from cgan_jax.readers.reading import read_record
     from cgan_jax.records.summary import left_out
-    from cgan_jax.report import fill_figures, fill_tables
+    from cgan_jax.report import fill_report
     from cgan_jax.storage.exports import check_destination, write_table
     from cgan_jax.storage.files import write_file
 
@@ -31,18 +31,18 @@ def run(args: argparse.Namespace) -> None:
     check_destination(args.out, [*args.files, *args.network], "fill")
     filling = Filling(read_record(args.files, options), args.network, options, args.members, args.seed, choice)
     terminal.say_written(args.out, write_table(args.out, filling.pieces()), filling.site)
-    terminal.say(*left_out(filling.site), *fill_tables.check_in_words(filling))
-    terminal.show_table(fill_tables.filled_years_table(filling.years))
+    terminal.say(*left_out(filling.site), *fill_report.check_in_words(filling))
+    terminal.show_table(fill_report.filled_years_table(filling.years))
     terminal.say(
         "A year that lacks two months on end gets no mean, and one with under 85% of its hours no counts.",
         "The usual scaling needs measured hours in the year, and neighbours with 85% of theirs.",
     )
     if len(filling.exceedances):
-        terminal.show_table(fill_tables.exceedances_table(filling.exceedances))
-        terminal.say(fill_tables.ABOUT_EXCEEDANCES)
+        terminal.show_table(fill_report.exceedances_table(filling.exceedances))
+        terminal.say(fill_report.ABOUT_EXCEEDANCES)
     add_arguments(parser := flags.Parser())
     for reason in filling.counted.omitted:
         terminal.say(reason.worded(parser.spell))
     figure = args.out.with_name(args.out.name + ".png")
-    write_file(figure, fill_figures.filled(filling))
+    write_file(figure, fill_report.filling_figure(filling))
     terminal.say(f"Figure: {figure}")

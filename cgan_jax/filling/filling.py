@@ -11,11 +11,10 @@ import pandas as pd
 
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError, check_whole
-from cgan_jax.filling.check import Check, self_check
 from cgan_jax.filling.error import ALTERNATIVES, FillError
+from cgan_jax.filling.gaps import CrossValidation, GapSampler, cross_validate
 from cgan_jax.filling.neighbours import Network, read_network
 from cgan_jax.filling.predictors import YEAR_HOURS, Predictors
-from cgan_jax.filling.rebuilding import Rebuilder
 from cgan_jax.filling.years import EXCEEDANCE_COLUMNS, counted_limits, exceedance_rows, tally_years, yearly_means
 from cgan_jax.limits.choice import Choice, OwnLimits
 from cgan_jax.limits.members import Tally
@@ -52,8 +51,8 @@ class Filling:
         self._calendar = Calendar.of(options)
         self._calendar.check(self.network.site.index)
         self._floor, self._decimals = site.floor, site.decimals
-        self.rebuilder = Rebuilder(Predictors(self.network.stations, self._calendar), self.network.site.to_numpy())
-        self.explained = self.rebuilder.relation.explained()
+        self.sampler = GapSampler(Predictors(self.network.stations, self._calendar), self.network.site.to_numpy())
+        self.explained = self.sampler.relation.explained()
         self._check_relation()
 
     def _check_relation(self) -> None:
@@ -62,7 +61,7 @@ class Filling:
                 f"The neighbours explain {max(0, self.explained):.0%} of what the site's daily profile leaves, and "
                 f"{MIN_EXPLAINED:.0%} is needed. Give nearer stations, on the site's clock."
             )
-        hours_a_day = self.rebuilder.relation.known.reshape(-1, 24).sum(axis=1)
+        hours_a_day = self.sampler.relation.known.reshape(-1, 24).sum(axis=1)
         if np.sum(hours_a_day >= MIN_DAY_HOURS) < MIN_DAYS:
             raise UserError(f"The site needs {MIN_DAYS} days with {MIN_DAY_HOURS} hours that neighbours measured too.")
 
@@ -103,16 +102,17 @@ class Filling:
         return pd.DataFrame(rows, columns=EXCEEDANCE_COLUMNS)
 
     @cached_property
-    def check(self) -> Check:
+    def check(self) -> CrossValidation:
         """How the filling did on measured weeks that were hidden from it, and which seasons that leaves untested."""
-        return self_check(self.rebuilder, self._calendar, self._floor, np.random.default_rng([self.seed, CHECK_STREAM]))
+        rng = np.random.default_rng([self.seed, CHECK_STREAM])
+        return cross_validate(self.sampler, self._calendar, self._floor, rng)
 
     def extended(self) -> Record:
         """The site's record over the network's period, to train on. Its origin says how wrong it may be."""
         central = self._central(shift=0.0)
         # A model's later years are at the level of its latest, so that is where the error counts.
         latest = np.flatnonzero(np.isfinite(central))[-YEAR_HOURS:]
-        errors = (self.rebuilder.lasting_error(self.seed, number) for number in range(ALTERNATIVES))
+        errors = (self.sampler.lasting_error(self.seed, number) for number in range(ALTERNATIVES))
         others = [self._central(shift=error)[latest] for error in errors]
         origin = dataclasses.replace(
             self.site.origin,
@@ -129,16 +129,16 @@ class Filling:
         return dict(zip(hours.year.unique(), tally_years(members, hours, self.counted.limits), strict=True))
 
     def _values(self, number: int) -> np.ndarray:
-        return self._tidy(self.rebuilder.member(self.seed, number))
+        return self._tidy(self.sampler.member(self.seed, number))
 
     def _central(self, shift: np.ndarray | float) -> np.ndarray:
         """Always with the same residuals, so that only the `shift` sets two of these apart."""
-        return self._tidy(self.rebuilder.central(np.random.default_rng([self.seed, CENTRAL_STREAM]), shift))
+        return self._tidy(self.sampler.central(np.random.default_rng([self.seed, CENTRAL_STREAM]), shift))
 
     def _tidy(self, values: np.ndarray) -> np.ndarray:
         """Measured hours stay exactly as they were, small negatives included."""
         plausible = np.maximum(values, self._floor).round(self._decimals) + 0.0  # adding zero turns -0 into 0
-        return np.where(np.isnan(self.rebuilder.site), plausible, self.rebuilder.site)
+        return np.where(np.isnan(self.sampler.site), plausible, self.sampler.site)
 
 
 def fill(
