@@ -21,12 +21,14 @@ def run(args: argparse.Namespace) -> None:
     from cgan_jax.filling.filling import Filling
     from cgan_jax.limits.choice import Choice
     from cgan_jax.readers.reading import read_record
+    from cgan_jax.records.calendar import Calendar
     from cgan_jax.records.summary import left_out
     from cgan_jax.report import fill_report
     from cgan_jax.storage.exports import check_destination, write_table
     from cgan_jax.storage.files import write_file
 
     options = flags.config_of(args).data
+    Calendar.of(options).check_region()
     choice = Choice.of(args.standard, flags.own_limits(args))
     check_destination(args.out, [*args.files, *args.network], "fill")
     filling = Filling(read_record(args.files, options), args.network, options, args.members, args.seed, choice)
