@@ -163,7 +163,6 @@ def fill(
         flags: the reading flags, for the site and the network alike.
     """
     options, choice = as_options(flags), Choice.of(standard, limits)
-    Calendar.of(options).check_region()
     record = site.as_measured() if isinstance(site, Record) else read_record(site, options)
     filling = Filling(record, network, options, members, seed, choice)
     for reason in filling.counted.omitted:

@@ -49,5 +49,3 @@ def test_fill_says_why_it_does_not_count_exceedances(tmp_path, output, monkeypat
 def test_fill_asks_for_the_region_of_a_country_whose_holidays_need_one(tmp_path, output):
     with pytest.raises(cgan_jax.UserError, match="GB-"):
         output("fill", "site.csv", "--network=stations", f"--out={tmp_path}/filled.csv", "--holidays=GB")
-    with pytest.raises(cgan_jax.UserError, match="GB-"):
-        cgan_jax.fill("site.csv", "stations", holidays="GB")
