@@ -105,6 +105,8 @@ def effect(
     counted, notes = counted_limits(record, choice), remarks(record)
 
     log.info("%s. Learning from the time before %s", record.title, periods.since.date())
+    for note in record.origin.notes:
+        log.info("%s", note)
     if joint.covariates is not None:
         expectation = by_covariates(record, joint.covariates, periods, settings, seed)
         notes += joint.covariates.notes
