@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from cgan_jax.config import Config as Config
     from cgan_jax.effects.effect import effect as effect
     from cgan_jax.errors import UserError as UserError
-    from cgan_jax.evaluation.contest import write_folds as write_folds
+    from cgan_jax.evaluation.outside import write_folds as write_folds
     from cgan_jax.filling.filling import fill as fill
     from cgan_jax.fitting.arrays import ArrayRuns as ArrayRuns
     from cgan_jax.fitting.arrays import fit_arrays as fit_arrays
@@ -53,7 +53,7 @@ _MODULES = {
     "read": "readers.reading",
     "risk": "sampling.model",
     "study": "studies.sweep",
-    "write_folds": "evaluation.contest",
+    "write_folds": "evaluation.outside",
     "write_page": "report.limit_pages",
 }
 __all__ = list(_MODULES)

@@ -10,8 +10,7 @@ import pandas as pd
 from cgan_jax.config import Config
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.evaluation import inputs
-from cgan_jax.evaluation.contest import score_folds
-from cgan_jax.evaluation.outside import score_outside
+from cgan_jax.evaluation.outside import score_folds, score_outside
 from cgan_jax.evaluation.results import Results, stored_scores, write_results
 from cgan_jax.evaluation.scores import as_table
 from cgan_jax.fitting.chunks import plan, train_chunks

@@ -8,7 +8,7 @@ import torch
 
 from cgan_jax.benchmark.torch_fastest import BatchedRuns
 from cgan_jax.config import load_config
-from cgan_jax.evaluation.rmse import class_rmse
+from cgan_jax.evaluation.metrics import class_rmse
 from cgan_jax.fitting.preparing import as_record, prepare
 from cgan_jax.pipeline import train
 from cgan_jax.records.calendar import CLASS_NAMES

@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     elif reads_files or not args.workdir:
         raise UserError("Give a workdir alone, a workdir and --synthetic, or --real and --synthetic.")
     elif args.synthetic:
-        from cgan_jax.evaluation.contest import score_folds
+        from cgan_jax.evaluation.outside import score_folds
 
         scores, records = score_folds(args.workdir, args.synthetic)
         show_scores(scores, *records)

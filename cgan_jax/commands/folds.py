@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cgan_jax.evaluation.contest import write_folds
+    from cgan_jax.evaluation.outside import write_folds
 
     folder = write_folds(args.workdir, args.out)
     workdir, out = shlex.quote(args.workdir), shlex.quote(args.out)

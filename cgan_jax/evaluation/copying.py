@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from cgan_jax.evaluation.samples import Samples, ratio
+from cgan_jax.evaluation.metrics import ratio
+from cgan_jax.records.days import Days
 
 CHANCE = 1e-6  # that a new day is called a copy
 MAX_COPY_RATIO = 0.5
@@ -38,7 +39,7 @@ def _standardised(rows: np.ndarray) -> np.ndarray:
     return centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
 
 
-def _shaped(days: Samples) -> Samples:
+def _shaped(days: Days) -> Days:
     """A flat day has no shape to copy."""
     return days[np.ptp(days.values, axis=1) > 0] if days.values.shape[1] > 1 else days
 
@@ -53,7 +54,7 @@ class Neighbours(NamedTuple):
         return np.divide(nearest, second, out=np.ones(len(second)), where=second > 1e-9)
 
 
-def neighbours(days: Samples, known: Samples, view: View, other_weeks: bool = False) -> Neighbours:
+def neighbours(days: Days, known: Days, view: View, other_weeks: bool = False) -> Neighbours:
     """Each day's two nearest among `known`; with `other_weeks`, not of its own week."""
     centre = view(known.values).mean(0)  # the products below lose digits far from zero
     points, targets = view(days.values) - centre, view(known.values) - centre
@@ -95,7 +96,7 @@ def _smallest_step(days: Float[np.ndarray, "n length"]) -> float:
 class Originals:
     """Real days that could be copied, and how near to them unseen real days come."""
 
-    def __init__(self, known: Samples, unseen: Samples, decimals: int | None) -> None:
+    def __init__(self, known: Days, unseen: Days, decimals: int | None) -> None:
         """A day of `unseen` may be in `known`, since its own week is barred."""
         known = _shaped(known)
         self.known = known[np.sort(np.unique(known.values, axis=0, return_index=True)[1])]
@@ -106,7 +107,7 @@ class Originals:
             self.ratios = neighbours(unseen, self.known, outlines, other_weeks=True).ratios
             self.step_ratios = neighbours(unseen, self.known, steps, other_weeks=True).ratios
 
-    def measure(self, days: Samples) -> dict[str, float]:
+    def measure(self, days: Days) -> dict[str, float]:
         """The metrics of copying, with the number of `days` and of `exact_copies` among them."""
         shaped = _shaped(days)
         if not self.usable or not len(shaped):
@@ -122,7 +123,7 @@ class Originals:
         exact, nearly = self._copies(shaped, near)
         return scores | {"copies": (exact | nearly).sum() / len(days), "exact_copies": exact.sum(), "days": len(days)}
 
-    def _copies(self, days: Samples, near: Neighbours) -> Bool[np.ndarray, "2 n"]:
+    def _copies(self, days: Days, near: Neighbours) -> Bool[np.ndarray, "2 n"]:
         """Which days are a real one exactly, and which nearly, where chance would not give that day again."""
         nearest = self.known.values[near.rows[:, 0]]
         exact = np.isclose(days.values, nearest, rtol=1e-6, atol=self.rounding).all(1)

@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.evaluation.samples import Samples, day_numbers
 from cgan_jax.readers.reading import Source, read_joint, read_members
 from cgan_jax.readers.text_table import headings_of, parse_numbers, read_table
 from cgan_jax.records.calendar import CLASS_NAMES, HOUR_COLUMNS, Calendar
@@ -29,8 +28,8 @@ _TIME_COLUMNS = {"date", "time", "year", "hour"}
 Data: TypeAlias = Source | Record | JointRecord | ArrayLike | tuple[ArrayLike, ArrayLike]
 
 
-class Given(NamedTuple):
-    samples: list[Samples]  # of each pollutant
+class Dataset(NamedTuple):
+    days: list[Days]  # of each pollutant
     names: Sequence[str]
     labelled: bool = True
     calendar: bool = True  # whether the labels are the eight classes
@@ -38,7 +37,7 @@ class Given(NamedTuple):
     members: tuple[JointRecord, ...] = ()  # where they are synthetic hours
 
 
-def real_side(data: Any, setting: str, options: DataConfig) -> Given:
+def real_side(data: Any, setting: str, options: DataConfig) -> Dataset:
     """A record's days, with its short gaps bridged as for training; or samples without dates."""
     if undated := _undated(data, setting, []):
         return undated
@@ -46,10 +45,10 @@ def real_side(data: Any, setting: str, options: DataConfig) -> Given:
     Calendar.of(options).check(joint.hours)
     records = tuple(record.fill_gaps(options.fill_hours) for record in joint.records)
     days = [Days.of(record, options) for record in records]
-    return Given([Samples.of_days(each[each.scorable]) for each in days], joint.columns, records=records)
+    return Dataset([each[each.scorable] for each in days], joint.columns, records=records)
 
 
-def synthetic_side(data: Any, records: tuple[Record, ...], options: DataConfig) -> Given:
+def synthetic_side(data: Any, records: tuple[Record, ...], options: DataConfig) -> Dataset:
     """The pollutants of `records`, from any number of dated members or from samples without dates."""
     if undated := _undated(data, "synthetic", [record.column for record in records]):
         return undated
@@ -60,8 +59,8 @@ def synthetic_side(data: Any, records: tuple[Record, ...], options: DataConfig) 
     by_pollutant = list(zip(*(member.records for member in members), strict=True))
     for fakes, record in zip(by_pollutant, records, strict=False):
         _check_alike(fakes, record)
-    samples = [Samples.of_members([_whole_days(fake, calendar) for fake in fakes]) for fakes in by_pollutant]
-    return Given(samples, members[0].columns, members=tuple(members))
+    samples = [Days.of_members([_whole_days(fake, calendar) for fake in fakes]) for fakes in by_pollutant]
+    return Dataset(samples, members[0].columns, members=tuple(members))
 
 
 def _as_joint(data: object) -> JointRecord | None:
@@ -70,10 +69,10 @@ def _as_joint(data: object) -> JointRecord | None:
     return data if isinstance(data, JointRecord) else None
 
 
-def _whole_days(member: Record, calendar: Calendar) -> Samples:
+def _whole_days(member: Record, calendar: Calendar) -> Days:
     days = by_day(member.values).dropna()
     calendar.check(days.index)
-    return Samples(days.to_numpy(), calendar.labels(days.index), day_numbers(days.index), dated=True)
+    return Days.on(days.index, days.to_numpy(), calendar)
 
 
 def _read_members(data: Source, records: tuple[Record, ...], options: DataConfig) -> list[JointRecord]:
@@ -102,7 +101,7 @@ def _check_alike(members: Sequence[Record], record: Record) -> None:
         )
 
 
-def _undated(data: Any, setting: str, columns: list[str]) -> Given | None:
+def _undated(data: Any, setting: str, columns: list[str]) -> Dataset | None:
     """None for data that have dates."""
     if isinstance(data, str | PathLike):
         return _from_file(Path(data).expanduser(), setting, columns)
@@ -116,7 +115,7 @@ def _undated(data: Any, setting: str, columns: list[str]) -> Given | None:
     return _from_arrays({"value": values}, labels, setting)
 
 
-def _from_file(path: Path, setting: str, columns: list[str]) -> Given | None:
+def _from_file(path: Path, setting: str, columns: list[str]) -> Dataset | None:
     if path.suffix.lower() == ".npy":
         try:
             values = np.load(path, allow_pickle=False)
@@ -140,7 +139,7 @@ def _is_day_table(headings: list[str]) -> bool:
     return set(HOUR_COLUMNS) <= {heading[-3:] for heading in headings} and not _TIME_COLUMNS & set(headings)
 
 
-def _from_frame(table: pd.DataFrame, setting: str, columns: list[str]) -> Given | None:
+def _from_frame(table: pd.DataFrame, setting: str, columns: list[str]) -> Dataset | None:
     table = table.rename(columns=lambda heading: str(heading).lower())
     labels = table.pop("label") if "label" in table else None
     if not _is_day_table(list(table)):
@@ -169,7 +168,7 @@ def _by_pollutant(table: pd.DataFrame, setting: str, columns: list[str]) -> dict
     return {name: table[hours] for name, hours in headings.items()}
 
 
-def _from_arrays(pollutants: dict[str, Any], labels: Any, setting: str) -> Given:
+def _from_arrays(pollutants: dict[str, Any], labels: Any, setting: str) -> Dataset:
     """Samples with a missing value are left out, as incomplete days are."""
     try:
         arrays = [np.asarray(values, float) for values in pollutants.values()]
@@ -187,30 +186,30 @@ def _from_arrays(pollutants: dict[str, Any], labels: Any, setting: str) -> Given
     calendar = labels is not None and set(names.tolist()) <= set(CLASS_NAMES)
     if calendar:
         names = pd.Index(CLASS_NAMES).get_indexer(names)
-    samples = [Samples.undated(values, names)[np.isfinite(values).all(1)] for values in arrays]
-    return Given(samples, list(pollutants), labelled=labels is not None, calendar=calendar)
+    samples = [Days.undated(values, names)[np.isfinite(values).all(1)] for values in arrays]
+    return Dataset(samples, list(pollutants), labelled=labels is not None, calendar=calendar)
 
 
-def check_shape(side: Given, real: Given, setting: str) -> None:
-    if len(side.samples) != len(real.samples):
-        raise UserError(Setting(setting), f" has {len(side.samples)} of the {len(real.samples)} real quantities.")
-    length, wanted = side.samples[0].values.shape[1], real.samples[0].values.shape[1]
+def check_shape(side: Sequence[Days], real: Sequence[Days], setting: str) -> None:
+    if len(side) != len(real):
+        raise UserError(Setting(setting), f" has {len(side)} of the {len(real)} real quantities.")
+    length, wanted = side[0].values.shape[1], real[0].values.shape[1]
     if length != wanted:
         raise UserError(Setting(setting), f" has samples of {length} values, and the real ones have {wanted}.")
-    if (count := min(map(len, side.samples))) < MIN_DAYS:
+    if (count := min(map(len, side))) < MIN_DAYS:
         raise UserError(f"Scoring needs {MIN_DAYS} complete days or samples, and ", Setting(setting), f" has {count}.")
 
 
-def in_common_classes(sides: list[Given]) -> list[Given]:
+def in_common_classes(sides: list[Dataset]) -> list[Dataset]:
     """With labels numbered alike. Where one side has none, all samples are of one class."""
     if not all(side.labelled for side in sides):
         return [_relabelled(side, lambda labels: np.zeros(len(labels), int)) for side in sides]
-    if sides[0].calendar and all(np.isin(each.labels, range(8)).all() for side in sides for each in side.samples):
+    if sides[0].calendar and all(np.isin(each.labels, range(8)).all() for side in sides for each in side.days):
         return [_relabelled(side, lambda labels: labels.astype(int))._replace(calendar=True) for side in sides]
-    classes = pd.Index(np.concatenate([each.labels.astype(object) for side in sides for each in side.samples])).unique()
+    classes = pd.Index(np.concatenate([each.labels.astype(object) for side in sides for each in side.days])).unique()
     return [_relabelled(side, lambda labels: classes.get_indexer(labels.astype(object))) for side in sides]
 
 
-def _relabelled(side: Given, numbered: Callable[[np.ndarray], np.ndarray]) -> Given:
-    samples = [dataclasses.replace(each, labels=numbered(each.labels)) for each in side.samples]
-    return side._replace(samples=samples, calendar=False)
+def _relabelled(side: Dataset, numbered: Callable[[np.ndarray], np.ndarray]) -> Dataset:
+    samples = [dataclasses.replace(each, labels=numbered(each.labels)) for each in side.days]
+    return side._replace(days=samples, calendar=False)

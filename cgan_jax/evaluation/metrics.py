@@ -1,7 +1,26 @@
-"""Every metric's name, ideal and range. docs/evaluation.md explains them."""
+"""Every metric's name, ideal and range, and the metrics of single days. docs/evaluation.md explains them.
+
+To add a metric, write a function of `(train, test, fake)` and give it a line in METRICS, at the end of this file.
+It is then in `scores.csv`, the report and `compare`. `train` and `test` are a fold's real days, and `fake` has the
+test days' classes, in their order, once or several times over.
+"""
 
 import math
+from collections.abc import Callable
+from functools import partial
+from itertools import combinations
 from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+from scipy.spatial.distance import cdist, pdist
+
+from cgan_jax.records.days import Days
+from cgan_jax.records.joint import PartOfWhole
+
+TREE_SEEDS = np.random.RandomState(0).randint(2**31 - 1, size=64)
+MIN_LEAF = 4
 
 
 class Metric(NamedTuple):
@@ -9,28 +28,207 @@ class Metric(NamedTuple):
     meaning: str
     least: float = 0
     most: float = math.inf
+    function: Callable[[Days, Days, Days], float] | None = None  # None where several metrics share their work
 
 
+def ratio(fake: float, real: float) -> float:
+    return float(fake / real) if real else np.nan
+
+
+def spread(train: Days, test: Days, fake: Days) -> float:
+    return ratio(fake.values.std(0).mean(), test.values.std(0, ddof=1).mean())
+
+
+def percentile(share: float, train: Days, test: Days, fake: Days) -> float:
+    return ratio(np.quantile(fake.values, share), np.quantile(test.values, share))
+
+
+def correlation(train: Days, test: Days, fake: Days) -> float:
+    errors = column_correlations(fake.values) - column_correlations(test.values)
+    pairs = errors[np.triu_indices(len(errors), 1)]
+    return float(np.sqrt(np.mean(pairs**2))) if pairs.size else np.nan
+
+
+def column_correlations(table: Float[np.ndarray, "n columns"]) -> Float[np.ndarray, "columns columns"]:
+    """Pearson's, and zero for a column that never varies."""
+    centred = table - table.mean(0)
+    scaled = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
+    return scaled.T @ scaled
+
+
+def forecast(train: Days, test: Days, fake: Days) -> float:
+    """A linear forecast of a day's second half from its first half and its class."""
+    half = test.values.shape[1] // 2
+    scale = train.values.std() or 1
+    classes = np.unique(test.labels)
+
+    def inputs(days: Days) -> np.ndarray:
+        return np.column_stack([days.values[:, :half] / scale, days.labels[:, None] == classes])
+
+    def error(days: Days) -> float:
+        weights = np.linalg.lstsq(inputs(days), days.values[:, half:])[0]
+        misses = inputs(test) @ weights - test.values[:, half:]
+        return float(np.sqrt(np.mean(misses**2)))
+
+    return ratio(error(fake), error(train.in_classes_of(test)))
+
+
+def rmse(train: Days, test: Days, fake: Days) -> float:
+    """The paper's metric. A generator that has collapsed onto the mean scores 0, so real days give the right value."""
+    profiles = pd.DataFrame(train.values).groupby(train.labels).mean()
+    ours, theirs = (_profile_rmse(days.values, profiles.reindex(days.labels).to_numpy()) for days in (fake, test))
+    return ratio(ours, theirs)
+
+
+def _profile_rmse(days: np.ndarray, profiles: np.ndarray) -> float:
+    """The mean over days of each day's RMSE."""
+    return float(np.sqrt(np.square(days - profiles).mean(-1)).mean())
+
+
+def class_rmse(days: np.ndarray, labels: np.ndarray, profiles: np.ndarray) -> dict[int, float]:
+    return {int(k): _profile_rmse(days[labels == k], profiles[k]) for k in np.unique(labels)}
+
+
+def real_rmse(days: Days) -> float:
+    """The mean over classes, which is what the `rmse` of `epochs.csv` should come to for a faithful generator."""
+    return float(np.mean(list(class_rmse(days.values, days.labels, days.profiles()).values())))
+
+
+def energy_distance(x: Float[np.ndarray, "n length"], y: Float[np.ndarray, "m length"]) -> float:
+    """The unbiased estimate, so it can fall below zero."""
+    return float(2 * cdist(x, y).mean() - pdist(x).mean() - pdist(y).mean())
+
+
+def class_energies(test: Days, fake: Days) -> dict[int, float]:
+    """For each class with two test days or more."""
+    labels, counts = np.unique(test.labels, return_counts=True)
+    return {
+        int(label): energy_distance(test.values[test.labels == label], fake.values[fake.labels == label])
+        for label in labels[counts > 1]
+    }
+
+
+def auc(train: Days, test: Days, fake: Days) -> float:
+    roots = np.cbrt(_stacked(test, fake) / (train.values.std() or 1))
+    features = [roots, np.diff(roots), _summaries(roots), np.tile(test.labels, 2)]
+    return _forest_auc(np.column_stack(features), test.weeks)
+
+
+def _stacked(test: Days, fake: Days) -> Float[np.ndarray, "twice_test length"]:
+    """The test days, and under them as many fakes."""
+    return np.concatenate([test.values, fake.values[: len(test)]])
+
+
+def _summaries(days: Float[np.ndarray, "n length"]) -> Float[np.ndarray, "n summaries"]:
+    """Each day's level, and its roughness as far as its length allows."""
+    steps = np.diff(days)
+    views = [view for view in (days, abs(steps), abs(np.diff(steps))) if view.size]
+    columns = [summary(view, axis=1) for view in views for summary in (np.mean, np.std, np.max)]
+    return np.column_stack([*columns, days.min(1)])
+
+
+def _forest_auc(features: Float[np.ndarray, "twice_n features"], weeks: Int[np.ndarray, " n"]) -> float:
+    """How well a forest tells the first half of the rows from the second, in weeks that it was not fitted on."""
+    # scikit-learn is slow to import, and `compare` needs only the table of metrics.
+    from sklearn.metrics import roc_auc_score
+    from sklearn.model_selection import GroupKFold
+
+    if (count := len(np.unique(weeks))) < 2:
+        return np.nan
+    features = features.astype(np.float32)
+    is_fake = np.repeat([0.0, 1.0], len(weeks))
+    guesses = np.empty(len(features))
+    for fitted, unseen in GroupKFold(min(5, count)).split(features, groups=np.tile(weeks, 2)):
+        guesses[unseen] = votes(features[fitted], is_fake[fitted], features[unseen])
+    return float(roc_auc_score(is_fake, guesses))
+
+
+def votes(
+    known: Float[np.ndarray, "n features"], is_fake: Float[np.ndarray, " n"], unseen: Float[np.ndarray, "m features"]
+) -> Float[np.ndarray, " m"]:
+    """What `ExtraTreesClassifier` answers for float32 features, in 40% of its time.
+
+    Most of that class's time goes on checking and copying for each small tree, during which no other thread can run.
+    On zeros and ones, a regression tree splits where a classifying one does.
+    """
+    from sklearn import config_context
+    from sklearn.tree import ExtraTreeRegressor
+
+    state = np.random.RandomState(0)
+    tree = ExtraTreeRegressor(min_samples_leaf=MIN_LEAF, max_features="sqrt", random_state=state)
+    known = np.asfortranarray(known)  # a split reads one feature of many rows
+    total = np.zeros(len(unseen))
+    with config_context(skip_parameter_validation=True):
+        for seed in TREE_SEEDS:
+            state.seed(seed)
+            total += tree.fit(known, is_fake, check_input=False).tree_.predict(unseen).ravel()
+    return total / len(TREE_SEEDS)
+
+
+def apart(days: Float[np.ndarray, "n side_by_side"], count: int) -> Float[np.ndarray, "pollutants n 24"]:
+    """Undoes `together`."""
+    return np.stack(np.split(days, count, axis=1))
+
+
+def rank_correlations(days: Float[np.ndarray, "pollutants n 24"]) -> dict[str, np.ndarray]:
+    """Between the pollutants, over days and within them."""
+    views = {"daily means": days.mean(2), "hourly steps": np.diff(days).reshape(len(days), -1)}
+    return {name: column_correlations(pd.DataFrame(view.T).rank().to_numpy()) for name, view in views.items()}
+
+
+def dependence(train: Days, test: Days, fake: Days, count: int) -> list[dict[str, float]]:
+    """For each of the `count` pollutants whose hours lie side by side in these days."""
+    theirs, ours = (rank_correlations(apart(days.values, count)) for days in (test, fake))
+    errors = np.max([abs(ours[name] - theirs[name]) for name in theirs], axis=0)
+    np.fill_diagonal(errors, 0)
+    joint_auc = _joint_auc(train, test, fake, count)
+    return [{"dependence": float(error), "joint_auc": joint_auc} for error in errors.max(1)]
+
+
+def _joint_auc(train: Days, test: Days, fake: Days, count: int) -> float:
+    scales = apart(train.values, count).std(axis=(1, 2), keepdims=True)
+    roots = np.cbrt(apart(_stacked(test, fake), count) / np.where(scales > 0, scales, 1))
+    features = [np.tile(test.labels, 2), *map(_summaries, roots)]
+    for a, b in combinations(roots, 2):
+        gap = a - b
+        features += [_row_correlations(a, b), _row_correlations(np.diff(a), np.diff(b))]
+        features += [gap.mean(1), gap.std(1), gap.min(1), gap.max(1)]
+    return _forest_auc(np.column_stack(features), test.weeks)
+
+
+def _row_correlations(a: Float[np.ndarray, "n length"], b: Float[np.ndarray, "n length"]) -> Float[np.ndarray, " n"]:
+    covariances = (a * b).mean(1) - a.mean(1) * b.mean(1)
+    return covariances / (a.std(1) * b.std(1) + 1e-9)
+
+
+def above_whole(days: Float[np.ndarray, "pollutants n 24"], pair: PartOfWhole) -> float:
+    """The share of hours in which a part exceeds its whole."""
+    return float((days[pair.part] > pair.factor * days[pair.whole]).mean())
+
+
+# In the order of the tables. `energy` is from `class_energies`, and the three of copying are from copying.py.
 METRICS = {
-    "auc": Metric(0.5, "How well a classifier tells synthetic days from real ones; 1 is always", most=1),
+    "auc": Metric(0.5, "How well a classifier tells synthetic days from real ones; 1 is always", most=1, function=auc),
     "energy": Metric(0, "Distance between the real and synthetic distributions, in the record's unit", -math.inf),
-    "spread": Metric(1, "Standard deviation at each hour, synthetic over real"),
-    "correlation": Metric(0, "Typical error in the correlation between two hours", most=2),
-    "p99": Metric(1, "99th percentile, synthetic over real"),
-    "p99.9": Metric(1, "99.9th percentile, synthetic over real"),
+    "spread": Metric(1, "Standard deviation at each hour, synthetic over real", function=spread),
+    "correlation": Metric(0, "Typical error in the correlation between two hours", most=2, function=correlation),
+    "p99": Metric(1, "99th percentile, synthetic over real", function=partial(percentile, 0.99)),
+    "p99.9": Metric(1, "99.9th percentile, synthetic over real", function=partial(percentile, 0.999)),
     "novelty": Metric(1, "Distance to the nearest real day over that to the next, against unseen days; 0 is a copy"),
     "copied": Metric(0.05, "Share of days whose steps echo one real day more than 95% of unseen days' do", most=1),
     "copies": Metric(0, "Share of days that are a real day, exactly or nearly", most=1),
-    "forecast": Metric(1, "Error of a forecaster trained on synthetic days, over one trained on real days"),
-    "rmse": Metric(1, "The paper's RMSE to the class's mean profile, over that of real days"),
-    # Of dated series
+    "forecast": Metric(
+        1, "Error of a forecaster trained on synthetic days, over one trained on real days", function=forecast
+    ),
+    "rmse": Metric(1, "The paper's RMSE to the class's mean profile, over that of real days", function=rmse),
+    # Of dated series, from series.py
     "persistence": Metric(0, "Correlation of one day's mean with the next's, synthetic less real", -2, 2),
     "midnight": Metric(1, "The step at midnight against the steps beside it, synthetic over real"),
     "spells": Metric(1, "Mean length of a run of high days, synthetic over real"),
-    # Of several pollutants
+    # Of several pollutants, from `dependence`
     "dependence": Metric(0, "Largest error in the correlation with another pollutant", most=2),
     "joint_auc": Metric(0.5, "How well a classifier tells days by how the pollutants move together", most=1),
-    # With covariates
+    # With covariates, from skill.py
     "r2": Metric(1, "Share of the hours' variance that the members' mean explains", -math.inf, 1),
     "crps": Metric(0, "Mean error of the members as a distribution (CRPS), in the record's unit"),
     "cover": Metric(0.9, "Share of measured hours inside the members' 90% range", most=1),

@@ -1,24 +1,39 @@
-"""Score another tool's synthetic data as the product scores its own."""
+"""Score another tool's data as the product scores its own: as they are, or in a contest on a workdir's folds."""
 
-import dataclasses
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.evaluation.baselines import BASELINES
-from cgan_jax.evaluation.inputs import MIN_DAYS, Data, Given, check_shape, in_common_classes, real_side, synthetic_side
-from cgan_jax.evaluation.judge import MIN_FOLD_WEEKS, NEVER, Entry, Judge, Reference
-from cgan_jax.evaluation.parallel import score_all
-from cgan_jax.evaluation.samples import Samples
-from cgan_jax.evaluation.scores import Row, Scored
-from cgan_jax.evaluation.series import nights
-from cgan_jax.records.days import JUDGING_FOLDS
+from cgan_jax.evaluation.inputs import (
+    MIN_DAYS,
+    Data,
+    Dataset,
+    check_shape,
+    in_common_classes,
+    real_side,
+    synthetic_side,
+)
+from cgan_jax.evaluation.scoring import MIN_FOLD_WEEKS, Fold, Generated, Reference, score, training_folds
+from cgan_jax.records.days import JUDGING_FOLDS, NO_FOLD, Days, hour_folds
 from cgan_jax.records.joint import WHOLES, JointRecord, PartOfWhole
 from cgan_jax.records.names import pollutant_name
+from cgan_jax.records.record import Record
+from cgan_jax.storage.folds import FoldsFolder
+from cgan_jax.storage.workdir import Workdir
 
 MAX_SHARED_SAMPLES = 0.01  # without dates, a few equal samples may be chance
+
+
+class Scored(NamedTuple):
+    scores: pd.DataFrame  # rows as in `scores.csv`
+    records: tuple[Record, ...]  # none where the real data have no dates
 
 
 def score_outside(real: Data, synthetic: Data, train: Data | None, options: DataConfig) -> Scored:
@@ -38,39 +53,33 @@ def score_outside(real: Data, synthetic: Data, train: Data | None, options: Data
         )
     given = real_side(real, "real", options)
     pollutants = ",".join(record.pollutant for record in given.records) or options.pollutant
-    whole_period = dataclasses.replace(options, start=None, end=None, pollutant=pollutants)
+    whole_period = replace(options, start=None, end=None, pollutant=pollutants)
     sides = {
         "real": given,
         "synthetic": synthetic_side(synthetic, given.records, whole_period),
         "train": given if train is None else real_side(train, "train", whole_period),
     }
     for setting, side in sides.items():
-        check_shape(side, given, setting)
+        check_shape(side.days, given.days, setting)
     tested, fakes, learnt = in_common_classes(list(sides.values()))
-    judge = _judge(tested, fakes, None if train is None else learnt, options.folds)
+    folds = _folds(tested, fakes, None if train is None else learnt, options.folds)
+    nights = [reference.nights_of(fake) for reference, fake in zip(folds[0].references, fakes.days, strict=True)]
 
-    series = [nights(fake.in_classes_of(days)) for fake, days in zip(fakes.samples, tested.samples, strict=True)]
-
-    def score(fold: int) -> list[Row]:
+    def generate(fold: Fold) -> Iterator[Generated]:
         # Each fold searches its own share for copies, so that every day is counted once.
-        entries = [
-            Entry(fake.shuffled(fold).rounded(reference.decimals), fake[fold :: judge.parts], its_nights)
-            for fake, reference, its_nights in zip(fakes.samples, judge.references, series, strict=True)
-        ]
-        return [{"source": "synthetic"} | row for row in judge.score(entries, fold)]
+        shares = [fake[fold.number :: fold.count] for fake in fakes.days]
+        yield Generated([fake.shuffled(fold.number) for fake in fakes.days], shares, nights)
 
-    jobs = [partial(score, fold) for fold in range(judge.parts)]
-    jobs += [partial(judge.baseline, name, fold) for name in BASELINES for fold in range(judge.parts)]
-    return Scored(score_all(jobs), given.records)
+    return Scored(score(folds, generate), given.records)
 
 
-def _judge(real: Given, fakes: Given, learnt: Given | None, folds: int) -> Judge:
-    known = (learnt or real).samples
+def _folds(real: Dataset, fakes: Dataset, learnt: Dataset | None, most: int) -> list[Fold]:
+    known = (learnt or real).days
     tested = [
         days.in_classes_of(fake).in_classes_of(train)
-        for days, fake, train in zip(real.samples, fakes.samples, known, strict=True)
+        for days, fake, train in zip(real.days, fakes.days, known, strict=True)
     ]
-    usable = [fake.in_classes_of(days) for fake, days in zip(fakes.samples, tested, strict=True)]
+    usable = [fake.in_classes_of(days) for fake, days in zip(fakes.days, tested, strict=True)]
     if min(map(len, tested + usable)) < MIN_DAYS:
         raise UserError(
             f"Scoring needs {MIN_DAYS} complete days on each side, in classes that they share. "
@@ -78,18 +87,19 @@ def _judge(real: Given, fakes: Given, learnt: Given | None, folds: int) -> Judge
         )
     weeks = np.unique(np.concatenate([days.weeks for days in tested]))
     # Folds that shared their weeks would agree, and pass that off as a narrow interval.
-    parts = min(folds or JUDGING_FOLDS, len(weeks) // MIN_FOLD_WEEKS)
+    count = min(most or JUDGING_FOLDS, len(weeks) // MIN_FOLD_WEEKS)
 
     references, pairs = [], {pair.part: pair for pair in _parts_of_wholes(real)}
     for place, (name, days, train) in enumerate(zip(real.names, tested, known, strict=True)):
         decimals = real.records[place].decimals if real.records else _decimals(days)
-        dealt = np.searchsorted(weeks, days.weeks) % parts
-        references.append(Reference(name, pairs.get(place), decimals, days, dealt, train, np.full(len(train), NEVER)))
+        dealt = replace(days, folds=np.searchsorted(weeks, days.weeks) % count)
+        seen = replace(train, folds=np.full(len(train), NO_FOLD))
+        references.append(Reference(name, pairs.get(place), decimals, dealt, seen))
     held_out = learnt is not None and not any(map(_overlap, tested, known))
-    return Judge(references, parts, held_out, real.calendar)
+    return [Fold(number, count, references, held_out, real.calendar) for number in range(count)]
 
 
-def _parts_of_wholes(real: Given) -> list[PartOfWhole]:
+def _parts_of_wholes(real: Dataset) -> list[PartOfWhole]:
     """A table of days states no units, so its pollutants are compared as they stand."""
     if real.records:
         return JointRecord(real.records).parts_of_wholes
@@ -98,14 +108,101 @@ def _parts_of_wholes(real: Given) -> list[PartOfWhole]:
     return [PartOfWhole(places[part], found[0], 1.0) for part, found in wholes.items() if found]
 
 
-def _decimals(days: Samples) -> int | None:
+def _decimals(days: Days) -> int | None:
     """Where real samples are rounded, fakes are too, or their digits alone would give them away."""
     exact = (np.isclose(days.values.round(digits), days.values, rtol=1e-7, atol=0).mean() > 0.95 for digits in range(4))
     return next((digits for digits, fits in enumerate(exact) if fits), None)
 
 
-def _overlap(days: Samples, train: Samples) -> bool:
+def _overlap(days: Days, train: Days) -> bool:
     if days.dated and train.dated:
         return bool(np.isin(days.numbers, train.numbers).any())
     seen = {sample.tobytes() for sample in train.values}
     return sum(sample.tobytes() in seen for sample in days.values) > MAX_SHARED_SAMPLES * len(days)
+
+
+def write_folds(workdir: str | PathLike[str], out: str | PathLike[str]) -> Path:
+    """Write the weeks that a workdir's runs trained on and were tested on, for another tool to train on.
+
+    Args:
+        workdir: Of a training that held weeks out.
+        out: A new folder. It gets `fold-K/train.csv` and `fold-K/test.csv` for each fold, with the measured hours and
+            any covariates, and then also `fold-K/covariates.csv` with the covariates of every hour.
+
+    Returns:
+        The folder. The tool's output goes beside the tables, and `evaluate(workdir, synthetic=folder)` scores it.
+    """
+    stored, folder = Workdir(workdir), FoldsFolder(out)
+    data, config = stored.read_data(), stored.config.data
+    if not config.folds:
+        raise UserError(f"{stored.path} held no weeks out. Train with ", Setting("data.folds", 5), ".")
+    folder.claim(_identity(stored))
+    table = data.to_frame()
+    is_measured, folds = table.notna().any(axis=1), hour_folds(data, config)
+    if data.covariates:
+        covariates = data.covariates.values.reindex(data.hours)
+        # As for pollutants: a heading that starts with a letter or digit, and needs no quoting.
+        covariates.columns = covariates.columns.str.replace(r"[^\w.]+", "_", regex=True).str.strip("_.")
+        table = table.join(covariates)
+    for fold in range(config.folds):
+        folder.write_part(fold, "train", table[is_measured & (folds != fold)].reset_index())
+        folder.write_part(fold, "test", table[is_measured & (folds == fold)].reset_index())
+        if data.covariates:
+            folder.write_part(fold, "covariates", covariates.reset_index())
+    return folder.path
+
+
+def score_folds(workdir: str | PathLike[str], synthetic: str | PathLike[str]) -> Scored:
+    """Score each file that a tool left in a folder of folds as one run, and write the folder's `scores.csv`."""
+    stored, folder = Workdir(workdir), FoldsFolder(synthetic)
+    if not folder.exists:
+        raise UserError(
+            "Beside a workdir, ",
+            Setting("synthetic"),
+            " is a folder that `folds` wrote. To score a single file, give ",
+            Setting("real"),
+            " in place of the workdir.",
+        )
+    if folder.read_facts() != _identity(stored):
+        raise UserError(f"{folder.path} has other folds than {stored.path}. Give the workdir that wrote them.")
+    files = [(fold, path) for fold in range(stored.config.data.folds) for path in folder.runs(fold)]
+    if not files:
+        raise UserError(f"{folder.path} has no output yet. Put the tool's file for each fold beside its train.csv.")
+    data, config = stored.read_data(), stored.config.data
+
+    def generate(fold: Fold) -> Iterator[Generated]:
+        for run, (number, path) in enumerate(files):
+            if number == fold.number:
+                yield _read_run(path, fold, data.records, config)._replace(run=run)
+
+    scores = score([fold for fold in training_folds(data, config) if folder.runs(fold.number)], generate)
+    folder.write_scores(scores)
+    return Scored(scores, data.records)
+
+
+def _identity(workdir: Workdir) -> dict[str, Any]:
+    return {"folds": workdir.config.data.folds, "data": workdir.fingerprint}
+
+
+def _read_run(path: Path, fold: Fold, records: tuple[Record, ...], config: DataConfig) -> Generated:
+    """Runs are compared only on equal terms, so a file must have a day for each of the fold's, in its class."""
+    tests = [test for _, test in fold.splits]
+    try:
+        fakes = synthetic_side(path, records, config)
+        check_shape(fakes.days, tests, "synthetic")
+    except UserError as error:
+        raise UserError(f"In {path}: ", *error.args) from error
+    if not fakes.calendar:
+        raise UserError(f"{path} has neither dates nor the columns season and day_type, which the contest needs.")
+    for fake, test in zip(fakes.days, tests, strict=True):
+        if (fake.counts < test.counts).any():
+            raise UserError(
+                f"{path} has fewer days of some class than its fold's test.csv. Generate over the record's dates."
+            )
+    members = None
+    if fold.hours and fakes.members:
+        tables = [member.to_frame().reindex(fold.hours.index) for member in fakes.members]
+        members = np.array([table.to_numpy().T.reshape(len(tests), -1, 24) for table in tables])
+    days = [fake.shuffled(fold.number) for fake in fakes.days]
+    nights = [reference.nights_of(fake) for reference, fake in zip(fold.references, fakes.days, strict=True)]
+    return Generated(days, days, nights, members)

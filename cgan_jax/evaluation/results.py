@@ -2,20 +2,28 @@
 
 import contextlib
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cgan_jax.errors import UserError
-from cgan_jax.evaluation.ensembles import Ensembles
-from cgan_jax.evaluation.examination import Examination, Output
-from cgan_jax.evaluation.parallel import Work, score_all
-from cgan_jax.evaluation.run_results import epochs_table, rmse_table
-from cgan_jax.evaluation.samples import Samples
+from cgan_jax.evaluation.metrics import class_rmse
 from cgan_jax.evaluation.scores import SCORING, as_table, read_scores
+from cgan_jax.evaluation.scoring import Fold, Generated, score, training_folds
+from cgan_jax.evaluation.series import series_dates
+from cgan_jax.evaluation.skill import Members
+from cgan_jax.methods.trained import TrainedRun
+from cgan_jax.records.calendar import CLASSES
+from cgan_jax.records.days import Days
 from cgan_jax.sampling.model import Model
+from cgan_jax.threads import in_threads
+
+MEMBERS = 16
+MIN_YEAR_DAYS = 300
+RMSE_DAYS = 1000  # of each class, from each run
+RMSE_COLUMNS = ["run", "season", "day_type", "rmse", "real_rmse"]
 
 
 class Results(NamedTuple):
@@ -23,7 +31,7 @@ class Results(NamedTuple):
     rmse: pd.DataFrame
     scores: pd.DataFrame
     clipped: float  # the share of generated values below zero
-    ensembles: Ensembles
+    ensembles: "Ensembles"
 
 
 def stored_scores(model: Model) -> pd.DataFrame:
@@ -36,36 +44,113 @@ def stored_scores(model: Model) -> pd.DataFrame:
 
 def write_results(model: Model, known: pd.DataFrame) -> Results:
     """Write the tables. Scores in `known` that still hold are not computed again."""
-    exam = Examination(model.data, model.config.data)
-    ensembles = Ensembles(model, exam.dates)
-    rmse, clipped = rmse_table(model)
-    scores = score_all(_jobs(model, exam, ensembles, known))
-    results = Results(epochs_table(model), rmse, scores, clipped, ensembles)
+    ensembles = Ensembles(model)
+    rmse, clipped = _rmse_table(model)
+    results = Results(model.history, rmse, _score_runs(model, ensembles, known), clipped, ensembles)
     for name in ("epochs", "rmse", "scores"):
         model.workdir.write_table(name, getattr(results, name))
     return results
 
 
-def _jobs(model: Model, exam: Examination, ensembles: Ensembles, known: pd.DataFrame) -> Iterator[Work]:
-    """Each run is judged on the fold that it left out. Its fold's baselines are scored while it generates."""
-    train, judged = model.config.train, set()
+def _score_runs(model: Model, ensembles: "Ensembles", known: pd.DataFrame) -> pd.DataFrame:
+    """Each healthy run is judged on the fold that it left out."""
+    train, folds = model.config.train, training_folds(model.data, model.config.data)
+    fold_of = {run.index: (train.seed + run.index) % len(folds) for run in model.healthy}
+
     known = known.drop_duplicates(["source", "run", "fold", "pollutant"])
+    is_run = known["run"].isin(fold_of) & known["epoch"].isin([train.epochs])
+    is_baseline = known["source"].isin(folds[0].baselines) & known["fold"].isin(fold_of.values())
+    groups = known[is_run | is_baseline].groupby(["source", "run", "fold"], dropna=False)
+    kept = groups.filter(lambda rows: len(rows) == len(model.records))
 
-    def kept(wanted: pd.Series) -> Work | None:
-        rows = known[wanted.fillna(False)].to_dict("records")
-        return (lambda: rows) if len(rows) == len(model.records) else None
+    def generate(fold: Fold) -> Iterator[Generated]:
+        for run, number in fold_of.items():
+            if number == fold.number and not kept["run"].isin([run]).any():
+                yield _generated(model, ensembles, fold, run)
 
-    def generated(run: int, fold: int) -> Work:
-        rng, rounds = np.random.default_rng(train.seed + run), exam.judge.wanted(fold)
-        days = np.concatenate([model.draw_joint(labels, rng, run) for labels in rounds], axis=1)
-        pools = [Samples.undated(values, np.concatenate(rounds)) for values in days]
-        series = ensembles.scored(run)
-        output = Output(pools, exam.as_series(*series), series[0]) if series else Output(pools, pools, None)
-        return partial(exam.score, output, fold, run, train.epochs)
+    return score([fold for fold in folds if fold.number in fold_of.values()], generate, kept.to_dict("records"))
 
-    for run in model.healthy:
-        fold = (train.seed + run.index) % exam.judge.parts
-        for name in [] if fold in judged else exam.baselines:
-            yield kept((known["source"] == name) & (known["fold"] == fold)) or partial(exam.baseline, name, fold)
-        judged.add(fold)
-        yield kept((known["run"] == run.index) & (known["epoch"] == train.epochs)) or generated(run.index, fold)
+
+def _generated(model: Model, ensembles: "Ensembles", fold: Fold, run: int) -> Generated:
+    rng, rounds = np.random.default_rng(model.config.train.seed + run), fold.wanted()
+    drawn = np.concatenate([model.draw_joint(labels, rng, run) for labels in rounds], axis=1)
+    days = series = [Days.undated(values, np.concatenate(rounds)) for values in drawn]
+    members, dates = ensembles.scored(run)
+    if members is not None:
+        first = Days.on(dates, members[0, 0], model.calendar)
+        series = [Days.of_members([replace(first, values=each) for each in own]) for own in members.swapaxes(0, 1)]
+    nights = [reference.nights_of(own) for reference, own in zip(fold.references, series, strict=True)]
+    return Generated(days, days, nights, members, run, model.config.train.epochs)
+
+
+def _rmse_table(model: Model) -> tuple[pd.DataFrame, float]:
+    """The paper's metric by run and class, for a method that follows it; and the share of values that were clipped."""
+    days, floor = model.days, model.facts.floors[0]
+    labels, profiles = np.repeat(np.unique(days.labels), RMSE_DAYS), days.profiles()
+    real = class_rmse(days.values, days.labels, profiles)
+
+    def measure(run: TrainedRun) -> tuple[list[tuple], float]:
+        raw = model.sampler(run.index).days(labels, np.random.default_rng(model.config.train.seed + run.index))[0]
+        by_class = class_rmse(np.maximum(raw, floor), labels, profiles)
+        return [(run.index, *CLASSES[k], value, real[k]) for k, value in by_class.items()], (raw < floor).mean()
+
+    measured = list(in_threads(measure, [run for run in model.healthy if "rmse" in run.figures]))
+    table = pd.DataFrame([row for rows, _ in measured for row in rows], columns=RMSE_COLUMNS)
+    return table, float(np.mean([clipped for _, clipped in measured] or 0))
+
+
+class Ensembles:
+    """A model's continuous series over its record's dates, drawn once for the scores and the report.
+
+    Without covariates, a run is scored on many members of one year. The runs take the years in turn, and the report
+    puts them together. With covariates, every run generates all dates, since its fold's weeks lie all over them.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.dates = model, series_dates(model.days_of)
+        self.obstacle: UserError | None = None  # why the model gives no series, once that is known
+        self._spans = [self.dates] if model.data.covariates else _years(self.dates)
+        runs = [run.index for run in model.healthy]
+        self._shown_runs = [
+            [run for run in runs if self._span_of(run) == span][:MEMBERS] or runs[:1]
+            for span in range(len(self._spans))
+        ]
+        self._shown: dict[tuple[int, int], Members] = {}
+
+    def scored(self, run: int) -> tuple[Members | None, pd.DatetimeIndex]:
+        """A run's members and their dates, whatever other runs there are. None where the model gives no series."""
+        span = self._span_of(run)
+        return self._draw(span, run), self._spans[span]
+
+    def shown(self) -> Members | None:
+        """Members over all dates."""
+        parts = []
+        for span, runs in enumerate(self._shown_runs):
+            if any((span, run) not in self._shown and self._draw(span, run) is None for run in runs):
+                return None
+            parts.append(np.concatenate([self._shown[span, run] for run in runs])[:MEMBERS])
+        return np.concatenate(parts, axis=2)
+
+    def _span_of(self, run: int) -> int:
+        return (self.model.config.train.seed + run) % len(self._spans)
+
+    def _draw(self, span: int, run: int) -> Members | None:
+        seed = (self.model.config.train.seed + run) * len(self._spans) + span
+        try:
+            members = np.stack(list(self.model.years(self._spans[span], MEMBERS, None, seed, run)))
+        except UserError as error:
+            self.obstacle = error
+            return None
+        if run in (runs := self._shown_runs[span]):
+            self._shown[span, run] = members[: -(-MEMBERS // len(runs))].copy()
+        return members
+
+
+def _years(dates: pd.DatetimeIndex) -> list[pd.DatetimeIndex]:
+    """Calendar years. A short one at either end goes with its neighbour."""
+    counts = dates.year.value_counts()
+    whole = counts.index[counts >= MIN_YEAR_DAYS]
+    if whole.empty:
+        return [dates]
+    years = np.clip(dates.year.to_numpy(), whole.min(), whole.max())
+    return [dates[years == year] for year in np.unique(years)]

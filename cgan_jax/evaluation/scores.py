@@ -12,45 +12,38 @@ from scipy.special import stdtr, stdtrit
 
 from cgan_jax.evaluation.metrics import METRICS, Metric
 from cgan_jax.records.calendar import CLASSES
-from cgan_jax.records.record import Record
 
 SCORING = 3  # raised when a run would get other scores, so that stored ones are known to be out of date
 CHANGED_SINCE_FIRST = ["novelty", "copied"]
 CLASS_ENERGIES = [f"energy_{season}_{day_type}" for season, day_type in CLASSES]
-_TYPES = {
-    "source": str,
-    "run": "Int64",
-    "epoch": "Int64",
-    "fold": int,
-    "held_out": bool,
-    **dict.fromkeys([*METRICS, *CLASS_ENERGIES], float),
-    "days": "Int64",
-    "exact_copies": "Int64",
-    "under": object,
-    "above": float,
-    "real_above": float,
-    "pollutant": str,
-    "own_weeks": bool,
-    "scoring": int,
-}
-SCORE_COLUMNS = list(_TYPES)
 
 Row = dict[str, Any]
 
 
-class Scored(NamedTuple):
-    scores: pd.DataFrame  # rows as in `scores.csv`
-    records: tuple[Record, ...]  # none where the real data have no dates
-
-
 def as_table(rows: Iterable[Row]) -> pd.DataFrame:
-    """A row for each source, run, fold and pollutant. A figure that does not apply is empty."""
-    table = pd.DataFrame(list(rows), columns=SCORE_COLUMNS).astype(_TYPES)
+    """A row for each source, run, fold and pollutant. A metric that does not apply is empty."""
+    columns = {
+        "source": str,
+        "run": "Int64",
+        "epoch": "Int64",
+        "fold": int,
+        "held_out": bool,
+        **dict.fromkeys([*METRICS, *CLASS_ENERGIES], float),
+        "days": "Int64",
+        "exact_copies": "Int64",
+        "under": object,
+        "above": float,
+        "real_above": float,
+        "pollutant": str,
+        "own_weeks": bool,
+        "scoring": int,
+    }
+    table = pd.DataFrame(list(rows), columns=list(columns)).astype(columns)
     return table.sort_values(["source", "run", "fold"], ascending=[False, True, True], ignore_index=True)
 
 
 def read_scores(path: Path) -> pd.DataFrame:
-    """The whole lines of a `scores.csv`. Those of the first release lose the figures that meant something else."""
+    """The whole lines of a `scores.csv`. Those of the first release lose the metrics that meant something else."""
     lines, _, _ = path.read_text("utf-8").rpartition("\n")
     table = pd.read_csv(io.StringIO(lines), dtype={"pollutant": str, "under": str})
     if "scoring" not in table:

@@ -1,15 +1,32 @@
-"""Do synthetic days follow each other as real ones do?"""
+"""Do synthetic days follow each other as real ones do? Scores of their nights, and statistics of whole years."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cgan_jax.evaluation.samples import Samples, ratio
+from cgan_jax.evaluation.metrics import ratio
+from cgan_jax.records.days import Days
+from cgan_jax.records.record import by_day, calendar_years, daily_means
 
+MAX_SERIES_DAYS = 3653
+MAX_GAP = pd.Timedelta(days=2 * 366)
 HIGH_SHARE = 0.25
 MIN_NIGHTS = 10
+LAGS = range(1, 11)
+EPISODE_DAYS = range(1, 9)
 
 
-def nights(days: Samples) -> pd.DataFrame:
+def series_dates(pollutants: Sequence[Days]) -> pd.DatetimeIndex:
+    """The latest ten years of the fullest stretch of measured days, so that a stray date cannot draw them away."""
+    known = pd.Series(np.unique(np.concatenate([days.dates[days.scorable] for days in pollutants])))
+    stretches = (known.diff() > MAX_GAP).cumsum()
+    fullest = known[stretches == stretches.mode().iloc[-1]]
+    return pd.date_range(fullest.iloc[0], fullest.iloc[-1], unit="s")[-MAX_SERIES_DAYS:]
+
+
+def nights(days: Days) -> pd.DataFrame:
     """A row for each day that another follows, under its number. Samples without dates give none."""
     if not days.dated:
         return pd.DataFrame({"kind": []})
@@ -57,3 +74,30 @@ def _statistics(pairs: pd.DataFrame, weights: np.ndarray) -> dict[str, float]:
         # Each spell has one start and one end, so its mean length is the high days over half of those.
         "spells": ratio(weights @ high + weights @ high_next, weights @ (high != high_next)),
     }
+
+
+class YearStatistics(NamedTuple):
+    persistence: pd.Series  # by lag in days
+    episodes: pd.Series  # a year, by their least length in days
+    months: pd.Series
+    means: pd.Series  # by year
+    peaks: pd.Series  # each year's 99.79th percentile, which is its 19th highest hour
+    midnight: float
+
+
+def year_statistics(hours: pd.Series, labels: np.ndarray, threshold: float) -> YearStatistics:
+    """`labels` are the days' classes. An episode is a run of days whose means exceed `threshold`."""
+    days = by_day(hours)
+    daily = pd.Series(daily_means(days.to_numpy()), days.index)
+    anomaly = daily - daily.groupby(labels).transform("mean")
+    high = daily > threshold
+    lengths = high.groupby((~high).cumsum()).sum()
+    years = calendar_years(hours).query("valid")
+    return YearStatistics(
+        pd.Series({lag: anomaly.autocorr(lag) for lag in LAGS}),
+        pd.Series({n: (lengths >= n).sum() * 365.25 / daily.count() for n in EPISODE_DAYS}),
+        hours.groupby(hours.index.month).mean(),
+        years["mean"],
+        hours.groupby(hours.index.year).quantile(0.9979)[years.index],
+        float((days[0].shift(-1) - days[23]).abs().mean()),
+    )

@@ -3,6 +3,8 @@
 The baselines are boosted trees on the same covariates, and a regression that knows only the clock and the calendar.
 """
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
@@ -11,8 +13,11 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_limits
 
+from cgan_jax.config import DataConfig
 from cgan_jax.records.calendar import Calendar, week_numbers
 from cgan_jax.records.covariates import Covariates
+from cgan_jax.records.days import hour_folds
+from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import daily_means
 
 COVER = 0.9
@@ -24,6 +29,37 @@ REGRESSORS = {
     "boosted": HistGradientBoostingRegressor(max_iter=300, max_features=0.3, early_stopping=False, random_state=0),
     "clock": Ridge(alpha=24),  # a day's worth of hours holds back what only a few weeks would suggest
 }
+
+Members = Float[np.ndarray, "members pollutants dates 24"]
+
+
+class HeldOutHours:
+    """A record with covariates, whose measured hours on `dates` are to be foreseen a fold at a time."""
+
+    def __init__(self, data: JointRecord, config: DataConfig, dates: pd.DatetimeIndex) -> None:
+        self._data, self._calendar = data, Calendar.of(config)
+        self._folds = hour_folds(data, config)
+        self._on_dates = np.asarray(data.hours.normalize().isin(dates))
+        self.index = data.hours[self._on_dates]
+
+    def score(self, members: Members, fold: int) -> list[dict[str, float]]:
+        """For each pollutant."""
+        truths = [record.to_series().where(self._folds == fold)[self._on_dates] for record in self._data.records]
+        return [skill(members[:, place], truth.to_numpy().reshape(-1, 24)) for place, truth in enumerate(truths)]
+
+    def score_baseline(self, name: str, fold: int) -> list[dict[str, float]]:
+        """For each pollutant, of one of REGRESSORS."""
+        learnt, scored = self._folds != fold, self._on_dates & (self._folds == fold)
+        return [
+            regression_skill(REGRESSORS[name], self._predictors[name], record.to_series(), learnt, scored)
+            for record in self._data.records
+        ]
+
+    @cached_property
+    def _predictors(self) -> dict[str, Float[np.ndarray, "hours predictors"]]:
+        covariates, hours = self._data.covariates, self._data.hours
+        assert covariates
+        return {"boosted": predictors(covariates, hours), "clock": clock_predictors(self._calendar, hours)}
 
 
 def skill(members: Float[np.ndarray, "members days 24"], truth: Float[np.ndarray, "days 24"]) -> dict[str, float]:

@@ -97,7 +97,7 @@ def verdict(scores: pd.DataFrame) -> Verdict:
     for use, sentence in FLAWS.items():
         if failed := [f"{name} {ours.loc[name, 'mean']:.2f}" for name in USES[use] if metrics[name] == Support.OUTSIDE]:
             flaws.append(f"{sentence} ({', '.join(failed)}).")
-    likeness = f"Single days score {_auc_figures(ours.loc['auc'])}." if flaws else _likeness(ours.loc["auc"])
+    likeness = f"Single days score {_auc_in_words(ours.loc['auc'])}." if flaws else _likeness(ours.loc["auc"])
     headline = " ".join([*flaws, likeness, _originality(copies, original)]).strip()
 
     never = ["other sites, or conditions that the record does not hold"]
@@ -141,7 +141,7 @@ class Copies(NamedTuple):
         return self.exact > 0 or self.found > MAX_NEAR_COPIES * self.days
 
 
-def _auc_figures(auc: pd.Series) -> str:
+def _auc_in_words(auc: pd.Series) -> str:
     interval = f" ({auc['low']:.2f} to {auc['high']:.2f})" if math.isfinite(auc["low"]) else ""
     return f"an AUC of {auc['mean']:.2f}{interval}, where 0.5 is chance"
 
@@ -158,8 +158,8 @@ def _likeness(auc: pd.Series) -> str:
     elif auc["low"] > CHANCE_AUC:
         how = "sometimes possible"
     else:
-        return f"These weeks cannot show how like real days the synthetic ones are: {_auc_figures(auc)}."
-    return f"It is {how} to tell these synthetic days from real ones: {_auc_figures(auc)}."
+        return f"These weeks cannot show how like real days the synthetic ones are: {_auc_in_words(auc)}."
+    return f"It is {how} to tell these synthetic days from real ones: {_auc_in_words(auc)}."
 
 
 def _originality(copies: Copies, original: Support) -> str:
@@ -176,7 +176,7 @@ def _basis(scores: pd.DataFrame) -> str:
     if scores["held_out"].all():
         basis = "Judged on whole weeks that the generator never saw."
     else:
-        basis = "Judged in sample: the generator saw the days that it is compared with, so the figures may flatter it."
+        basis = "Judged in sample: the generator saw the days that it is compared with, so the scores may flatter it."
     if not scores["own_weeks"].all():
         return f"{basis} The weeks are too few to give intervals."
     if scores["fold"].nunique() == 1:
@@ -191,16 +191,16 @@ def _against(scores: pd.DataFrame, source: str, metric: str, subject: str, origi
     if math.isnan(gap.mean):
         return ""
     digits = ".2f" if metric == "auc" else ".3g"
-    figures = f"({metric.upper()} {other.mean():{digits}} against {own.mean():{digits}})"
+    values = f"({metric.upper()} {other.mean():{digits}} against {own.mean():{digits}})"
     if math.isnan(gap.low):
-        return f"{subject} cannot be ranked against it without intervals {figures}."
+        return f"{subject} cannot be ranked against it without intervals {values}."
     if gap.low <= 0 <= gap.high:
-        return f"{subject} did not do clearly better or worse {figures}."
+        return f"{subject} did not do clearly better or worse {values}."
     if gap.mean < 0:
-        return f"{subject} did better {figures}."
+        return f"{subject} did better {values}."
     if original == Support.OUTSIDE:
-        return f"{subject} did worse {figures}, but copying makes that an empty win."
-    return f"{subject} did worse {figures}."
+        return f"{subject} did worse {values}, but copying makes that an empty win."
+    return f"{subject} did worse {values}."
 
 
 def _against_clock(summary: pd.DataFrame) -> str:

@@ -1,10 +1,13 @@
-"""A record as labelled days, and the rows that each run may train on."""
+"""Labelled days, real or generated, and the rows that each run may train on."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError, listing
@@ -14,58 +17,114 @@ from cgan_jax.records.record import MIN_DAY_HOURS, Record, by_day
 
 MIN_CLASS_DAYS = 4
 JUDGING_FOLDS = 5  # a model that holds nothing out is still judged a fifth at a time
+NO_FOLD = -1  # of a day that no run holds out, and of a run that holds out no day
+FIRST_MONDAY = np.datetime64("1900-01-01", "s")
+# Whole weeks and whole years, and more days than any series has: members that lie this far apart never meet.
+MEMBER_DAYS = 10_227 * 100
+_COLUMNS = ("values", "labels", "numbers", "folds", "measured_hours")
 
 
 @dataclass(frozen=True)
 class Days:
-    """The days that have all 24 values, measured or filled."""
+    """Labelled samples of one length: a record's whole days, generated days, or the rows of any array.
 
-    values: Float[np.ndarray, "days 24"]
-    dates: pd.DatetimeIndex
-    labels: np.ndarray
-    measured_hours: np.ndarray
-    folds: np.ndarray
-    rebuilt: bool  # in part, from neighbours
+    `numbers` count the days since FIRST_MONDAY. Samples without dates are numbered as they come, so that seven in a
+    row make a week.
+    """
+
+    values: Float[np.ndarray, "days length"]
+    labels: Int[np.ndarray, " days"]
+    numbers: Int[np.ndarray, " days"]
+    folds: Int[np.ndarray, " days"]
+    measured_hours: Int[np.ndarray, " days"]
+    dated: bool = False
+    rebuilt: bool = False  # in part, from neighbours
+
+    @classmethod
+    def undated(cls, values: Float[np.ndarray, "days length"], labels: Int[np.ndarray, " days"]) -> "Days":
+        count = len(values)
+        return cls(values, labels, np.arange(count), np.full(count, NO_FOLD), np.zeros(count, int))
+
+    @classmethod
+    def on(cls, dates: pd.DatetimeIndex, values: Float[np.ndarray, "days 24"], calendar: Calendar) -> "Days":
+        days = cls.undated(values, calendar.labels(dates))
+        return replace(days, numbers=np.asarray((dates - FIRST_MONDAY).days), dated=True)
 
     @classmethod
     def of(cls, record: Record, config: DataConfig, folds: Int[np.ndarray, " hours"] | None = None) -> "Days":
-        """`folds` gives each hour's, where they are shared with other pollutants."""
+        """The days with all 24 values, measured or filled. `folds` gives each hour's, if pollutants share them."""
         if folds is None:
             folds = hour_folds(JointRecord((record,)), config)
         table = by_day(record.values)
         whole = table.notna().all(axis=1).to_numpy()
-        table, folds = table[whole], folds[::24][whole]
-        labels = Calendar.of(config).labels(table.index)
-        measured_hours = by_day(record.measured).to_numpy()[whole].sum(1)
-        days = cls(table.to_numpy(), table.index, labels, measured_hours, folds, bool(record.origin.neighbours))
+        days = replace(
+            cls.on(table.index[whole], table[whole].to_numpy(), Calendar.of(config)),
+            folds=folds[::24][whole],
+            measured_hours=by_day(record.measured).to_numpy()[whole].sum(1),
+            rebuilt=bool(record.origin.neighbours),
+        )
         # A class must be left in training whichever fold is held out.
-        usable = [k for k in set(labels) if (labels == k).sum() >= MIN_CLASS_DAYS and len(set(folds[labels == k])) > 1]
-        return days[np.isin(labels, usable)]
+        classes = {label: days.folds[days.labels == label] for label in set(days.labels)}
+        usable = [label for label, dealt in classes.items() if len(dealt) >= MIN_CLASS_DAYS and len(set(dealt)) > 1]
+        return days[np.isin(days.labels, usable)]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Days"]) -> "Days":
+        columns: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS}
+        return cls(**columns, dated=all(part.dated for part in parts), rebuilt=any(part.rebuilt for part in parts))
+
+    @classmethod
+    def of_members(cls, members: Sequence["Days"]) -> "Days":
+        """Several dated series as one set, in which no member's day follows another member's."""
+        return cls.joined([replace(each, numbers=each.numbers + k * MEMBER_DAYS) for k, each in enumerate(members)])
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: np.ndarray) -> "Days":
-        columns = self.values, self.dates, self.labels, self.measured_hours, self.folds
-        values, dates, labels, measured_hours, folds = (column[rows] for column in columns)
-        return Days(values, dates, labels, measured_hours, folds, self.rebuilt)
+    def __getitem__(self, rows: np.ndarray | slice) -> "Days":
+        return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
+
+    @cached_property
+    def dates(self) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex(FIRST_MONDAY + self.numbers.astype("timedelta64[D]"), name="date")
 
     @property
-    def counts(self) -> np.ndarray:
+    def weeks(self) -> Int[np.ndarray, " days"]:
+        return self.numbers // 7
+
+    @property
+    def counts(self) -> Int[np.ndarray, " classes"]:
         return np.bincount(self.labels, minlength=len(CLASSES))
 
     @property
-    def weeks(self) -> np.ndarray:
-        return week_numbers(self.dates)
-
-    @property
-    def scorable(self) -> np.ndarray:
+    def scorable(self) -> Bool[np.ndarray, " days"]:
         """Days with a short gap bridged are scored; days rebuilt from neighbours are not."""
         return self.measured_hours >= MIN_DAY_HOURS * self.rebuilt
 
-    def profiles(self) -> np.ndarray:
-        """Each class's mean day, [8, 24]; zero for a class without days."""
+    def profiles(self) -> Float[np.ndarray, "classes 24"]:
+        """Each class's mean day; zero for a class without days."""
         return one_hot(self.labels).T @ self.values / np.maximum(self.counts, 1)[:, None]
+
+    def in_classes_of(self, other: "Days") -> "Days":
+        return self[np.isin(self.labels, other.labels)]
+
+    def at_most(self, count: int) -> "Days":
+        """Evenly spaced days, where there are more than `count`."""
+        return self if len(self) <= count else self[np.linspace(0, len(self) - 1, count).astype(int)]
+
+    def shuffled(self, seed: int) -> "Days":
+        return self[np.random.default_rng(seed).permutation(len(self))]
+
+    def rounded(self, decimals: int | None) -> "Days":
+        return self if decimals is None else replace(self, values=self.values.round(decimals))
+
+
+def together(pollutants: Sequence[Days]) -> Days:
+    """The days that every pollutant has, in the first one's order, with the pollutants' hours side by side."""
+    first = pollutants[0]
+    shared = first[np.isin(first.numbers, reduce(np.intersect1d, [each.numbers for each in pollutants]))]
+    values = [each.values[pd.Index(each.numbers).get_indexer(shared.numbers)] for each in pollutants]
+    return replace(shared, values=np.concatenate(values, axis=1))
 
 
 def hour_folds(data: JointRecord, config: DataConfig) -> Int[np.ndarray, " hours"]:
@@ -79,8 +138,7 @@ def hour_folds(data: JointRecord, config: DataConfig) -> Int[np.ndarray, " hours
 
 
 def held_out_fold(config: DataConfig, seed: int) -> int:
-    """-1 if the run holds nothing out."""
-    return seed % config.folds if config.folds else -1
+    return seed % config.folds if config.folds else NO_FOLD
 
 
 def days_of(data: JointRecord, config: DataConfig) -> tuple[Days, ...]:

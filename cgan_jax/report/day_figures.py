@@ -9,7 +9,7 @@ from jaxtyping import Float
 from matplotlib.figure import Figure
 
 from cgan_jax.evaluation.copying import neighbours
-from cgan_jax.evaluation.samples import Samples, column_correlations
+from cgan_jax.evaluation.metrics import column_correlations
 from cgan_jax.records.calendar import CLASS_NAMES
 from cgan_jax.records.days import Days
 from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, panels, png, small_multiples
@@ -95,7 +95,7 @@ def distributions(real: Days, fake: Fakes, quantity: str) -> Figure:
 def closest_pairs(real: Days, fake: Fakes, quantity: str) -> Figure:
     figure, grid = small_multiples(2, 4, 4.2, "Hour of the day", quantity, sharey=False)
     fake = fake[np.random.default_rng(0).permutation(len(fake))[:SEARCHED_DAYS]]
-    near = neighbours(Samples.undated(fake, np.zeros(len(fake), int)), Samples.of_days(real), np.asarray)
+    near = neighbours(Days.undated(fake, np.zeros(len(fake), int)), real, np.asarray)
     # Relative to a day's own variation, or the quietest days would always win.
     deviations = fake.std(1)
     distances = np.divide(near.distances[:, 0], deviations, out=np.full(len(fake), np.inf), where=deviations > 0)

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from cgan_jax.evaluation.dependence import correlations
-from cgan_jax.evaluation.examination import Members
-from cgan_jax.evaluation.judge import MIN_JOINT_DAYS
+from cgan_jax.evaluation.metrics import rank_correlations
 from cgan_jax.evaluation.results import Results
 from cgan_jax.evaluation.scores import by_pollutant
+from cgan_jax.evaluation.scoring import MIN_JOINT_DAYS
+from cgan_jax.evaluation.series import year_statistics
+from cgan_jax.evaluation.skill import Members
 from cgan_jax.evaluation.verdict import verdict
-from cgan_jax.evaluation.years import year_statistics
 from cgan_jax.methods.building import unused_settings
 from cgan_jax.records.days import Days
 from cgan_jax.records.names import pretty_unit
@@ -132,7 +132,8 @@ def _drawings(model: Model, series_dates: pd.DatetimeIndex, members: Members | N
         real_days = np.array([real.values[real.dates.isin(dates[measured.all(0)])] for real in reals])
         fake_days = fakes[:, np.tile(measured.all(0), rounds)]
         names = [record.pollutant for record in model.records]
-        yield "dependence", partial(joint_figures.dependence, correlations(real_days), correlations(fake_days), names)
+        correlations = rank_correlations(real_days), rank_correlations(fake_days)
+        yield "dependence", partial(joint_figures.dependence, *correlations, names)
 
 
 def _series_drawings(

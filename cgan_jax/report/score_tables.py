@@ -14,7 +14,7 @@ SKILL_SOURCES = {"synthetic": "Synthetic", "boosted": "Boosted trees", "clock": 
 
 
 def with_interval(metric: str, mean: float, low: float, high: float) -> str:
-    """Three digits of a figure in the record's unit, and three decimals of a ratio or a share."""
+    """Three digits of a value in the record's unit, and three decimals of a ratio or a share."""
     in_unit = metric.startswith(("energy", "crps"))
     like = max(abs(mean), abs(high) if math.isfinite(high) else 0) if in_unit else max(abs(mean) / 10, 0.1)
     interval = f" ({number(low, like)} to {number(high, like)})" if math.isfinite(low) else ""
@@ -24,7 +24,7 @@ def with_interval(metric: str, mean: float, low: float, high: float) -> str:
 def _by_source(scores: pd.DataFrame, names: list[str], sources: dict[str, str]) -> pd.DataFrame:
     """Without the metrics that do not apply."""
     summary = summarise_scores(scores).dropna(subset="mean")
-    cells = pd.Series({key: with_interval(key[1], *figures) for key, figures in summary.iterrows()}).unstack(0)
+    cells = pd.Series({key: with_interval(key[1], *estimate) for key, estimate in summary.iterrows()}).unstack(0)
     table = cells.reindex(index=names, columns=list(sources)).dropna(subset="synthetic")
     return table.astype(object).fillna("n/a").rename(columns=sources)
 
@@ -44,7 +44,7 @@ def skill_table(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_meanings(table: pd.DataFrame) -> pd.DataFrame:
-    """For a page, where each interval goes under its figure to make room."""
+    """For a page, where each interval goes under its mean to make room."""
     return table.map(lambda cell: cell.replace(" (", "\n(")).assign(
         Meaning=[METRICS[name].meaning for name in table["Metric"]]
     )

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from cgan_jax.evaluation.years import YearStatistics
+from cgan_jax.evaluation.series import YearStatistics
 from cgan_jax.records.record import Record, by_day
 from cgan_jax.report.style import REAL, SYNTHETIC, band, date_axis, panels, png
 

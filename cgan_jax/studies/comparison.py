@@ -12,8 +12,7 @@ import pandas as pd
 from scipy.stats import trim_mean
 
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.evaluation.metrics import METRICS
-from cgan_jax.evaluation.rmse import real_rmse
+from cgan_jax.evaluation.metrics import METRICS, real_rmse
 from cgan_jax.evaluation.scores import Estimate
 from cgan_jax.evaluation.verdict import MAX_COPIED, MAX_NEAR_COPIES, MIN_NOVELTY
 from cgan_jax.records.days import days_of

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scoringrules
@@ -7,17 +9,16 @@ from sklearn.ensemble import ExtraTreesClassifier
 from stations import hourly, record_of
 
 from cgan_jax.config import DataConfig
-from cgan_jax.evaluation import copying, forest, likeness
-from cgan_jax.evaluation.baselines import copula, resampled
-from cgan_jax.evaluation.judge import Judge, matched
-from cgan_jax.evaluation.samples import Samples, column_correlations
+from cgan_jax.evaluation import copying, metrics
+from cgan_jax.evaluation.metrics import column_correlations
+from cgan_jax.evaluation.scoring import copula, matched, resampled, training_folds
 from cgan_jax.evaluation.series import continuity, nights
 from cgan_jax.records.days import Days
 from cgan_jax.records.joint import JointRecord
 
 
 def days_of(hours):
-    return Samples.of_days(Days.of(record_of(hours), DataConfig()))
+    return Days.of(record_of(hours), DataConfig())
 
 
 TRAIN, TEST, OTHER = (
@@ -31,10 +32,10 @@ def draw(source, seed=0, labels=TEST.labels):
 
 
 def in_test_classes(values):
-    return Samples.undated(values, TEST.labels)
+    return Days.undated(values, TEST.labels)
 
 
-HONEST, MEANS = draw(OTHER), TRAIN.class_means(TEST.labels)
+HONEST, MEANS = draw(OTHER), TRAIN.profiles()[TEST.labels]
 SOUND = {
     "auc": (0.4, 0.58),
     "energy": (-3, 4),
@@ -61,9 +62,10 @@ FAULTS = {
 
 
 def unsound(values):
-    trial = likeness.Trial(TRAIN, TEST, in_test_classes(values))
-    scores = likeness.likeness(trial) | ORIGINALS.measure(trial.fake)
-    scores["energy"] = np.mean(list(likeness.class_energies(trial).values()))
+    fake = in_test_classes(values)
+    scores = {name: metric.function(TRAIN, TEST, fake) for name, metric in metrics.METRICS.items() if metric.function}
+    scores |= ORIGINALS.measure(fake)
+    scores["energy"] = np.mean(list(metrics.class_energies(TEST, fake).values()))
     return {name for name, (low, high) in SOUND.items() if not low <= scores[name] <= high}
 
 
@@ -109,7 +111,7 @@ def test_in_sample_a_real_day_is_not_its_own_neighbour():
 def test_a_series_is_told_from_its_own_days_out_of_order():
     real = nights(TRAIN)
     assert continuity(real, nights(OTHER)) == pytest.approx({"persistence": 0, "midnight": 1, "spells": 1}, abs=0.1)
-    shuffled = Samples(draw(OTHER, labels=OTHER.labels), OTHER.labels, OTHER.numbers, dated=True)
+    shuffled = replace(OTHER, values=draw(OTHER, labels=OTHER.labels))
     scores = continuity(real, nights(shuffled))
     assert scores["persistence"] == pytest.approx(-real["anomaly"].corr(real["anomaly_next"]), abs=0.08)
     assert scores["midnight"] > 1.5
@@ -118,10 +120,10 @@ def test_a_series_is_told_from_its_own_days_out_of_order():
 
 def test_a_trend_does_not_pass_for_persistence_and_members_do_not_meet():
     trending = days_of(hourly(2922, 3, trend=-0.15))
-    shuffled = Samples(draw(OTHER, labels=trending.labels), trending.labels, trending.numbers, dated=True)
+    shuffled = replace(trending, values=draw(OTHER, labels=trending.labels))
     shuffled.values[:] *= np.exp(-0.15 * np.arange(2922) / 365)[:, None]
     assert continuity(nights(trending), nights(shuffled))["persistence"] < -0.6
-    assert len(nights(Samples.of_members([TEST, TEST]))) == 2 * (len(TEST) - 1)
+    assert len(nights(Days.of_members([TEST, TEST]))) == 2 * (len(TEST) - 1)
 
 
 def test_energy_distance_agrees_with_scoringrules_and_scipy():
@@ -134,11 +136,9 @@ def test_energy_distance_agrees_with_scoringrules_and_scipy():
     def own(days):  # E|X - X'| / 2
         return np.mean([score(days[[k]], np.delete(days, k, 0)) for k in range(len(days))])
 
-    assert likeness.energy_distance(x, y) == pytest.approx(score(x, y) + score(y, x) - own(x) - own(y))
+    assert metrics.energy_distance(x, y) == pytest.approx(score(x, y) + score(y, x) - own(x) - own(y))
     a, b = np.random.default_rng(0).normal([[0], [1]], 1, (2, 2000))
-    assert likeness.energy_distance(a[:, None], b[:, None]) == pytest.approx(
-        stats.energy_distance(a, b) ** 2, abs=0.002
-    )
+    assert metrics.energy_distance(a[:, None], b[:, None]) == pytest.approx(stats.energy_distance(a, b) ** 2, abs=0.002)
 
 
 def test_nearest_days_and_correlations_agree_with_scipy():
@@ -152,28 +152,28 @@ def test_the_forest_votes_as_scikit_learns_does():
     is_fake = known[:, 0] + known[:, 1] * known[:, 2] > 0
     expected = ExtraTreesClassifier(64, min_samples_leaf=4, random_state=0).fit(known, is_fake).predict_proba(unseen)
     # A tie between two splits may fall either way.
-    np.testing.assert_allclose(forest.votes(known, is_fake.astype(float), unseen), expected[:, 1], atol=0.05)
+    np.testing.assert_allclose(metrics.votes(known, is_fake.astype(float), unseen), expected[:, 1], atol=0.05)
 
 
-@pytest.mark.parametrize("train", [TRAIN[TRAIN.labels == 1], Samples.undated(TRAIN.values, np.ones(len(TRAIN), int))])
+@pytest.mark.parametrize("train", [TRAIN[TRAIN.labels == 1], Days.undated(TRAIN.values, np.ones(len(TRAIN), int))])
 def test_the_copula_keeps_margins_and_rank_correlations(train):
     fake = copula(train, np.ones(5000, int), np.random.default_rng(0))
     assert stats.ks_2samp(train.values[:, 8], fake[:, 8]).statistic < 0.04
     np.testing.assert_allclose(stats.spearmanr(fake)[0], stats.spearmanr(train.values)[0], atol=0.1)
 
 
-def test_the_judge_tests_every_day_once_and_never_on_a_training_week():
-    record = record_of(hourly(730))
-    days = Days.of(record, DataConfig())
-    judge = Judge.of_training(JointRecord((record,)), [days], 5)
-    splits = [judge.splits(fold)[0] for fold in range(5)]
-    assert sorted(np.concatenate([test.numbers for _, test in splits])) == list(Samples.of_days(days).numbers)
+def test_the_folds_test_every_day_once_and_never_on_a_training_week():
+    hours = hourly(730)
+    data = JointRecord((record_of(hours),))
+    folds = training_folds(data, DataConfig())
+    splits = [fold.splits[0] for fold in folds]
+    assert list(Days.joined([test for _, test in splits]).dates.sort_values()) == list(hours.index[::24])
     assert not any(set(train.weeks) & set(test.weeks) for train, test in splits)
-    assert judge.facts(0)[0]["held_out"]
-    assert not Judge.of_training(JointRecord((record,)), [days], 0).facts(0)[0]["held_out"]
+    assert folds[0].held_out
+    assert not training_folds(data, DataConfig(folds=0))[0].held_out
 
 
 def test_no_fake_is_used_twice_and_each_has_its_test_days_class():
-    trial = matched(TRAIN, TEST, OTHER[:300])
-    assert 200 < len(trial.test) == len(set(trial.fake.numbers)) <= 300
-    np.testing.assert_array_equal(trial.fake.labels, trial.test.labels)
+    test, fake = matched(TEST, OTHER[:300])
+    assert 200 < len(test) == len(set(fake.numbers)) <= 300
+    np.testing.assert_array_equal(fake.labels, test.labels)

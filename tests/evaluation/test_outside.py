@@ -5,7 +5,7 @@ from stations import hourly, record_of
 
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError
-from cgan_jax.evaluation import forest, judge
+from cgan_jax.evaluation import metrics, scoring
 from cgan_jax.evaluation.outside import score_outside
 from cgan_jax.evaluation.verdict import verdict
 from cgan_jax.records.joint import JointRecord
@@ -16,8 +16,8 @@ HOURS = [f"h{hour:02}" for hour in range(24)]
 
 @pytest.fixture(autouse=True)
 def small_trials(monkeypatch):
-    monkeypatch.setattr(judge, "MIN_FAKES", 100)
-    monkeypatch.setattr(forest, "TREE_SEEDS", forest.TREE_SEEDS[:8])
+    monkeypatch.setattr(scoring, "MIN_FAKES", 100)
+    monkeypatch.setattr(metrics, "TREE_SEEDS", metrics.TREE_SEEDS[:8])
 
 
 def days(hours):

@@ -12,11 +12,11 @@ from stations import hourly, record_of, trained
 
 import cgan_jax
 from cgan_jax.errors import UserError
-from cgan_jax.evaluation import forest, judge
-from cgan_jax.evaluation.contest import score_folds, write_folds
-from cgan_jax.evaluation.examination import series_dates
+from cgan_jax.evaluation import metrics, scoring
+from cgan_jax.evaluation.outside import score_folds, write_folds
 from cgan_jax.evaluation.results import stored_scores, write_results
 from cgan_jax.evaluation.scores import as_table
+from cgan_jax.evaluation.series import series_dates
 from cgan_jax.evaluation.verdict import verdict
 from cgan_jax.records.days import Days, held_out_fold, hour_folds
 
@@ -26,8 +26,8 @@ HOURS = hourly(400)
 @pytest.fixture(scope="module", autouse=True)
 def small_trials():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(forest, "TREE_SEEDS", forest.TREE_SEEDS[:8])
-        patch.setattr(judge, "MIN_FAKES", 300)
+        patch.setattr(metrics, "TREE_SEEDS", metrics.TREE_SEEDS[:8])
+        patch.setattr(scoring, "MIN_FAKES", 300)
         yield
 
 
@@ -104,6 +104,17 @@ def test_scores_of_the_last_release_are_compared_as_they_are_and_renewed_by_trai
     assert "An earlier release scored" in comparison.verdict[-1]
     write_results(model, stored_scores(model))
     pd.testing.assert_frame_equal(model.scores, current)
+
+
+def test_a_metric_needs_only_its_line_in_the_table(model, monkeypatch, output):
+    def rounds(train, test, fake):
+        return len(fake) % len(test) + 7
+
+    monkeypatch.setitem(metrics.METRICS, "whole_rounds", metrics.Metric(7, "Seven, for whole rounds", function=rounds))
+    assert set(write_results(model, as_table([])).scores["whole_rounds"]) == {7}
+    said = output("compare", model.workdir.path, "--metric=whole_rounds")
+    assert "7.000 (7.000 to 7.000)" in said
+    assert "Means over 3 folds" in said
 
 
 def test_a_stray_date_does_not_draw_the_series_away(model):

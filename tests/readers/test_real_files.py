@@ -8,7 +8,7 @@ import pytest
 import cgan_jax
 from cgan_jax.config import DataConfig, load_config
 from cgan_jax.errors import UserError
-from cgan_jax.evaluation.rmse import class_rmse
+from cgan_jax.evaluation.metrics import class_rmse
 from cgan_jax.readers.reading import read_everything
 from cgan_jax.records.days import Days, training_rows
 from cgan_jax.records.record import calendar_years

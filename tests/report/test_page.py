@@ -8,7 +8,7 @@ from stations import hourly, record_of, weather
 import cgan_jax
 from cgan_jax.commands.evaluate import show_scores
 from cgan_jax.errors import UserError
-from cgan_jax.evaluation import forest
+from cgan_jax.evaluation import metrics
 from cgan_jax.records.covariates import Covariates
 from cgan_jax.records.joint import JointRecord
 
@@ -24,7 +24,7 @@ def model(tmp_path_factory):
     data = JointRecord.of(*records, covariates=Covariates(wind.to_frame(WIND), {WIND: None}, []))
     settings = {"model.width": 16, "train.runs": 2, "train.epochs": 2, "train.batch_size": 64, "data.folds": 2}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(forest, "TREE_SEEDS", forest.TREE_SEEDS[:8])
+        patch.setattr(metrics, "TREE_SEEDS", metrics.TREE_SEEDS[:8])
         return cgan_jax.fit(data, workdir=tmp_path_factory.mktemp("joint"), overrides=settings)
 
 

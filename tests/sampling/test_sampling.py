@@ -4,7 +4,7 @@ import pytest
 from stations import hourly, trained
 
 from cgan_jax.errors import UserError
-from cgan_jax.evaluation.years import year_statistics
+from cgan_jax.evaluation.series import year_statistics
 from cgan_jax.sampling.series import even_normals
 
 HOURS = hourly(1826, start="2015-01-01", trend=-0.08)

@@ -1,0 +1,272 @@
+"""The one way in which anything is scored: `score(folds, generate)`, beside baselines fitted on the same days."""
+
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+from scipy.special import ndtr, ndtri
+from scipy.stats import rankdata
+from threadpoolctl import threadpool_limits
+
+from cgan_jax.config import DataConfig
+from cgan_jax.evaluation.copying import Originals
+from cgan_jax.evaluation.metrics import METRICS, above_whole, apart, class_energies, dependence
+from cgan_jax.evaluation.scores import CLASS_ENERGIES, SCORING, Row, as_table
+from cgan_jax.evaluation.series import continuity, nights, series_dates
+from cgan_jax.evaluation.skill import REGRESSORS, HeldOutHours, Members
+from cgan_jax.records.days import JUDGING_FOLDS, NO_FOLD, Days, days_of, together
+from cgan_jax.records.joint import JointRecord, PartOfWhole
+from cgan_jax.threads import in_threads
+
+MIN_FAKES = 1500
+MAX_TEST_DAYS = 4000  # a fold of fifty years
+MIN_FOLD_WEEKS = 3
+MIN_JOINT_DAYS = 10
+MAX_MIXED_DAYS = 1000
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The real side of one pollutant: the `days` to test on, and those that a generator may have `learnt` from."""
+
+    name: str
+    part_of: PartOfWhole | None
+    decimals: int | None
+    days: Days
+    learnt: Days
+
+    @cached_property
+    def originals(self) -> Originals:
+        return Originals(Days.joined([self.days, self.learnt]), self.days, self.decimals)
+
+    @cached_property
+    def nights(self) -> pd.DataFrame:
+        return nights(self.days)
+
+    def nights_of(self, series: Days) -> pd.DataFrame:
+        return nights(series.in_classes_of(self.days))
+
+
+class Generated(NamedTuple):
+    """What one run gives for one fold. The first three have an item for each pollutant."""
+
+    days: Sequence[Days]  # those of one number were generated together
+    searched: Sequence[Days]  # for copies
+    nights: Sequence[pd.DataFrame]  # of its series
+    members: Members | None = None  # with covariates, over the fold's `hours`
+    run: int | None = None
+    epoch: int | None = None
+
+
+def score(
+    folds: Iterable["Fold"], generate: Callable[["Fold"], Iterable[Generated]], known: Sequence[Row] = ()
+) -> pd.DataFrame:
+    """The rows of `scores.csv`. Scoring runs on every core, while the caller's thread goes on generating.
+
+    Args:
+        folds: Those to score on.
+        generate: Gives the output of each run that left out a fold.
+        known: Rows that still hold. They are kept, and their baselines are not fitted again.
+    """
+    fitted = {(row["source"], row["fold"]) for row in known}
+
+    def jobs() -> Iterator[Callable[[], list[Row]]]:
+        for fold in folds:
+            for name in fold.baselines:
+                if (name, fold.number) not in fitted:
+                    yield partial(fold.score_baseline, name)
+            for generated in generate(fold):
+                yield partial(fold.score, generated)
+
+    with threadpool_limits(1, "blas"):  # every core has work of its own already
+        return as_table([*known, *(row for rows in in_threads(operator.call, jobs()) for row in rows)])
+
+
+def training_folds(data: JointRecord, config: DataConfig) -> list["Fold"]:
+    """The folds that a training's runs left out. If they left out none, they are still judged a fold at a time."""
+    pollutants, pairs = days_of(data, config), {pair.part: pair for pair in data.parts_of_wholes}
+    references = []
+    for place, (record, days) in enumerate(zip(data.records, pollutants, strict=True)):
+        learnt = days if config.folds else replace(days, folds=np.full(len(days), NO_FOLD))
+        references.append(Reference(record.column, pairs.get(place), record.decimals, days[days.scorable], learnt))
+    # Days rebuilt from neighbours were fitted on every measured week, so with them nothing is truly held out.
+    held_out = config.folds > 0 and not pollutants[0].rebuilt
+    hours = HeldOutHours(data, config, series_dates(pollutants)) if data.covariates else None
+    count = config.folds or JUDGING_FOLDS
+    return [Fold(number, count, references, held_out, hours=hours) for number in range(count)]
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One of `count` splits of the real days into training and test weeks. Scoring gives a row for each pollutant."""
+
+    number: int
+    count: int
+    references: Sequence[Reference]
+    held_out: bool  # no generator saw its test days
+    calendar: bool = True  # the labels are the eight classes
+    hours: HeldOutHours | None = None  # with covariates
+
+    @property
+    def baselines(self) -> list[str]:
+        return [*BASELINES, *REGRESSORS] if self.hours else list(BASELINES)
+
+    @cached_property
+    def splits(self) -> list[tuple[Days, Days]]:
+        """Each pollutant's training and test days. A short campaign cannot spare a fold, and is tested whole."""
+        splits = []
+        for reference in self.references:
+            days, train = reference.days, reference.learnt[reference.learnt.folds != self.number]
+            test = days[days.folds == self.number] if self._has_own_weeks(days) else days
+            splits.append((train, test.in_classes_of(train).at_most(MAX_TEST_DAYS)))
+        return splits
+
+    def wanted(self) -> list[Int[np.ndarray, " n"]]:
+        """The classes of the days to generate: a day for each date that is tested, and then more rounds of them."""
+        tests = Days.joined([test for _, test in self.splits])
+        return _rounds(tests.labels[np.unique(tests.numbers, return_index=True)[1]])
+
+    def score(self, generated: Generated) -> list[Row]:
+        pools = self._rounded(generated.days)
+        rows = self._rows("synthetic", generated._replace(days=pools), together(pools))
+        if self.hours and generated.members is not None:
+            rows = _merged(rows, self.hours.score(generated.members, self.number))
+        return [row | {"run": generated.run, "epoch": generated.epoch} for row in rows]
+
+    def score_baseline(self, name: str) -> list[Row]:
+        if self.hours and name in REGRESSORS:
+            return _merged(self._headings(name), self.hours.score_baseline(name, self.number))
+        draw = partial(BASELINES[name], rng=np.random.default_rng(self.number))
+
+        def pool_for(train: Days, test: Days) -> Days:
+            # The classifier's round is drawn on its own, so that no day is repeated within it.
+            rounds = _rounds(test.labels)
+            return Days.undated(np.concatenate([draw(train, labels) for labels in rounds]), np.concatenate(rounds))
+
+        pools, series, joint_pool = [], [], None
+        for reference, (train, test) in zip(self.references, self.splits, strict=True):
+            pools.append(pool_for(train, test).rounded(reference.decimals))
+            dated = reference.days.in_classes_of(train)[-MAX_TEST_DAYS:]
+            series.append(nights(replace(dated, values=draw(train, dated.labels)).rounded(reference.decimals)))
+        if self._joint_split:
+            pool = pool_for(*self._joint_split)
+            pollutants = [replace(pool, values=values) for values in apart(pool.values, len(self.references))]
+            joint_pool = together(self._rounded(pollutants))
+        return self._rows(name, Generated(pools, pools, series), joint_pool)
+
+    def _rows(self, source: str, generated: Generated, joint_pool: Days | None) -> list[Row]:
+        rows = self._headings(source)
+        for place, (row, reference, (train, test)) in enumerate(zip(rows, self.references, self.splits, strict=True)):
+            row |= reference.originals.measure(generated.searched[place])
+            row |= continuity(reference.nights[reference.nights.index.isin(test.numbers)], generated.nights[place])
+            if pair := matched(test, generated.days[place]):
+                row |= self._single_days(train, *pair)
+        if joint_pool and self._joint_split:
+            train, test = self._joint_split
+            if pair := matched(test, joint_pool):
+                rows = _merged(rows, dependence(train, *pair, len(rows)))
+                rows = _merged(rows, self._orders(joint_pool))
+        return rows
+
+    def _headings(self, source: str) -> list[Row]:
+        """What each pollutant's row says of how it was scored."""
+        rows = []
+        for reference in self.references:
+            own_weeks = self._has_own_weeks(reference.days)
+            row = {"source": source, "fold": self.number, "pollutant": reference.name, "scoring": SCORING}
+            rows.append(row | {"held_out": self.held_out and own_weeks, "own_weeks": own_weeks})
+        return rows
+
+    def _single_days(self, train: Days, test: Days, fake: Days) -> Row:
+        row = {name: metric.function(train, test, fake) for name, metric in METRICS.items() if metric.function}
+        energies = class_energies(test, fake)
+        if self.calendar:
+            row |= {CLASS_ENERGIES[label]: energy for label, energy in energies.items()}
+        return row | {"energy": np.mean(list(energies.values()) or np.nan)}
+
+    def _orders(self, joint_pool: Days) -> list[Row]:
+        """How often each known part exceeds its whole."""
+        real_days = together([reference.days for reference in self.references])
+        real, fake = (apart(days.values, len(self.references)) for days in (real_days, joint_pool))
+
+        def order(pair: PartOfWhole) -> Row:
+            whole = self.references[pair.whole].name
+            return {"under": whole, "above": above_whole(fake, pair), "real_above": above_whole(real, pair)}
+
+        return [order(reference.part_of) if reference.part_of else {} for reference in self.references]
+
+    @cached_property
+    def _joint_split(self) -> tuple[Days, Days] | None:
+        """The days that have every pollutant, where there are several pollutants and enough such days."""
+        if len(self.references) == 1:
+            return None
+        train, test = (together(days) for days in zip(*self.splits, strict=True))
+        test = test.in_classes_of(train)
+        return (train, test) if len(test) >= MIN_JOINT_DAYS else None
+
+    def _has_own_weeks(self, days: Days) -> bool:
+        return all(len(np.unique(days.weeks[days.folds == fold])) >= MIN_FOLD_WEEKS for fold in range(self.count))
+
+    def _rounded(self, pollutants: Sequence[Days]) -> list[Days]:
+        """As the record is, or their digits alone would give them away."""
+        return [days.rounded(real.decimals) for days, real in zip(pollutants, self.references, strict=True)]
+
+
+def _merged(rows: Sequence[Row], more: Sequence[Row]) -> list[Row]:
+    return [row | added for row, added in zip(rows, more, strict=True)]
+
+
+def _rounds(labels: Int[np.ndarray, " n"]) -> list[Int[np.ndarray, " m"]]:
+    more = -(-MIN_FAKES // max(len(labels), 1)) - 1
+    return [labels, np.tile(labels, more)] if more else [labels]
+
+
+def matched(test: Days, pool: Days) -> tuple[Days, Days] | None:
+    """Test days, and fakes in their classes. No fake is used twice, since a repeat would give it away."""
+    stock = pd.Series(pool.labels).value_counts()
+    # Where a class has too few fakes, test days are left out at random.
+    places = pd.Series(np.random.default_rng(0).permutation(len(test))).groupby(test.labels).rank()
+    test = test[places.to_numpy() <= stock.reindex(test.labels, fill_value=0).to_numpy()]
+    if len(test) < 2:
+        return None
+    rounds = min(-(-MIN_FAKES // len(test)), int((stock // pd.Series(test.labels).value_counts()).min()))
+    labels = np.tile(test.labels, rounds)
+    rows = np.empty(len(labels), int)
+    for label in np.unique(labels):
+        rows[labels == label] = np.flatnonzero(pool.labels == label)[: (labels == label).sum()]
+    return test, pool[rows]
+
+
+def resampled(train: Days, labels: Int[np.ndarray, " n"], rng: np.random.Generator) -> Float[np.ndarray, "n length"]:
+    """Training days drawn again, none twice before all have come once. Wholly realistic, and nothing new."""
+    days = np.empty((len(labels), train.values.shape[1]))
+    for label in np.unique(labels):
+        rows = rng.permutation(np.flatnonzero(train.labels == label))
+        days[labels == label] = train.values[np.resize(rows, (labels == label).sum())]
+    return days
+
+
+def copula(train: Days, labels: Int[np.ndarray, " n"], rng: np.random.Generator) -> Float[np.ndarray, "n length"]:
+    """For each class, every hour's own distribution, tied together by the correlation of their normal scores."""
+    days = np.empty((len(labels), train.values.shape[1]))
+    for label in np.unique(labels):
+        real = train.values[train.labels == label]
+        scores = ndtri((rankdata(real, axis=0) - 0.5) / len(real))
+        scores -= scores.mean(0)
+        if len(scores) > MAX_MIXED_DAYS:
+            scores = np.linalg.qr(scores, mode="r")  # fewer rows with the same covariance
+        # Mixing the real scores with normal weights has their covariance, even when it is singular.
+        mixed = rng.standard_normal(((labels == label).sum(), len(scores))) @ scores
+        levels = ndtr(mixed / np.maximum(np.linalg.norm(scores, axis=0), 1e-12))
+        shares = np.linspace(0, 1, len(real))
+        hours = zip(levels.T, np.sort(real, axis=0).T, strict=True)
+        days[labels == label] = np.transpose([np.interp(level, shares, ordered) for level, ordered in hours])
+    return days
+
+
+BASELINES = {"resampled": resampled, "copula": copula}
