@@ -72,7 +72,7 @@ def write_report(model: Model, results: Results) -> None:
         folds=results.scores["fold"].nunique(),
         held_out=results.scores["held_out"].all(),
         training=training,
-        diverged=[run.index for run in model.runs if run.diverged],
+        rejected=[run for run in model.runs if run.diverged],
         clipped=results.clipped,
         about_series=about_series,
         members=0 if members is None else len(members),
