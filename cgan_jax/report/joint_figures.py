@@ -53,7 +53,7 @@ def binned_means(covariate: pd.Series, values: pd.DataFrame, is_angle: bool) -> 
 @png
 def responses(covariates: Covariates, real: pd.Series, members: pd.DataFrame, quantity: str) -> Figure:
     """The mean at each level of each covariate, over the measured hours."""
-    given = covariates.values.reindex(real.dropna().index)
+    given = covariates.without_calms().reindex(real.dropna().index)
     values = pd.concat([real, members], axis=1, ignore_index=True).loc[given.index]
     columns = 3 if given.shape[1] in (5, 6, 9) else min(4, given.shape[1])
     rows = -(-given.shape[1] // columns)
