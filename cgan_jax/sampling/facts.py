@@ -46,10 +46,6 @@ class Facts:
         return [record.floor for record in self.data.records]
 
     @cached_property
-    def decimals(self) -> list[int]:
-        return [record.decimals for record in self.data.records]
-
-    @cached_property
     def levels(self) -> list[Levels]:
         means = [float(np.average(days.profiles().mean(1), weights=self.shares)) for days in self.days]
         return list(map(Levels.of, self.data.records, means))
