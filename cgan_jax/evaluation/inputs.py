@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import logging
 import re
 from collections.abc import Callable, Sequence
 from os import PathLike
@@ -24,6 +25,7 @@ from cgan_jax.records.record import Record, by_day
 
 MIN_DAYS, MAX_LENGTH = 50, 2000
 _TIME_COLUMNS = {"date", "time", "year", "hour"}
+log = logging.getLogger("cgan_jax")
 
 Data: TypeAlias = Source | Record | JointRecord | ArrayLike | tuple[ArrayLike, ArrayLike]
 
@@ -42,6 +44,8 @@ def real_side(data: Any, setting: str, options: DataConfig) -> Dataset:
     if undated := _undated(data, setting, []):
         return undated
     joint = _as_joint(data) or read_joint(data, options)
+    for note in joint.notes:
+        log.info("%s", note)
     Calendar.of(options).check(joint.hours)
     records = tuple(record.fill_gaps(options.fill_hours) for record in joint.records)
     days = [Days.of(record, options) for record in records]

@@ -21,6 +21,7 @@ from cgan_jax.evaluation.inputs import (
     synthetic_side,
 )
 from cgan_jax.evaluation.scoring import MIN_FOLD_WEEKS, Fold, Generated, Reference, score, training_folds
+from cgan_jax.records.calendar import Calendar
 from cgan_jax.records.days import JUDGING_FOLDS, NO_FOLD, Days, hour_folds
 from cgan_jax.records.joint import WHOLES, JointRecord, PartOfWhole
 from cgan_jax.records.names import pollutant_name
@@ -51,6 +52,7 @@ def score_outside(real: Data, synthetic: Data, train: Data | None, options: Data
             Setting("covariates"),
             " out.",
         )
+    Calendar.of(options).check_region()
     given = real_side(real, "real", options)
     pollutants = ",".join(record.pollutant for record in given.records) or options.pollutant
     whole_period = replace(options, start=None, end=None, pollutant=pollutants)

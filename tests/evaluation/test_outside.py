@@ -58,6 +58,16 @@ def test_days_shuffled_out_of_order_fail_as_a_series(judged):
     assert "As a series" not in judged(OTHER)
 
 
+def test_holidays_need_their_region_and_a_file_that_gave_nothing_is_named(tmp_path, caplog):
+    with pytest.raises(UserError, match="GB-ENG"):
+        scored(REAL, OTHER, holidays="GB")
+    REAL[: 24 * 70].to_csv(tmp_path / "no2.csv")
+    REAL[: 24 * 70].rename("o3").to_csv(tmp_path / "ozone.csv")
+    with caplog.at_level("INFO", "cgan_jax"):
+        scored(tmp_path, OTHER, pollutant="no2", folds=2)
+    assert "ozone.csv" in caplog.text
+
+
 def test_every_real_day_is_scored_with_ten_folds():
     spoilt = REAL.copy()
     spoilt["2021-02-15":"2021-02-21"] *= 30  # the eighth week
