@@ -53,6 +53,11 @@ def test_scores_that_were_cut_anywhere_are_remade(model):
         pd.testing.assert_frame_equal(pd.read_csv(path), expected)
 
 
+def test_scores_that_still_hold_are_not_computed_again(model):
+    marked = stored_scores(model).assign(auc=0.123)
+    assert set(write_results(model, marked).scores["auc"]) == {0.123}
+
+
 def test_a_run_whose_row_was_cut_off_does_not_pass_for_one_that_diverged(model):
     path = model.workdir.path / "scores.csv"
     path.write_text("".join(path.read_text().splitlines(keepends=True)[:2]))
