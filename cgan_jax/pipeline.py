@@ -21,7 +21,7 @@ from cgan_jax.readers.reading import Source
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import Record
 from cgan_jax.report.page import write_report
-from cgan_jax.sampling.model import Model, load
+from cgan_jax.sampling.model import Model
 from cgan_jax.storage.workdir import Workdir, unfinished
 from cgan_jax.training.progress import Callback
 
@@ -36,6 +36,7 @@ def fit(
     overrides: Mapping[str, Any] | None = None,
     network: Source | None = None,
     progress: Callback | None = None,
+    overwrite: bool = False,
 ) -> Model:
     """Train, evaluate and write the report. The same call resumes where it stopped.
 
@@ -46,11 +47,12 @@ def fit(
         overrides: Fields to change, as in `{"train.epochs": 20}`.
         network: Stations from which the record is first extended.
         progress: Called with a `Progress` after every epoch.
+        overwrite: Also replace tables, pages and figures that were changed since they were written.
     """
     record, settings = read_with_recipe(data, config, overrides)
     record = prepare(record, settings, network)
     job = checked_job(settings, record)
-    folder = default_workdir(job, record) if workdir is None else Workdir(workdir)
+    folder = Workdir(default_workdir(job, record).path if workdir is None else workdir, overwrite)
     with claimed([Claim(folder, job, record)]):
         period = record.records[0].period
         log.info("%s, %s. Training %d runs in %s", record.title, period, settings.train.runs, folder.path)
@@ -77,6 +79,7 @@ def evaluate(
     synthetic: inputs.Data | None = None,
     train: inputs.Data | None = None,
     overrides: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
 ) -> pd.DataFrame:
     """Score a workdir's runs anew and rewrite its report, or score another tool's data.
 
@@ -86,6 +89,7 @@ def evaluate(
         synthetic: The data to score, in any of those forms. Dated hours are scored as a series too.
         train: What the tool learnt from, if not `real`.
         overrides: Reading flags, the calendar and the folds, as in `{"data.station": 4}`.
+        overwrite: Also replace tables, pages and figures that were changed since they were written.
 
     Returns:
         Rows as in `scores.csv`.
@@ -95,12 +99,13 @@ def evaluate(
     if workdir is None or real is not None or train is not None or overrides:
         raise UserError("Give a workdir, or ", Setting("real"), " and ", Setting("synthetic"), ".")
     if isinstance(synthetic, str | PathLike):
-        return score_folds(workdir, synthetic).scores
+        return score_folds(workdir, synthetic, overwrite).scores
     if synthetic is not None:
         raise UserError("Beside a workdir, ", Setting("synthetic"), " is a folder that `write_folds` wrote.")
-    model = load(workdir)
+    model = Model(Workdir(workdir, overwrite))
     if not model.finished:
         raise unfinished(workdir)
+    model.workdir.check_outputs()
     with model.workdir.lock():
         return _finish(model, as_table([])).scores
 

@@ -79,7 +79,7 @@ def test_sample_writes_what_python_returns_and_nothing_negative(paper, output, t
         ("inspect missing.csv", "no file or folder missing.csv"),
         ("inspect mine.csv --out=mine.csv", "is an input"),
         ("inspect . --out=mine.csv", "is an input"),
-        ("sample . --days=1 --out=mine.csv", "did not write"),
+        ("sample . --days=1 --out=mine.csv", "--overwrite"),
         ("--config.train.epoch=3", "Did you mean train.epochs?"),
         ("--config=nothing.py", "no config file"),
         ("--statoin=4", "Did you mean --station?"),

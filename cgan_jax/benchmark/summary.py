@@ -71,6 +71,8 @@ def plot(result: dict[str, Any]) -> Figure:
             bars, [f"{row['over_jax']:.1f}x" if place else number(row["ms_per_run_step"]) for row in rows], padding=2
         )
     axes.set_xticks(range(len(rows)), [f"{row['runs']} run{'s' * (row['runs'] > 1)}" for row in rows])
+    is_wide = max(row["over_jax"] for row in result["results"]) > 50  # as on a GPU, where short bars would vanish
+    axes.set_yscale("log" if is_wide else "linear")
     axes.set(ylabel="Milliseconds per run and step", title=dict(setting(result))["Hardware"], ymargin=0.1)
     figure.legend(loc="outside lower center", ncols=3)
     return figure

@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", type=flags.path, metavar="DIR", help=f"for the page and the CSV (default: {DEFAULT_FOLDER})"
     )
     parser.add_argument("--json", action="store_true", help="print a row for each station, pollutant, year and limit")
+    flags.add_overwrite_flag(parser)
     flags.add_limit_flags(parser)
     flags.add_config_flags(parser)
 
@@ -26,14 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from cgan_jax.limits.assessment import assess_source
     from cgan_jax.limits.choice import Choice
-    from cgan_jax.report.limit_pages import check_replaceable, write_page
+    from cgan_jax.report.limit_pages import write_page
+    from cgan_jax.storage.files import check_replaceable
 
     page = (args.out or DEFAULT_FOLDER) / "assessment.html"
-    if args.out:
-        check_replaceable(page)
+    check_replaceable([page, page.with_suffix(".csv")], args.overwrite)
     choice = Choice.of(args.standard, flags.own_limits(args))
     assessment = assess_source(args.files, flags.config_of(args).data, choice)
-    failure = verdicts.try_writing(lambda: write_page(assessment, page))
+    failure = verdicts.try_writing(lambda: write_page(assessment, page, args.overwrite))
 
     skipped = verdicts.skipped_in_words(assessment, add_arguments)
     caveats = [*assessment.notes, *verdicts.skipped_lines(skipped)]

@@ -29,14 +29,13 @@ def run(args: argparse.Namespace) -> None:
     _check_one_cuda()
     from cgan_jax.benchmark import race, summary
     from cgan_jax.config import load_config
-    from cgan_jax.storage.files import write_file
+    from cgan_jax.storage.files import write_outputs
 
     config = load_config("configs/no2.py").override(flags.overrides(args))
     result = race.benchmark(args.files or "example", config, sorted({int(runs) for runs in args.runs.split(",")}))
     # A benchmark takes minutes, so an earlier one is kept.
-    stem = next(path for k in range(1, 10**6) if not (path := args.out / f"benchmark-{k}.json").exists())
-    write_file(stem, json.dumps(result, indent=2))
-    write_file(stem.with_suffix(".png"), summary.plot(result))
+    stem = next(args.out / f"benchmark-{k}.json" for k in range(1, 10**6) if not any(args.out.glob(f"benchmark-{k}.*")))
+    write_outputs({stem: json.dumps(result, indent=2), stem.with_suffix(".png"): summary.plot(result)}, overwrite=False)
     if args.json:
         terminal.show_json(result)
         return

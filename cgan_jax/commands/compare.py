@@ -23,14 +23,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", type=flags.path, metavar="DIR", help="for the CSV and the page (default: the first DIR)"
     )
     parser.add_argument("--pollutant", help="of several, the one to compare by (default: each run's worst)")
+    flags.add_overwrite_flag(parser)
     add_metric(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    show(args.workdirs, args.metric, args.out or args.workdirs[0], args.pollutant)
+    show(args.workdirs, args.metric, args.out or args.workdirs[0], args.overwrite, args.pollutant)
 
 
-def show(workdirs: Sequence[Path], metric: str, out: Path, pollutant: str | None = None) -> None:
+def show(workdirs: Sequence[Path], metric: str, out: Path, overwrite: bool, pollutant: str | None = None) -> None:
     from cgan_jax.report.comparison_parts import comparison_table, overview_table
     from cgan_jax.studies.comparison import compare
 
@@ -38,4 +39,4 @@ def show(workdirs: Sequence[Path], metric: str, out: Path, pollutant: str | None
     terminal.say(comparison.basis)
     terminal.show_table(overview_table(comparison.table))
     terminal.show_table(comparison_table(comparison.table, metric))
-    terminal.say(*comparison.verdict, f"Page: {comparison.write(out)}, beside comparison.csv")
+    terminal.say(*comparison.verdict, f"Page: {comparison.write(out, overwrite)}, beside comparison.csv")

@@ -22,17 +22,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print the result as one object")
     parser.add_argument("--seed", type=int, default=0)
+    flags.add_overwrite_flag(parser)
     flags.add_limit_flags(parser)
     flags.add_config_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from cgan_jax.effects.effect import effect
-    from cgan_jax.effects.page import PAGE, check_folder
+    from cgan_jax.effects.page import FILES, PAGE
+    from cgan_jax.storage.files import check_replaceable
 
     folder = args.out or DEFAULT_FOLDER
-    if args.out:
-        check_folder(folder)
+    check_replaceable([folder / name for name in FILES], args.overwrite)
     result = effect(
         args.files,
         args.since,
@@ -44,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
         limits=flags.own_limits(args),
         seed=args.seed,
     )
-    failure = verdicts.try_writing(lambda: result.write(folder))
+    failure = verdicts.try_writing(lambda: result.write(folder, args.overwrite))
     if args.json:
         terminal.show_json(result.summary())
     else:

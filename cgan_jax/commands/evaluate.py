@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="days or dated series, as `sample` writes them; beside DIR, a folder that `folds` wrote",
     )
     parser.add_argument("--train", action="append", metavar="FILE", help="what the tool trained on, if not --real")
+    flags.add_overwrite_flag(parser)
     flags.add_config_flags(parser)
 
 
@@ -36,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     elif args.synthetic:
         from cgan_jax.evaluation.outside import score_folds
 
-        scores, records = score_folds(args.workdir, args.synthetic)
+        scores, records = score_folds(args.workdir, args.synthetic, args.overwrite)
         show_scores(scores, *records)
         terminal.say(f"Wrote scores.csv to {args.synthetic}, which `compare` now takes.")
     else:
@@ -47,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
             from cgan_jax.storage.workdir import Workdir
 
         workdir = Workdir(args.workdir)
-        show_scores(evaluate(args.workdir), *workdir.read_data().records)
+        show_scores(evaluate(args.workdir, overwrite=args.overwrite), *workdir.read_data().records)
         terminal.say(f"Report: {workdir.report}")
 
 

@@ -13,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--members", type=int, default=100, metavar="M", help="how many fillings (default: 100)")
     parser.add_argument("--seed", type=int, default=0)
+    flags.add_overwrite_flag(parser)
     flags.add_limit_flags(parser)
     flags.add_config_flags(parser)
 
@@ -24,15 +25,17 @@ def run(args: argparse.Namespace) -> None:
     from cgan_jax.records.calendar import Calendar
     from cgan_jax.records.summary import left_out
     from cgan_jax.report import fill_report
-    from cgan_jax.storage.exports import check_destination, write_table
-    from cgan_jax.storage.files import write_file
+    from cgan_jax.storage.exports import check_name, write_table
+    from cgan_jax.storage.files import check_replaceable, write_outputs
 
     options = flags.config_of(args).data
     Calendar.of(options).check_region()
     choice = Choice.of(args.standard, flags.own_limits(args))
-    check_destination(args.out, [*args.files, *args.network], "fill")
+    check_name(args.out, [*args.files, *args.network])
+    figure = args.out.with_name(args.out.name + ".png")
+    check_replaceable([args.out, figure], args.overwrite)
     filling = Filling(read_record(args.files, options), args.network, options, args.members, args.seed, choice)
-    terminal.say_written(args.out, write_table(args.out, filling.pieces()), filling.site)
+    terminal.say_written(args.out, write_table(args.out, filling.pieces(), args.overwrite), filling.site)
     terminal.say(*left_out(filling.site), *fill_report.check_in_words(filling))
     terminal.show_table(fill_report.filled_years_table(filling.years))
     terminal.say(
@@ -45,6 +48,5 @@ def run(args: argparse.Namespace) -> None:
     add_arguments(parser := flags.Parser())
     for reason in filling.counted.omitted:
         terminal.say(reason.worded(parser.spell))
-    figure = args.out.with_name(args.out.name + ".png")
-    write_file(figure, fill_report.filling_figure(filling))
+    write_outputs({figure: fill_report.filling_figure(filling)}, args.overwrite)
     terminal.say(f"Figure: {figure}")

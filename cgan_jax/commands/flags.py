@@ -104,6 +104,12 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
         reading.add_argument(flag, dest=name, action=action, metavar="TEXT", help=FIELDS[name].metadata["help"])
 
 
+def add_overwrite_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--overwrite", action="store_true", help="also replace files that cgan-jax did not write, or that were changed"
+    )
+
+
 def add_tensorboard_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tensorboard", metavar="DIR", help="write each seed's curves there as it trains")
 

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders or zips; or `madrid`, or `example`")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--out", type=flags.path, metavar="FILE", help="write the measured hours as CSV or Parquet")
-    parser.add_argument("--overwrite", action="store_true", help="let --out replace a file that has other content")
+    flags.add_overwrite_flag(parser)
     flags.add_config_flags(parser)
 
 

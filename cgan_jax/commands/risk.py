@@ -22,21 +22,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", type=flags.path, metavar="DIR", help="for the page, the CSV and the figure (default: DIR)"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    flags.add_overwrite_flag(parser)
     flags.add_limit_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from cgan_jax.limits.risk import CAVEAT, risk_in
     from cgan_jax.report import limit_figures
-    from cgan_jax.report.limit_pages import check_replaceable, write_page
+    from cgan_jax.report.limit_pages import write_page
     from cgan_jax.sampling.model import load
-    from cgan_jax.storage.files import write_file
+    from cgan_jax.storage.files import check_replaceable, write_outputs
     from cgan_jax.storage.workdir import Workdir
 
     workdir, name = Workdir(args.workdir), _file_name(args)
     page = (args.out or workdir.path) / f"{name}.html"
-    if args.out:
-        check_replaceable(page)
+    figure = args.out / f"{name}.png" if args.out else workdir.figure(name)
+    check_replaceable([page, page.with_suffix(".csv"), *[figure] * workdir.exists], args.overwrite)
     risk = risk_in(
         args.workdir,
         load,
@@ -52,11 +53,10 @@ def run(args: argparse.Namespace) -> None:
     written: dict[str, str | None] = dict.fromkeys(["page", "table", "figure"])
 
     def write() -> None:
-        write_page(risk, page)
+        write_page(risk, page, args.overwrite)
         written.update(page=str(page), table=str(page.with_suffix(".csv")))
         if workdir.exists:  # a network's figures are on its page
-            figure = args.out / f"{name}.png" if args.out else workdir.figure(name)
-            write_file(figure, limit_figures.risk(risk, title))
+            write_outputs({figure: limit_figures.risk(risk, title)}, args.overwrite)
             written.update(figure=str(figure))
 
     failure = verdicts.try_writing(write)

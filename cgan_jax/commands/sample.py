@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--run", type=int, help="take this run alone, even if it was rejected")
+    flags.add_overwrite_flag(parser)
     days = parser.add_argument_group("single days")
     days.add_argument("--days", type=int, metavar="N")
     days.add_argument("--season", help="winter, spring, summer or autumn (default: all, in their calendar shares)")
@@ -28,16 +29,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from cgan_jax.sampling.model import load
-    from cgan_jax.storage.exports import check_destination, write_table
+    from cgan_jax.storage.exports import check_name, write_table
+    from cgan_jax.storage.files import check_replaceable
 
-    check_destination(args.out, args.covariate_file or [], "sample")
+    check_name(args.out, args.covariate_file or [])
+    check_replaceable([args.out], args.overwrite)
     model = load(args.workdir)
     asked = {
         name: getattr(args, name)
         for name in ("days", "season", "day_type", "start", "end", "members", "level_of", "covariate_file")
     }
     table = model.table(args.seed, args.run, **asked)
-    rows = write_table(args.out, table.pieces)
+    rows = write_table(args.out, table.pieces, args.overwrite)
     terminal.say_written(args.out, rows, *model.records)
     for note in table.notes:
         terminal.say(note)

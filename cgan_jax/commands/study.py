@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     slurm.add_argument(
         "--minutes", type=int, help="each job's time limit, after which it is queued again (default: 60)"
     )
+    flags.add_overwrite_flag(parser)
     flags.add_tensorboard_flag(parser)
     flags.add_config_flags(parser)
 
@@ -54,8 +55,9 @@ def run(args: argparse.Namespace) -> None:
             overrides=flags.overrides(args),
             slurm=Slurm(**cluster) if args.slurm else None,
             progress=callback,
+            overwrite=args.overwrite,
         )
-    compare.show([args.workdir / name for name in runs["variant"].unique()], args.metric, args.workdir)
+    compare.show([args.workdir / name for name in runs["variant"].unique()], args.metric, args.workdir, args.overwrite)
 
 
 def _lists(texts: list[str]) -> dict[str, list[str]]:

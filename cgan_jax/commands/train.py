@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--network", metavar="PATH", action="append", help="first extend the record from these stations"
     )
+    flags.add_overwrite_flag(parser)
     flags.add_tensorboard_flag(parser)
     flags.add_config_flags(parser)
 
@@ -42,7 +43,12 @@ def _train_stations(args: argparse.Namespace) -> None:
 
     with progress.shown(args.tensorboard) as callback:
         trained = fit_stations(
-            args.files or None, args.config, workdir=args.workdir, overrides=flags.overrides(args), progress=callback
+            args.files or None,
+            args.config,
+            workdir=args.workdir,
+            overrides=flags.overrides(args),
+            progress=callback,
+            overwrite=args.overwrite,
         )
     terminal.show_table(run_tables.stations_table(trained.runs, trained.workdirs))
     for label, error in trained.skipped.items():
@@ -67,6 +73,7 @@ def _train_one(args: argparse.Namespace) -> None:
             overrides=flags.overrides(args),
             network=args.network,
             progress=callback,
+            overwrite=args.overwrite,
         )
     terminal.say(run_tables.computing_time(model.history))
     terminal.say(*(f"Run {run.index} is left out. {run.fault}" for run in model.runs if run.diverged), "")

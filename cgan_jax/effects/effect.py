@@ -47,11 +47,11 @@ class Effect(Estimate):
         """Plain values, ready for JSON."""
         return words.summary(self)
 
-    def write(self, folder: str | PathLike[str]) -> None:
-        """Write `effect.html` and its tables into `folder`. Only such files as these are replaced."""
+    def write(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
+        """Write `effect.html` and its tables into `folder`. `overwrite` lets them replace files of your own."""
         from cgan_jax.effects import page  # only a page needs matplotlib
 
-        page.write(self, Path(folder).expanduser())
+        page.write(self, Path(folder).expanduser(), overwrite)
 
 
 def effect(

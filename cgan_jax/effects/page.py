@@ -11,36 +11,19 @@ from cgan_jax.effects import words
 from cgan_jax.effects.estimate import Estimate
 from cgan_jax.records.names import pretty_unit
 from cgan_jax.records.summary import credit
-from cgan_jax.report.limit_pages import PAGE_MARK
-from cgan_jax.report.marks import check_mark
 from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, date_axis, png, render
-from cgan_jax.storage.files import write_file
+from cgan_jax.storage.files import write_outputs
 
 PAGE, SUMMARY = "effect.html", "effect.json"
 TABLES = {name: f"effect-{name}.csv" for name in ("days", "months", "placebos")}  # they hold no text of the user's
-# How each file begins, by which it is known to be one that may be replaced.
-MARKS = {
-    PAGE: PAGE_MARK,
-    SUMMARY: '"low_percent": ',
-    TABLES["days"]: "date,measured,expected,hours,running,",
-    TABLES["months"]: "month,measured,normalised,capture",
-    TABLES["placebos"]: "start,days,compared_with,change_percent",
-}
+FILES = PAGE, SUMMARY, *TABLES.values()
 
 
-def check_folder(folder: Path) -> None:
-    """Refuse a folder in which a file of the user's would be replaced."""
-    for name, mark in MARKS.items():
-        check_mark(folder / name, mark)
-
-
-def write(effect: Estimate, folder: Path) -> None:
-    check_folder(folder)
-    page = html(effect)
+def write(effect: Estimate, folder: Path, overwrite: bool) -> None:
+    contents = {PAGE: html(effect), SUMMARY: json.dumps(words.summary(effect), indent=2)}
     for table, name in TABLES.items():
-        write_file(folder / name, getattr(effect, table).to_csv(index=False, float_format="%.6g", lineterminator="\n"))
-    write_file(folder / SUMMARY, json.dumps(words.summary(effect), indent=2))
-    write_file(folder / PAGE, page)
+        contents[name] = getattr(effect, table).to_csv(index=False, float_format="%.6g", lineterminator="\n")
+    write_outputs({folder / name: content for name, content in contents.items()}, overwrite)
 
 
 def html(effect: Estimate) -> str:
@@ -53,9 +36,7 @@ def html(effect: Estimate) -> str:
     }
     if len(effect.station_placebos):
         figures["stations"] = _station_placebos(effect)
-    return render(
-        "effects/effect.html", figures, effect=effect, words=words, credit=credit(effect.record), mark=PAGE_MARK
-    )
+    return render("effects/effect.html", figures, effect=effect, words=words, credit=credit(effect.record))
 
 
 @png

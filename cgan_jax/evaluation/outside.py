@@ -123,18 +123,19 @@ def _overlap(days: Days, train: Days) -> bool:
     return sum(sample.tobytes() in seen for sample in days.values) > MAX_SHARED_SAMPLES * len(days)
 
 
-def write_folds(workdir: str | PathLike[str], out: str | PathLike[str]) -> Path:
+def write_folds(workdir: str | PathLike[str], out: str | PathLike[str], overwrite: bool = False) -> Path:
     """Write the weeks that a workdir's runs trained on and were tested on, for another tool to train on.
 
     Args:
         workdir: Of a training that held weeks out.
         out: A new folder. It gets `fold-K/train.csv` and `fold-K/test.csv` for each fold, with the measured hours and
             any covariates, and then also `fold-K/covariates.csv` with the covariates of every hour.
+        overwrite: Also replace tables that were changed since they were written.
 
     Returns:
         The folder. The tool's output goes beside the tables, and `evaluate(workdir, synthetic=folder)` scores it.
     """
-    stored, folder = Workdir(workdir), FoldsFolder(out)
+    stored, folder = Workdir(workdir), FoldsFolder(out, overwrite)
     data, config = stored.read_data(), stored.config.data
     if not config.folds:
         raise UserError(f"{stored.path} held no weeks out. Train with ", Setting("data.folds", 5), ".")
@@ -154,9 +155,9 @@ def write_folds(workdir: str | PathLike[str], out: str | PathLike[str]) -> Path:
     return folder.path
 
 
-def score_folds(workdir: str | PathLike[str], synthetic: str | PathLike[str]) -> Scored:
+def score_folds(workdir: str | PathLike[str], synthetic: str | PathLike[str], overwrite: bool = False) -> Scored:
     """Score each file that a tool left in a folder of folds as one run, and write the folder's `scores.csv`."""
-    stored, folder = Workdir(workdir), FoldsFolder(synthetic)
+    stored, folder = Workdir(workdir), FoldsFolder(synthetic, overwrite)
     if not folder.exists:
         raise UserError(
             "Beside a workdir, ",

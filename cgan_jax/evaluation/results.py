@@ -18,6 +18,7 @@ from cgan_jax.methods.trained import TrainedRun
 from cgan_jax.records.calendar import CLASSES
 from cgan_jax.records.days import Days
 from cgan_jax.sampling.model import Model
+from cgan_jax.storage.workdir import TABLES
 from cgan_jax.threads import in_threads
 
 MEMBERS = 16
@@ -47,7 +48,7 @@ def write_results(model: Model, known: pd.DataFrame) -> Results:
     ensembles = Ensembles(model)
     rmse, clipped = _rmse_table(model)
     results = Results(model.history, rmse, _score_runs(model, ensembles, known), clipped, ensembles)
-    for name in ("epochs", "rmse", "scores"):
+    for name in TABLES:
         model.workdir.write_table(name, getattr(results, name))
     return results
 

@@ -40,6 +40,7 @@ def claimed(claims: Sequence[Claim]) -> Iterator[None]:
     with contextlib.ExitStack() as locks:
         for workdir, job, _ in claims:
             workdir.check(job)
+            workdir.check_outputs()
             if not workdir.exists:
                 Calendar.of(job.config.data).check_region()
         for workdir, job, data in claims:

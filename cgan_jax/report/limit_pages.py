@@ -29,13 +29,8 @@ from cgan_jax.report.limit_tables import (
     value_text,
     with_places,
 )
-from cgan_jax.report.marks import check_mark
 from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, render
-from cgan_jax.storage.files import write_file
-
-# By these, a page or a table is known to be one that may be replaced.
-PAGE_MARK = "<!-- Written by cgan-jax -->"
-TABLE_MARK = "station,station_name,pollutant,limit,standard,period,level,unit,allowed,years,"
+from cgan_jax.storage.files import write_outputs
 
 AT_RISK = "at risk"
 COLOURS = {BREACH: SYNTHETIC, AT_RISK: "#E69F00", MET: REAL, INCOMPLETE: NEUTRAL}
@@ -61,28 +56,22 @@ class Section(NamedTuple):
     table: pd.DataFrame
 
 
-def write_page(result: Assessment | Risk, path: str | PathLike[str]) -> None:
+def write_page(result: Assessment | Risk, path: str | PathLike[str], overwrite: bool = False) -> None:
     """Write a result's page, which needs no other file, and its table beside it as CSV.
 
     Args:
         result: What `assess` or `risk` returned.
-        path: The page, such as "madrid.html". The table is then madrid.csv. Only such files as these are replaced.
+        path: The page, such as "madrid.html". The table is then madrid.csv.
+        overwrite: Also replace files that cgan-jax did not write, or that were changed since.
     """
     path = Path(path).expanduser()
-    check_replaceable(path)
+    if path.suffix.lower() != ".html":
+        raise UserError(f"A page's name must end in .html, and {path.name} does not.")
     if isinstance(result, Risk):
         page, table = _risk_page(result), result.limits
     else:
         page, table = _assessment_page(result), result.table
-    write_file(path.with_suffix(".csv"), _as_csv(table))
-    write_file(path, page)
-
-
-def check_replaceable(page: Path) -> None:
-    if page.suffix.lower() != ".html":
-        raise UserError(f"A page's name must end in .html, and {page.name} does not.")
-    check_mark(page, PAGE_MARK)
-    check_mark(page.with_suffix(".csv"), TABLE_MARK)
+    write_outputs({path.with_suffix(".csv"): _as_csv(table), path: page}, overwrite)
 
 
 def assumptions(risk: Risk) -> list[str]:
@@ -144,7 +133,6 @@ def _page(template: str, result: Assessment | Risk, section_of: Callable[[Limit]
         colours=COLOURS,
         whole_year=f"{WHOLE_YEAR:.0%}",
         validity_rules=_validity_rules(result.definitions),
-        mark=PAGE_MARK,
         **facts,
     )
 

@@ -26,7 +26,6 @@ from cgan_jax.report.drawing import Drawing, being_drawn
 from cgan_jax.report.style import render
 from cgan_jax.report.training import training_part
 from cgan_jax.sampling.model import Model
-from cgan_jax.storage.files import write_file
 
 SHOWN_DAYS = 4000
 MIN_SERIES_HOURS = 24 * 14
@@ -57,7 +56,7 @@ def write_report(model: Model, results: Results) -> None:
         figures = dict(images) | {"curves": training.curves}
 
     for name, image in figures.items():
-        write_file(model.workdir.figure(name), image)
+        model.workdir.write_output(model.workdir.figure(name), image)
     unlisted = {*UNLISTED, *unused_settings(model.method)}
     page = render(
         "report.html",
@@ -80,7 +79,7 @@ def write_report(model: Model, results: Results) -> None:
             (name, value) for name, value in model.config.flat().items() if value is not None and name not in unlisted
         ],
     )
-    write_file(model.workdir.report, page)
+    model.workdir.write_output(model.workdir.report, page)
 
 
 def _facts(model: Model, record: Record, days: Days, scores: pd.DataFrame) -> dict[str, Any]:

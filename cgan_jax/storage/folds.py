@@ -9,7 +9,7 @@ import pandas as pd
 
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.storage.exports import write_table
-from cgan_jax.storage.files import write_file
+from cgan_jax.storage.files import write_file, write_outputs
 
 PARTS = ("train", "test", "covariates")
 
@@ -17,8 +17,8 @@ PARTS = ("train", "test", "covariates")
 class FoldsFolder:
     """`folds.json`, and for each fold `fold-K/` with a table for each of PARTS. Any other file there is a run."""
 
-    def __init__(self, path: str | PathLike[str]) -> None:
-        self.path = Path(path).expanduser().absolute()
+    def __init__(self, path: str | PathLike[str], overwrite: bool = False) -> None:
+        self.path, self._overwrite = Path(path).expanduser().absolute(), overwrite
         self.scores = self.path / "scores.csv"
         self._facts = self.path / "folds.json"
 
@@ -42,7 +42,7 @@ class FoldsFolder:
         write_file(self._facts, json.dumps(facts, indent=2))
 
     def write_part(self, fold: int, part: str, table: pd.DataFrame) -> None:
-        write_table(self.path / f"fold-{fold}" / f"{part}.csv", [table])
+        write_table(self.path / f"fold-{fold}" / f"{part}.csv", [table], self._overwrite)
 
     def runs(self, fold: int) -> list[Path]:
         ours = {f"{part}.csv" for part in PARTS}
@@ -50,4 +50,4 @@ class FoldsFolder:
         return [path for path in files if path.is_file() and path.name not in ours]
 
     def write_scores(self, scores: pd.DataFrame) -> None:
-        write_file(self.scores, scores.to_csv(index=False, lineterminator="\n"))
+        write_outputs({self.scores: scores.to_csv(index=False, lineterminator="\n")}, self._overwrite)

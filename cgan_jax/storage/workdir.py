@@ -19,9 +19,10 @@ from cgan_jax.errors import Setting, UserError
 from cgan_jax.records.covariates import Covariates
 from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import Record
-from cgan_jax.storage.files import whole_file, write_file
+from cgan_jax.storage.files import check_replaceable, was_written, whole_file, write_file, write_outputs
 from cgan_jax.storage.migration import EARLIER_ROOT, FORMAT, migrate_fields, migrate_run
 
+TABLES = ("epochs", "rmse", "scores")
 GROWING = ("train.epochs", "train.runs")
 _LIBRARIES = ("cgan-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "pandas", "scikit-learn")
 
@@ -53,8 +54,9 @@ def unfinished(workdir: str | PathLike[str]) -> UserError:
 
 
 class Workdir:
-    def __init__(self, path: str | PathLike[str]) -> None:
-        self.path = Path(path).expanduser().absolute()
+    def __init__(self, path: str | PathLike[str], overwrite: bool = False) -> None:
+        """`overwrite` lets its tables, report and figures be replaced even after they were changed."""
+        self.path, self._overwrite = Path(path).expanduser().absolute(), overwrite
 
     @property
     def exists(self) -> bool:
@@ -225,7 +227,16 @@ class Workdir:
                 return migrate_run(dict(np.load(file, allow_pickle=False)))
 
     def write_table(self, name: str, table: pd.DataFrame) -> None:
-        write_file(self.path / f"{name}.csv", table.to_csv(index=False, lineterminator="\n"))
+        self.write_output(self.path / f"{name}.csv", table.to_csv(index=False, lineterminator="\n"))
+
+    def write_output(self, path: Path, content: str | bytes) -> None:
+        """A table, the report or a figure. One without a digest is from format 1 or 2, which kept none."""
+        write_outputs({path: content}, self._overwrite or not was_written(path))
+
+    def check_outputs(self) -> None:
+        """Refuse before training what `write_output` would refuse after it."""
+        paths = [self.report, *(self.path / f"{name}.csv" for name in TABLES)]
+        check_replaceable(filter(was_written, paths), self._overwrite)
 
     def read_table(self, name: str) -> pd.DataFrame:
         with self.reading(f"{name}.csv") as path:

@@ -20,7 +20,7 @@ from cgan_jax.records.names import pretty_unit
 from cgan_jax.records.summary import credit
 from cgan_jax.report import comparison_parts, run_figures
 from cgan_jax.report.style import render
-from cgan_jax.storage.files import write_file
+from cgan_jax.storage.files import write_outputs
 from cgan_jax.storage.workdir import Workdir
 from cgan_jax.studies.variants import Variant, distances, read_variants
 
@@ -52,8 +52,8 @@ class Comparison:
             "the folds, so they cover both the weeks and the seeds."
         )
 
-    def write(self, folder: str | PathLike[str]) -> Path:
-        """Write comparison.csv and comparison.html to `folder`, and return the path of the page."""
+    def write(self, folder: str | PathLike[str], overwrite: bool = False) -> Path:
+        """Write comparison.csv and the page, whose path it returns. `overwrite` lets them replace files of your own."""
         figures = {"seeds": comparison_parts.seeds(self.runs, self.table)}
         title, source = "the same weeks", ""
         if epochs := {name: variant.epochs for name, variant in self.variants.items() if len(variant.epochs)}:
@@ -72,10 +72,11 @@ class Comparison:
             for column in ("variant", "best")
         }
         folder = Path(folder).expanduser()
-        write_file(folder / "comparison.csv", self.table.assign(**names).to_csv(index=False, lineterminator="\n"))
+        table = self.table.assign(**names).to_csv(index=False, lineterminator="\n")
         page = folder / "comparison.html"
         words = {"title": title, "verdict": self.verdict, "basis": self.basis, "credit": source}
-        write_file(page, render("comparison.html", figures, tables=tables, **words))
+        html = render("comparison.html", figures, tables=tables, **words)
+        write_outputs({folder / "comparison.csv": table, page: html}, overwrite)
         return page
 
 

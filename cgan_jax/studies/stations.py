@@ -38,6 +38,7 @@ def fit_stations(
     overrides: Mapping[str, Any] | None = None,
     slurm: Slurm | None = None,
     progress: Callback | None = None,
+    overwrite: bool = False,
 ) -> Stations:
     """Train and score each station on its own record. The same call resumes, and one that cannot be trained is skipped.
 
@@ -48,6 +49,7 @@ def fit_stations(
         overrides: Fields to change. "data.station" may list some stations; by default all are taken.
         slurm: Train on a cluster, and not here.
         progress: Called with a `Progress` after every epoch that is trained here.
+        overwrite: Also replace tables, pages and figures that were changed since they were written.
     """
     check_is_parent(Path(workdir))
     options = load_config(config).override(overrides or {}).data
@@ -65,7 +67,7 @@ def fit_stations(
         settings = base.override({"data.station": station})
         try:
             record = prepare(found[station], settings)
-            claims[station] = Claim(Workdir(Path(workdir, name)), checked_job(settings, record), record)
+            claims[station] = Claim(Workdir(Path(workdir, name), overwrite), checked_job(settings, record), record)
         except UserError as error:
             skipped[station] = error
     if not claims:

@@ -36,6 +36,7 @@ def study(
     overrides: Mapping[str, Any] | None = None,
     slurm: Slurm | None = None,
     progress: Callback | None = None,
+    overwrite: bool = False,
 ) -> pd.DataFrame:
     """Train what `workdir` still lacks.
 
@@ -47,6 +48,7 @@ def study(
         overrides: Fields to change for all variants.
         slurm: Train on a cluster, and not here.
         progress: Called with a `Progress` after every epoch that is trained here.
+        overwrite: Also replace tables, pages and figures that were changed since they were written.
 
     Returns:
         A row of settings and scores for each run.
@@ -60,7 +62,9 @@ def study(
     one_of_each = {each.data: each for each in variants.values()}
     prepared = {options: prepare(record, each) for options, each in one_of_each.items()}
     claims = {
-        name: Claim(Workdir(Path(workdir, name)), checked_job(each, prepared[each.data]), prepared[each.data])
+        name: Claim(
+            Workdir(Path(workdir, name), overwrite), checked_job(each, prepared[each.data]), prepared[each.data]
+        )
         for name, each in variants.items()
     }
     tables = train_and_score(list(claims.values()), Path(workdir), slurm, progress)

@@ -3,8 +3,6 @@ import json
 import pytest
 from stations import hourly
 
-from cgan_jax.errors import UserError
-
 
 @pytest.mark.filterwarnings("error::UserWarning")  # a figure whose layout collapses only warns
 def test_the_command_prints_one_object_and_writes_a_page_that_opens_with_the_answer(tmp_path, output):
@@ -27,7 +25,3 @@ def test_the_command_prints_one_object_and_writes_a_page_that_opens_with_the_ans
     without_unit = output(*(part for part in line if part != "--unit=ug/m3"))
     assert "Exceedances are not counted." in without_unit
     assert "--unit" in without_unit
-
-    (tmp_path / "effect-days.csv").write_text("my,own\n1,2\n")
-    with pytest.raises(UserError, match="holds something else"):
-        output(*line)

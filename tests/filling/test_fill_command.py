@@ -20,8 +20,6 @@ def test_a_campaign_is_filled_and_trained_on_with_its_network(tmp_path, output):
     assert "day 50 (18)" in said
     assert pd.read_parquet(tmp_path / "filled.parquet")["no2"].count() == 2 * 8760
     output("train", *inputs, f"--workdir={tmp_path}/w", *TINY_FLAGS)
-    with pytest.raises(cgan_jax.UserError, match="did not write"):
-        output("sample", tmp_path / "w", "--days=1", f"--out={tmp_path}/filled.parquet")
     assert "incomplete" in output("risk", tmp_path / "w", "--unit=ppb", "--members=10")
     assert "Only 15.3% of the hours" in (tmp_path / "w/report.html").read_text("utf-8")
     summer = cgan_jax.load(tmp_path / "w").sample(days=2000, season="summer").iloc[:, 2:]

@@ -18,15 +18,10 @@ def test_inspect_starts_without_jax_and_its_table_reads_back(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["mine.csv", "mine.csv.gz", "mine.parquet"])
-def test_a_file_with_other_content_is_replaced_only_when_asked(output, tmp_path, name):
+def test_a_table_of_any_format_replaces_an_earlier_one(output, tmp_path, name):
     path = tmp_path / name
-    for _ in range(2):
-        output("inspect", "example", "--to=2015-01", f"--out={path}")
-    before = path.read_bytes()
-    with pytest.raises(cgan_jax.UserError, match=r"other content.*overwrite"):
-        output("inspect", "example", "--to=2015-02", f"--out={path}")
-    assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
-    output("inspect", "example", "--to=2015-02", f"--out={path}", "--overwrite")
+    for last in ("2015-01", "2015-02"):
+        output("inspect", "example", f"--to={last}", f"--out={path}")
     assert cgan_jax.read(path).period == "2015-01-01 to 2015-02-28"
 
 
