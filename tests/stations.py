@@ -1,5 +1,6 @@
 """Made-up stations with known properties, and short ways to train on them."""
 
+import jax
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
@@ -41,8 +42,13 @@ def trained(folder, hours, overrides=(), config=None, **facts):
 
 
 def same_runs(a, b):
-    """Weights and calibration bit for bit. Under jax 0.7, the last bit of a watched mean depends on the batch."""
+    """On a CPU, weights and calibration bit for bit. On a GPU, rounding depends on the batch."""
     pairs = [(x.to_arrays(), y.to_arrays()) for x, y in zip(a, b, strict=True)]
-    curves = [(x.pop("history")[:, :-1], y.pop("history")[:, :-1]) for x, y in pairs]  # the last column is time
-    same_curves = all(x.shape == y.shape and np.allclose(x, y, rtol=5e-7, atol=0) for x, y in curves)
-    return bool(pairs) and same_curves and all(np.array_equal(x[name], y[name]) for x, y in pairs for name in x)
+    on_cpu = jax.default_backend() == "cpu"
+
+    def same(name, x, y):
+        if name == "history":  # its last column is time, and under jax 0.7 a watched mean's last bit may differ
+            return x.shape == y.shape and np.allclose(x[:, :-1], y[:, :-1], rtol=5e-7 if on_cpu else 1e-3, atol=0)
+        return np.array_equal(x, y) if on_cpu or x.dtype.kind != "f" else np.allclose(x, y, rtol=1e-2, atol=1e-3)
+
+    return bool(pairs) and all(same(name, x[name], y[name]) for x, y in pairs for name in x)

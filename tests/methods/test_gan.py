@@ -28,7 +28,8 @@ def make_run(days, config, seed):
 def begun(config):
     """The method, a run, its first state, and its first epoch's keys and batches."""
     program, run = Program(method_of(config), config.train.steps, config.train.batch_size), make_run(DAYS, config, 0)
-    state, drawn = jax.jit(lambda run: (start(program, run), draw_batches(program, run, 1)))(run)
+    with jax.default_matmul_precision("highest"):  # as in training
+        state, drawn = jax.jit(lambda run: (start(program, run), draw_batches(program, run, 1)))(run)
     return program.method, run, state, drawn
 
 

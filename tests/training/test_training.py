@@ -70,7 +70,8 @@ trained(sys.argv[1], hourly(400), {{"train.runs": 3, "train.epochs": 6}})
     [(signal.SIGINT, 1000, 1, "3"), (signal.SIGTERM, 1000, 4, "3"), (signal.SIGKILL, 0, 2, "2")],
 )
 def test_a_stopped_training_resumes_exactly_even_on_other_devices(unbroken, tmp_path, number, every, devices, saved):
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "JAX_NUM_CPU_DEVICES": str(devices)}
+    paths = os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"PYTHONPATH": paths, "JAX_NUM_CPU_DEVICES": str(devices)}
     script = "import signal; signal.signal(2, signal.default_int_handler)" + STOPPED.format(
         every=every, signal=int(number)
     )
