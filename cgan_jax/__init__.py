@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from cgan_jax.pipeline import evaluate as evaluate
     from cgan_jax.pipeline import fit as fit
     from cgan_jax.readers.reading import read as read
-    from cgan_jax.records.joint import JointRecord as JointRecord
     from cgan_jax.records.record import Record as Record
     from cgan_jax.report.limit_pages import write_page as write_page
     from cgan_jax.sampling.model import Model as Model
@@ -33,7 +32,6 @@ if TYPE_CHECKING:
 _MODULES = {
     "ArrayRuns": "fitting.arrays",
     "Config": "config",
-    "JointRecord": "records.joint",
     "Method": "methods.protocol",
     "Model": "sampling.model",
     "Progress": "training.progress",

@@ -15,10 +15,9 @@ from cgan_jax.evaluation.results import Results, stored_scores, write_results
 from cgan_jax.evaluation.scores import as_table
 from cgan_jax.fitting.chunks import plan, train_chunks
 from cgan_jax.fitting.jobs import Claim, checked_job, claimed, default_workdir
-from cgan_jax.fitting.preparing import Data, Recipe, as_joint, prepare, read_with_recipe
+from cgan_jax.fitting.preparing import Data, Recipe, prepare, read_with_recipe
 from cgan_jax.methods.trained import none_healthy
 from cgan_jax.readers.reading import Source
-from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.record import Record
 from cgan_jax.report.page import write_report
 from cgan_jax.sampling.model import Model
@@ -54,8 +53,7 @@ def fit(
     job = checked_job(settings, record)
     folder = Workdir(default_workdir(job, record).path if workdir is None else workdir, overwrite)
     with claimed([Claim(folder, job, record)]):
-        period = record.records[0].period
-        log.info("%s, %s. Training %d runs in %s", record.title, period, settings.train.runs, folder.path)
+        log.info("%s, %s. Training %d runs in %s", record.title, record.period, settings.train.runs, folder.path)
         for note in record.notes:
             log.info("%s", note)
         train_chunks(plan([folder]), progress)
@@ -64,10 +62,10 @@ def fit(
     return model
 
 
-def train(record: Record | JointRecord, config: Config, workdir: str | PathLike[str]) -> Model:
+def train(record: Record, config: Config, workdir: str | PathLike[str]) -> Model:
     """`fit` without its evaluation and report, for scripts that train many models. `record` comes from `prepare`."""
-    folder, data = Workdir(workdir), as_joint(record)
-    with claimed([Claim(folder, checked_job(config, data), data)]):
+    folder = Workdir(workdir)
+    with claimed([Claim(folder, checked_job(config, record), record)]):
         train_chunks(plan([folder]))
     return Model(folder)
 

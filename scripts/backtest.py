@@ -9,9 +9,10 @@ import pandas as pd
 from cgan_jax.config import Config
 from cgan_jax.fitting.preparing import prepare
 from cgan_jax.limits.limits import known_limits
-from cgan_jax.limits.measured import assess_record
+from cgan_jax.limits.measured import assess_channel
 from cgan_jax.pipeline import train
 from cgan_jax.readers.reading import read_stations
+from cgan_jax.records.channel import Channel
 from cgan_jax.records.record import Record
 from cgan_jax.storage.files import write_file
 
@@ -23,21 +24,23 @@ FIGURES = {
 }
 
 
-def trial(record: Record, year: int, folder: Path) -> pd.DataFrame:
-    hours = record.values[: str(year - 1)]
-    before = dataclasses.replace(record, values=hours, measured=hours.notna())
-    predicted = train(prepare(before, CONFIG), CONFIG, folder).risk(100).limits[["limit", "expected", "low", "high"]]
-    real = assess_record(record, known_limits("NO2"), 1).query(f"year == {year} and outcome != 'incomplete'")
-    return predicted.merge(real[["limit", "year", "value"]]).assign(station=record.station)
+def trial(channel: Channel, year: int, folder: Path) -> pd.DataFrame:
+    hours = channel.values[: str(year - 1)]
+    before = dataclasses.replace(channel, values=hours, measured=hours.notna())
+    predicted = (
+        train(prepare(Record.of(before), CONFIG), CONFIG, folder).risk(100).limits[["limit", "expected", "low", "high"]]
+    )
+    real = assess_channel(channel, known_limits("NO2"), 1).query(f"year == {year} and outcome != 'incomplete'")
+    return predicted.merge(real[["limit", "year", "value"]]).assign(station=channel.station)
 
 
 def main(folder: Path) -> None:
     tables = []
     # Every other station. The width of the range was chosen on the twelve between them.
-    for record in read_stations("madrid", CONFIG.data)[::2]:
+    for channel in read_stations("madrid", CONFIG.data)[::2]:
         for year in (2018, 2019):
-            if not (path := folder / f"{record.station}-{year}.csv").exists():
-                write_file(path, trial(record, year, path.with_suffix("")).to_csv(index=False))
+            if not (path := folder / f"{channel.station}-{year}.csv").exists():
+                write_file(path, trial(channel, year, path.with_suffix("")).to_csv(index=False))
             tables.append(pd.read_csv(path))
     table = pd.concat(tables).assign(figure=lambda t: t["limit"].map(FIGURES)).dropna(subset="figure")
     table = table.assign(below=table["value"] < table["low"], above=table["value"] > table["high"])

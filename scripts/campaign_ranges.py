@@ -15,7 +15,7 @@ from cgan_jax.config import Config
 from cgan_jax.filling.filling import Filling
 from cgan_jax.filling.neighbours import network_of
 from cgan_jax.readers.reading import read_stations
-from cgan_jax.records.record import Record, daily_means
+from cgan_jax.records.channel import Channel, daily_means
 from cgan_jax.storage.files import write_file
 
 STARTS = {"winter": "01-07", "spring": "04-01", "summer": "07-01", "autumn": "10-01"}
@@ -31,11 +31,11 @@ def figures(hours: np.ndarray) -> dict[str, float]:
     }
 
 
-def trial(record: Record, stations: list[Record], first: pd.Timestamp) -> pd.DataFrame:
-    hours = record.values.loc[first : first + CAMPAIGN]
-    campaign = dataclasses.replace(record, values=hours, measured=hours.notna())
+def trial(channel: Channel, stations: list[Channel], first: pd.Timestamp) -> pd.DataFrame:
+    hours = channel.values.loc[first : first + CAMPAIGN]
+    campaign = dataclasses.replace(channel, values=hours, measured=hours.notna())
     filling = Filling(campaign, network_of(campaign, stations), Config().data)
-    truth = record.values.reindex(filling.network.site.index)
+    truth = channel.values.reindex(filling.network.site.index)
     # Members get the record's own gaps, so that both are counted alike.
     members = pd.DataFrame([figures(piece["no2"].where(truth.notna().array).to_numpy()) for piece in filling.pieces()])
     ranges = members.quantile([0.05, 0.5, 0.95]).set_axis(["low", "middle", "high"]).T
@@ -45,11 +45,11 @@ def trial(record: Record, stations: list[Record], first: pd.Timestamp) -> pd.Dat
 def main(year: str = "2019", folder: str = "runs/campaign-ranges") -> None:
     options = Config().override({"data.pollutant": "NO2", "data.start": year, "data.end": year}).data
     stations, tables = read_stations("madrid", options), []
-    for record in stations:
+    for channel in stations:
         for season, start in STARTS.items():
-            path = Path(folder, f"{year}-{record.station}-{season}.csv")
+            path = Path(folder, f"{year}-{channel.station}-{season}.csv")
             if not path.exists():
-                write_file(path, trial(record, stations, pd.Timestamp(f"{year}-{start}")).to_csv(index=False))
+                write_file(path, trial(channel, stations, pd.Timestamp(f"{year}-{start}")).to_csv(index=False))
             tables.append(pd.read_csv(path).assign(season=season))
     table = pd.concat(tables, ignore_index=True)
     table["inside"] = 100 * table["truth"].between(table["low"], table["high"])

@@ -12,8 +12,8 @@ from cgan_jax.filling.filling import Filling
 from cgan_jax.limits.limits import Limit
 from cgan_jax.pipeline import prepare, train
 from cgan_jax.readers.reading import read_stations
-from cgan_jax.records.joint import JointRecord
-from cgan_jax.records.record import Record, by_day, daily_means
+from cgan_jax.records.channel import Channel, by_day, daily_means
+from cgan_jax.records.record import Record
 from cgan_jax.storage.files import write_file
 
 YEAR, STATIONS, WEEKS = "2018", ("4", "17", "35", "40", "50", "57"), (4, 8, 26)
@@ -29,35 +29,35 @@ def figures(days: np.ndarray) -> dict[str, float]:
     return {"mean": float(np.nanmean(days)), "days>50": count}
 
 
-def trial(record: Record, network: pd.DataFrame, weeks: int, folder: Path) -> pd.DataFrame:
+def trial(channel: Channel, network: pd.DataFrame, weeks: int, folder: Path) -> pd.DataFrame:
     # The stations' campaigns start at even intervals, so that together they cover the seasons.
-    first = 168 * round(STATIONS.index(str(record.station)) * (52 - weeks) / (len(STATIONS) - 1))
-    hours = record.values.iloc[first : first + 168 * weeks]
-    campaign = dataclasses.replace(record, values=hours, measured=hours.notna())
+    first = 168 * round(STATIONS.index(str(channel.station)) * (52 - weeks) / (len(STATIONS) - 1))
+    hours = channel.values.iloc[first : first + 168 * weeks]
+    campaign = dataclasses.replace(channel, values=hours, measured=hours.notna())
     filling, measured = Filling(campaign, network, CONFIG.data), by_day(hours).to_numpy()
 
-    def generated(source: Record | JointRecord, name: str) -> np.ndarray:
+    def generated(source: Record, name: str) -> np.ndarray:
         return train(source, CONFIG, folder / name).sample(days=20_000).iloc[:, 2:].to_numpy()
 
     estimates = {
         "The real days alone": measured,
-        "GAN on those days": generated(prepare(campaign, CONFIG), "alone"),
+        "GAN on those days": generated(prepare(Record.of(campaign), CONFIG), "alone"),
         "Usual scaling": measured * filling.years["usual_scaling"][0] / hours.mean(),
         "Extended record": filling.table()["no2"].to_numpy().reshape(-1, 24),
-        "GAN on the extended record": generated(filling.extended().fill_gaps(2), "extended"),
+        "GAN on the extended record": generated(Record.of(filling.extended().fill_gaps(2)), "extended"),
     }
-    truth = figures(by_day(record.values).to_numpy())
+    truth = figures(by_day(channel.values).to_numpy())
     rows = [{"method": method} | figures(days) for method, days in estimates.items()]
     return pd.DataFrame(rows).assign(weeks=weeks, true_mean=truth["mean"], true_days=truth["days>50"])
 
 
 def main(folder: Path) -> None:
-    records, tables = read_stations("madrid", CONFIG.data), []
-    network = pd.concat([record.to_series().reset_index().assign(station=record.station) for record in records])
-    for record in (record for record in records if record.station in STATIONS):
+    channels, tables = read_stations("madrid", CONFIG.data), []
+    network = pd.concat([channel.to_series().reset_index().assign(station=channel.station) for channel in channels])
+    for channel in (channel for channel in channels if channel.station in STATIONS):
         for weeks in WEEKS:
-            if not (path := folder / f"{record.station}-{weeks}.csv").exists():
-                write_file(path, trial(record, network, weeks, path.with_suffix("")).to_csv(index=False))
+            if not (path := folder / f"{channel.station}-{weeks}.csv").exists():
+                write_file(path, trial(channel, network, weeks, path.with_suffix("")).to_csv(index=False))
             tables.append(pd.read_csv(path))
     table = pd.concat(tables)
     table["error of the mean, %"] = 100 * (table["mean"] / table["true_mean"] - 1).abs()

@@ -17,7 +17,7 @@ from cgan_jax.effects.expectations import by_network
 from cgan_jax.effects.periods import Dates, Periods
 from cgan_jax.readers.reading import read_stations
 from cgan_jax.records.calendar import Calendar
-from cgan_jax.records.record import Record
+from cgan_jax.records.channel import Channel
 from cgan_jax.storage.files import write_file
 
 ZONE_STATION, ZONE_BEGAN = "35", "2018-11-30"  # Madrid Central. From then on, this station is neither site nor control
@@ -28,7 +28,7 @@ SPANS = {"year": [("2018-01-01", "2018-12-31"), ("2019-01-01", "2019-12-31")], "
 MEMBERS = 6  # only their mean is used, over thousands of hours
 
 
-def trial(site: Record, network: pd.DataFrame, dates: Dates) -> dict[str, object]:
+def trial(site: Channel, network: pd.DataFrame, dates: Dates) -> dict[str, object]:
     """`effect` without its tables, with the interval from the placebo dates alone and with the stations too."""
     periods = Periods.of(site.to_series(), dates)
     expectation = by_network(site, network.drop(columns=site.station), periods, Calendar(), seed=0, count=MEMBERS)
@@ -47,20 +47,20 @@ def trial(site: Record, network: pd.DataFrame, dates: Dates) -> dict[str, object
     }
 
 
-def period_table(records: list[Record], since: str, until: str) -> pd.DataFrame:
-    quiet = [record for record in records if record.station != ZONE_STATION or until < ZONE_BEGAN]
-    network = pd.concat({record.station: record.to_series() for record in quiet}, axis=1)
-    return pd.DataFrame([trial(record, network, Dates.parse(since, until)) for record in quiet])
+def period_table(channels: list[Channel], since: str, until: str) -> pd.DataFrame:
+    quiet = [channel for channel in channels if channel.station != ZONE_STATION or until < ZONE_BEGAN]
+    network = pd.concat({channel.station: channel.to_series() for channel in quiet}, axis=1)
+    return pd.DataFrame([trial(channel, network, Dates.parse(since, until)) for channel in quiet])
 
 
 def main(madrid: str, folder: str = "runs/control-placebos") -> None:
-    records = read_stations(madrid, DataConfig(pollutant="NO2"))
+    channels = read_stations(madrid, DataConfig(pollutant="NO2"))
     tables = []
     for length, spans in SPANS.items():
         for since, until in spans:
             path = Path(folder, f"{since}-{until}.csv")
             if not path.exists():
-                write_file(path, period_table(records, since, until).to_csv(index=False))
+                write_file(path, period_table(channels, since, until).to_csv(index=False))
             table = pd.read_csv(path).assign(length=length, stations="all")
             narrowest = table.nsmallest(len(table) // 3, "half_by_dates_alone").assign(stations="narrowest third")
             tables += [table, narrowest]

@@ -14,8 +14,8 @@ import pandas as pd
 
 from cgan_jax.config import Config
 from cgan_jax.effects.effect import effect
-from cgan_jax.readers.reading import read_joint
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.readers.reading import read_record
+from cgan_jax.records.record import Record
 from cgan_jax.storage.files import write_file
 
 PLANTED = 0.7
@@ -49,16 +49,16 @@ SITES = {
 }
 
 
-def read(site: Site, data: Path) -> JointRecord:
+def read(site: Site, data: Path) -> Record:
     flags = {f"data.{name}": value.format(data=data) for name, value in site.flags.items()}
-    return read_joint(sorted(data.glob(site.files)), Config().override({"data.pollutant": "NO2"} | flags).data)
+    return read_record(sorted(data.glob(site.files)), Config().override({"data.pollutant": "NO2"} | flags).data)
 
 
-def trial(joint: JointRecord, quarter: pd.Period, factor: float) -> dict[str, Any]:
+def trial(record: Record, quarter: pd.Period, factor: float) -> dict[str, Any]:
     """The effect in a quarter whose values are multiplied by `factor`."""
-    record, since = joint.records[0], quarter.start_time
-    values = record.values.mask(record.values.index >= since, factor * record.values)
-    changed = dataclasses.replace(joint, records=(dataclasses.replace(record, values=values),))
+    channel, since = record.target, quarter.start_time
+    values = channel.values.mask(channel.values.index >= since, factor * channel.values)
+    changed = Record.of(dataclasses.replace(channel, values=values), covariates=record.covariates)
     summary = effect(changed, since.date(), quarter.end_time.date()).summary()
     return {name: summary[name] for name in FIGURES}
 
@@ -66,11 +66,11 @@ def trial(joint: JointRecord, quarter: pd.Period, factor: float) -> dict[str, An
 def main(data: str, folder: str = "runs/placebos") -> None:
     rows = []
     for name, site in SITES.items():
-        joint, quarters = read(site, Path(data)), pd.period_range(site.first_quarter, site.last_quarter, freq="Q")
+        record, quarters = read(site, Path(data)), pd.period_range(site.first_quarter, site.last_quarter, freq="Q")
         for quarter, factor in [*((each, 1.0) for each in quarters), (quarters[-1], PLANTED)]:
             path = Path(folder, f"{name}-{quarter}-{factor}.json")
             if not path.exists():
-                write_file(path, json.dumps(trial(joint, quarter, factor)))
+                write_file(path, json.dumps(trial(record, quarter, factor)))
             rows.append({"site": name, "quarter": quarter, "factor": factor} | json.loads(path.read_text()))
     table = pd.DataFrame(rows)
     table["inside"] = (table["low_percent"] <= 0) & (table["high_percent"] >= 0)

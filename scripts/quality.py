@@ -59,7 +59,7 @@ def write_records(shared: Path, folder: Path) -> None:
     table("dongsi-three")[["pm2.5"]].to_csv(folder / "dongsi-pm2.5.csv")
     for station, pollutants in MADRID.items():
         record = cgan_jax.read(shared / "madrid/record", station=station, pollutant=pollutants)
-        hours = record.to_frame() if isinstance(record, cgan_jax.JointRecord) else record.to_series()
+        hours = record.to_frame() if isinstance(record, cgan_jax.Record) else record.to_series()
         hours.to_csv(folder / f"madrid-{station}.csv")
     table("madrid-4").loc[:"2018"].join(table("madrid-weather")).to_csv(folder / "madrid.csv")
 

@@ -51,10 +51,10 @@ CHANGES: dict[str, Callable[[pd.Series], pd.Series]] = {
 }
 
 
-def changed_example(change: Callable[[pd.Series], pd.Series]) -> cgan_jax.Record:
-    (record,) = as_record("example", CONFIG).records
-    values = change(record.values)
-    return dataclasses.replace(record, values=values, measured=values.notna())
+def changed_example(change: Callable[[pd.Series], pd.Series]) -> cgan_jax.Channel:
+    (channel,) = as_record("example", CONFIG).targets
+    values = change(channel.values)
+    return dataclasses.replace(channel, values=values, measured=values.notna())
 
 
 def trial(data: Data, folder: Path) -> pd.DataFrame:
@@ -65,14 +65,14 @@ def trial(data: Data, folder: Path) -> pd.DataFrame:
     def roll(run: int) -> np.ndarray:
         roller, rng = Roller(model.method, model.facts, model.runs[run]), np.random.default_rng(run)
         values = roller.in_units(roller.scaled(timeline.features(days, days), days.repeat(LANES, 1), rng))
-        years = values.reshape(LANES, len(model.records), YEARS, -1)
+        years = values.reshape(LANES, len(model.record.targets), YEARS, -1)
         return np.stack([years.mean(3), years.max(3)])
 
     means, highest = np.concatenate(list(in_threads(roll, range(len(model.runs)))), axis=1)
-    real = model.data.to_frame().clip(lower=0)
+    real = model.record.to_frame().clip(lower=0)
     # Each year beside the same stretch of the record, which may hold a trend or a lockdown.
     daily = (
-        real.resample("D").mean().to_numpy()[days[:, 0] - model.data.hours[:1].to_numpy("datetime64[D]").astype(int)]
+        real.resample("D").mean().to_numpy()[days[:, 0] - model.record.hours[:1].to_numpy("datetime64[D]").astype(int)]
     )
     ratios = means / np.nanmean(daily.reshape(YEARS, 365, -1), axis=1).T
     columns = {

@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 from cgan_jax.config import load_config
 from cgan_jax.fitting.preparing import prepare
 from cgan_jax.pipeline import train
+from cgan_jax.records.channel import Channel
 from cgan_jax.records.record import Record
 
 TINY = {"model.width": 16, "train.steps": 20, "train.epochs": 3, "train.runs": 2}
@@ -32,8 +33,12 @@ def hourly(days=730, seed=0, start="2021-01-01", trend=0.0, site=0):
     return pd.Series(np.round((30 + 3 * site) * np.exp(level)), index, name="no2")
 
 
-def record_of(hours, unit="ug/m3", pollutant="NO2", station=None):
-    return Record(hours, hours.notna(), pollutant, station, unit)
+def channel_of(hours, unit="ug/m3", pollutant="NO2", station=None):
+    return Channel(hours, hours.notna(), pollutant, station, unit)
+
+
+def record_of(*arguments, **facts):
+    return Record.of(channel_of(*arguments, **facts))
 
 
 def trained(folder, hours, overrides=(), config=None, **facts):

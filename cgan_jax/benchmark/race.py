@@ -17,7 +17,7 @@ import numpy as np
 from cgan_jax.benchmark.contenders import Entry, serve
 from cgan_jax.config import Config
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.readers.reading import Source, read_record
+from cgan_jax.readers.reading import Source, read_channel
 from cgan_jax.records.days import Days, check_trainable
 
 MIN_ROUNDS, MAX_ROUNDS, ROUNDS_SECONDS = 3, 15, 10
@@ -68,8 +68,8 @@ class Contender:
 
 
 def benchmark(source: Source, config: Config, counts: Sequence[int]) -> dict[str, Any]:
-    record = read_record(source, config.data)
-    days = Days.of(record, config.data)
+    channel = read_channel(source, config.data)
+    days = Days.of(channel, config.data)
     check_trainable(days, config.data)
     rows, peaks, cores = [], [], joblib.cpu_count()
     for runs in counts:
@@ -91,7 +91,7 @@ def benchmark(source: Source, config: Config, counts: Sequence[int]) -> dict[str
         row["share_of_peak"] = step_flops(config) / (row["ms_per_run_step"] / 1000) / max(peaks)
     facts = contenders[0].facts
     return {
-        "record": record.title,
+        "record": channel.title,
         "hardware": {
             "processor": _processor(),
             "cores": cores,

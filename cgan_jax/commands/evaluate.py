@@ -9,7 +9,7 @@ from cgan_jax.errors import UserError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cgan_jax.records.record import Record
+    from cgan_jax.records.channel import Channel
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,15 +30,15 @@ def run(args: argparse.Namespace) -> None:
     if args.real and args.synthetic and not args.workdir:
         from cgan_jax.evaluation.outside import score_outside
 
-        scores, records = score_outside(args.real, args.synthetic, args.train, flags.config_of(args).data)
-        show_scores(scores, *records)
+        scores, channels = score_outside(args.real, args.synthetic, args.train, flags.config_of(args).data)
+        show_scores(scores, *channels)
     elif reads_files or not args.workdir:
         raise UserError("Give a workdir alone, a workdir and --synthetic, or --real and --synthetic.")
     elif args.synthetic:
         from cgan_jax.evaluation.outside import score_folds
 
-        scores, records = score_folds(args.workdir, args.synthetic, args.overwrite)
-        show_scores(scores, *records)
+        scores, channels = score_folds(args.workdir, args.synthetic, args.overwrite)
+        show_scores(scores, *channels)
         terminal.say(f"Wrote scores.csv to {args.synthetic}, which `compare` now takes.")
     else:
         from cgan_jax.report.drawing import getting_ready
@@ -48,18 +48,18 @@ def run(args: argparse.Namespace) -> None:
             from cgan_jax.storage.workdir import Workdir
 
         workdir = Workdir(args.workdir)
-        show_scores(evaluate(args.workdir, overwrite=args.overwrite), *workdir.read_data().records)
+        show_scores(evaluate(args.workdir, overwrite=args.overwrite), *workdir.read_data().targets)
         terminal.say(f"Report: {workdir.report}")
 
 
-def show_scores(scores: "pd.DataFrame", *records: "Record") -> None:
+def show_scores(scores: "pd.DataFrame", *channels: "Channel") -> None:
     """Each pollutant's tables and verdict. `records` give their titles and units."""
     from cgan_jax.evaluation.scores import by_pollutant, has_intervals
     from cgan_jax.evaluation.verdict import verdict
     from cgan_jax.records.names import pretty_unit
     from cgan_jax.report.score_tables import scores_table, skill_table
 
-    titles = {record.column: f"{record.title} ({pretty_unit(record.unit)})" for record in records}
+    titles = {channel.column: f"{channel.title} ({pretty_unit(channel.unit)})" for channel in channels}
     for place, (pollutant, rows) in enumerate(by_pollutant(scores).items()):
         if place:
             terminal.say("")

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from cgan_jax.filling.filling import Filling
     from cgan_jax.limits.choice import Choice
-    from cgan_jax.readers.reading import read_record
+    from cgan_jax.readers.reading import read_channel
     from cgan_jax.records.calendar import Calendar
     from cgan_jax.records.summary import left_out
     from cgan_jax.report import fill_report
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     check_name(args.out, [*args.files, *args.network])
     figure = args.out.with_name(args.out.name + ".png")
     check_replaceable([args.out, figure], args.overwrite)
-    filling = Filling(read_record(args.files, options), args.network, options, args.members, args.seed, choice)
+    filling = Filling(read_channel(args.files, options), args.network, options, args.members, args.seed, choice)
     terminal.say_written(args.out, write_table(args.out, filling.pieces(), args.overwrite), filling.site)
     terminal.say(*left_out(filling.site), *fill_report.check_in_words(filling))
     terminal.show_table(fill_report.filled_years_table(filling.years))

@@ -10,7 +10,7 @@ from cgan_jax.errors import listing
 
 if TYPE_CHECKING:
     from cgan_jax.config import DataConfig
-    from cgan_jax.records.joint import JointRecord
+    from cgan_jax.records.record import Record
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cgan_jax.readers.reading import SeveralStations, read_joint
+    from cgan_jax.readers.reading import SeveralStations, read_record
     from cgan_jax.records.calendar import Calendar
     from cgan_jax.storage.exports import check_name
 
@@ -33,38 +33,40 @@ def run(args: argparse.Namespace) -> None:
     if options.all_stations and not args.out:
         return _list_stations(args, options)
     try:
-        data = read_joint(args.files, options)
+        record = read_record(args.files, options)
     except SeveralStations:
         if args.out:
             raise
         return _list_stations(args, options)
-    return _show(args, options, data)
+    return _show(args, options, record)
 
 
-def _show(args: argparse.Namespace, options: "DataConfig", data: "JointRecord") -> None:
-    from cgan_jax.records.summary import describe, describe_covariates, summarise_joint
+def _show(args: argparse.Namespace, options: "DataConfig", record: "Record") -> None:
+    from cgan_jax.records.summary import describe, describe_covariates, summarise_record
     from cgan_jax.storage.exports import measured_table, write_table
 
-    rows = write_table(args.out, [measured_table(data)], args.overwrite) if args.out else 0
+    rows = write_table(args.out, [measured_table(record)], args.overwrite) if args.out else 0
     if args.json:
-        terminal.show_json(summarise_joint(data, options))
+        terminal.show_json(summarise_record(record, options))
     else:
-        blocks = [[*describe(record, options), ("Read as", "\n".join(record.origin.roles))] for record in data.records]
-        if data.covariates:
-            blocks.append(describe_covariates(data.covariates, data.records[0]))
-        blocks[-1] += _open_questions(data)
+        blocks = [
+            [*describe(channel, options), ("Read as", "\n".join(channel.origin.roles))] for channel in record.targets
+        ]
+        if record.covariates:
+            blocks.append(describe_covariates(record.covariates, record.targets[0]))
+        blocks[-1] += _open_questions(record)
         terminal.show_pairs([line for block in blocks for line in [("", ""), *block]][1:])
     if args.out:
         with contextlib.redirect_stdout(sys.stderr if args.json else sys.stdout):
-            terminal.say_written(args.out, rows, *data.records)
+            terminal.say_written(args.out, rows, *record.targets)
 
 
-def _open_questions(data: "JointRecord") -> list[tuple[str, str]]:
+def _open_questions(record: "Record") -> list[tuple[str, str]]:
     """The flags for what the files leave unsaid."""
     unsaid = {
-        "--unit": any(record.unit is None for record in data.records),
-        "--clock": data.records[0].clock is None,
-        "--stamp=start or --stamp=end": any(record.origin.stamp is None for record in data.records),
+        "--unit": any(channel.unit is None for channel in record.targets),
+        "--clock": record.clock is None,
+        "--stamp=start or --stamp=end": any(channel.origin.stamp is None for channel in record.targets),
     }
     open_flags = [flag for flag, is_open in unsaid.items() if is_open]
     return [("To declare", ", ".join(open_flags))] if open_flags else []
@@ -76,11 +78,11 @@ def _list_stations(args: argparse.Namespace, options: "DataConfig") -> None:
     from cgan_jax.readers.reading import read_everything
     from cgan_jax.records.summary import common_notes, outside_the_period, summarise_stations
 
-    records, refused = read_everything(args.files, options)
-    if not records:
+    record, refused = read_everything(args.files, options)
+    if not (channels := record.channels):
         raise next(iter(refused.values()))
-    stations = summarise_stations(records)
-    notes = [*common_notes(records), *outside_the_period(records)]
+    stations = summarise_stations(channels)
+    notes = [*common_notes(channels), *outside_the_period(channels)]
     causes = {label: error.worded(flags.Parser().spell) for label, error in refused.items()}
     if args.json:
         return terminal.show_json(

@@ -41,6 +41,6 @@ def run(args: argparse.Namespace) -> None:
     }
     table = model.table(args.seed, args.run, **asked)
     rows = write_table(args.out, table.pieces, args.overwrite)
-    terminal.say_written(args.out, rows, *model.records)
+    terminal.say_written(args.out, rows, *model.record.targets)
     for note in table.notes:
         terminal.say(note)

@@ -14,7 +14,7 @@ from rich.table import Table
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cgan_jax.records.record import Record
+    from cgan_jax.records.channel import Channel
 
 
 def printable(text: object) -> str:
@@ -57,9 +57,9 @@ def show_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
-def say_written(path: object, rows: int, *records: "Record") -> None:
-    from cgan_jax.records.joint import JointRecord
+def say_written(path: object, rows: int, *channels: "Channel") -> None:
     from cgan_jax.records.names import pretty_unit
+    from cgan_jax.records.record import Record
 
-    units = ", ".join(pretty_unit(record.unit) for record in records)
-    say(f"Wrote {rows:,} rows to {path}: {JointRecord(records).title}; {units}; clock {records[0].clock or 'unknown'}.")
+    units = ", ".join(pretty_unit(channel.unit) for channel in channels)
+    say(f"Wrote {rows:,} rows to {path}: {Record(channels).title}; {units}; clock {channels[0].clock or 'unknown'}.")

@@ -30,8 +30,8 @@ def _is_one_station(args: argparse.Namespace) -> bool:
     from cgan_jax.readers.reading import read_everything
 
     options = flags.config_of(args).data
-    records, refused = read_everything(args.files or options.source, options)
-    return len({record.station for record in records}) == 1 and not refused
+    record, refused = read_everything(args.files or options.source, options)
+    return len({channel.station for channel in record.channels}) == 1 and not refused
 
 
 def _train_stations(args: argparse.Namespace) -> None:
@@ -80,5 +80,5 @@ def _train_one(args: argparse.Namespace) -> None:
     if len(rmse := model.workdir.read_table("rmse")):
         terminal.say("The paper's RMSE to each class's mean profile, over runs. The real days' own is the right value.")
         terminal.show_table(run_tables.rmse_table(rmse))
-    evaluate.show_scores(stored_scores(model), *model.records)
+    evaluate.show_scores(stored_scores(model), *model.record.targets)
     terminal.say(f"Report: {model.workdir.report}")

@@ -21,7 +21,7 @@ from cgan_jax.limits.choice import Choice, OwnLimits
 from cgan_jax.limits.measured import remarks
 from cgan_jax.readers.reading import ReadingFlags, Source, as_options
 from cgan_jax.records.calendar import Calendar
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.channel import Channel
 from cgan_jax.records.record import Record
 
 log = logging.getLogger("cgan_jax")
@@ -88,9 +88,9 @@ def effect(
     dates, choice = Dates.parse(since, until), Choice.of(standard, limits)
     as_options(flags)  # refuses an unknown keyword in its own words
     overrides = {**(overrides or {}), **{f"data.{name}": value for name, value in flags.items()}}
-    joint, settings = read_with_recipe(data, config, overrides)
-    record = _one_amount(joint)
-    if (joint.covariates is None) == (network is None):
+    record, settings = read_with_recipe(data, config, overrides)
+    channel = _one_amount(record)
+    if (record.covariates is None) == (network is None):
         raise UserError(
             "Give one thing to compare with: either the weather, as in ",
             Setting("covariates", "ws,wd,temp"),
@@ -98,32 +98,32 @@ def effect(
             Setting("network"),
             ".",
         )
-    periods = Periods.of(record.to_series(), dates)
+    periods = Periods.of(channel.to_series(), dates)
     calendar = Calendar.of(settings.data)
     calendar.check_region()
     calendar.check(periods.hours)
-    counted, notes = counted_limits(record, choice), remarks(record)
+    counted, notes = counted_limits(channel, choice), remarks(channel)
 
-    log.info("%s. Learning from the time before %s", record.title, periods.since.date())
-    for note in record.origin.notes:
+    log.info("%s. Learning from the time before %s", channel.title, periods.since.date())
+    for note in channel.origin.notes:
         log.info("%s", note)
-    if joint.covariates is not None:
-        expectation = by_covariates(record, joint.covariates, periods, settings, seed)
-        notes += joint.covariates.notes
+    if record.covariates is not None:
+        expectation = by_covariates(channel, record.covariates, periods, settings, seed)
+        notes += record.covariates.notes
     else:
-        stations = read_network(learnt_part(record, periods), network, settings.data).stations
-        expectation = by_network(record, stations, periods, calendar, seed)
-    return Effect(**vars(estimate(record, periods, expectation, counted, notes)))
+        stations = read_network(learnt_part(channel, periods), network, settings.data).stations
+        expectation = by_network(channel, stations, periods, calendar, seed)
+    return Effect(**vars(estimate(channel, periods, expectation, counted, notes)))
 
 
-def _one_amount(joint: JointRecord) -> Record:
-    if len(joint.records) > 1:
+def _one_amount(record: Record) -> Channel:
+    if len(record.targets) > 1:
         raise UserError("An effect is of one pollutant at a time. Give ", Setting("pollutant"), " a single name.")
-    record = joint.records[0].as_measured()
-    if not record.is_amount or record.values.mean() <= 0:
+    channel = record.target.as_measured()
+    if not channel.is_amount or channel.values.mean() <= 0:
         raise UserError(
-            f"{record.pollutant} is not an amount above zero, so it has no change in per cent. Check ",
+            f"{channel.quantity} is not an amount above zero, so it has no change in per cent. Check ",
             Setting("pollutant"),
             ".",
         )
-    return record
+    return channel

@@ -14,7 +14,7 @@ from cgan_jax.effects.periods import Periods
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.limits.choice import Applied
 from cgan_jax.records.calendar import Calendar
-from cgan_jax.records.record import Record
+from cgan_jax.records.channel import Channel
 
 MIN_EXPLAINED = 0.05
 
@@ -30,7 +30,7 @@ class CalendarChanges(NamedTuple):
 class Estimate(Change):
     """A `Change` from `since` to `until`, the last day that was compared, with all that it rests on."""
 
-    record: Record
+    channel: Channel
     since: pd.Timestamp
     until: pd.Timestamp
     method: str  # "covariates" or "network"
@@ -55,10 +55,10 @@ class Estimate(Change):
 
 
 def estimate(
-    record: Record, periods: Periods, expectation: Expectation, counted: Applied, notes: list[str]
+    channel: Channel, periods: Periods, expectation: Expectation, counted: Applied, notes: list[str]
 ) -> Estimate:
     """Compare a record with what was expected of it, in the hours that have both."""
-    measured = record.to_series().reindex(periods.hours).to_numpy()
+    measured = channel.to_series().reindex(periods.hours).to_numpy()
     compared = np.isfinite(measured + expectation.members[0])
     measured, members = np.where(compared, measured, np.nan), np.where(compared, expectation.members, np.nan)
     hours = pd.DataFrame({"measured": measured, "expected": members.mean(axis=0)}, periods.hours)
@@ -75,7 +75,7 @@ def estimate(
     in_limits_unit = counted.factor * measured, counted.factor * test.level * members
     return Estimate(
         **vars(test.change()),
-        record=record,
+        channel=channel,
         since=periods.since,
         until=periods.since + pd.Timedelta(days=test.days - 1),
         method=expectation.method,

@@ -18,10 +18,9 @@ from cgan_jax.filling.predictors import Predictors, Roots
 from cgan_jax.filling.regression import Regression
 from cgan_jax.filling.relation import Relation
 from cgan_jax.records.calendar import Calendar
-from cgan_jax.records.covariates import Covariates
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.channel import Channel
 from cgan_jax.records.record import Record
-from cgan_jax.records.steps import find_steps, without_steps, yearly_waves
+from cgan_jax.records.steps import find_steps, yearly_waves
 
 MEMBERS = 48
 MIN_CONTROL_SHARE = 0.75  # of the hours that the fullest control station has in the period
@@ -62,13 +61,13 @@ def by_calendar(values: pd.Series, periods: Periods, calendar: Calendar) -> Floa
     return expected
 
 
-def by_covariates(record: Record, covariates: Covariates, periods: Periods, config: Config, seed: int) -> Expectation:
+def by_covariates(channel: Channel, covariates: Record, periods: Periods, config: Config, seed: int) -> Expectation:
     """From the hourly generator, trained on the covariates."""
     from cgan_jax.fitting.expectation import out_of_fold  # control stations need no JAX
 
     covariates, left_out = _steady(covariates, periods)
     values = covariates.values.reindex(periods.hours)
-    measured = record.to_series().reindex(periods.hours).notna().to_numpy()
+    measured = channel.to_series().reindex(periods.hours).notna().to_numpy()
     informed = values.notna().any(axis=1).to_numpy()
     periods.check(measured & informed, "measured and have a covariate")
     # The placebos would know nothing of the larger error that comes without it.
@@ -80,12 +79,12 @@ def by_covariates(record: Record, covariates: Covariates, periods: Periods, conf
             Setting("covariates"),
             ", or give more of it.",
         )
-    joint = JointRecord((learnt_part(record, periods),), dataclasses.replace(covariates, values=values))
-    members = out_of_fold(joint, config, periods.folds(), MEMBERS, seed)
+    record = Record.of(learnt_part(channel, periods), covariates=covariates.with_values(values))
+    members = out_of_fold(record, config, periods.folds(), MEMBERS, seed)
     return Expectation(np.where(informed, members, np.nan), "covariates", list(values), left_out)
 
 
-def _steady(covariates: Covariates, periods: Periods) -> tuple[Covariates, tuple[str, ...]]:
+def _steady(covariates: Record, periods: Periods) -> tuple[Record, tuple[str, ...]]:
     """Without those that have a step, and a sentence on each.
 
     A new instrument would be taken for a change in the air. A covariate that the intervention moved would explain the
@@ -105,15 +104,15 @@ def _steady(covariates: Covariates, periods: Periods) -> tuple[Covariates, tuple
             Setting("network"),
             ".",
         )
-    return without_steps(covariates, steps), sentences
+    return covariates.with_values(covariates.values.drop(columns=[step.covariate for step in steps])), sentences
 
 
 def by_network(
-    record: Record, network: pd.DataFrame, periods: Periods, calendar: Calendar, seed: int, count: int = MEMBERS
+    channel: Channel, network: pd.DataFrame, periods: Periods, calendar: Calendar, seed: int, count: int = MEMBERS
 ) -> Expectation:
     """From `fill`'s regression on neighbours, of which `network` has a column for each. It gives `count` members."""
-    learnt = learnt_part(record, periods)
-    measured = record.to_series().reindex(periods.hours).notna().to_numpy()
+    learnt = learnt_part(channel, periods)
+    measured = channel.to_series().reindex(periods.hours).notna().to_numpy()
     stations, left_out = _still_measuring(network.reindex(periods.hours), measured, periods)
     predictors = Predictors(stations, calendar, learnt_hours=periods.learnt.stop)
     periods.check(measured & predictors.covered, "measured at the site and at a control station")
@@ -170,7 +169,7 @@ def _each_from_the_others(
     return pd.DataFrame(expected, stations.index)
 
 
-def learnt_part(record: Record, periods: Periods) -> Record:
+def learnt_part(channel: Channel, periods: Periods) -> Channel:
     """On the periods' hours, and without the values that nothing may learn from."""
-    hours: pd.Series = record.to_series().reindex(periods.hours).where(periods.folds() != UNLEARNT)
-    return dataclasses.replace(record, values=hours, measured=hours.notna())
+    hours: pd.Series = channel.to_series().reindex(periods.hours).where(periods.folds() != UNLEARNT)
+    return dataclasses.replace(channel, values=hours, measured=hours.notna())

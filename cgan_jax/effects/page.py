@@ -36,12 +36,12 @@ def html(effect: Estimate) -> str:
     }
     if len(effect.station_placebos):
         figures["stations"] = _station_placebos(effect)
-    return render("effects/effect.html", figures, effect=effect, words=words, credit=credit(effect.record))
+    return render("effects/effect.html", figures, effect=effect, words=words, credit=credit(effect.channel))
 
 
 @png
 def _measured_and_expected(effect: Estimate) -> Figure:
-    figure, axes = _dated_axes(effect, effect.record.quantity)
+    figure, axes = _dated_axes(effect, effect.channel.label)
     days = effect.days.set_index("date").loc[effect.since - pd.Timedelta(weeks=52) :]
     # Weeks are counted from the date, so that none straddles it.
     sums = days[["measured", "expected"]].mul(days["hours"], axis=0).assign(hours=days["hours"]).resample("7D").sum()
@@ -55,7 +55,7 @@ def _measured_and_expected(effect: Estimate) -> Figure:
 
 @png
 def _running_difference(effect: Estimate) -> Figure:
-    figure, axes = _dated_axes(effect, f"Sum of daily differences ({pretty_unit(effect.record.unit)})")
+    figure, axes = _dated_axes(effect, f"Sum of daily differences ({pretty_unit(effect.channel.unit)})")
     days = effect.days.set_index("date").dropna(subset="running").shift(freq="D")  # each sum is of a day's end
     axes.axhline(0, color=NEUTRAL, linewidth=0.6)
     low, high = days["running_low"], days["running_high"]
@@ -98,7 +98,7 @@ def _station_placebos(effect: Estimate) -> Figure:
 
 @png
 def _months(effect: Estimate) -> Figure:
-    figure, axes = _dated_axes(effect, effect.record.quantity)
+    figure, axes = _dated_axes(effect, effect.channel.label)
     table = effect.months.set_index(pd.to_datetime(effect.months["month"])).asfreq("MS").shift(14, freq="D")
     measured = table["measured"].where(table["normalised"].notna())
     axes.plot(measured, color=REAL, linewidth=0.8, label="Measured")

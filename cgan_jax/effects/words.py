@@ -8,8 +8,8 @@ import pandas as pd
 from cgan_jax.effects.change import Change
 from cgan_jax.effects.estimate import CalendarChanges, Estimate
 from cgan_jax.errors import listing
+from cgan_jax.records.channel import MIN_CAPTURE
 from cgan_jax.records.names import pretty_unit
-from cgan_jax.records.record import MIN_CAPTURE
 from cgan_jax.report.numbers import number
 
 
@@ -17,7 +17,7 @@ def sentence(effect: Estimate) -> str:
     """It names the first and last day that were compared, and claims nothing of a gap at either end."""
     compared = effect.days.loc[(effect.days["date"] >= effect.since) & (effect.days["hours"] > 0), "date"]
     period = f"From {_date(compared.min())} to {_date(effect.until)}"
-    changes, title = effect.calendar_changes, effect.record.title
+    changes, title = effect.calendar_changes, effect.channel.title
     if changes and changes.controls.clear:
         return f"{period}, {_with_changed_controls(effect, changes)}"
     if not effect.clear:
@@ -40,7 +40,7 @@ def _with_changed_controls(effect: Estimate, changes: CalendarChanges) -> str:
         against = f"no clear change against {_basis(effect)}: {_signed(effect.change_percent)}% ({_interval(effect)})"
     return (
         f"{subject} {_difference(changes.controls)} than usual for the time of year, with a 90% interval of "
-        f"{_sizes(changes.controls)}. {effect.record.title} was {_difference(changes.site)} than usual "
+        f"{_sizes(changes.controls)}. {effect.channel.title} was {_difference(changes.site)} than usual "
         f"({_interval(changes.site)}), which is {against}."
     )
 
@@ -88,7 +88,7 @@ def caveats(effect: Estimate) -> list[str]:
 
 def summary(effect: Estimate) -> dict[str, Any]:
     """Plain values, ready for JSON."""
-    place = {name: getattr(effect.record, name) for name in ("pollutant", "station", "unit")}
+    place = {"pollutant": effect.channel.quantity, "station": effect.channel.station, "unit": effect.channel.unit}
     period = {"since": str(effect.since.date()), "until": str(effect.until.date()), "hours": effect.hours}
     change = {name: getattr(effect, name) for name in (*Change.__annotations__, "clear")} | {
         "sentence": sentence(effect)
@@ -111,7 +111,7 @@ def summary(effect: Estimate) -> dict[str, Any]:
 
 
 def key_numbers(effect: Estimate) -> list[tuple[str, str]]:
-    unit = pretty_unit(effect.record.unit)
+    unit = pretty_unit(effect.channel.unit)
     change, low, high = (_signed_like(each, effect.expected) for each in (effect.change, effect.low, effect.high))
     stations = f", and {len(effect.station_placebos)} placebo stations" if len(effect.station_placebos) else ""
     lines = [

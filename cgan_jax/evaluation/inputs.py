@@ -15,19 +15,19 @@ from numpy.typing import ArrayLike
 
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.readers.reading import Source, read_joint, read_members
+from cgan_jax.readers.reading import Source, read_members, read_record
 from cgan_jax.readers.text_table import headings_of, parse_numbers, read_table
 from cgan_jax.records.calendar import CLASS_NAMES, HOUR_COLUMNS, Calendar
+from cgan_jax.records.channel import Channel, by_day
 from cgan_jax.records.days import Days
-from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.names import POLLUTANTS, pretty_unit
-from cgan_jax.records.record import Record, by_day
+from cgan_jax.records.record import Record
 
 MIN_DAYS, MAX_LENGTH = 50, 2000
 _TIME_COLUMNS = {"date", "time", "year", "hour"}
 log = logging.getLogger("cgan_jax")
 
-Data: TypeAlias = Source | Record | JointRecord | ArrayLike | tuple[ArrayLike, ArrayLike]
+Data: TypeAlias = Source | Record | ArrayLike | tuple[ArrayLike, ArrayLike]
 
 
 class Dataset(NamedTuple):
@@ -35,72 +35,66 @@ class Dataset(NamedTuple):
     names: Sequence[str]
     labelled: bool = True
     calendar: bool = True  # whether the labels are the eight classes
-    records: tuple[Record, ...] = ()  # where the data are a station's hours
-    members: tuple[JointRecord, ...] = ()  # where they are synthetic hours
+    channels: tuple[Channel, ...] = ()  # where the data are a station's hours
+    members: tuple[Record, ...] = ()  # where they are synthetic hours
 
 
 def real_side(data: Any, setting: str, options: DataConfig) -> Dataset:
     """A record's days, with its short gaps bridged as for training; or samples without dates."""
     if undated := _undated(data, setting, []):
         return undated
-    joint = _as_joint(data) or read_joint(data, options)
-    for note in joint.notes:
+    record = data if isinstance(data, Record) else read_record(data, options)
+    for note in record.notes:
         log.info("%s", note)
-    Calendar.of(options).check(joint.hours)
-    records = tuple(record.fill_gaps(options.fill_hours) for record in joint.records)
-    days = [Days.of(record, options) for record in records]
-    return Dataset([each[each.scorable] for each in days], joint.columns, records=records)
+    Calendar.of(options).check(record.hours)
+    channels = tuple(channel.fill_gaps(options.fill_hours) for channel in record.targets)
+    days = [Days.of(channel, options) for channel in channels]
+    return Dataset([each[each.scorable] for each in days], record.columns, channels=channels)
 
 
-def synthetic_side(data: Any, records: tuple[Record, ...], options: DataConfig) -> Dataset:
-    """The pollutants of `records`, from any number of dated members or from samples without dates."""
-    if undated := _undated(data, "synthetic", [record.column for record in records]):
+def synthetic_side(data: Any, channels: tuple[Channel, ...], options: DataConfig) -> Dataset:
+    """The pollutants of `channels`, from any number of dated members or from samples without dates."""
+    if undated := _undated(data, "synthetic", [channel.column for channel in channels]):
         return undated
-    members = [joint] if (joint := _as_joint(data)) else _read_members(data, records, options)
-    count, calendar = len(records or members[0].records), Calendar.of(options)
-    if any(len(member.records) != count for member in members):
+    members = [data] if isinstance(data, Record) else _read_members(data, channels, options)
+    count, calendar = len(channels or members[0].targets), Calendar.of(options)
+    if any(len(member.targets) != count for member in members):
         raise UserError("Each member of ", Setting("synthetic"), f" must have all {count} of the real quantities.")
-    by_pollutant = list(zip(*(member.records for member in members), strict=True))
-    for fakes, record in zip(by_pollutant, records, strict=False):
-        _check_alike(fakes, record)
+    by_pollutant = list(zip(*(member.targets for member in members), strict=True))
+    for fakes, channel in zip(by_pollutant, channels, strict=False):
+        _check_alike(fakes, channel)
     samples = [Days.of_members([_whole_days(fake, calendar) for fake in fakes]) for fakes in by_pollutant]
     return Dataset(samples, members[0].columns, members=tuple(members))
 
 
-def _as_joint(data: object) -> JointRecord | None:
-    if isinstance(data, Record):
-        return JointRecord((data,))
-    return data if isinstance(data, JointRecord) else None
-
-
-def _whole_days(member: Record, calendar: Calendar) -> Days:
+def _whole_days(member: Channel, calendar: Calendar) -> Days:
     days = by_day(member.values).dropna()
     calendar.check(days.index)
     return Days.on(days.index, days.to_numpy(), calendar)
 
 
-def _read_members(data: Source, records: tuple[Record, ...], options: DataConfig) -> list[JointRecord]:
+def _read_members(data: Source, channels: tuple[Channel, ...], options: DataConfig) -> list[Record]:
     # Synthetic hours are on the clock of the record as it was read, whatever was declared about its files.
     plain = DataConfig(date_order=options.date_order)
-    pollutants = ",".join(record.pollutant for record in records) or options.pollutant
+    pollutants = ",".join(channel.quantity for channel in channels) or options.pollutant
     try:
         return read_members(data, dataclasses.replace(plain, pollutant=pollutants))
     except UserError as error:
-        if len(records) > 1 or "pollutant" not in error.settings:
+        if len(channels) > 1 or "pollutant" not in error.settings:
             raise
         return read_members(data, plain)  # a tool may call its one column anything
 
 
-def _check_alike(members: Sequence[Record], record: Record) -> None:
-    if (found := members[0].pollutant) in POLLUTANTS and found != record.pollutant:
+def _check_alike(members: Sequence[Channel], channel: Channel) -> None:
+    if (found := members[0].quantity) in POLLUTANTS and found != channel.quantity:
         raise UserError(
-            f"The synthetic data hold {found}, and the real record {record.pollutant}. Choose with ",
+            f"The synthetic data hold {found}, and the real record {channel.quantity}. Choose with ",
             Setting("pollutant"),
             ".",
         )
-    if other := {member.unit for member in members} - {None, record.unit or members[0].unit}:
+    if other := {member.unit for member in members} - {None, channel.unit or members[0].unit}:
         raise UserError(
-            f"The synthetic data are in {listing(other)}, and the real record in {pretty_unit(record.unit)}. "
+            f"The synthetic data are in {listing(other)}, and the real record in {pretty_unit(channel.unit)}. "
             "Convert one."
         )
 
@@ -111,7 +105,7 @@ def _undated(data: Any, setting: str, columns: list[str]) -> Dataset | None:
         return _from_file(Path(data).expanduser(), setting, columns)
     if isinstance(data, pd.DataFrame):
         return _from_frame(data, setting, columns)
-    if isinstance(data, Record | JointRecord | pd.Series):
+    if isinstance(data, Record | pd.Series):
         return None
     if isinstance(data, list | tuple) and data and isinstance(data[0], str | PathLike):
         return _undated(data[0], setting, columns) if len(data) == 1 else None

@@ -22,10 +22,10 @@ from cgan_jax.evaluation.inputs import (
 )
 from cgan_jax.evaluation.scoring import MIN_FOLD_WEEKS, Fold, Generated, Reference, score, training_folds
 from cgan_jax.records.calendar import Calendar
+from cgan_jax.records.channel import Channel
 from cgan_jax.records.days import JUDGING_FOLDS, NO_FOLD, Days, hour_folds
-from cgan_jax.records.joint import WHOLES, JointRecord, PartOfWhole
 from cgan_jax.records.names import pollutant_name
-from cgan_jax.records.record import Record
+from cgan_jax.records.record import WHOLES, PartOfWhole, Record
 from cgan_jax.storage.folds import FoldsFolder
 from cgan_jax.storage.workdir import Workdir
 
@@ -34,7 +34,7 @@ MAX_SHARED_SAMPLES = 0.01  # without dates, a few equal samples may be chance
 
 class Scored(NamedTuple):
     scores: pd.DataFrame  # rows as in `scores.csv`
-    records: tuple[Record, ...]  # none where the real data have no dates
+    records: tuple[Channel, ...]  # none where the real data have no dates
 
 
 def score_outside(real: Data, synthetic: Data, train: Data | None, options: DataConfig) -> Scored:
@@ -54,11 +54,11 @@ def score_outside(real: Data, synthetic: Data, train: Data | None, options: Data
         )
     Calendar.of(options).check_region()
     given = real_side(real, "real", options)
-    pollutants = ",".join(record.pollutant for record in given.records) or options.pollutant
+    pollutants = ",".join(channel.quantity for channel in given.channels) or options.pollutant
     whole_period = replace(options, start=None, end=None, pollutant=pollutants)
     sides = {
         "real": given,
-        "synthetic": synthetic_side(synthetic, given.records, whole_period),
+        "synthetic": synthetic_side(synthetic, given.channels, whole_period),
         "train": given if train is None else real_side(train, "train", whole_period),
     }
     for setting, side in sides.items():
@@ -72,7 +72,7 @@ def score_outside(real: Data, synthetic: Data, train: Data | None, options: Data
         shares = [fake[fold.number :: fold.count] for fake in fakes.days]
         yield Generated([fake.shuffled(fold.number) for fake in fakes.days], shares, nights)
 
-    return Scored(score(folds, generate), given.records)
+    return Scored(score(folds, generate), given.channels)
 
 
 def _folds(real: Dataset, fakes: Dataset, learnt: Dataset | None, most: int) -> list[Fold]:
@@ -93,7 +93,7 @@ def _folds(real: Dataset, fakes: Dataset, learnt: Dataset | None, most: int) -> 
 
     references, pairs = [], {pair.part: pair for pair in _parts_of_wholes(real)}
     for place, (name, days, train) in enumerate(zip(real.names, tested, known, strict=True)):
-        decimals = real.records[place].decimals if real.records else _decimals(days)
+        decimals = real.channels[place].decimals if real.channels else _decimals(days)
         dealt = replace(days, folds=np.searchsorted(weeks, days.weeks) % count)
         seen = replace(train, folds=np.full(len(train), NO_FOLD))
         references.append(Reference(name, pairs.get(place), decimals, dealt, seen))
@@ -103,8 +103,8 @@ def _folds(real: Dataset, fakes: Dataset, learnt: Dataset | None, most: int) -> 
 
 def _parts_of_wholes(real: Dataset) -> list[PartOfWhole]:
     """A table of days states no units, so its pollutants are compared as they stand."""
-    if real.records:
-        return JointRecord(real.records).parts_of_wholes
+    if real.channels:
+        return Record(real.channels).parts_of_wholes
     places = {pollutant_name(name): place for place, name in enumerate(real.names)}
     wholes = {part: [places[whole] for whole in WHOLES.get(part, []) if whole in places] for part in places}
     return [PartOfWhole(places[part], found[0], 1.0) for part, found in wholes.items() if found]
@@ -136,21 +136,21 @@ def write_folds(workdir: str | PathLike[str], out: str | PathLike[str], overwrit
         The folder. The tool's output goes beside the tables, and `evaluate(workdir, synthetic=folder)` scores it.
     """
     stored, folder = Workdir(workdir), FoldsFolder(out, overwrite)
-    data, config = stored.read_data(), stored.config.data
+    record, config = stored.read_data(), stored.config.data
     if not config.folds:
         raise UserError(f"{stored.path} held no weeks out. Train with ", Setting("data.folds", 5), ".")
     folder.claim(_identity(stored))
-    table = data.to_frame()
-    is_measured, folds = table.notna().any(axis=1), hour_folds(data, config)
-    if data.covariates:
-        covariates = data.covariates.values.reindex(data.hours)
+    table = record.to_frame()
+    is_measured, folds = table.notna().any(axis=1), hour_folds(record, config)
+    if record.covariates:
+        covariates = record.covariates.values.reindex(record.hours)
         # As for pollutants: a heading that starts with a letter or digit, and needs no quoting.
         covariates.columns = covariates.columns.str.replace(r"[^\w.]+", "_", regex=True).str.strip("_.")
         table = table.join(covariates)
     for fold in range(config.folds):
         folder.write_part(fold, "train", table[is_measured & (folds != fold)].reset_index())
         folder.write_part(fold, "test", table[is_measured & (folds == fold)].reset_index())
-        if data.covariates:
+        if record.covariates:
             folder.write_part(fold, "covariates", covariates.reset_index())
     return folder.path
 
@@ -171,27 +171,27 @@ def score_folds(workdir: str | PathLike[str], synthetic: str | PathLike[str], ov
     files = [(fold, path) for fold in range(stored.config.data.folds) for path in folder.runs(fold)]
     if not files:
         raise UserError(f"{folder.path} has no output yet. Put the tool's file for each fold beside its train.csv.")
-    data, config = stored.read_data(), stored.config.data
+    record, config = stored.read_data(), stored.config.data
 
     def generate(fold: Fold) -> Iterator[Generated]:
         for run, (number, path) in enumerate(files):
             if number == fold.number:
-                yield _read_run(path, fold, data.records, config)._replace(run=run)
+                yield _read_run(path, fold, record.targets, config)._replace(run=run)
 
-    scores = score([fold for fold in training_folds(data, config) if folder.runs(fold.number)], generate)
+    scores = score([fold for fold in training_folds(record, config) if folder.runs(fold.number)], generate)
     folder.write_scores(scores)
-    return Scored(scores, data.records)
+    return Scored(scores, record.targets)
 
 
 def _identity(workdir: Workdir) -> dict[str, Any]:
     return {"folds": workdir.config.data.folds, "data": workdir.fingerprint}
 
 
-def _read_run(path: Path, fold: Fold, records: tuple[Record, ...], config: DataConfig) -> Generated:
+def _read_run(path: Path, fold: Fold, channels: tuple[Channel, ...], config: DataConfig) -> Generated:
     """Runs are compared only on equal terms, so a file must have a day for each of the fold's, in its class."""
     tests = [test for _, test in fold.splits]
     try:
-        fakes = synthetic_side(path, records, config)
+        fakes = synthetic_side(path, channels, config)
         check_shape(fakes.days, tests, "synthetic")
     except UserError as error:
         raise UserError(f"In {path}: ", *error.args) from error

@@ -55,14 +55,14 @@ def write_results(model: Model, known: pd.DataFrame) -> Results:
 
 def _score_runs(model: Model, ensembles: "Ensembles", known: pd.DataFrame) -> pd.DataFrame:
     """Each healthy run is judged on the fold that it left out."""
-    train, folds = model.config.train, training_folds(model.data, model.config.data)
+    train, folds = model.config.train, training_folds(model.record, model.config.data)
     fold_of = {run.index: (train.seed + run.index) % len(folds) for run in model.healthy}
 
     known = known.drop_duplicates(["source", "run", "fold", "pollutant"])
     is_run = known["run"].isin(fold_of) & known["epoch"].isin([train.epochs])
     is_baseline = known["source"].isin(folds[0].baselines) & known["fold"].isin(fold_of.values())
     groups = known[is_run | is_baseline].groupby(["source", "run", "fold"], dropna=False)
-    kept = groups.filter(lambda rows: len(rows) == len(model.records))
+    kept = groups.filter(lambda rows: len(rows) == len(model.record.targets))
 
     def generate(fold: Fold) -> Iterator[Generated]:
         for run, number in fold_of.items():
@@ -110,7 +110,7 @@ class Ensembles:
     def __init__(self, model: Model) -> None:
         self.model, self.dates = model, series_dates(model.days_of)
         self.obstacle: UserError | None = None  # why the model gives no series, once that is known
-        self._spans = [self.dates] if model.data.covariates else _years(self.dates)
+        self._spans = [self.dates] if model.record.covariates else _years(self.dates)
         runs = [run.index for run in model.healthy]
         self._shown_runs = [
             [run for run in runs if self._span_of(run) == span][:MEMBERS] or runs[:1]

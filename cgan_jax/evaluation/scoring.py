@@ -20,7 +20,7 @@ from cgan_jax.evaluation.scores import CLASS_ENERGIES, SCORING, Row, as_table
 from cgan_jax.evaluation.series import continuity, nights, series_dates
 from cgan_jax.evaluation.skill import REGRESSORS, HeldOutHours, Members
 from cgan_jax.records.days import JUDGING_FOLDS, NO_FOLD, Days, days_of, together
-from cgan_jax.records.joint import JointRecord, PartOfWhole
+from cgan_jax.records.record import PartOfWhole, Record
 from cgan_jax.threads import in_threads
 
 MIN_FAKES = 1500
@@ -87,16 +87,16 @@ def score(
         return as_table([*known, *(row for rows in in_threads(operator.call, jobs()) for row in rows)])
 
 
-def training_folds(data: JointRecord, config: DataConfig) -> list["Fold"]:
+def training_folds(record: Record, config: DataConfig) -> list["Fold"]:
     """The folds that a training's runs left out. If they left out none, they are still judged a fold at a time."""
-    pollutants, pairs = days_of(data, config), {pair.part: pair for pair in data.parts_of_wholes}
+    pollutants, pairs = days_of(record, config), {pair.part: pair for pair in record.parts_of_wholes}
     references = []
-    for place, (record, days) in enumerate(zip(data.records, pollutants, strict=True)):
+    for place, (channel, days) in enumerate(zip(record.targets, pollutants, strict=True)):
         learnt = days if config.folds else replace(days, folds=np.full(len(days), NO_FOLD))
-        references.append(Reference(record.column, pairs.get(place), record.decimals, days[days.scorable], learnt))
+        references.append(Reference(channel.column, pairs.get(place), channel.decimals, days[days.scorable], learnt))
     # Days rebuilt from neighbours were fitted on every measured week, so with them nothing is truly held out.
     held_out = config.folds > 0 and not pollutants[0].rebuilt
-    hours = HeldOutHours(data, config, series_dates(pollutants)) if data.covariates else None
+    hours = HeldOutHours(record, config, series_dates(pollutants)) if record.covariates else None
     count = config.folds or JUDGING_FOLDS
     return [Fold(number, count, references, held_out, hours=hours) for number in range(count)]
 

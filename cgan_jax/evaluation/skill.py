@@ -15,10 +15,9 @@ from threadpoolctl import threadpool_limits
 
 from cgan_jax.config import DataConfig
 from cgan_jax.records.calendar import Calendar, week_numbers
-from cgan_jax.records.covariates import Covariates
+from cgan_jax.records.channel import daily_means
 from cgan_jax.records.days import hour_folds
-from cgan_jax.records.joint import JointRecord
-from cgan_jax.records.record import daily_means
+from cgan_jax.records.record import Record
 
 COVER = 0.9
 MIN_DAYS = 10
@@ -36,23 +35,23 @@ Members = Float[np.ndarray, "members pollutants dates 24"]
 class HeldOutHours:
     """A record with covariates, whose measured hours on `dates` are to be foreseen a fold at a time."""
 
-    def __init__(self, data: JointRecord, config: DataConfig, dates: pd.DatetimeIndex) -> None:
-        self._data, self._calendar = data, Calendar.of(config)
-        self._folds = hour_folds(data, config)
-        self._on_dates = np.asarray(data.hours.normalize().isin(dates))
-        self.index = data.hours[self._on_dates]
+    def __init__(self, record: Record, config: DataConfig, dates: pd.DatetimeIndex) -> None:
+        self._data, self._calendar = record, Calendar.of(config)
+        self._folds = hour_folds(record, config)
+        self._on_dates = np.asarray(record.hours.normalize().isin(dates))
+        self.index = record.hours[self._on_dates]
 
     def score(self, members: Members, fold: int) -> list[dict[str, float]]:
         """For each pollutant."""
-        truths = [record.to_series().where(self._folds == fold)[self._on_dates] for record in self._data.records]
+        truths = [channel.to_series().where(self._folds == fold)[self._on_dates] for channel in self._data.targets]
         return [skill(members[:, place], truth.to_numpy().reshape(-1, 24)) for place, truth in enumerate(truths)]
 
     def score_baseline(self, name: str, fold: int) -> list[dict[str, float]]:
         """For each pollutant, of one of REGRESSORS."""
         learnt, scored = self._folds != fold, self._on_dates & (self._folds == fold)
         return [
-            regression_skill(REGRESSORS[name], self._predictors[name], record.to_series(), learnt, scored)
-            for record in self._data.records
+            regression_skill(REGRESSORS[name], self._predictors[name], channel.to_series(), learnt, scored)
+            for channel in self._data.targets
         ]
 
     @cached_property
@@ -98,7 +97,7 @@ def cover(members: Float[np.ndarray, "members n"], truth: Float[np.ndarray, " n"
     return float(np.mean(np.maximum(inside, 0) / (high - low)))
 
 
-def predictors(covariates: Covariates, hours: pd.DatetimeIndex) -> Float[np.ndarray, "hours predictors"]:
+def predictors(covariates: Record, hours: pd.DatetimeIndex) -> Float[np.ndarray, "hours predictors"]:
     """The covariates with their running means, and the calendar."""
     table = covariates.values.reindex(hours)
     angles = np.radians(table[covariates.angles])

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import ndtri
 
-from cgan_jax.records.record import Origin, Record
+from cgan_jax.records.channel import Channel, Origin
 
 SHARES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99, 0.998)
 ALTERNATIVES = 100
@@ -40,15 +40,15 @@ class FillError(NamedTuple):
         return {name: values.tolist() for name, values in self._asdict().items()}
 
 
-def with_fill_error(members: Iterable[np.ndarray], record: Record, seed: int) -> Iterator[np.ndarray]:
+def with_fill_error(members: Iterable[np.ndarray], channel: Channel, seed: int) -> Iterator[np.ndarray]:
     """Each member's days, [dates, 24], as another plausible filling would have made them.
 
     A member's error depends on the seed and its own number alone. A record that was all measured has none.
     """
-    if not record.origin.neighbours:
+    if not channel.origin.neighbours:
         yield from members
         return
-    error, floor = FillError.of(record.origin), record.floor
+    error, floor = FillError.of(channel.origin), channel.floor
     # Neighbouring alternatives cover the range evenly, so they are taken in turn.
     first = int(np.random.default_rng([seed, ERROR_STREAM]).integers(len(error.shifts)))
     for number, days in enumerate(members, start=first):

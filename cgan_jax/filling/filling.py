@@ -18,9 +18,10 @@ from cgan_jax.filling.predictors import YEAR_HOURS, Predictors
 from cgan_jax.filling.years import EXCEEDANCE_COLUMNS, counted_limits, exceedance_rows, tally_years, yearly_means
 from cgan_jax.limits.choice import Choice, OwnLimits
 from cgan_jax.limits.members import Tally
-from cgan_jax.readers.reading import ReadingFlags, Source, as_options, read_record
+from cgan_jax.readers.reading import ReadingFlags, Source, as_options, read_channel
 from cgan_jax.records.calendar import Calendar
-from cgan_jax.records.record import MIN_CAPTURE, MIN_DAY_HOURS, Record
+from cgan_jax.records.channel import MIN_CAPTURE, MIN_DAY_HOURS, Channel
+from cgan_jax.records.record import Record
 
 MAX_ROWS = 120_000_000
 MIN_EXPLAINED = 0.2
@@ -35,7 +36,7 @@ class Filling:
 
     def __init__(
         self,
-        site: Record,
+        site: Channel,
         network: Source | Network,
         options: DataConfig,
         members: int = 100,
@@ -107,7 +108,7 @@ class Filling:
         rng = np.random.default_rng([self.seed, CHECK_STREAM])
         return cross_validate(self.sampler, self._calendar, self._floor, rng)
 
-    def extended(self) -> Record:
+    def extended(self) -> Channel:
         """The site's record over the network's period, to train on. Its origin says how wrong it may be."""
         central = self._central(shift=0.0)
         # A model's later years are at the level of its latest, so that is where the error counts.
@@ -163,8 +164,8 @@ def fill(
         flags: the reading flags, for the site and the network alike.
     """
     options, choice = as_options(flags), Choice.of(standard, limits)
-    record = site.as_measured() if isinstance(site, Record) else read_record(site, options)
-    filling = Filling(record, network, options, members, seed, choice)
+    channel = site.target.as_measured() if isinstance(site, Record) else read_channel(site, options)
+    filling = Filling(channel, network, options, members, seed, choice)
     for reason in filling.counted.omitted:
         log.warning("%s", reason)
     return filling

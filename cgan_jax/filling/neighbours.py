@@ -10,8 +10,8 @@ import pandas as pd
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.readers.reading import MAX_YEARS, Source, read_stations
+from cgan_jax.records.channel import Channel, whole_days
 from cgan_jax.records.names import pretty_unit, station_key
-from cgan_jax.records.record import Record, whole_days
 
 MIN_OVERLAP_HOURS = 21 * 20
 MAX_NEIGHBOURS = 40
@@ -25,38 +25,38 @@ class Network(NamedTuple):
 
 
 class _Candidate(NamedTuple):
-    record: Record
+    channel: Channel
     overlap: int  # hours that it shares with the site
     correlation: float
 
 
-def read_network(site: Record, source: Source, options: DataConfig) -> Network:
+def read_network(site: Channel, source: Source, options: DataConfig) -> Network:
     """The site's measured hours beside those of the stations in `source` that can speak for it."""
-    options = dataclasses.replace(options, pollutant=site.pollutant, time_column=None, value_column=None)
+    options = dataclasses.replace(options, pollutant=site.quantity, time_column=None, value_column=None)
     try:
-        records = read_stations(source, options)
+        channels = read_stations(source, options)
     except UserError as error:
         if "pollutant" in error.settings:  # which is the site's, and not the user's to choose
             raise UserError(
-                f"The network does not have the site's pollutant, {site.pollutant}. Give files that have it, with the "
+                f"The network does not have the site's pollutant, {site.quantity}. Give files that have it, with the "
                 "same name for it."
             ) from error
         raise UserError("In the network: ", *error.args) from error
-    return network_of(site, records)
+    return network_of(site, channels)
 
 
-def network_of(site: Record, records: list[Record]) -> Network:
+def network_of(site: Channel, channels: list[Channel]) -> Network:
     """As `read_network`, from stations that are read already."""
     hours = site.to_series()
-    others = [each for each in (_candidate(record, hours) for record in records) if not _is_site(each, site)]
+    others = [each for each in (_candidate(channel, hours) for channel in channels) if not _is_site(each, site)]
     if not others:
         raise UserError("The network holds no station but the site itself. Give files of nearby stations.")
-    _repeat_notes([each.record for each in others])
+    _repeat_notes([each.channel for each in others])
     others = _overlapping(others)
-    _check_units_and_clocks([site, *(each.record for each in others)])
+    _check_units_and_clocks([site, *(each.channel for each in others)])
     nearest = sorted(others, key=lambda each: -each.correlation)[:MAX_NEIGHBOURS]
 
-    columns = [hours, *(each.record.values for each in nearest)]
+    columns = [hours, *(each.channel.values for each in nearest)]
     ends = pd.DatetimeIndex([end for column in columns for end in column.index[[0, -1]]]).unique()
     if ends.max().year - ends.min().year >= MAX_YEARS:
         raise UserError(
@@ -68,15 +68,15 @@ def network_of(site: Record, records: list[Record]) -> Network:
         )
     all_hours = whole_days(pd.Series(0, ends)).index
     stations = pd.concat([column.reindex(all_hours) for column in columns[1:]], axis=1)
-    stations.columns = [each.record.station for each in nearest]
+    stations.columns = [each.channel.station for each in nearest]
     network = Network(hours.reindex(all_hours), stations)
     _check_alignment(network)
     return network
 
 
-def _candidate(record: Record, site_hours: pd.Series) -> _Candidate:
-    mine, theirs = site_hours.to_numpy(), record.values.reindex(site_hours.index).to_numpy()
-    return _Candidate(record, int(np.isfinite(mine + theirs).sum()), _correlation(mine, theirs))
+def _candidate(channel: Channel, site_hours: pd.Series) -> _Candidate:
+    mine, theirs = site_hours.to_numpy(), channel.values.reindex(site_hours.index).to_numpy()
+    return _Candidate(channel, int(np.isfinite(mine + theirs).sum()), _correlation(mine, theirs))
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float:
@@ -86,22 +86,22 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.corrcoef(first, second)[0, 1]) if both.any() and np.ptp(first) and np.ptp(second) else 0.0
 
 
-def _is_site(candidate: _Candidate, site: Record) -> bool:
+def _is_site(candidate: _Candidate, site: Channel) -> bool:
     """By name, or by its values: the site's own file often names no station."""
-    name = candidate.record.station
+    name = candidate.channel.station
     if site.station and name and station_key(site.station) == station_key(name):
         return True
     return candidate.overlap > 24 and candidate.correlation > SAME_STATION
 
 
-def _repeat_notes(records: list[Record]) -> None:
+def _repeat_notes(channels: list[Channel]) -> None:
     """Each of the reader's notes once, with its stations unless it is about all."""
     stations: dict[str, list[str | None]] = {}
-    for record in records:
-        for note in record.origin.notes:
-            stations.setdefault(note, []).append(record.station)
+    for channel in channels:
+        for note in channel.origin.notes:
+            stations.setdefault(note, []).append(channel.station)
     for note, names in stations.items():
-        where = "" if len(names) == len(records) > 1 else f", at {listing(names)}"
+        where = "" if len(names) == len(channels) > 1 else f", at {listing(names)}"
         log.warning("In the network%s: %s", where, note)
 
 
@@ -112,7 +112,7 @@ def _overlapping(candidates: list[_Candidate]) -> list[_Candidate]:
             f"The site shares only {most} hours with any neighbour, and {MIN_OVERLAP_HOURS} (three weeks) are "
             "needed. Give the network's files for the site's period."
         )
-    if apart := [each.record.station for each in candidates if each.overlap < MIN_OVERLAP_HOURS]:
+    if apart := [each.channel.station for each in candidates if each.overlap < MIN_OVERLAP_HOURS]:
         log.warning(
             "Left out, for sharing under three weeks with the site: %s. To join files, name their station in a column.",
             listing(apart),
@@ -122,11 +122,11 @@ def _overlapping(candidates: list[_Candidate]) -> list[_Candidate]:
     raise UserError("The site's values or every neighbour's are constant, so they explain nothing. Check the files.")
 
 
-def _check_units_and_clocks(records: list[Record]) -> None:
-    units = sorted({pretty_unit(record.unit) for record in records if record.unit})
+def _check_units_and_clocks(channels: list[Channel]) -> None:
+    units = sorted({pretty_unit(channel.unit) for channel in channels if channel.unit})
     if len(units) > 1:
         raise UserError(f"The site and its neighbours differ in unit: {' and '.join(units)}. Convert them to one.")
-    clocks = sorted({record.clock for record in records if record.clock})
+    clocks = sorted({channel.clock for channel in channels if channel.clock})
     if len(clocks) > 1:
         raise UserError(
             f"The site and its neighbours differ in clock: {' and '.join(clocks)}. Bring them to one with ",

@@ -6,7 +6,7 @@ from jaxtyping import Float, Int
 
 from cgan_jax.filling.predictors import Predictors, Roots
 from cgan_jax.filling.regression import Regression
-from cgan_jax.records.record import MIN_DAY_HOURS
+from cgan_jax.records.channel import MIN_DAY_HOURS
 
 
 class Relation:

@@ -11,7 +11,7 @@ from cgan_jax.filling.neighbours import Network
 from cgan_jax.limits.choice import Applied, Choice
 from cgan_jax.limits.limits import Limit, built_in_limits
 from cgan_jax.limits.members import Tally, chance_in_words, tally_member
-from cgan_jax.records.record import MIN_CAPTURE, Record, by_day, calendar_years
+from cgan_jax.records.channel import MIN_CAPTURE, Channel, by_day, calendar_years
 
 EXCEEDANCE_COLUMNS = (
     *("year", "limit", "standard", "period", "level", "unit", "allowed", "years", "measured", "count", "low", "high"),
@@ -19,21 +19,21 @@ EXCEEDANCE_COLUMNS = (
 )
 
 
-def counted_limits(record: Record, choice: Choice) -> Applied:
+def counted_limits(channel: Channel, choice: Choice) -> Applied:
     """The chosen limits on hours and days, with the reason for whatever is `omitted`.
 
     Limits that the user asked for must apply. Where the default ones cannot, the work goes on without counts.
     """
     is_default = choice == Choice.of()
     try:
-        choice.check([record.pollutant])
-        applied = choice.applied_to(record)
+        choice.check([channel.quantity])
+        applied = choice.applied_to(channel)
     except UserError as error:
         if not is_default:
             raise
-        return Applied([], 1.0, record.unit or "", (UserError("Exceedances are not counted. ", *error.args),))
+        return Applied([], 1.0, channel.unit or "", (UserError("Exceedances are not counted. ", *error.args),))
     counted = [limit for limit in applied.limits if limit.period != "year"]
-    notes = choice.notes([record.pollutant])
+    notes = choice.notes([channel.quantity])
     yearly = [limit for limit in applied.limits if limit.period == "year"]
     if named := [limit.label for limit in yearly if not counted or limit not in built_in_limits()]:
         notes.append(f"A limit on the yearly mean has no exceedances to count: {listing(named)}.")

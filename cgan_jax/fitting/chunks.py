@@ -80,7 +80,7 @@ def _train_chunk(chunk: Chunk, tally: Tally) -> None:
     for workdir, runs in groupby(chunk.runs, key=lambda run: run.workdir):
         numbers, config = [run.number for run in runs], workdir.config
         facts[workdir] = Facts(workdir.read_data(), config)
-        made = method.runs(facts[workdir].data, config, [config.train.seed + number for number in numbers])
+        made = method.runs(facts[workdir].record, config, [config.train.seed + number for number in numbers])
         for number, run in zip(numbers, made, strict=True):
             entries.append(loop.Entry(run, number, workdir.path.name, workdir.checkpoints(number)))
     outcomes = loop.train(chunk.program, placement, entries, settings.epochs, tally)

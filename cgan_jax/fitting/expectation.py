@@ -18,7 +18,7 @@ from cgan_jax.methods.hourly.rollout import LANES
 from cgan_jax.methods.protocol import Method
 from cgan_jax.methods.run import Run
 from cgan_jax.methods.trained import TrainedRun
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
 from cgan_jax.sampling.facts import Facts
 from cgan_jax.sampling.hours import HourSampler
 from cgan_jax.sampling.rolling import Roller, Timeline
@@ -31,7 +31,7 @@ log = logging.getLogger("cgan_jax")
 
 
 def out_of_fold(
-    data: JointRecord, config: Config, folds: Int[np.ndarray, " hours"], members: int, seed: int
+    record: Record, config: Config, folds: Int[np.ndarray, " hours"], members: int, seed: int
 ) -> Float[np.ndarray, "members hours"]:
     """Train the hourly method once for each fold, with no drift, and roll the runs out over all hours.
 
@@ -51,13 +51,13 @@ def out_of_fold(
         raise UserError(
             "Covariates need the hourly recipe. Give ", Setting("config", "configs/hourly.py"), ", or none."
         )
-    learnable = _without(data, folds < 0)
+    learnable = _without(record, folds < 0)
     method.check(learnable, config)
     facts = Facts(learnable, config)
     runs = _healthy_runs(method, facts, folds, seed)
-    days = day_numbers(data.hours[::24])
+    days = day_numbers(record.hours[::24])
     features = Timeline(facts).features(days, days)[:, None]
-    weather_days, tables = np.tile(days[:, None], LANES), [data.covariates] if data.covariates else []
+    weather_days, tables = np.tile(days[:, None], LANES), [record.covariates] if record.covariates else []
 
     def rolled_out(fold: int) -> np.ndarray:
         roller, rng = Roller(method, facts, runs[fold]), np.random.default_rng([seed, MEMBER_STREAM, fold])
@@ -73,7 +73,7 @@ def _healthy_runs(method: Method, facts: Facts, folds: Int[np.ndarray, " hours"]
     """One for each fold. No other run can stand in for a rejected one, so that fold is trained again."""
     config, count = facts.config, folds.max() + 1
     shown = [(folds >= 0) & (folds != fold) for fold in range(count)]
-    examples = [examples_of(facts.data, config, hours, drift=False) for hours in shown]
+    examples = [examples_of(facts.record, config, hours, drift=False) for hours in shown]
     finished: dict[int, TrainedRun] = {}
     lacking = list(range(count))
     for attempt in range(ATTEMPTS):
@@ -97,11 +97,11 @@ def _judged(method: Method, facts: Facts, runs: Sequence[Run], trained: TrainedR
     return HourSampler.finish(method, facts, runs[trained.index], trained)
 
 
-def _without(data: JointRecord, hidden: np.ndarray) -> JointRecord:
+def _without(record: Record, hidden: np.ndarray) -> Record:
     """Neither the values nor the covariates of those hours."""
-    (record,), covariates = data.records, data.covariates
-    record = dataclasses.replace(record, values=record.values.mask(hidden), measured=record.measured & ~hidden)
+    (channel,), covariates = record.targets, record.covariates
+    channel = dataclasses.replace(channel, values=channel.values.mask(hidden), measured=channel.measured & ~hidden)
     if covariates:
-        known = covariates.values[covariates.values.index <= data.hours[~hidden][-1]]
-        covariates = dataclasses.replace(covariates, values=known.reindex(covariates.values.index))
-    return JointRecord((record,), covariates)
+        known = covariates.values[covariates.values.index <= record.hours[~hidden][-1]]
+        covariates = covariates.with_values(known.reindex(covariates.hours))
+    return Record.of(channel, covariates=covariates)

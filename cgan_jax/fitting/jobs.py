@@ -11,7 +11,7 @@ from cgan_jax.config import Config
 from cgan_jax.methods.building import has_own_parts, method_of
 from cgan_jax.methods.trial import try_method
 from cgan_jax.records.calendar import Calendar
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
 from cgan_jax.storage.migration import naming_fields
 from cgan_jax.storage.workdir import GROWING, Job, Workdir
 from cgan_jax.training.devices import devices
@@ -20,18 +20,18 @@ from cgan_jax.training.devices import devices
 class Claim(NamedTuple):
     workdir: Workdir
     job: Job
-    data: JointRecord
+    record: Record
 
 
-def checked_job(config: Config, data: JointRecord) -> Job:
+def checked_job(config: Config, record: Record) -> Job:
     """Refuse a method that does not fit the data or the protocol, before anything is written."""
     devices()  # before JAX's first operation, so that training gets every core
-    method = method_of(config, pollutants=len(data.records))
-    method.check(data, config)
+    method = method_of(config, pollutants=len(record.targets))
+    method.check(record, config)
     if not has_own_parts(config):
-        return Job.of(config, data)
-    (run,) = method.runs(data, config, [0])  # whatever the first seed, so that equal code compares as equal
-    return Job.of(config, data, try_method(method, run, config.train.batch_size))
+        return Job.of(config, record)
+    (run,) = method.runs(record, config, [0])  # whatever the first seed, so that equal code compares as equal
+    return Job.of(config, record, try_method(method, run, config.train.batch_size))
 
 
 @contextlib.contextmanager
@@ -43,12 +43,12 @@ def claimed(claims: Sequence[Claim]) -> Iterator[None]:
             workdir.check_outputs()
             if not workdir.exists:
                 Calendar.of(job.config.data).check_region()
-        for workdir, job, data in claims:
+        for workdir, job, record in claims:
             locks.enter_context(workdir.lock())
             stored = Workdir(workdir.path)  # read anew, since another process may just have finished
             stored.check(job)
             workdir.write_job(stored.continued(job))
-            workdir.write_data(data)
+            workdir.write_data(record)
         yield
 
 
@@ -56,16 +56,16 @@ def folder_name(text: str) -> str:
     return re.sub(r"[^a-z0-9.]+", "-", text.lower()).strip("-.")
 
 
-def default_workdir(job: Job, data: JointRecord) -> Workdir:
+def default_workdir(job: Job, record: Record) -> Workdir:
     """Named after the job, so that the same command finds it again, and a longer one continues it."""
     fields = naming_fields(job.config.flat())
     identity: tuple = {name: fields[name] for name in fields if name not in (*GROWING, "train.chunk")}, job.fingerprint
     if job.code:
         identity += (sorted(job.code.values()),)  # their keys hold versions, which should not rename it
     digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:8]
-    record, train = data.records[0], job.config.train
-    place = "example" if record.origin.synthetic else record.station or ""
-    name = folder_name(f"{' '.join(data.columns)[:20]} {place[:30]} {digest}")
+    channel, train = record.targets[0], job.config.train
+    place = "example" if channel.origin.synthetic else channel.station or ""
+    name = folder_name(f"{' '.join(record.columns)[:20]} {place[:30]} {digest}")
     usual = Workdir(Path("runs", name))
     shorter = Workdir(Path("runs", f"{name}-{train.runs}x{train.epochs}"))
     return shorter if shorter.exists or usual.obstacle(job) else usual

@@ -14,7 +14,7 @@ from cgan_jax.limits.choice import Choice, OwnLimits
 from cgan_jax.limits.limits import Limit
 from cgan_jax.limits.measured import as_table, remarks, year_rows
 from cgan_jax.readers.reading import ReadingFlags, Source, as_options, read_everything
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.channel import Channel
 from cgan_jax.records.names import POLLUTANTS
 from cgan_jax.records.record import Record
 from cgan_jax.records.summary import common_notes, credit, outside_the_period
@@ -33,7 +33,7 @@ class Assessment:
 
 
 def assess(
-    source: Source | Record | JointRecord | Sequence[Record],
+    source: Source | Record | Sequence[Record],
     *,
     standard: str | None = None,
     limits: OwnLimits = None,
@@ -51,10 +51,10 @@ def assess(
         The `table`, with what was `skipped`. A record that cannot be assessed is also named in a warning.
     """
     choice, options = Choice.of(standard, limits), as_options(flags)
-    if records := _as_records(source):
+    if channels := _channels_of(source):
         for name in set(flags) - {"unit"}:
             raise UserError(Setting(name), " applies when files are read, and these are records. Pass it to `read`.")
-        assessment = assess_records(records, {}, choice, options.unit)
+        assessment = assess_channels(channels, {}, choice, options.unit)
     else:
         assessment = assess_source(cast(Source, source), options, choice)
     for name, error in assessment.skipped.items():
@@ -62,40 +62,40 @@ def assess(
     return assessment
 
 
-def _as_records(source: object) -> Sequence[Record]:
+def _channels_of(source: object) -> Sequence[Channel]:
     """Empty if the source has yet to be read."""
-    if isinstance(source, JointRecord):
-        return source.records
     items: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
-    return items if all(isinstance(item, Record) for item in items) else []
+    is_read = all(isinstance(item, Record) for item in items)
+    return [channel for record in items for channel in record.targets] if is_read else []
 
 
 def assess_source(source: Source, options: DataConfig, choice: Choice) -> Assessment:
     """Whatever the files hold and is not judged is named, in `notes` or in `skipped`."""
     named = list(dict.fromkeys(limit.pollutant for limit in choice.limits if limit.pollutant))
     if options.pollutant or set(named) <= set(POLLUTANTS):
-        records, refused = read_everything(source, options)
+        record, refused = read_everything(source, options)
     else:
         # A quantity such as H2S is read only when it is asked for. That the files lack one of them is no failure.
-        records, refused = read_everything(source, replace(options, pollutant=",".join(named)))
-        refused = {name: error for name, error in refused.items() if name not in named or not records}
-    assessment = assess_records(records, refused, choice)
+        record, refused = read_everything(source, replace(options, pollutant=",".join(named)))
+        refused = {name: error for name, error in refused.items() if name not in named or not record.channels}
+    channels = record.channels
+    assessment = assess_channels(channels, refused, choice)
     notes = [
         *assessment.notes,
-        *_unread(records, refused, options),
-        *common_notes(records),
-        *outside_the_period(records),
+        *_unread(channels, refused, options),
+        *common_notes(channels),
+        *outside_the_period(channels),
     ]
     if options.covariates or options.covariate_file:
         notes.append("Covariates have no use in an assessment, and are left out.")
     return replace(assessment, notes=notes)
 
 
-def _unread(records: Sequence[Record], refused: Mapping[str, UserError], options: DataConfig) -> list[str]:
+def _unread(channels: Sequence[Channel], refused: Mapping[str, UserError], options: DataConfig) -> list[str]:
     """Notes on the files' quantities that have neither a record nor a refusal."""
-    known = {record.pollutant for record in records} | {label.partition(" at ")[0] for label in refused}
+    known = {channel.quantity for channel in channels} | {label.partition(" at ")[0] for label in refused}
     reasons: dict[str, list[str]] = defaultdict(list)
-    for name in records[0].origin.pollutants:
+    for name in channels[0].origin.pollutants:
         if name in known:
             continue
         if options.pollutant:
@@ -107,27 +107,27 @@ def _unread(records: Sequence[Record], refused: Mapping[str, UserError], options
     return [f"Not judged, since {reason}: {listing(names, len(names))}." for reason, names in reasons.items()]
 
 
-def assess_records(
-    records: Sequence[Record], refused: Mapping[str, UserError], choice: Choice, unit: str | None = None
+def assess_channels(
+    channels: Sequence[Channel], refused: Mapping[str, UserError], choice: Choice, unit: str | None = None
 ) -> Assessment:
     """`refused` are those that could not be read. If nothing can be assessed, the first cause is raised."""
-    pollutants = [record.pollutant for record in records]
-    if records and (not refused or any(map(choice.covers, pollutants))):
+    pollutants = [channel.quantity for channel in channels]
+    if channels and (not refused or any(map(choice.covers, pollutants))):
         choice.check(pollutants)
     rows: list[dict[str, object]] = []
     definitions, remarks_by_record, skipped = [], {}, dict(refused)
-    for record in records:
-        if not choice.covers(record.pollutant):
+    for channel in channels:
+        if not choice.covers(channel.quantity):
             continue
         try:
-            applied = choice.applied_to(record, unit)
+            applied = choice.applied_to(channel, unit)
         except UserError as error:
-            skipped[record.title] = error
+            skipped[channel.title] = error
             continue
-        rows += year_rows(record, applied.limits, applied.factor)
+        rows += year_rows(channel, applied.limits, applied.factor)
         definitions += applied.limits
-        if found := remarks(record):
-            remarks_by_record[record.title] = found
+        if found := remarks(channel):
+            remarks_by_record[channel.title] = found
     if not rows:
         name, cause = next(iter(skipped.items()))
         raise UserError(f"Cannot assess {name}. ", *cause.args)
@@ -137,5 +137,5 @@ def assess_records(
         notes=choice.notes(pollutants),
         remarks=remarks_by_record,
         skipped=skipped,
-        credit=max(map(credit, records)),
+        credit=max(map(credit, channels)),
     )

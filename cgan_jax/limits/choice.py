@@ -10,8 +10,8 @@ import pandas as pd
 
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.limits.limits import MICROGRAMS, Limit, built_in_limits, known_limits
+from cgan_jax.records.channel import Channel
 from cgan_jax.records.names import POLLUTANTS, key, pretty_unit, to_micrograms, unit_name
-from cgan_jax.records.record import Record
 
 OwnLimit: TypeAlias = str | PathLike[str] | pd.DataFrame  # a text such as "day:50:18", or a table
 OwnLimits: TypeAlias = OwnLimit | Sequence[OwnLimit] | None
@@ -72,9 +72,9 @@ class Choice:
                 ".",
             )
 
-    def applied_to(self, record: Record, declared_unit: str | None = None) -> Applied:
-        factor, unit = conversion(record, declared_unit)
-        limits = [_in_full(limit, record.pollutant, unit) for limit in self.limits if _is_for(limit, record.pollutant)]
+    def applied_to(self, channel: Channel, declared_unit: str | None = None) -> Applied:
+        factor, unit = conversion(channel, declared_unit)
+        limits = [_in_full(limit, channel.quantity, unit) for limit in self.limits if _is_for(limit, channel.quantity)]
         return Applied(list({limit.label: limit for limit in limits}.values()), factor, unit)
 
     def in_order(self, limits: Iterable[Limit]) -> list[Limit]:
@@ -106,39 +106,39 @@ class Choice:
         return notes
 
 
-def conversion(record: Record, declared: str | None) -> tuple[float, str]:
+def conversion(channel: Channel, declared: str | None) -> tuple[float, str]:
     """The factor from the record's unit to µg/m³, and that unit; for a quantity such as noise, 1 and its own unit."""
     declared = unit_name(declared or "")
-    if record.unit and declared not in (None, record.unit):
+    if channel.unit and declared not in (None, channel.unit):
         raise UserError(
-            f"The record is in {pretty_unit(record.unit)}, not {declared}. ",
+            f"The record is in {pretty_unit(channel.unit)}, not {declared}. ",
             Setting("unit"),
             " declares and never converts.",
         )
-    if not (unit := record.unit or declared):
+    if not (unit := channel.unit or declared):
         raise UserError(
-            f"The unit of {record.pollutant} is unknown. Look it up in the data's source and give it with ",
+            f"The unit of {channel.quantity} is unknown. Look it up in the data's source and give it with ",
             Setting("unit"),
             ": ug/m3, mg/m3, ppb or ppm.",
         )
-    if (factor := to_micrograms(unit, record.pollutant)) is not None:
-        _check_plausible(record, unit, factor)
+    if (factor := to_micrograms(unit, channel.quantity)) is not None:
+        _check_plausible(channel, unit, factor)
         return factor, MICROGRAMS
-    if record.pollutant in POLLUTANTS:
-        raise UserError(f"{record.pollutant} in {unit} cannot be converted to µg/m³. Check ", Setting("unit"), ".")
+    if channel.quantity in POLLUTANTS:
+        raise UserError(f"{channel.quantity} in {unit} cannot be converted to µg/m³. Check ", Setting("unit"), ".")
     return 1.0, unit
 
 
-def _check_plausible(record: Record, unit: str, factor: float) -> None:
+def _check_plausible(channel: Channel, unit: str, factor: float) -> None:
     """One unit declared for a whole file is often wrong for its CO, which would then meet every limit."""
     if (
-        record.pollutant in LEAST_MICROGRAMS
-        and factor * record.values.quantile(0.99) < LEAST_MICROGRAMS[record.pollutant]
+        channel.quantity in LEAST_MICROGRAMS
+        and factor * channel.values.quantile(0.99) < LEAST_MICROGRAMS[channel.quantity]
     ):
         raise UserError(
-            f"{record.pollutant} is too low to be in {pretty_unit(unit)}. "
+            f"{channel.quantity} is too low to be in {pretty_unit(unit)}. "
             "It is probably in mg/m3 or ppm: read it by itself with ",
-            Setting("pollutant", record.pollutant),
+            Setting("pollutant", channel.quantity),
             " and the right ",
             Setting("unit"),
             ".",

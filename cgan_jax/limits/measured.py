@@ -8,7 +8,7 @@ import pandas as pd
 
 from cgan_jax.limits.limits import Averages, Days, Limit
 from cgan_jax.limits.validity import RULES, Coverage
-from cgan_jax.records.record import Record
+from cgan_jax.records.channel import Channel
 from cgan_jax.records.spikes import describe_spikes
 from cgan_jax.records.summary import left_out
 
@@ -21,48 +21,48 @@ class _Year(NamedTuple):
     complete: bool  # by the limit's rule of validity
 
 
-def assess_record(record: Record, limits: Sequence[Limit], factor: float) -> pd.DataFrame:
+def assess_channel(channel: Channel, limits: Sequence[Limit], factor: float) -> pd.DataFrame:
     """A row for each limit and each year with a measured hour. `factor` takes the record's values to µg/m³."""
-    return as_table(year_rows(record, limits, factor))
+    return as_table(year_rows(channel, limits, factor))
 
 
 def as_table(rows: Iterable[dict[str, object]]) -> pd.DataFrame:
     return pd.DataFrame(rows).astype({"reduction_percent": "Int64"})
 
 
-def year_rows(record: Record, limits: Sequence[Limit], factor: float) -> Iterator[dict[str, object]]:
-    """The rows of `assess_record`. A country has thousands of records, and a table for each would be slow."""
-    days, dates = _whole_years(record)
+def year_rows(channel: Channel, limits: Sequence[Limit], factor: float) -> Iterator[dict[str, object]]:
+    """The rows of `assess_channel`. A country has thousands of records, and a table for each would be slow."""
+    days, dates = _whole_years(channel)
     days *= factor
-    is_amount = record.is_amount
+    is_amount = channel.is_amount
     for limit in limits:
         years = dict(_years(limit, days, dates))
         for number, year in years.items():
             earlier = [years[each] for each in range(number - limit.years + 1, number) if each in years]
             value = limit.value(year.averages)
             facts = {"year": number, "capture": year.capture, "complete": year.complete, "value": value}
-            yield identity(record) | limit.columns() | facts | _judgement(limit, year, earlier, is_amount)
+            yield identity(channel) | limit.columns() | facts | _judgement(limit, year, earlier, is_amount)
 
 
-def identity(record: Record) -> dict[str, str | None]:
+def identity(channel: Channel) -> dict[str, str | None]:
     """How a table's row names a record."""
-    return {"station": record.station, "station_name": record.origin.station_name, "pollutant": record.pollutant}
+    return {"station": channel.station, "station_name": channel.origin.station_name, "pollutant": channel.quantity}
 
 
-def remarks(record: Record) -> list[str]:
+def remarks(channel: Channel) -> list[str]:
     """What a reader of its counts should know: the hours that were left out or filled, and spikes."""
-    sentences = [*left_out(record), describe_spikes(record.to_series())]
-    if record.origin.neighbours:
-        share = record.measured.sum() / record.values.count()
+    sentences = [*left_out(channel), describe_spikes(channel.to_series())]
+    if channel.origin.neighbours:
+        share = channel.measured.sum() / channel.values.count()
         sentences.append(f"{share:.0%} of its hours were measured; the rest were filled from neighbouring stations.")
     return [sentence for sentence in sentences if sentence]
 
 
-def _whole_years(record: Record) -> tuple[Days, pd.DatetimeIndex]:
+def _whole_years(channel: Channel) -> tuple[Days, pd.DatetimeIndex]:
     """Its measured hours from a 1 January to a 31 December, and their dates."""
-    first, last = record.values.index[[0, -1]]
+    first, last = channel.values.index[[0, -1]]
     dates = pd.DatetimeIndex(np.arange(f"{first.year}", f"{last.year + 1}", dtype="datetime64[D]"))
-    measured = record.to_series().to_numpy().reshape(-1, 24)
+    measured = channel.to_series().to_numpy().reshape(-1, 24)
     days = np.full((len(dates), 24), np.nan)
     start = first.day_of_year - 1
     days[start : start + len(measured)] = measured

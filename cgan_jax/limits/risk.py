@@ -16,8 +16,9 @@ from jaxtyping import Float
 from cgan_jax.errors import Setting, UserError, check_whole, listing
 from cgan_jax.limits.choice import Applied, Choice, OwnLimits
 from cgan_jax.limits.limits import Limit
-from cgan_jax.limits.measured import assess_record, identity, remarks
+from cgan_jax.limits.measured import assess_channel, identity, remarks
 from cgan_jax.limits.members import Tally, summarise_members, tally_member
+from cgan_jax.records.channel import Channel
 from cgan_jax.records.names import pretty_unit
 from cgan_jax.records.record import Record
 from cgan_jax.records.summary import credit
@@ -81,7 +82,7 @@ class YearSource(Protocol):
     """What `risk_of` needs of a trained model."""
 
     @property
-    def records(self) -> Sequence[Record]: ...
+    def record(self) -> Record: ...
 
     @property
     def last_day(self) -> pd.Timestamp: ...
@@ -156,27 +157,27 @@ def risk_in(
     if not parts:
         name, cause = next(iter(skipped.items()))
         raise UserError(f"No workdir in {root.path} can be used. In {name}: ", *cause.args)
-    question.choice.check(part.record.pollutant for part in parts)
+    question.choice.check(part.channel.quantity for part in parts)
     return replace(_together(parts, question), skipped=skipped)
 
 
 class _Part(NamedTuple):
     """One pollutant of one model. Without limits, it has no tallies."""
 
-    record: Record
+    channel: Channel
     applied: Applied | None
     assumption: str
     tallies: list[Tally]
 
 
 def _ask(model: YearSource, question: Question) -> list[_Part]:
-    choice, records = question.choice, model.records
-    choice.check(record.pollutant for record in records)
+    choice, channels = question.choice, model.record.targets
+    choice.check(channel.quantity for channel in channels)
     first_year = model.last_day.year + 1
     parts = []
-    for record in records:
-        applied = choice.applied_to(record, question.unit) if choice.covers(record.pollutant) else None
-        parts.append(_Part(record, applied, "", []))
+    for channel in channels:
+        applied = choice.applied_to(channel, question.unit) if choice.covers(channel.quantity) else None
+        parts.append(_Part(channel, applied, "", []))
 
     # A limit that is averaged over three years needs three of each member.
     span = max(limit.years for part in parts if part.applied for limit in part.applied.limits)
@@ -195,13 +196,13 @@ def _together(parts: Sequence[_Part], question: Question) -> Risk:
     summaries, real, levels, definitions = [], [], [], []
     members: dict[str, np.ndarray] = {}
     judged = [(part, part.applied) for part in parts if part.applied]
-    for (record, _, assumption, tallies), (limits, factor, unit, _) in judged:
+    for (channel, _, assumption, tallies), (limits, factor, unit, _) in judged:
         summary, values = summarise_members(tallies, limits, question.scale)
-        summaries += [identity(record) | row for row in summary]
-        real.append(assess_record(record, limits, factor))
-        levels.append(Level(record.title, assumption, float(np.mean([each.mean for each in tallies])), unit))
+        summaries += [identity(channel) | row for row in summary]
+        real.append(assess_channel(channel, limits, factor))
+        levels.append(Level(channel.title, assumption, float(np.mean([each.mean for each in tallies])), unit))
         definitions += limits
-        prefix = f"{record.title}, " if len(judged) > 1 else ""
+        prefix = f"{channel.title}, " if len(judged) > 1 else ""
         members |= {prefix + limit.label: column for limit, column in zip(limits, values.T, strict=True)}
     return Risk(
         limits=pd.DataFrame(summaries),
@@ -210,19 +211,19 @@ def _together(parts: Sequence[_Part], question: Question) -> Risk:
         levels=levels,
         scale=question.scale,
         definitions=question.choice.in_order(definitions),
-        notes=question.choice.notes(part.record.pollutant for part in parts),
-        remarks={part.record.title: found for part, _ in judged if (found := remarks(part.record))},
-        credit=max(credit(part.record) for part in parts),
+        notes=question.choice.notes(part.channel.quantity for part in parts),
+        remarks={part.channel.title: found for part, _ in judged if (found := remarks(part.channel))},
+        credit=max(credit(part.channel) for part in parts),
     )
 
 
 def _told_apart(part: _Part, others: Iterable[_Part], folder_name: str) -> _Part:
     """A record that names no station, or one that another workdir has too, goes by its folder's name."""
-    record = part.record
-    if record.station and all(other.record.title != record.title for other in others):
+    channel = part.channel
+    if channel.station and all(other.channel.title != channel.title for other in others):
         return part
-    origin = replace(record.origin, station_name=None, synthetic=False)
-    return part._replace(record=replace(record, station=folder_name, origin=origin))
+    origin = replace(channel.origin, station_name=None, synthetic=False)
+    return part._replace(channel=replace(channel, station=folder_name, origin=origin))
 
 
 def _natural_order(path: Path) -> str:

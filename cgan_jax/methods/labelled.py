@@ -12,14 +12,14 @@ from cgan_jax.errors import Setting, UserError
 from cgan_jax.methods.run import Examples, Rates, Run
 from cgan_jax.methods.transform import Transform
 from cgan_jax.records.days import Days, one_hot, training_rows
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
 
 WATCHED = 32  # samples of each class, after every epoch
 
 
-def check_days_suffice(data: JointRecord) -> None:
-    if len(data.records) > 1 or data.covariates:
-        wanted = "covariates" if data.covariates else "several pollutants"
+def check_days_suffice(record: Record) -> None:
+    if len(record.targets) > 1 or record.covariates:
+        wanted = "covariates" if record.covariates else "several pollutants"
         raise UserError(
             f"This recipe generates whole days of one pollutant, and cannot take {wanted}. Give ",
             Setting("config", "configs/hourly.py"),

@@ -13,7 +13,7 @@ from cgan_jax.methods import labelled
 from cgan_jax.methods.run import Batch, Params, Rates, Run
 from cgan_jax.methods.transform import fixed_root
 from cgan_jax.records.days import Days
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
 
 State = Any  # a NamedTuple of arrays, with the `weights` that `sample` takes
 Figures = dict[str, Array]
@@ -63,15 +63,15 @@ class Method(ABC):
         """Whether a sound run never meets an infinity, even on the way. A CPU may then divide faster."""
         return False
 
-    def check(self, data: JointRecord, config: Config) -> None:
+    def check(self, record: Record, config: Config) -> None:
         """Refuse data that the method cannot learn."""
-        labelled.check_days_suffice(data)
+        labelled.check_days_suffice(record)
 
-    def runs(self, data: JointRecord, config: Config, seeds: Sequence[int]) -> list[Run]:
+    def runs(self, record: Record, config: Config, seeds: Sequence[int]) -> list[Run]:
         """A run for each seed."""
-        record = data.records[0]
-        config = config.override({"model.root": fixed_root(record, config.model)})
-        return labelled.runs_on_days(Days.of(record, config.data), config, seeds)
+        channel = record.target
+        config = config.override({"model.root": fixed_root(channel, config.model)})
+        return labelled.runs_on_days(Days.of(channel, config.data), config, seeds)
 
     def watch(self, weights: Params, run: Run) -> Figures:
         """Further figures, taken after each epoch."""

@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 
 from cgan_jax.config import ModelConfig
 from cgan_jax.methods.run import AnyArray
-from cgan_jax.records.record import Record
+from cgan_jax.records.channel import Channel
 
 POLLUTANT_ROOT = 3.0
 
@@ -66,9 +66,9 @@ class Transform(NamedTuple):
         return self.from_roots(self.decode_roots(codes, conditions))
 
 
-def fixed_root(record: Record, model: ModelConfig) -> float | None:
+def fixed_root(channel: Channel, model: ModelConfig) -> float | None:
     """The user's root, or a pollutant's. None leaves the choice to the values that a run learns from."""
-    return model.root or (POLLUTANT_ROOT if record.is_pollutant else None)
+    return model.root or (POLLUTANT_ROOT if channel.is_pollutant else None)
 
 
 def least_skewed_root(values: np.ndarray) -> float:

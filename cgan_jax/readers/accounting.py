@@ -7,7 +7,7 @@ from pathlib import Path
 from cgan_jax.errors import Setting, UserError, listing, suggestion
 from cgan_jax.readers.containers.sources import Opened
 from cgan_jax.readers.inventory import Inventory
-from cgan_jax.records.record import Record
+from cgan_jax.records.channel import Channel
 
 MOST_PATHS = 10
 
@@ -82,8 +82,8 @@ def _paths(paths: Sequence[str | Path]) -> str:
     return ", ".join(map(str, paths[:MOST_PATHS])) + more
 
 
-def with_notes(records: Sequence[Record], notes: list[str]) -> list[Record]:
+def with_notes(channels: Sequence[Channel], notes: list[str]) -> list[Channel]:
     return [
-        dataclasses.replace(record, origin=dataclasses.replace(record.origin, notes=[*record.origin.notes, *notes]))
-        for record in records
+        dataclasses.replace(channel, origin=dataclasses.replace(channel.origin, notes=[*channel.origin.notes, *notes]))
+        for channel in channels
     ]

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.readers.containers.sources import Opened
-from cgan_jax.readers.inventory import Channel, Inventory, Station, in_order
+from cgan_jax.readers.inventory import ChannelKey, Inventory, Station, in_order
 from cgan_jax.readers.parts import Part
 from cgan_jax.readers.request import Request, meant
 from cgan_jax.readers.scanning import scan
@@ -95,7 +95,7 @@ def distinct_labels(stations: list[Station]) -> list[str]:
 
 def parts_of(inventory: Inventory, name: str, *stations: Station | None) -> list[Part]:
     """A quantity's parts at these stations. If there are none, the error says why."""
-    channels = [Channel(station, name) for station in dict.fromkeys(stations)]
+    channels = [ChannelKey(station, name) for station in dict.fromkeys(stations)]
     for channel in channels:
         if channel in inventory.failures:
             raise inventory.failures[channel]

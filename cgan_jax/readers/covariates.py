@@ -20,13 +20,13 @@ from cgan_jax.readers.parts import DEGREES, Log, Part
 from cgan_jax.readers.request import Request
 from cgan_jax.readers.scanning import scan
 from cgan_jax.readers.vocabulary import says
-from cgan_jax.records.covariates import Covariates
+from cgan_jax.records.channel import Channel, whole_days
 from cgan_jax.records.names import POLLUTANTS, plain, pretty_unit
-from cgan_jax.records.record import Record, whole_days
+from cgan_jax.records.record import Record
 from cgan_jax.records.summary import HARMLESS
 
 
-def read_covariates(source: Source, like: Covariates, record: Record, options: DataConfig) -> Covariates:
+def read_covariates(source: Source, like: Record, channel: Channel, options: DataConfig) -> Record:
     """The covariates of a training from another file or DataFrame, as for other dates or a scenario.
 
     Args:
@@ -36,13 +36,13 @@ def read_covariates(source: Source, like: Covariates, record: Record, options: D
         options: The training's. Its conditions on rows hold where the file has their columns.
     """
     names = tuple(like.values.columns)
-    clock = f"'time ({record.clock})'" if record.clock not in (None, clocks.LOCAL) else "'time', with no clock"
+    clock = f"'time ({channel.clock})'" if channel.clock not in (None, clocks.LOCAL) else "'time', with no clock"
     way_out = (
         "The file is read with the training's flags, so write it as a plain table of one place: "
         f"times as 2030-01-31 23:00 under the heading {clock}, decimal points, and UTF-8."
     )
     with choosing.out_of_reach(vars(options).keys() - {"covariate_file"}, way_out):
-        found = _read_like(source, names, record, options)
+        found = _read_like(source, names, channel, options)
     notes = list(found.notes)
     for name in names:
         before, now = like.units[name], found.units[name]
@@ -54,10 +54,10 @@ def read_covariates(source: Source, like: Covariates, record: Record, options: D
             notes.append(
                 f"Only one of the two files gives the unit of {name}; both are taken to be in {before or now}."
             )
-    return dataclasses.replace(like, values=found.values, notes=tuple(notes))
+    return like.with_values(found.values, notes)
 
 
-def _read_like(source: Source, names: tuple[str, ...], record: Record, options: DataConfig) -> Covariates:
+def _read_like(source: Source, names: tuple[str, ...], channel: Channel, options: DataConfig) -> Record:
     inventory = scan_file(source, names, options)
     accounting.note_filters(inventory)
     lacking = [name for name in names if name not in inventory.having]
@@ -66,7 +66,7 @@ def _read_like(source: Source, names: tuple[str, ...], record: Record, options: 
             Setting("covariate_file"),
             f" lacks {listing(lacking)}. Give it every covariate of the training, also those that do not change.",
         )
-    return from_file(inventory, file_parts(inventory, names, record.station), record, options)
+    return from_file(inventory, file_parts(inventory, names, channel.station), channel, options)
 
 
 def _unit_key(unit: str) -> str:
@@ -136,7 +136,7 @@ def _several_places(inventory: Inventory, places: list[Station], also_kept: str 
 
 
 def _speeds(inventory: Inventory, places: set[Station | None]) -> list[Part]:
-    there = (parts for channel, parts in inventory.parts.items() if channel.station in {*places, None})
+    there = (parts for key, parts in inventory.parts.items() if key.station in {*places, None})
     return [part for parts in there for part in parts if wind.is_speed(part)]
 
 
@@ -145,17 +145,17 @@ def lacks_a_clock(chosen: Chosen) -> bool:
 
 
 @choosing.beside_the_record()
-def from_file(inventory: Inventory, chosen: Chosen, record: Record, options: DataConfig) -> Covariates:
+def from_file(inventory: Inventory, chosen: Chosen, channel: Channel, options: DataConfig) -> Record:
     """With both clocks known, convert; with one, ask; with neither, take the times as written and say so."""
     declared = Declared(options.clock, options.stamp, insistent=False)
     is_unknown = lacks_a_clock(chosen)
-    if is_unknown and not options.clock and record.clock:
+    if is_unknown and not options.clock and channel.clock:
         raise UserError(
-            f"The record is on {record.clock}, and the covariates' clock is unknown. Declare it, as in ",
+            f"The record is on {channel.clock}, and the covariates' clock is unknown. Declare it, as in ",
             Setting("clock", "UTC"),
             ", or in the heading of their times, as in 'time (UTC)'.",
         )
-    if not is_unknown and record.clock in (None, clocks.LOCAL):
+    if not is_unknown and channel.clock in (None, clocks.LOCAL):
         raise UserError(
             "The covariates give their clock, and the record names none. Declare the record's, as in ",
             Setting("clock", "Europe/Madrid"),
@@ -167,14 +167,14 @@ def from_file(inventory: Inventory, chosen: Chosen, record: Record, options: Dat
         notes.append(
             f"Covariates that do not say so themselves are taken to mark the {options.stamp} of each hour too."
         )
-    if record.clock is None:
+    if channel.clock is None:
         notes.append("Neither the record nor the covariates give a clock, so both are taken as written.")
     elif is_unknown:
         notes.append(f"The covariates give no clock, and are taken to be on the declared one, {options.clock}.")
-    return assembled(inventory, chosen, Treatment(declared, timezone=record.clock), notes)
+    return assembled(inventory, chosen, Treatment(declared, timezone=channel.clock), notes)
 
 
-def assembled(inventory: Inventory, chosen: Chosen, treatment: Treatment, notes: list[str]) -> Covariates:
+def assembled(inventory: Inventory, chosen: Chosen, treatment: Treatment, notes: list[str]) -> Record:
     """Clean each covariate, and set them side by side."""
     speed = next((name for name, own in chosen.parts.items() if says("speed", name) or wind.is_speed(own[0])), None)
     treatment = treatment._replace(is_covariate=True, keeps_calms=speed is not None)
@@ -203,4 +203,4 @@ def assembled(inventory: Inventory, chosen: Chosen, treatment: Treatment, notes:
         notes += [f"Left out of {name}, {why}: {n:,}" for why, n in log.dropped.items() if not why.startswith(HARMLESS)]
     values = pd.concat(columns, axis=1, sort=True)
     check_span(values, "The table of covariates")
-    return Covariates(whole_days(values), units, angles, speed, tuple(dict.fromkeys(notes)))
+    return Record.of_covariates(whole_days(values), units, angles, speed, tuple(dict.fromkeys(notes)))

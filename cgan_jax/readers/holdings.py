@@ -4,7 +4,6 @@ import dataclasses
 import logging
 from collections import defaultdict
 from itertools import groupby
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,28 +12,21 @@ from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError, listing
 from cgan_jax.readers import accounting, choosing
 from cgan_jax.readers.cleaning.hours import MAX_CONFLICTS, Treatment
-from cgan_jax.readers.cleaning.making import NoHours, make_record, treatment_of
+from cgan_jax.readers.cleaning.making import NoHours, make_channel, treatment_of
 from cgan_jax.readers.containers.files import Unreadable
 from cgan_jax.readers.containers.sources import Opened, Source, open_source
-from cgan_jax.readers.inventory import Channel, Inventory, Station, in_order, sorting_key
+from cgan_jax.readers.inventory import ChannelKey, Inventory, Station, in_order, sorting_key
 from cgan_jax.readers.parts import Part, State
 from cgan_jax.readers.request import Request, candidates, meant
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.channel import Channel
 from cgan_jax.records.names import pollutant_name
 from cgan_jax.records.record import Record
 
 log = logging.getLogger("cgan_jax")
 
 
-class Holdings(NamedTuple):
-    """All that some files hold."""
-
-    records: list[Record]  # by station, and then by pollutant
-    refused: dict[str, UserError]  # what could not be read, under a label such as 'NO2 at 4' or a file's name
-
-
-def read_everything(source: Source, options: DataConfig) -> Holdings:
-    """A record for every station and every known pollutant, in one pass.
+def read_everything(source: Source, options: DataConfig) -> tuple[Record, dict[str, UserError]]:
+    """Every station's known pollutants, in one pass; and what was refused, by a label such as 'NO2 at 4' or a file.
 
     Args:
         source: As for `read`.
@@ -48,11 +40,11 @@ def read_everything(source: Source, options: DataConfig) -> Holdings:
         accounting.check_filters(inventory)
     pollutants = pollutants_held(inventory)
 
-    records, refused = _holdings(opened, inventory, pollutants, treatment_of(opened.options))
+    channels, refused = _channels(opened, inventory, pollutants, treatment_of(opened.options))
     refused |= refusals(inventory, pollutants)
-    if not records and not refused:
+    if not channels and not refused:
         raise NoHours(f"There is no value of {listing(pollutants)}. Check the files.")
-    return Holdings(accounting.with_notes(records, unused(opened, inventory, pollutants)), refused)
+    return Record(tuple(accounting.with_notes(channels, unused(opened, inventory, pollutants)))), refused
 
 
 def take_everything(opened: Opened, covariates: tuple[str, ...] = ()) -> Inventory:
@@ -85,9 +77,9 @@ def refusals(inventory: Inventory, pollutants: tuple[str, ...]) -> dict[str, Use
             _has_values(inventory, name, at) for at in inventory.having[name]
         ):
             found[name] = NoHours(f"Every value of {name} is empty.")
-    for channel, objection in inventory.objections.items():
-        if channel not in inventory.parts:
-            found[label_of(channel.name, channel.station)] = objection
+    for key, objection in inventory.objections.items():
+        if key not in inventory.parts:
+            found[label_of(key.name, key.station)] = objection
     if not (inventory.request.stations and inventory.labels):
         return found
     known = list(filter(None, inventory.quantities))
@@ -112,8 +104,8 @@ def unused(opened: Opened, inventory: Inventory, pollutants: tuple[str, ...]) ->
 
 def _has_values(inventory: Inventory, name: str, station: Station | None) -> bool:
     """Readable or not. An empty column in a network's table is a pollutant that the station does not measure."""
-    channel = Channel(station, name)
-    return channel in inventory.failures or not is_empty(inventory.parts.get(channel, []))
+    key = ChannelKey(station, name)
+    return key in inventory.failures or not is_empty(inventory.parts.get(key, []))
 
 
 def is_empty(parts: list[Part]) -> bool:
@@ -125,7 +117,7 @@ def _is_among(name: str, stations: list[Station]) -> bool:
 
 
 @choosing.beside_the_record()
-def read_stations(source: Source, options: DataConfig) -> list[Record]:
+def read_stations(source: Source, options: DataConfig) -> list[Channel]:
     """A record for every station that has valid hours of one pollutant.
 
     A file that names no station is one of its own. What is declared stands in only where a file says nothing.
@@ -135,24 +127,24 @@ def read_stations(source: Source, options: DataConfig) -> list[Record]:
     choosing.check_files(inventory)
     accounting.note_filters(inventory)
     (name,) = inventory.request.pollutants or ()
-    records, refused = _holdings(opened, inventory, (name,), treatment_of(opened.options, insistent=False))
+    channels, refused = _channels(opened, inventory, (name,), treatment_of(opened.options, insistent=False))
     for error in refused.values():
-        if not (records and isinstance(error, NoHours | Unreadable)):
+        if not (channels and isinstance(error, NoHours | Unreadable)):
             raise error
-    if not records:
+    if not channels:
         raise NoHours(f"There is no value of {name}.") if inventory.parts else choosing.not_found(inventory, name)
     lost = [f"Left out, {label}: {str(error).split('. ')[0]}" for label, error in refused.items()]
-    return accounting.with_notes(records, [*unused(opened, inventory, (name,)), *lost])
+    return accounting.with_notes(channels, [*unused(opened, inventory, (name,)), *lost])
 
 
-def read_members(source: Source, options: DataConfig) -> list[JointRecord]:
+def read_members(source: Source, options: DataConfig) -> list[Record]:
     """Each member of a synthetic table, as it is: a generator must answer for its stuck runs and wild values."""
     way_out = "No reading flag reaches synthetic data, so write them as `sample` does: member, date, and the values."
     with choosing.out_of_reach(vars(options).keys() - {"pollutant", "date_order"}, way_out):
         return _members(source, options)
 
 
-def _members(source: Source, options: DataConfig) -> list[JointRecord]:
+def _members(source: Source, options: DataConfig) -> list[Record]:
     opened = open_source(source, dataclasses.replace(options, station=None))
     inventory = choosing.take_inventory(opened, Request(opened.options, candidates(options.pollutant) or ("NO2",)))
     choosing.check_files(inventory)
@@ -161,30 +153,32 @@ def _members(source: Source, options: DataConfig) -> list[JointRecord]:
         if name not in inventory.having:
             raise choosing.not_found(inventory, name)
     treatment = treatment_of(opened.options, insistent=False)._replace(may_have_codes=False, may_stick=False)
-    records, refused = _holdings(opened, inventory, pollutants, treatment)
+    channels, refused = _channels(opened, inventory, pollutants, treatment)
     for error in refused.values():
         raise error
     for note in [*inventory.log.notes, *unused(opened, inventory, pollutants)]:
         log.warning("In the synthetic data: %s", note)
-    members = [JointRecord.of(*own) for _, own in groupby(records, lambda record: record.station)]
-    if not members or any(len(member.records) < len(pollutants) for member in members):
+    members = [Record.of(*own) for _, own in groupby(channels, lambda channel: channel.station)]
+    if not members or any(len(member.targets) < len(pollutants) for member in members):
         raise NoHours(f"Not every member has values of {listing(pollutants)}. Check the file.")
     return members
 
 
-def _holdings(opened: Opened, inventory: Inventory, pollutants: tuple[str, ...], treatment: Treatment) -> Holdings:
-    failures = {channel: error for channel, error in inventory.failures.items() if channel.name in pollutants}
-    refused = {label_of(channel.name, channel.station): error for channel, error in failures.items()}
-    records = []
+def _channels(
+    opened: Opened, inventory: Inventory, pollutants: tuple[str, ...], treatment: Treatment
+) -> tuple[list[Channel], dict[str, UserError]]:
+    failures = {key: error for key, error in inventory.failures.items() if key.name in pollutants}
+    refused = {label_of(key.name, key.station): error for key, error in failures.items()}
+    channels = []
     for station, own in by_station(inventory, pollutants, is_network=not treatment.declared.insistent).items():
         for name in pollutants:
             if is_empty(parts := own.get(name, [])):
                 continue
             try:
-                records.append(make_record(opened, inventory, station, parts, treatment))
+                channels.append(make_channel(opened, inventory, station, parts, treatment))
             except UserError as error:
                 refused[label_of(name, station)] = error
-    return Holdings(records, refused)
+    return channels, refused
 
 
 def by_station(
@@ -194,14 +188,14 @@ def by_station(
 
     Files that name no station are one site's; unless they are a network, or mostly cover the same hours.
     """
-    unnamed = [inventory.parts.get(Channel(None, name), []) for name in pollutants]
+    unnamed = [inventory.parts.get(ChannelKey(None, name), []) for name in pollutants]
     are_sites = is_network or (not inventory.request.stations and any(map(_overlap, unnamed)))
     sites = {part.file: Station(part.file, "", None) for parts in unnamed for part in parts} if are_sites else {}
     found: dict[Station | None, dict[str, list[Part]]] = defaultdict(lambda: defaultdict(list))
-    for channel, parts in inventory.parts.items():
-        if channel not in inventory.failures:
+    for key, parts in inventory.parts.items():
+        if key not in inventory.failures:
             for part in parts:
-                found[channel.station or sites.get(part.file)][channel.name].append(part)
+                found[key.station or sites.get(part.file)][key.name].append(part)
     return {station: found[station] for station in sorted(found, key=lambda at: sorting_key(at.label if at else ""))}
 
 

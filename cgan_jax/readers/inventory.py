@@ -69,7 +69,7 @@ def sorting_key(label: str) -> str:
     return label.zfill(12) if label.isdigit() else label
 
 
-class Channel(NamedTuple):
+class ChannelKey(NamedTuple):
     """One quantity at one station."""
 
     station: Station | None
@@ -86,9 +86,9 @@ class Quantity(NamedTuple):
 class Inventory:
     def __init__(self, request: Request, stations: Stations) -> None:
         self.request, self.stations, self.log = request, stations, Log()
-        self.parts: dict[Channel, list[Part]] = defaultdict(list)
-        self.failures: dict[Channel, UserError] = {}
-        self.objections: dict[Channel, UserError] = {}  # they count only where a channel has no parts
+        self.parts: dict[ChannelKey, list[Part]] = defaultdict(list)
+        self.failures: dict[ChannelKey, UserError] = {}
+        self.objections: dict[ChannelKey, UserError] = {}  # they count only where a channel has no parts
         self.refused_files: dict[str, UserError] = {}
         self.unwanted_files: list[str] = []
         self.taken_files: set[str] = set()  # those whose parts were cleaned
@@ -101,7 +101,7 @@ class Inventory:
         self.filtered: dict[str, set[str]] = defaultdict(set)  # the columns of `where`, with some of their values
         self.matched: dict[str, set[str]] = defaultdict(set)  # by column of `where`, the typed values that a row had
 
-    def offer(self, station: Station | None, quantity: Quantity) -> list[Channel]:
+    def offer(self, station: Station | None, quantity: Quantity) -> list[ChannelKey]:
         """Take note of a quantity at a station, and return the channels for which its values are wanted."""
         request, offered = self.request, self.quantities[station]
         if not quantity.objection or quantity.by_heading:
@@ -112,7 +112,7 @@ class Inventory:
         channels = []
         for name in request.asked_as(quantity.name, quantity.heading) or self._as_the_only_one(quantity):
             if quantity.objection and not (quantity.by_heading and request.is_heading(name, quantity.heading)):
-                self.objections[Channel(station, name)] = quantity.objection
+                self.objections[ChannelKey(station, name)] = quantity.objection
                 continue
             self.having[name][station] = None
             first = next(filter(None, self.having[name]), None)
@@ -122,9 +122,9 @@ class Inventory:
                 or name in request.covariates
                 or self.is_preferred(station)
             ):
-                channels.append(Channel(station, name))
+                channels.append(ChannelKey(station, name))
         if not channels and request.needs_as_weights(quantity.name):
-            return [Channel(station, quantity.name)]
+            return [ChannelKey(station, quantity.name)]
         return channels
 
     def _as_the_only_one(self, quantity: Quantity) -> list[str]:

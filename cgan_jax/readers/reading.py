@@ -10,30 +10,29 @@ from cgan_jax.config import Config, DataConfig
 from cgan_jax.errors import Setting, UserError, listing, suggestion
 from cgan_jax.readers import accounting, choosing, clocks, covariates, holdings
 from cgan_jax.readers.choosing import SeveralStations
-from cgan_jax.readers.cleaning.making import MAX_YEARS, NoHours, make_record, treatment_of
+from cgan_jax.readers.cleaning.making import MAX_YEARS, NoHours, make_channel, treatment_of
 from cgan_jax.readers.containers.sources import Opened, Source, open_source
 from cgan_jax.readers.covariates import read_covariates
-from cgan_jax.readers.holdings import Holdings, read_everything, read_members, read_stations
+from cgan_jax.readers.holdings import read_everything, read_members, read_stations
 from cgan_jax.readers.inventory import Inventory, Station
 from cgan_jax.readers.parts import Part
 from cgan_jax.readers.request import Request, candidates, meant
-from cgan_jax.records.joint import MAX_POLLUTANTS, JointRecord
+from cgan_jax.records.channel import Channel
 from cgan_jax.records.names import pollutant_name
-from cgan_jax.records.record import Record
+from cgan_jax.records.record import MAX_POLLUTANTS, Record
 
 __all__ = [
     "MAX_YEARS",
     "READING_FIELDS",
-    "Holdings",
     "ReadingFlags",
     "SeveralStations",
     "Source",
     "as_options",
     "read",
+    "read_channel",
     "read_covariates",
+    "read_each_station",
     "read_everything",
-    "read_joint",
-    "read_joints",
     "read_members",
     "read_record",
     "read_stations",
@@ -65,18 +64,14 @@ class ReadingFlags(TypedDict, total=False):
 READING_FIELDS = {f"data.{name}" for name in (*ReadingFlags.__annotations__, "source", "preferred_station")}
 
 
-def read(source: Source, **flags: Unpack[ReadingFlags]) -> Record | JointRecord:
+def read(source: Source, **flags: Unpack[ReadingFlags]) -> Record:
     """One station's hourly record.
 
     Args:
         source: Files, folders or zips; a DataFrame or a Series; or "madrid" or "example".
         **flags: The command line's reading flags; `start` and `end` stand for its from and to.
-
-    Returns:
-        A Record; or a JointRecord, where several pollutants or covariates are asked for.
     """
-    joint = read_joint(source, as_options(flags))
-    return joint if joint.covariates or len(joint.records) > 1 else joint.records[0]
+    return read_record(source, as_options(flags))
 
 
 def as_options(flags: ReadingFlags) -> DataConfig:
@@ -86,20 +81,20 @@ def as_options(flags: ReadingFlags) -> DataConfig:
     return Config().override({f"data.{name}": value for name, value in flags.items()}).data
 
 
-def read_record(source: Source, options: DataConfig) -> Record:
+def read_channel(source: Source, options: DataConfig) -> Channel:
     """One pollutant at one station. The reader's notes are logged."""
-    joint = read_joint(source, options)
-    if len(joint.records) > 1:
-        first = Setting("pollutant", joint.records[0].pollutant)
+    record = read_record(source, options)
+    if len(record.targets) > 1:
+        first = Setting("pollutant", record.targets[0].quantity)
         raise UserError("One pollutant at a time can be taken here. Give a single name, as in ", first, ".")
-    for note in joint.records[0].origin.notes:
+    for note in record.origin.notes:
         log.info("%s", note)
-    if joint.covariates:
-        log.warning("Covariates have no use here, and are left out: %s", listing(joint.covariates.values))
-    return joint.records[0]
+    if record.covariates:
+        log.warning("Covariates have no use here, and are left out: %s", listing(record.covariates.values))
+    return record.target
 
 
-def read_joint(source: Source, options: DataConfig) -> JointRecord:
+def read_record(source: Source, options: DataConfig) -> Record:
     """One station's pollutants and covariates, in one pass over its files."""
     opened = open_source(source, options)
     stations = (options.station,) if options.station else ()
@@ -112,12 +107,12 @@ def read_joint(source: Source, options: DataConfig) -> JointRecord:
     pollutants = choosing.pollutants_meant(inventory)
     joiner.check_names(pollutants)
     station = choosing.one_station(inventory, pollutants)
-    joint = joiner.join(station, [choosing.parts_of(inventory, name, station, None) for name in pollutants])
-    return _with_notes(joint, accounting.unused_paths(opened, inventory, joint.title))
+    record = joiner.join(station, [choosing.parts_of(inventory, name, station, None) for name in pollutants])
+    return _with_notes(record, accounting.unused_paths(opened, inventory, record.title))
 
 
-def read_joints(source: Source, options: DataConfig) -> tuple[dict[str, JointRecord], dict[str, UserError]]:
-    """As `read_joint` for every station, or those listed, in one pass; and why each of the others cannot be had.
+def read_each_station(source: Source, options: DataConfig) -> tuple[dict[str, Record], dict[str, UserError]]:
+    """As `read_record` for every station, or those listed, in one pass; and why each of the others cannot be had.
 
     Unless some are named, the pollutant is NO2, or the only one that there is.
     """
@@ -134,9 +129,9 @@ def read_joints(source: Source, options: DataConfig) -> tuple[dict[str, JointRec
     joiner.check_names(pollutants)
 
     found, skipped = {}, holdings.refusals(inventory, pollutants)
-    for channel, failure in inventory.failures.items():
-        if channel.name in pollutants:
-            skipped[holdings.label_of(channel.name, channel.station)] = failure
+    for key, failure in inventory.failures.items():
+        if key.name in pollutants:
+            skipped[holdings.label_of(key.name, key.station)] = failure
     for station, own in holdings.by_station(inventory, pollutants).items():
         label = station.label if station else "site"
         lacking = [name for name in pollutants if holdings.is_empty(own.get(name, []))]
@@ -151,7 +146,7 @@ def read_joints(source: Source, options: DataConfig) -> tuple[dict[str, JointRec
     if not found and not skipped:
         raise NoHours(f"There is no value of {listing(pollutants)}. Check the files.")
     notes = holdings.unused(opened, inventory, pollutants)
-    return {label: _with_notes(joint, notes) for label, joint in found.items()}, skipped
+    return {label: _with_notes(record, notes) for label, record in found.items()}, skipped
 
 
 def _own_covariates(options: DataConfig) -> tuple[str, ...]:
@@ -161,8 +156,8 @@ def _own_covariates(options: DataConfig) -> tuple[str, ...]:
     return () if options.covariate_file else candidates(options.covariates)
 
 
-def _with_notes(joint: JointRecord, notes: list[str]) -> JointRecord:
-    return dataclasses.replace(joint, records=tuple(accounting.with_notes(joint.records, notes)))
+def _with_notes(record: Record, notes: list[str]) -> Record:
+    return Record.of(*accounting.with_notes(record.targets, notes), covariates=record.covariates)
 
 
 class _Joiner:
@@ -186,30 +181,28 @@ class _Joiner:
 
     def join(
         self, station: Station | None, pollutants: list[list[Part]], held: Mapping[str, list[Part]] | None = None
-    ) -> JointRecord:
+    ) -> Record:
         """`held` has the station's own parts by name, where a station may be a file that names none."""
         if self.holder is not self.inventory:
             label = station.label if station else self.options.station
             chosen = covariates.file_parts(self.holder, self.names, label, self.inventory.station_heading)
             # A declared clock that the covariates need is not meant for a record that has its own.
-            records = self._records(station, pollutants, insistent=not covariates.lacks_a_clock(chosen))
-            return JointRecord.of(
-                *records, covariates=covariates.from_file(self.holder, chosen, records[0], self.options)
-            )
-        records = self._records(station, pollutants, insistent=True)
+            channels = self._records(station, pollutants, insistent=not covariates.lacks_a_clock(chosen))
+            return Record.of(*channels, covariates=covariates.from_file(self.holder, chosen, channels[0], self.options))
+        channels = self._records(station, pollutants, insistent=True)
         if not self.names:
-            return JointRecord.of(*records)
+            return Record.of(*channels)
         treatment = treatment_of(dataclasses.replace(self.options, unit=None))
-        if records[0].clock not in (None, clocks.LOCAL):  # they may lie in another of the files
-            treatment = treatment._replace(timezone=records[0].clock)
+        if channels[0].clock not in (None, clocks.LOCAL):  # they may lie in another of the files
+            treatment = treatment._replace(timezone=channels[0].clock)
         chosen = covariates.own_parts(self.inventory, self.names, station, held or {})
-        return JointRecord.of(*records, covariates=covariates.assembled(self.inventory, chosen, treatment, []))
+        return Record.of(*channels, covariates=covariates.assembled(self.inventory, chosen, treatment, []))
 
-    def _records(self, station: Station | None, pollutants: list[list[Part]], insistent: bool) -> list[Record]:
+    def _records(self, station: Station | None, pollutants: list[list[Part]], insistent: bool) -> list[Channel]:
         treatment = treatment_of(self.options, insistent)
-        records = [make_record(self.opened, self.inventory, station, parts, treatment) for parts in pollutants]
-        columns = [record.column for record in records]
-        if twice := [record.pollutant for record in records if columns.count(record.column) > 1]:
+        channels = [make_channel(self.opened, self.inventory, station, parts, treatment) for parts in pollutants]
+        columns = [channel.column for channel in channels]
+        if twice := [channel.quantity for channel in channels if columns.count(channel.column) > 1]:
             raise UserError(Setting("pollutant"), f" names {twice[0]} twice. Name each once.")
-        clocks.common_clock({record.clock for record in records})
-        return records
+        clocks.common_clock({channel.clock for channel in channels})
+        return channels

@@ -12,8 +12,8 @@ from jaxtyping import Bool, Float, Int
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.records.calendar import CLASS_NAMES, CLASSES, Calendar, week_numbers
-from cgan_jax.records.joint import JointRecord
-from cgan_jax.records.record import MIN_DAY_HOURS, Record, by_day
+from cgan_jax.records.channel import MIN_DAY_HOURS, Channel, by_day
+from cgan_jax.records.record import Record
 
 MIN_CLASS_DAYS = 4
 JUDGING_FOLDS = 5  # a model that holds nothing out is still judged a fifth at a time
@@ -51,17 +51,17 @@ class Days:
         return replace(days, numbers=np.asarray((dates - FIRST_MONDAY).days), dated=True)
 
     @classmethod
-    def of(cls, record: Record, config: DataConfig, folds: Int[np.ndarray, " hours"] | None = None) -> "Days":
+    def of(cls, channel: Channel, config: DataConfig, folds: Int[np.ndarray, " hours"] | None = None) -> "Days":
         """The days with all 24 values, measured or filled. `folds` gives each hour's, if pollutants share them."""
         if folds is None:
-            folds = hour_folds(JointRecord((record,)), config)
-        table = by_day(record.values)
+            folds = hour_folds(Record((channel,)), config)
+        table = by_day(channel.values)
         whole = table.notna().all(axis=1).to_numpy()
         days = replace(
             cls.on(table.index[whole], table[whole].to_numpy(), Calendar.of(config)),
             folds=folds[::24][whole],
-            measured_hours=by_day(record.measured).to_numpy()[whole].sum(1),
-            rebuilt=bool(record.origin.neighbours),
+            measured_hours=by_day(channel.measured).to_numpy()[whole].sum(1),
+            rebuilt=bool(channel.origin.neighbours),
         )
         # A class must be left in training whichever fold is held out.
         classes = {label: days.folds[days.labels == label] for label in set(days.labels)}
@@ -127,13 +127,13 @@ def together(pollutants: Sequence[Days]) -> Days:
     return replace(shared, values=np.concatenate(values, axis=1))
 
 
-def hour_folds(data: JointRecord, config: DataConfig) -> Int[np.ndarray, " hours"]:
+def hour_folds(record: Record, config: DataConfig) -> Int[np.ndarray, " hours"]:
     """The weeks that have any value are dealt into folds.
 
     No day is dropped first, so recipes that fill gaps differently hold out the same weeks.
     """
-    weeks = week_numbers(data.hours[::24])
-    has_value = np.any([by_day(record.values).notna().any(axis=1) for record in data.records], axis=0)
+    weeks = week_numbers(record.hours[::24])
+    has_value = np.any([by_day(channel.values).notna().any(axis=1) for channel in record.targets], axis=0)
     return np.repeat(np.searchsorted(np.unique(weeks[has_value]), weeks) % (config.folds or JUDGING_FOLDS), 24)
 
 
@@ -141,10 +141,10 @@ def held_out_fold(config: DataConfig, seed: int) -> int:
     return seed % config.folds if config.folds else NO_FOLD
 
 
-def days_of(data: JointRecord, config: DataConfig) -> tuple[Days, ...]:
+def days_of(record: Record, config: DataConfig) -> tuple[Days, ...]:
     """Each pollutant's days, with the same folds."""
-    folds = hour_folds(data, config)
-    return tuple(Days.of(record, config, folds) for record in data.records)
+    folds = hour_folds(record, config)
+    return tuple(Days.of(channel, config, folds) for channel in record.targets)
 
 
 def one_hot(labels: np.ndarray) -> np.ndarray:

@@ -1,191 +1,242 @@
-"""One station's hourly record of one quantity."""
+"""The record: one table of hours by channel, whether of one pollutant, a station with its weather, or a city."""
 
-import dataclasses
-import hashlib
-import re
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from cgan_jax.records.names import POLLUTANTS, concentration_unit, key, pretty_unit
+from cgan_jax.errors import UserError, listing
+from cgan_jax.records.channel import Channel, Origin, digest
+from cgan_jax.records.names import pretty_unit, to_micrograms
 
-MIN_CAPTURE = 0.85  # of a year's hours, for the year to be assessed
-MIN_DAY_HOURS = 18
-SATURATED_SHARE = 0.005  # of the hours: so many at the very highest value mark the end of a scale
-_SHARE = re.compile(r"^(rh|hr|rhum)(2m)?$|relhum|humid|humedad|umidit|feuchte|cloudcover")
-_DIRECTION = re.compile(r"^(wd|wdir)$|winddir")
+MAX_POLLUTANTS = 12
+# What each pollutant is a part of, the nearest first. A whole is listed before its own parts.
+WHOLES = {"NO2": ["NOx"], "NO": ["NOx"], "PM2.5": ["PM10"], "PM1": ["PM2.5", "PM10"]}
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Where a record came from, and what was left out on the way."""
+class PartOfWhole(NamedTuple):
+    """Two places among a record's targets, of which the first cannot truly exceed the second."""
 
-    layout: str = "plain table"
-    stamp: str | None = None
-    days: int = 0  # that have a row in the files
-    stations: list[str] = field(default_factory=list)
-    pollutants: list[str] = field(default_factory=list)
-    dropped: dict[str, int] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    synthetic: bool = False
-    neighbours: list[str] = field(default_factory=list)  # the stations from which the record was extended
-    level_error: float = 0.0  # in workdirs of format 1: the relative error of the latest year's mean
-    fill_error: dict[str, Any] = field(default_factory=dict)  # in later ones: the error at each quantile
-    station_name: str | None = None  # where the station's main label is a code
-    roles: list[str] = field(default_factory=list)  # what each column and title was taken for
+    part: int
+    whole: int
+    factor: float  # takes the whole to the part's unit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Record:
-    """`values` has every hour of whole days, stamped with its start. It is NaN where nothing is known."""
+    """Hours by channel. A channel is one quantity at one station, in one unit, and is a target or a covariate.
 
-    values: pd.Series
-    measured: pd.Series  # False where an hour is filled or missing
-    pollutant: str
-    station: str | None = None
-    unit: str | None = None
-    clock: str | None = None
-    origin: Origin = field(default_factory=Origin)
+    Attributes:
+        channels: The targets, which are learnt or judged, and then the covariates, which are given.
+        values: The targets as a table, with NaN where nothing is known. `measured` is its mask of measured hours.
+        covariates: A record of the covariates alone, or None. Its hours may reach beyond those of the targets.
+        pollutant, station, unit, clock, origin: Those of the only target. `records` has a record for each of several.
+    """
+
+    channels: tuple[Channel, ...]
+
+    @classmethod
+    def of(cls, *targets: Channel, covariates: "Record | None" = None) -> "Record":
+        """Brings the targets to the same hours, from the earliest of them to the latest."""
+        hours = _hours_of(targets)
+        return cls((*(target.on(hours) for target in targets), *(covariates.channels if covariates else ())))
+
+    @classmethod
+    def of_covariates(
+        cls,
+        values: pd.DataFrame,
+        units: Mapping[str, str | None],
+        angles: Sequence[str] = (),
+        speed: str | None = None,
+        notes: Sequence[str] = (),
+    ) -> "Record":
+        """From a table of whole days. `angles` are its directions in degrees, and `speed` is the wind's speed."""
+        channels = (
+            Channel(
+                values=values[name],
+                measured=values[name].notna(),
+                quantity=name,
+                unit=units[name],
+                origin=Origin(notes=list(notes)),
+                is_covariate=True,
+                is_angle=name in angles,
+                is_speed=name == speed,
+            )
+            for name in values.columns
+        )
+        return cls(tuple(channels))
 
     def __repr__(self) -> str:
-        return f"Record({self.title}, {self.period}, {self.measured.sum():,} hours, {pretty_unit(self.unit)})"
+        shown = [f"{each.title}: {each.measured.sum():,} hours, {pretty_unit(each.unit)}" for each in self._tabled]
+        given = f"; given {listing(self.covariates.values, 6)}" if self.covariates else ""
+        more = f"; and {len(shown) - 6} more" if len(shown) > 6 else ""
+        return f"Record({self.period}; {'; '.join(shown[:6])}{more}{given})"
+
+    @cached_property
+    def targets(self) -> tuple[Channel, ...]:
+        return tuple(channel for channel in self.channels if not channel.is_covariate)
+
+    @cached_property
+    def covariates(self) -> "Record | None":
+        given = tuple(channel for channel in self.channels if channel.is_covariate)
+        return Record(given) if given and self.targets else None
+
+    @property
+    def _tabled(self) -> tuple[Channel, ...]:
+        """The columns of `values`: the targets, unless this is a record of covariates alone."""
+        return self.targets or self.channels
+
+    @cached_property
+    def hours(self) -> pd.DatetimeIndex:
+        """Every hour of whole days, stamped with its start."""
+        return _hours_of(self._tabled)
+
+    @cached_property
+    def values(self) -> pd.DataFrame:
+        return self._table(channel.on(self.hours).values for channel in self._tabled)
+
+    @cached_property
+    def measured(self) -> pd.DataFrame:
+        return self._table(channel.on(self.hours).measured for channel in self._tabled)
+
+    def _table(self, columns: Iterable[pd.Series]) -> pd.DataFrame:
+        has_stations = len({channel.station for channel in self._tabled}) > 1
+        headings = [channel.title if has_stations else channel.quantity for channel in self._tabled]
+        return pd.concat(columns, axis=1, keys=headings)
+
+    @cached_property
+    def days(self) -> pd.DatetimeIndex:
+        """Those that have any value."""
+        return self.values.dropna(how="all").index.normalize().unique()
+
+    @property
+    def columns(self) -> list[str]:
+        """The targets' headings in the tables that are written."""
+        return [channel.column for channel in self._tabled]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The measured values, with a column for each target."""
+        return pd.concat([channel.to_series() for channel in self._tabled], axis=1, sort=True)
+
+    @property
+    def target(self) -> Channel:
+        """The only one."""
+        if len(self._tabled) > 1:
+            raise UserError(f"This record has several channels ({self.title}). Take one of its `records`.")
+        return self._tabled[0]
+
+    @property
+    def records(self) -> "tuple[Record, ...]":
+        return tuple(Record((channel,)) for channel in self._tabled)
+
+    def to_series(self) -> pd.Series:
+        """The only target's measured values, with NaN at every other hour."""
+        return self.target.to_series()
+
+    @property
+    def pollutant(self) -> str:
+        return self.target.quantity
+
+    @property
+    def unit(self) -> str | None:
+        return self.target.unit
+
+    @property
+    def origin(self) -> Origin:
+        return self.target.origin
+
+    @property
+    def station(self) -> str | None:
+        """None unless all targets are of one."""
+        return _common(channel.station for channel in self._tabled)
+
+    @property
+    def clock(self) -> str | None:
+        return _common(channel.clock for channel in self._tabled)
 
     @property
     def title(self) -> str:
-        if self.origin.synthetic:
-            return f"{self.pollutant}, synthetic example record"
-        if not self.station:
-            return self.pollutant
-        if (name := self.origin.station_name) and name != self.station:
-            return f"{self.pollutant} at {name} ({self.station})"
-        return f"{self.pollutant} at {'station ' * self.station.isdigit()}{self.station}"
-
-    @property
-    def quantity(self) -> str:
-        """As on an axis."""
-        return f"{self.pollutant} ({pretty_unit(self.unit)})"
+        *others, last = self._tabled
+        if len(stations := {channel.station for channel in self._tabled}) > 1:
+            quantities = dict.fromkeys(channel.quantity for channel in self._tabled)
+            return f"{listing(quantities)} at {len(stations)} stations"
+        return f"{', '.join(channel.quantity for channel in others)} and {last.title}" if others else last.title
 
     @property
     def period(self) -> str:
-        return f"{self.values.index[0]:%Y-%m-%d} to {self.values.index[-1]:%Y-%m-%d}"
+        return f"{self.hours[0]:%Y-%m-%d} to {self.hours[-1]:%Y-%m-%d}"
 
     @property
-    def column(self) -> str:
-        """The values' heading in tables. It starts with a letter or digit, so no spreadsheet takes it for a formula."""
-        name = re.sub(r"[^\w.]+", "_", self.pollutant.lower()).strip("_.")
-        return "value" if name in ("", "date", "member", "measured", "unit", "clock") else name
+    def notes(self) -> list[str]:
+        """What the reader had to say."""
+        return list(dict.fromkeys(note for channel in self.channels for note in channel.origin.notes))
 
     @property
-    def is_pollutant(self) -> bool:
-        """By its name, or by its unit."""
-        return self.pollutant in POLLUTANTS or concentration_unit(self.unit or "") is not None
+    def units(self) -> dict[str, str | None]:
+        return {channel.quantity: channel.unit for channel in self._tabled}
 
     @property
-    def is_amount(self) -> bool:
-        """Whether a change in per cent has a meaning. An instrument's noise may take an amount just below zero."""
-        return self.is_pollutant or bool((self.values < 0).mean() < 0.01)
+    def angles(self) -> list[str]:
+        """The columns that are directions, in degrees."""
+        return [channel.quantity for channel in self._tabled if channel.is_angle]
 
     @property
-    def floor(self) -> float:
-        """The lowest value that a sample may have. A pollutant's negative readings are noise, and others are real."""
-        return 0.0 if self.is_pollutant or self.values.min() >= 0 else -np.inf
+    def speed(self) -> str | None:
+        """The column that is the wind's speed."""
+        return next((channel.quantity for channel in self._tabled if channel.is_speed), None)
+
+    def with_covariates(self, covariates: "Record | None") -> "Record":
+        return Record((*self.targets, *(covariates.channels if covariates else ())))
+
+    def with_values(self, values: pd.DataFrame, notes: Sequence[str] | None = None) -> "Record":
+        """These covariates at other hours, or only some of them."""
+        return Record.of_covariates(values, self.units, self.angles, self.speed, self.notes if notes is None else notes)
+
+    def without_calms(self) -> pd.DataFrame:
+        """The values with no direction in a calm, for which files write 0. The model weights directions by speed."""
+        if not self.speed or not (blows := self.values[self.speed] != 0).any():
+            return self.values
+        return self.values.assign(**{name: self.values[name].where(blows) for name in self.angles})
 
     @property
-    def ceiling(self) -> float:
-        """The highest value that a sample may have: the end of the quantity's scale, where it has one."""
-        if self.is_pollutant:
-            return np.inf
-        highest = float(self.values.max())
-        if (self.values == highest).sum() >= SATURATED_SHARE * self.values.count():
-            return highest
-        if _SHARE.search(key(self.pollutant)):
-            return 1.0 if highest <= 1 else max(highest, 100.0)
-        if "%" in (self.unit or ""):
-            return max(highest, 100.0)
-        return max(highest, 360.0) if _DIRECTION.search(key(self.pollutant)) else np.inf
+    def parts_of_wholes(self) -> list[PartOfWhole]:
+        """Each known part with its nearest whole at the same station, where their units can be compared."""
+        places = {(channel.station, channel.quantity): place for place, channel in enumerate(self.targets)}
+        pairs = []
+        for name, wholes in WHOLES.items():
+            for station, part in ((station, place) for (station, each), place in places.items() if each == name):
+                whole = next((places[station, each] for each in wholes if (station, each) in places), None)
+                if whole is not None and (factor := _unit_factor(self.targets[whole], self.targets[part])):
+                    pairs.append(PartOfWhole(part, whole, factor))
+        return pairs
 
-    @property
-    def decimals(self) -> int:
-        """As many as nearly all measured values have, up to five significant digits of a typical one."""
-        values = self.to_series().dropna().to_numpy()
-        most = max(0, 4 - int(np.floor(np.log10(np.abs(values).mean() or 1))))
-        exact = (np.isclose(values.round(d), values, rtol=1e-6, atol=0).mean() > 0.95 for d in range(most))
-        return next((d for d, fits in enumerate(exact) if fits), most)
-
-    def to_series(self) -> pd.Series:
-        """The measured values, with NaN at every other hour."""
-        return self.values.where(self.measured).rename(self.column)
-
-    def as_measured(self) -> "Record":
-        """Without any filled hour."""
-        values = whole_days(self.to_series().dropna())
-        origin = dataclasses.replace(self.origin, neighbours=[], level_error=0.0, fill_error={})
-        return dataclasses.replace(self, values=values, measured=values.notna(), origin=origin)
-
-    def fill_gaps(self, longest: int) -> "Record":
-        return dataclasses.replace(self, values=bridge(self.values, longest))
-
-    def fingerprint(self) -> dict[str, str | None]:
-        """Equal for the same hours, whatever files they came from."""
-        extension = digest(self.values) if self.origin.neighbours else None
-        return {
-            "pollutant": self.pollutant,
-            "unit": self.unit,
-            "hours": digest(self.to_series()),
-            "network": extension,
-        }
-
-    def to_stored(self) -> tuple[pd.DataFrame, dict[str, Any]]:
-        """A table that stands by itself, and the facts that `from_stored` also needs."""
-        table = pd.DataFrame(
-            {self.column: self.values, "measured": self.measured, "unit": self.unit, "clock": self.clock}
-        )
-        facts = {name: getattr(self, name) for name in ("pollutant", "station", "unit", "clock")}
-        return table.reset_index(), facts | {"origin": dataclasses.asdict(self.origin)}
-
-    @classmethod
-    def from_stored(cls, table: pd.DataFrame, facts: dict[str, Any]) -> "Record":
-        table = table.set_index(table["date"].astype("datetime64[s]"))
-        facts = {**facts, "origin": Origin(**facts["origin"])}
-        return cls(table.iloc[:, 1], table["measured"], **facts)
+    def fingerprint(self) -> dict[str, Any]:
+        """Equal for the same hours, whatever files they came from. For one target alone it is that channel's."""
+        prints = [channel.fingerprint() for channel in self.targets]
+        fingerprint = dict(prints[0])
+        if len(prints) > 1:
+            for name in ("pollutant", "unit", "hours"):
+                fingerprint[name] = ", ".join(str(each[name]) for each in prints)
+        if self.covariates:
+            fingerprint["covariates"] = digest(*(channel.values for channel in self.covariates.channels))
+        return fingerprint
 
 
-def digest(*series: pd.Series) -> str:
-    """Of the hours that have a value."""
-    hashed = hashlib.sha256()
-    for hours in series:
-        known = hours.dropna()
-        hashed.update(known.index.to_numpy("datetime64[s]").tobytes() + known.to_numpy(float).tobytes())
-    return hashed.hexdigest()
+def _hours_of(channels: Sequence[Channel]) -> pd.DatetimeIndex:
+    first = min(channel.values.index[0] for channel in channels)
+    last = max(channel.values.index[-1] for channel in channels)
+    return pd.date_range(first, last, freq="h", name="date", unit="s")
 
 
-def bridge(hours: pd.Series, longest: int) -> pd.Series:
-    """Bridge each gap of up to `longest` hours with a straight line."""
-    missing = hours.isna()
-    length = missing.groupby((~missing).to_numpy().cumsum()).transform("sum")
-    return hours.where(length > longest, hours.interpolate(limit_area="inside"))
+def _common(names: Iterable[str | None]) -> str | None:
+    distinct = set(names)
+    return distinct.pop() if len(distinct) == 1 else None
 
 
-def whole_days(hours: pd.Series | pd.DataFrame) -> Any:
-    first, last = hours.index.min().normalize(), hours.index.max().normalize()
-    return hours.reindex(pd.date_range(first, last + pd.Timedelta(hours=23), freq="h", name="date", unit="s"))
-
-
-def by_day(hours: pd.Series) -> pd.DataFrame:
-    """Whole days of hours as one row a date."""
-    return pd.DataFrame(hours.to_numpy().reshape(-1, 24), hours.index[::24])
-
-
-def daily_means(days: np.ndarray) -> np.ndarray:
-    """[..., 24] to [...]; NaN for a day with too few hours."""
-    count = np.isfinite(days).sum(-1)
-    return np.where(count >= MIN_DAY_HOURS, np.nansum(days, -1) / np.maximum(count, 1), np.nan)
-
-
-def calendar_years(hours: pd.Series) -> pd.DataFrame:
-    """Each year's `mean`, its data `capture`, and whether that makes it `valid`."""
-    years = hours.groupby(hours.index.year.rename("year")).agg(["mean", "count"])
-    capture = years["count"] / [24 * pd.Timestamp(year, 12, 31).day_of_year for year in years.index]
-    return years[["mean"]].assign(capture=capture, valid=capture >= MIN_CAPTURE)
+def _unit_factor(source: Channel, target: Channel) -> float | None:
+    if source.unit == target.unit:
+        return 1.0
+    given, wanted = (to_micrograms(channel.unit or "", channel.quantity) for channel in (source, target))
+    return given / wanted if given and wanted else None

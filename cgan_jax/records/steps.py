@@ -4,14 +4,13 @@ A covariate's ranks are averaged by month. Three yearly harmonics and one step a
 squares, with the step at each month in turn. The weather alone seldom gives the step a t statistic of 5.
 """
 
-import dataclasses
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from cgan_jax.records.covariates import Covariates
+from cgan_jax.records.record import Record
 
 YEAR = pd.Timedelta(days=365.25)
 MONTH = YEAR / 12
@@ -31,7 +30,7 @@ class Step(NamedTuple):
         return f"{self.covariate} shifts to another level in about {self.date + MONTH / 2:%B %Y}"
 
 
-def find_steps(covariates: Covariates, hours: pd.DatetimeIndex, suspected: pd.Timestamp | None = None) -> list[Step]:
+def find_steps(covariates: Record, hours: pd.DatetimeIndex, suspected: pd.Timestamp | None = None) -> list[Step]:
     """The clearest step of each covariate that has one within `hours`. Months are counted from a `suspected` date."""
     steps = []
     for name, values in covariates.values.reindex(hours).items():
@@ -40,18 +39,6 @@ def find_steps(covariates: Covariates, hours: pd.DatetimeIndex, suspected: pd.Ti
         if found:
             steps.append(max(found, key=lambda step: abs(step.t)))
     return steps
-
-
-def without_steps(covariates: Covariates, steps: list[Step]) -> Covariates:
-    """The covariates that have none of these steps."""
-    kept = covariates.values.drop(columns=[step.covariate for step in steps])
-    return dataclasses.replace(
-        covariates,
-        values=kept,
-        units={name: unit for name, unit in covariates.units.items() if name in kept},
-        angles=[name for name in covariates.angles if name in kept],
-        speed=covariates.speed if covariates.speed in kept else None,
-    )
 
 
 def yearly_waves(dates: pd.DatetimeIndex) -> Float[np.ndarray, "dates columns"]:

@@ -7,11 +7,10 @@ from typing import Any
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import listing
 from cgan_jax.records.calendar import CLASS_NAMES
-from cgan_jax.records.covariates import Covariates
+from cgan_jax.records.channel import Channel, by_day, calendar_years
 from cgan_jax.records.days import Days
-from cgan_jax.records.joint import JointRecord
 from cgan_jax.records.names import pretty_unit
-from cgan_jax.records.record import Record, by_day, calendar_years
+from cgan_jax.records.record import Record
 from cgan_jax.records.spikes import describe_spikes
 
 LEFT_OUT = "Left out in reading"
@@ -29,31 +28,31 @@ HARMLESS = (
 )
 
 
-def credit(record: Record) -> str:
+def credit(channel: Channel) -> str:
     """The line that the data's licence asks for, where we know it."""
     source = "Origen de los datos: Ayuntamiento de Madrid (datos.madrid.es), CC BY 4.0."
-    if record.origin.synthetic:
+    if channel.origin.synthetic:
         return f"Synthetic, from a model of Madrid's record. {source}"
-    return source if "Madrid" in record.origin.layout else ""
+    return source if "Madrid" in channel.origin.layout else ""
 
 
-def left_out(record: Record) -> list[str]:
+def left_out(channel: Channel) -> list[str]:
     """Sentences on the numbers that the files hold and the record does not, to repeat beside any verdict."""
-    counts = {reason: count for reason, count in record.origin.dropped.items() if not reason.startswith(HARMLESS)}
+    counts = {reason: count for reason, count in channel.origin.dropped.items() if not reason.startswith(HARMLESS)}
     if not counts:
         return []
-    runs = [f"{note}." for note in record.origin.notes if STUCK in note]
+    runs = [f"{note}." for note in channel.origin.notes if STUCK in note]
     return [f"{LEFT_OUT}: {_counted(counts)}.", *runs]
 
 
-def common_notes(records: Sequence[Record]) -> list[str]:
+def common_notes(channels: Sequence[Channel]) -> list[str]:
     """The reader's notes that hold for all these records, as those on the files do. Each is a whole sentence."""
-    shared = (note for note in records[0].origin.notes if all(note in other.origin.notes for other in records))
+    shared = (note for note in channels[0].origin.notes if all(note in other.origin.notes for other in channels))
     return [f"{note.removesuffix('.')}." for note in shared if STUCK not in note]
 
 
-def outside_the_period(records: Sequence[Record]) -> list[str]:
-    count = sum(record.origin.dropped.get(OUTSIDE, 0) for record in records)
+def outside_the_period(channels: Sequence[Channel]) -> list[str]:
+    count = sum(channel.origin.dropped.get(OUTSIDE, 0) for channel in channels)
     return [f"Left out, {OUTSIDE}: {count:,}."] if count else []
 
 
@@ -61,19 +60,19 @@ def _counted(counts: dict[str, int]) -> str:
     return "; ".join(f"{reason}: {count:,}" for reason, count in counts.items())
 
 
-def summarise(record: Record, config: DataConfig) -> dict[str, Any]:
+def summarise(channel: Channel, config: DataConfig) -> dict[str, Any]:
     """Plain values, ready for JSON. Up to `capture_by_year` they count measured hours only."""
-    hours, origin = record.to_series(), record.origin
-    filled = record.fill_gaps(config.fill_hours) if record.values.count() == hours.count() else record
+    hours, origin = channel.to_series(), channel.origin
+    filled = channel.fill_gaps(config.fill_hours) if channel.values.count() == hours.count() else channel
     days = Days.of(filled, config)
     return {
         "layout": origin.layout,
         "synthetic": origin.synthetic,
-        "pollutant": record.pollutant,
-        "station": record.station,
+        "pollutant": channel.quantity,
+        "station": channel.station,
         "station_name": origin.station_name,
-        "unit": record.unit,
-        "clock": record.clock,
+        "unit": channel.unit,
+        "clock": channel.clock,
         "stamp": origin.stamp,
         "first_hour": str(hours.first_valid_index()),
         "last_hour": str(hours.last_valid_index()),
@@ -98,25 +97,25 @@ def summarise(record: Record, config: DataConfig) -> dict[str, Any]:
     }
 
 
-def describe(record: Record, config: DataConfig) -> list[tuple[str, str]]:
+def describe(channel: Channel, config: DataConfig) -> list[tuple[str, str]]:
     """The summary as labelled lines of text."""
-    s, unit = summarise(record, config), pretty_unit(record.unit)
+    s, unit = summarise(channel, config), pretty_unit(channel.unit)
     patched, usable = s["usable_days_with_filled_hours"], s["usable_days"]
     days = f"{usable:,}, of which {patched:,} ({patched / max(usable, 1):.0%}) have a filled hour; "
-    days += f"{len(record.values) // 24 - usable:,} left out"
+    days += f"{len(channel.values) // 24 - usable:,} left out"
     if usable < config.min_days:
         days += f". Training needs {config.min_days}; a network of neighbours can extend a short record"
     seasons = f"{config.hemisphere or 'north'}ern seasons from day {config.season_start} of the month"
     holidays = f"holidays of {config.holidays}" if config.holidays else "no holidays"
     stamp = "taken as the start of each hour; if they mark its end, declare that stamp"
     lines = {
-        "Record": record.title,
+        "Record": channel.title,
         "Station's name": s["station_name"],
         "Layout": s["layout"],
         "Stations in the files": listing(s["stations"]),
         "Quantities": listing(s["pollutants"]),
-        "Unit": unit if record.unit else "unknown, until it is declared",
-        "Clock": record.clock or "unknown, so times are taken as written until it is declared",
+        "Unit": unit if channel.unit else "unknown, until it is declared",
+        "Clock": channel.clock or "unknown, so times are taken as written until it is declared",
         "The file's times": f"the {s['stamp']} of each hour" if s["stamp"] else stamp,
         "Period": f"{s['first_hour'][:16]} to {s['last_hour'][:16]}, {s['days']:,} days in the files",
         "Measured": f"{s['valid_hours']:,} hours ({s['capture']:.1%}), {s['complete_days']:,} complete days",
@@ -129,14 +128,14 @@ def describe(record: Record, config: DataConfig) -> list[tuple[str, str]]:
         "By class": ", ".join(f"{name} {count}" for name, count in s["usable_days_by_class"].items()),
         "Dropped": _counted(s["dropped"]) or "nothing",
         "Notes": "\n".join(s["notes"]),
-        "Credit": credit(record),
+        "Credit": credit(channel),
     }
     return [(label, text) for label, text in lines.items() if text]
 
 
-def summarise_covariates(covariates: Covariates, record: Record) -> dict[str, dict[str, Any]]:
+def summarise_covariates(covariates: Record, channel: Channel) -> dict[str, dict[str, Any]]:
     """Plain values for each covariate. Its `coverage` is the share of the record's measured hours that have it."""
-    measured = record.values.index[record.measured]
+    measured = channel.values.index[channel.measured]
     return {
         str(name): {
             "unit": covariates.units[str(name)],
@@ -152,10 +151,10 @@ def summarise_covariates(covariates: Covariates, record: Record) -> dict[str, di
     }
 
 
-def describe_covariates(covariates: Covariates, record: Record) -> list[tuple[str, str]]:
+def describe_covariates(covariates: Record, channel: Channel) -> list[tuple[str, str]]:
     """A labelled line of text for each covariate, and the notes."""
     lines = []
-    for name, s in summarise_covariates(covariates, record).items():
+    for name, s in summarise_covariates(covariates, channel).items():
         unit = "a direction" if s["angle"] else pretty_unit(s["unit"])
         values = f"{s['min']:.5g} to {s['max']:.5g} ({unit})"
         period = f"{s['first_hour'][:16]} to {s['last_hour'][:16]}"
@@ -165,31 +164,31 @@ def describe_covariates(covariates: Covariates, record: Record) -> list[tuple[st
     return lines
 
 
-def summarise_joint(data: JointRecord, config: DataConfig) -> dict[str, Any]:
+def summarise_record(record: Record, config: DataConfig) -> dict[str, Any]:
     """The first pollutant's summary; with `records`, which has each one's, and `covariates`, where there are any."""
-    summaries = [summarise(record, config) for record in data.records]
+    summaries = [summarise(channel, config) for channel in record.targets]
     summary = dict(summaries[0])
     if len(summaries) > 1:
-        summary |= {"records": summaries, "shared_hours": len(data.to_frame().dropna())}
-    if data.covariates:
-        summary["covariates"] = summarise_covariates(data.covariates, data.records[0])
-        summary["notes"] = [*summary["notes"], *data.covariates.notes]
+        summary |= {"records": summaries, "shared_hours": len(record.to_frame().dropna())}
+    if record.covariates:
+        summary["covariates"] = summarise_covariates(record.covariates, record.targets[0])
+        summary["notes"] = [*summary["notes"], *record.covariates.notes]
     return summary
 
 
-def summarise_stations(records: list[Record]) -> list[dict[str, Any]]:
+def summarise_stations(channels: Sequence[Channel]) -> list[dict[str, Any]]:
     """Plain values for each station. Its records must follow one another."""
     stations = []
-    for station, group in groupby(records, lambda record: record.station):
+    for station, group in groupby(channels, lambda channel: channel.station):
         own = list(group)
         pollutants: dict[str, dict[str, Any]] = {
-            record.pollutant: {
-                "unit": record.unit,
-                "first_hour": str(record.values.first_valid_index()),
-                "last_hour": str(record.values.last_valid_index()),
-                "valid_hours": int(record.measured.sum()),
+            channel.quantity: {
+                "unit": channel.unit,
+                "first_hour": str(channel.values.first_valid_index()),
+                "last_hour": str(channel.values.last_valid_index()),
+                "valid_hours": int(channel.measured.sum()),
             }
-            for record in own
+            for channel in own
         }
         stations.append(
             {

@@ -81,7 +81,7 @@ def filling_figure(filling: Filling) -> Figure:
     figure = Figure((10, 5.6), layout="constrained")
     axes = figure.subplot_mosaic([["weeks", "weeks", "years"], ["join", "join", "join"]])
     site = filling.network.site
-    quantity = filling.site.quantity
+    quantity = filling.site.label
     members = pd.DataFrame(np.array([filling.member(number) for number in range(MEMBERS)]).T, site.index)
     _weeks(axes["weeks"], site, members)
     axes["weeks"].set(title=f"{filling.site.title}: weekly means", ylabel=quantity)

@@ -7,7 +7,7 @@ import pandas as pd
 from jaxtyping import Float
 from matplotlib.figure import Figure
 
-from cgan_jax.records.covariates import Covariates
+from cgan_jax.records.record import Record
 from cgan_jax.report.style import REAL, SYNTHETIC, band, panels, png
 
 SECTOR, BINS, MIN_BIN_HOURS = 45, 12, 24
@@ -51,7 +51,7 @@ def binned_means(covariate: pd.Series, values: pd.DataFrame, is_angle: bool) -> 
 
 
 @png
-def responses(covariates: Covariates, real: pd.Series, members: pd.DataFrame, quantity: str) -> Figure:
+def responses(covariates: Record, real: pd.Series, members: pd.DataFrame, quantity: str) -> Figure:
     """The mean at each level of each covariate, over the measured hours."""
     given = covariates.without_calms().reindex(real.dropna().index)
     values = pd.concat([real, members], axis=1, ignore_index=True).loc[given.index]

@@ -16,9 +16,9 @@ from cgan_jax.evaluation.series import year_statistics
 from cgan_jax.evaluation.skill import Members
 from cgan_jax.evaluation.verdict import verdict
 from cgan_jax.methods.building import unused_settings
+from cgan_jax.records.channel import Channel, by_day
 from cgan_jax.records.days import Days
 from cgan_jax.records.names import pretty_unit
-from cgan_jax.records.record import Record, by_day
 from cgan_jax.records.spikes import describe_spikes
 from cgan_jax.records.summary import describe, left_out
 from cgan_jax.report import day_figures, joint_figures, score_tables, series_figures
@@ -50,8 +50,8 @@ def write_report(model: Model, results: Results) -> None:
         training = training_part(model, results)
         scores = by_pollutant(results.scores)
         pollutants = [
-            _facts(model, record, days, scores[record.column])
-            for record, days in zip(model.records, model.days_of, strict=True)
+            _facts(model, channel, days, scores[channel.column])
+            for channel, days in zip(model.record.targets, model.days_of, strict=True)
         ]
         figures = dict(images) | {"curves": training.curves}
 
@@ -61,13 +61,13 @@ def write_report(model: Model, results: Results) -> None:
     page = render(
         "report.html",
         figures,
-        title=model.data.title,
+        title=model.record.title,
         description=model.description,
         pollutants=pollutants,
-        record=model.record,
-        unit=pretty_unit(model.record.unit),
-        covariates=model.data.covariates is not None,
-        covariate_notes=model.data.covariates.notes if model.data.covariates else (),
+        first=model.record.targets[0],
+        unit=pretty_unit(model.record.targets[0].unit),
+        covariates=model.record.covariates is not None,
+        covariate_notes=model.record.covariates.notes if model.record.covariates else (),
         folds=results.scores["fold"].nunique(),
         held_out=results.scores["held_out"].all(),
         training=training,
@@ -82,25 +82,25 @@ def write_report(model: Model, results: Results) -> None:
     model.workdir.write_output(model.workdir.report, page)
 
 
-def _facts(model: Model, record: Record, days: Days, scores: pd.DataFrame) -> dict[str, Any]:
+def _facts(model: Model, channel: Channel, days: Days, scores: pd.DataFrame) -> dict[str, Any]:
     """What the page says of one pollutant."""
     return {
-        "name": record.pollutant,
-        "suffix": _suffix(model, record),
-        "unit": pretty_unit(record.unit),
+        "name": channel.quantity,
+        "suffix": _suffix(model, channel),
+        "unit": pretty_unit(channel.unit),
         "verdict": verdict(scores),
-        "cautions": [*left_out(record), describe_spikes(record.to_series())],
-        "measured_share": record.measured.sum() / record.values.count(),
+        "cautions": [*left_out(channel), describe_spikes(channel.to_series())],
+        "measured_share": channel.measured.sum() / channel.values.count(),
         "patched_share": (days.measured_hours[days.scorable] < 24).mean(),
         "scores": score_tables.with_meanings(score_tables.scores_table(scores)),
         "skill": score_tables.with_meanings(score_tables.skill_table(scores)),
         "energies": score_tables.class_energy_table(scores),
-        "read": describe(record, model.config.data),
+        "read": describe(channel, model.config.data),
     }
 
 
-def _suffix(model: Model, record: Record) -> str:
-    return f"-{record.column}" if len(model.records) > 1 else ""
+def _suffix(model: Model, channel: Channel) -> str:
+    return f"-{channel.column}" if len(model.record.targets) > 1 else ""
 
 
 def _drawings(model: Model, series_dates: pd.DatetimeIndex, members: Members | None) -> Iterator[tuple[str, Drawing]]:
@@ -111,34 +111,34 @@ def _drawings(model: Model, series_dates: pd.DatetimeIndex, members: Members | N
     fakes = model.draw_joint(np.tile(model.calendar.labels(dates), rounds), np.random.default_rng(0))
     measured = np.array([dates.isin(real.dates) for real in reals])
 
-    for place, (record, real) in enumerate(zip(model.records, reals, strict=True)):
+    for place, (channel, real) in enumerate(zip(model.record.targets, reals, strict=True)):
         fake, quantity, suffix = (
             fakes[place, np.tile(measured[place], rounds)],
-            record.quantity,
-            _suffix(model, record),
+            channel.label,
+            _suffix(model, channel),
         )
         for name, draw in DAY_FIGURES.items():
             yield name + suffix, partial(draw, real, fake, quantity)
-        yield "coverage" + suffix, partial(series_figures.coverage, record)
+        yield "coverage" + suffix, partial(series_figures.coverage, channel)
         # Series know their weekday and month, so where there are any, their `variation` replaces this one.
         dated = pd.DataFrame(real.values, real.dates), pd.DataFrame(fake, np.tile(real.dates, rounds))
         others: dict[str, Drawing] = {"variation": partial(day_figures.variation, *dated, quantity)}
         if members is not None:
-            others |= _series_drawings(model, record, series_dates, members[:, place])
+            others |= _series_drawings(model, channel, series_dates, members[:, place])
         yield from ((name + suffix, drawing) for name, drawing in others.items())
 
     if len(reals) > 1 and measured.all(0).sum() >= MIN_JOINT_DAYS:
         real_days = np.array([real.values[real.dates.isin(dates[measured.all(0)])] for real in reals])
         fake_days = fakes[:, np.tile(measured.all(0), rounds)]
-        names = [record.pollutant for record in model.records]
+        names = [channel.quantity for channel in model.record.targets]
         correlations = rank_correlations(real_days), rank_correlations(fake_days)
         yield "dependence", partial(joint_figures.dependence, *correlations, names)
 
 
 def _series_drawings(
-    model: Model, record: Record, dates: pd.DatetimeIndex, days: Float[np.ndarray, "members dates 24"]
+    model: Model, channel: Channel, dates: pd.DatetimeIndex, days: Float[np.ndarray, "members dates 24"]
 ) -> dict[str, Drawing]:
-    hours, quantity = record.to_series().loc[dates[0] : dates[-1] + pd.Timedelta(hours=23)], record.quantity
+    hours, quantity = channel.to_series().loc[dates[0] : dates[-1] + pd.Timedelta(hours=23)], channel.label
     if hours.count() < MIN_SERIES_HOURS:
         return {}
     members = pd.DataFrame(days.reshape(len(days), -1).T, hours.index)
@@ -152,6 +152,6 @@ def _series_drawings(
         "month": partial(series_figures.month, hours.loc[fullest], members[0].loc[fullest], quantity),
         "variation": partial(day_figures.variation, by_day(hours), by_day(measured.mean(axis=1)), quantity),
     }
-    if covariates := model.data.covariates:
+    if covariates := model.record.covariates:
         drawings["response"] = partial(joint_figures.responses, covariates, hours, measured, quantity)
     return drawings

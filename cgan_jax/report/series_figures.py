@@ -8,14 +8,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from cgan_jax.evaluation.series import YearStatistics
-from cgan_jax.records.record import Record, by_day
+from cgan_jax.records.channel import Channel, by_day
 from cgan_jax.report.style import REAL, SYNTHETIC, band, date_axis, panels, png
 
 
 @png
-def coverage(record: Record) -> Figure:
+def coverage(channel: Channel) -> Figure:
     figure, ((axes,),) = panels(1, 1, 1.9)
-    measured, known = (by_day(h).mean(axis=1).resample("W").mean() for h in (record.measured, record.values.notna()))
+    measured, known = (by_day(h).mean(axis=1).resample("W").mean() for h in (channel.measured, channel.values.notna()))
     axes.fill_between(known.index, 0, measured, step="pre", color=REAL, linewidth=0, label="Measured")
     axes.fill_between(known.index, measured, known, step="pre", color=SYNTHETIC, linewidth=0, label="Filled")
     axes.set(ylabel="Hours in each week", ylim=(0, 1), xmargin=0)

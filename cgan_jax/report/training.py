@@ -20,7 +20,7 @@ class Training(NamedTuple):
 
 def training_part(model: Model, results: Results) -> Training:
     epochs = results.epochs[results.epochs["run"].isin([run.index for run in model.healthy])]
-    unit = pretty_unit(model.record.unit)
+    unit = pretty_unit(model.record.targets[0].unit)
     titles = model.method.titles
     return Training(
         curves=run_figures.curves({"Median and range of the runs": epochs}, real_rmse(model.days), unit, titles),

@@ -3,18 +3,18 @@
 import numpy as np
 from jaxtyping import Float
 
-from cgan_jax.records.joint import JointRecord, PartOfWhole
+from cgan_jax.records.record import PartOfWhole, Record
 
 Days = Float[np.ndarray, "pollutants days 24"]
 
 
 class Bounds:
-    def __init__(self, data: JointRecord) -> None:
-        self._ranges = [(record.floor, record.ceiling) for record in data.records]
-        self._decimals = [record.decimals for record in data.records]
-        measured = data.to_frame().to_numpy().T
+    def __init__(self, record: Record) -> None:
+        self._ranges = [(channel.floor, channel.ceiling) for channel in record.targets]
+        self._decimals = [channel.decimals for channel in record.targets]
+        measured = record.to_frame().to_numpy().T
         self._lowest = np.nanmin(measured, axis=1).clip(min=0)
-        excesses = {pair: _excess(measured, pair) for pair in data.parts_of_wholes}
+        excesses = {pair: _excess(measured, pair) for pair in record.parts_of_wholes}
         self._real_excesses = {pair: np.sort(each[np.isfinite(each)]) for pair, each in excesses.items()}
 
     def apply(self, generated: Days) -> Days:

@@ -11,25 +11,25 @@ from cgan_jax.config import Config
 from cgan_jax.methods.hourly.dates import Span
 from cgan_jax.methods.hourly.examples import record_span
 from cgan_jax.records.calendar import Calendar
+from cgan_jax.records.channel import by_day
 from cgan_jax.records.days import Days, days_of, held_out_fold
-from cgan_jax.records.joint import JointRecord
-from cgan_jax.records.record import by_day
+from cgan_jax.records.record import Record
 from cgan_jax.sampling.chain import Chain
 from cgan_jax.sampling.levels import Levels
 
 
 class Facts:
-    def __init__(self, data: JointRecord, config: Config) -> None:
-        self.data, self.config, self.calendar = data, config, Calendar.of(config.data)
+    def __init__(self, record: Record, config: Config) -> None:
+        self.record, self.config, self.calendar = record, config, Calendar.of(config.data)
 
     @cached_property
     def days(self) -> tuple[Days, ...]:
-        return days_of(self.data, self.config.data)
+        return days_of(self.record, self.config.data)
 
     @cached_property
     def span(self) -> Span:
         """The record's dates, less stray rows in other years."""
-        return record_span(self.data)
+        return record_span(self.record)
 
     @cached_property
     def learnt(self) -> np.ndarray:
@@ -43,17 +43,17 @@ class Facts:
 
     @cached_property
     def floors(self) -> list[float]:
-        return [record.floor for record in self.data.records]
+        return [channel.floor for channel in self.record.targets]
 
     @cached_property
     def levels(self) -> list[Levels]:
         means = [float(np.average(days.profiles().mean(1), weights=self.shares)) for days in self.days]
-        return list(map(Levels.of, self.data.records, means))
+        return list(map(Levels.of, self.record.targets, means))
 
     @cached_property
     def correlation(self) -> Float[np.ndarray, "pollutants pollutants"]:
         """Of the pollutants' daily means, less their classes'."""
-        means = pd.concat([by_day(record.values).mean(axis=1) for record in self.data.records], axis=1)
+        means = pd.concat([by_day(channel.values).mean(axis=1) for channel in self.record.targets], axis=1)
         anomalies = means - means.groupby(self.calendar.labels(means.index)).transform("mean")
         return anomalies.corr().fillna(0).to_numpy()
 

@@ -60,10 +60,10 @@ class HourSampler:
         scaled = roller.scaled(timeline.features(days, days), borrowed, rng)
 
         real = np.asarray(run.examples.samples).reshape(-1, 24, len(facts.floors))
-        real = real[days - day_numbers(facts.data.hours[:1])].transpose(1, 3, 0, 2)
+        real = real[days - day_numbers(facts.record.hours[:1])].transpose(1, 3, 0, 2)
         if not np.isfinite(scaled).all():
             return trained.rejected("Its series are not finite.")
-        names = [record.pollutant for record in facts.data.records]
+        names = [channel.quantity for channel in facts.record.targets]
         if failed := failed_check(roller.as_recorded(scaled), roller.scale(real), names):
             trained = trained.rejected(failed)  # it is calibrated all the same, so that the user can look at it
         calibration: dict = {"years": years}

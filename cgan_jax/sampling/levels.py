@@ -9,7 +9,7 @@ from jaxtyping import Float
 from scipy.special import ndtri, stdtrit
 
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.records.record import Record, by_day, calendar_years
+from cgan_jax.records.channel import Channel, by_day, calendar_years
 
 MIN_YEARS = 3
 BANDWIDTH_YEARS = 3.0  # nearly a straight line through five years, and a curve through twenty
@@ -29,10 +29,10 @@ class Levels:
     outer_scatter: float  # of a year beyond the valid ones, which includes the trend's own error
 
     @classmethod
-    def of(cls, record: Record, overall_mean: float) -> "Levels":
-        hours = record.values if record.origin.neighbours else record.to_series()
+    def of(cls, channel: Channel, overall_mean: float) -> "Levels":
+        hours = channel.values if channel.origin.neighbours else channel.to_series()
         means = calendar_years(hours).query("valid")["mean"]
-        is_positive = record.floor == 0 and min([overall_mean, *means]) > 0
+        is_positive = channel.floor == 0 and min([overall_mean, *means]) > 0
         base = 0.0 if is_positive else float(hours.min())
         overall = float(np.log(overall_mean - base))
         if len(means) < MIN_YEARS:

@@ -1,6 +1,5 @@
 """The trained model, as users hold it."""
 
-import dataclasses
 import logging
 from collections.abc import Iterator
 from functools import cached_property, partial
@@ -19,8 +18,8 @@ from cgan_jax.methods.protocol import Method
 from cgan_jax.methods.trained import TrainedRun, choose
 from cgan_jax.methods.trial import sampling_digest
 from cgan_jax.records.calendar import CLASS_NAMES, period
-from cgan_jax.records.covariates import Covariates
 from cgan_jax.records.days import Days
+from cgan_jax.records.record import Record
 from cgan_jax.sampling import scenario, tables
 from cgan_jax.sampling.bounds import Bounds
 from cgan_jax.sampling.facts import Facts
@@ -61,16 +60,15 @@ class Model(Runs):
 
     Attributes:
         config: The settings that they were trained with.
-        records: A `Record` for each pollutant. `record` is the first, and `data` has them with their covariates.
+        record: The hours that they learnt from.
         classes: The names of the classes of day.
     """
 
     classes = CLASS_NAMES
 
     def __init__(self, workdir: Workdir) -> None:
-        self.workdir, self.config, self.data = workdir, workdir.config, workdir.read_data()
-        self.records, self.record = self.data.records, self.data.records[0]
-        self.facts = Facts(self.data, self.config)
+        self.workdir, self.config, self.record = workdir, workdir.config, workdir.read_data()
+        self.facts = Facts(self.record, self.config)
         self.calendar = self.facts.calendar
         self.runs = []
         for index in range(self.config.train.runs):
@@ -80,11 +78,11 @@ class Model(Runs):
         self._samplers: dict[int | None, Sampler] = {}
 
     def __repr__(self) -> str:
-        return f"Model({self.data.title}, {len(self.healthy)} healthy runs, {self.workdir.path})"
+        return f"Model({self.record.title}, {len(self.healthy)} healthy runs, {self.workdir.path})"
 
     @cached_property
     def method(self) -> Method:
-        method = method_of(self.config, pollutants=len(self.records), stored_in=self.workdir.path)
+        method = method_of(self.config, pollutants=len(self.record.targets), stored_in=self.workdir.path)
         if has_own_parts(self.config):
             self.workdir.check_code(sampling_digest(method, self.runs[0].weights, len(self.classes)))
         return method
@@ -196,32 +194,36 @@ class Model(Runs):
         return self._series(SeriesRequest(dates, members, level_of, seed, self._record_covariates), run)
 
     @cached_property
-    def _record_covariates(self) -> list[Covariates]:
-        if (covariates := self.data.covariates) is None:
+    def _record_covariates(self) -> list[Record]:
+        if (covariates := self.record.covariates) is None:
             return []
-        return [dataclasses.replace(covariates, values=covariates.values.loc[: f"{self.last_day:%Y-%m-%d}"])]
+        return [covariates.with_values(covariates.values.loc[: f"{self.last_day:%Y-%m-%d}"])]
 
     def _series(self, request: SeriesRequest, run: int | None) -> Iterator[Float[np.ndarray, "pollutants dates 24"]]:
         self._check_classes(np.unique(self.calendar.labels(request.dates)))
         for levels in self.facts.levels:
             levels.check_year(request.level_of)
         series = self.sampler(run).members(request)
-        if self.record.origin.neighbours:  # such a record has one pollutant
-            series = (days[None] for days in with_fill_error((days[0] for days in series), self.record, request.seed))
+        if any(channel.origin.neighbours for channel in self.record.targets):
+            series = (
+                days[None] for days in with_fill_error((days[0] for days in series), self.record.target, request.seed)
+            )
         return map(self._bounds.apply, series)
 
     def level_in_words(self, first_year: int, level_of: int | None) -> str:
         """What `years` assumes from that year on."""
         words = self._levels_in_words(first_year, level_of)
-        if self.data.covariates and first_year > self.last_day.year:
-            words += " " + scenario.borrowed_in_words(self.data.covariates)
+        if self.record.covariates and first_year > self.last_day.year:
+            words += " " + scenario.borrowed_in_words(self.record.covariates)
         return words
 
     def _levels_in_words(self, first_year: int, level_of: int | None) -> str:
         sentences = [levels.describe(first_year, level_of) for levels in self.facts.levels]
         if len(set(sentences)) == 1:
             return sentences[0]
-        return " ".join(f"{record.pollutant}. {words}" for record, words in zip(self.records, sentences, strict=True))
+        return " ".join(
+            f"{channel.quantity}. {words}" for channel, words in zip(self.record.targets, sentences, strict=True)
+        )
 
     def sampler(self, run: int | None) -> Sampler:
         """All healthy runs pooled, or one."""
@@ -231,7 +233,7 @@ class Model(Runs):
 
     @cached_property
     def _bounds(self) -> Bounds:
-        return Bounds(self.data)
+        return Bounds(self.record)
 
     def _check_classes(self, labels: np.ndarray) -> None:
         if lacking := [CLASS_NAMES[label] for label in labels if not self.facts.learnt[label]]:
@@ -248,7 +250,7 @@ class Model(Runs):
         shares = self.facts.shares * asked
         if not shares.any():
             self._check_classes(np.flatnonzero(asked))
-        return tables.day_pieces(partial(self.draw_joint, run=run), self.data.columns, shares, days, seed)
+        return tables.day_pieces(partial(self.draw_joint, run=run), self.record.columns, shares, days, seed)
 
     def _dated(
         self,
@@ -266,10 +268,10 @@ class Model(Runs):
         dates = pd.date_range(first, last, unit="s")
         if len(dates) > MAX_SPAN_DAYS:
             raise UserError(f"{start} to {end} is longer than the limit of 200 years. Ask for more members instead.")
-        check_whole("members", members, 1, min(100_000, MAX_DAYS // len(dates) // len(self.records)))
-        self.calendar.check(dates[~dates.isin(self.data.hours)])
+        check_whole("members", members, 1, min(100_000, MAX_DAYS // len(dates) // len(self.record.targets)))
+        self.calendar.check(dates[~dates.isin(self.record.hours)])
         weather = scenario.of_dates(self.facts, dates, covariate_file)
         series = self._series(SeriesRequest(dates, members, level_of, seed, weather.tables), run)
         follows_weather = weather.is_complete and dates[-1] <= self.last_day and level_of is None
         notes = weather.notes if follows_weather else [self._levels_in_words(first.year, level_of), *weather.notes]
-        return tables.Table(tables.dated_pieces(series, self.data.columns, dates), notes)
+        return tables.Table(tables.dated_pieces(series, self.record.columns, dates), notes)

@@ -16,7 +16,7 @@ from cgan_jax.methods.hourly.weather import WeatherTable
 from cgan_jax.methods.protocol import Method
 from cgan_jax.methods.run import Params
 from cgan_jax.methods.trained import TrainedRun
-from cgan_jax.records.covariates import Covariates
+from cgan_jax.records.record import Record
 from cgan_jax.sampling.facts import Facts
 from cgan_jax.sampling.quantiles import QuantileMap
 
@@ -42,7 +42,7 @@ class Timeline:
     def _labels(self) -> np.ndarray:
         return self._facts.calendar.labels(dates_of(np.arange(self.span.first, self.span.last + 1)))
 
-    def has_weather(self, days: DayNumbers, tables: Sequence[Covariates]) -> Bool[np.ndarray, " *shape"]:
+    def has_weather(self, days: DayNumbers, tables: Sequence[Record]) -> Bool[np.ndarray, " *shape"]:
         """A gap in the record's own weather counts too: it is generated as unknown, and not with another year's."""
         if not tables:
             return np.zeros(days.shape, bool)
@@ -67,7 +67,7 @@ class Timeline:
 
     @cached_property
     def _weather_span(self) -> Span:
-        if (covariates := self._facts.data.covariates) is None:
+        if (covariates := self._facts.record.covariates) is None:
             return self.span
         return Span(np.intersect1d(day_numbers(covariates.days), self.span.days))
 
@@ -77,15 +77,15 @@ class Roller:
         assert isinstance(method, Hourly)
         self._method, self._facts, self._run, self._scaling = method, facts, run, Scaling(**run.transform)
         self._on_device: tuple[Scaling, Params] = jax.device_put((self._scaling, run.weights))
-        self._own = [facts.data.covariates] if facts.data.covariates else []
-        self._tables: dict[tuple[Covariates, ...], WeatherTable] = {}
+        self._own = [facts.record.covariates] if facts.record.covariates else []
+        self._tables: dict[tuple[Record, ...], WeatherTable] = {}
 
     def scaled(
         self,
         features: Float[np.ndarray, "days _ features"],
         weather_days: Int[np.ndarray, "days lanes"],
         rng: np.random.Generator,
-        covariates: Sequence[Covariates] = (),
+        covariates: Sequence[Record] = (),
         kept: int = LANES,
     ) -> Series:
         """After a warm-up. The weather comes from the first of `covariates` that has the day, or else the record's."""

@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 from cgan_jax.methods.protocol import Method
 from cgan_jax.methods.run import Run
 from cgan_jax.methods.trained import TrainedRun
-from cgan_jax.records.covariates import Covariates
+from cgan_jax.records.record import Record
 from cgan_jax.sampling.facts import Facts
 
 
@@ -19,7 +19,7 @@ class SeriesRequest(NamedTuple):
     members: int
     level_of: int | None
     seed: int
-    covariates: Sequence[Covariates]  # the first that has a day gives it; other days take the record's own years'
+    covariates: Sequence[Record]  # the first that has a day gives it; other days take the record's own years'
 
 
 class Sampler(Protocol):

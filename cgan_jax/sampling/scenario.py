@@ -9,8 +9,7 @@ import pandas as pd
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.methods.hourly.dates import day_numbers
-from cgan_jax.records.covariates import Covariates
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
 from cgan_jax.sampling.facts import Facts
 from cgan_jax.sampling.rolling import Timeline
 
@@ -22,25 +21,25 @@ log = logging.getLogger("cgan_jax")
 
 
 class Scenario(NamedTuple):
-    tables: list[Covariates]  # the first that has a day gives it
+    tables: list[Record]  # the first that has a day gives it
     notes: list[str]
     is_complete: bool  # every date is in some table
 
 
-def borrowed_in_words(covariates: Covariates) -> str:
+def borrowed_in_words(covariates: Record) -> str:
     return f"Each member has the covariates ({listing(covariates.values)}) of one of the record's own years."
 
 
 def of_dates(facts: Facts, dates: pd.DatetimeIndex, file: "Source | None") -> Scenario:
     """The file's covariates where it has the dates, and else the training's."""
-    data = facts.data
-    if (own := data.covariates) is None:
+    record = facts.record
+    if (own := record.covariates) is None:
         if file is not None:
             raise UserError(
                 "The model was trained without covariates, so ", Setting("covariate_file"), " does nothing."
             )
         return Scenario([], [], False)
-    tables = [own] if file is None else [_read(file, own, data, facts.config.data, dates), own]
+    tables = [own] if file is None else [_read(file, own, record, facts.config.data, dates), own]
     days = dates[Timeline(facts).has_weather(day_numbers(dates), tables)]
     if days.empty:
         return Scenario(tables, [borrowed_in_words(own)], False)
@@ -54,20 +53,18 @@ def of_dates(facts: Facts, dates: pd.DatetimeIndex, file: "Source | None") -> Sc
         notes += [f"The file gives {dates.isin(tables[0].days).sum():,} of them.", *tables[0].notes]
     if lacking := 24 * len(days) - len(given.dropna()):
         notes.append(f"{lacking:,} hours lack some covariate, and have a wider range.")
-    _check_range(data, own, given, from_file=file is not None)
+    _check_range(record, own, given, from_file=file is not None)
     return Scenario(tables, notes, len(days) == len(dates))
 
 
-def _hours_of(table: Covariates, days: pd.DatetimeIndex) -> pd.DataFrame:
+def _hours_of(table: Record, days: pd.DatetimeIndex) -> pd.DataFrame:
     return table.values[table.values.index.normalize().isin(days)]
 
 
-def _read(
-    file: "Source", own: Covariates, data: JointRecord, options: DataConfig, dates: pd.DatetimeIndex
-) -> Covariates:
+def _read(file: "Source", own: Record, record: Record, options: DataConfig, dates: pd.DatetimeIndex) -> Record:
     from cgan_jax.readers.reading import read_covariates  # only such a file needs the reader
 
-    table = read_covariates(file, own, data.records[0], options)
+    table = read_covariates(file, own, record.targets[0], options)
     if not dates.isin(table.days).any():
         first, last = table.days[[0, -1]]
         raise UserError(
@@ -77,8 +74,8 @@ def _read(
     return table
 
 
-def _check_range(data: JointRecord, own: Covariates, given: pd.DataFrame, from_file: bool) -> None:
-    trained = data.hours[np.any([record.values.notna() for record in data.records], axis=0)]
+def _check_range(record: Record, own: Record, given: pd.DataFrame, from_file: bool) -> None:
+    trained = record.hours[np.any([channel.values.notna() for channel in record.targets], axis=0)]
     learnt = own.values.reindex(trained).drop(columns=own.angles)
     outside = given[learnt.columns].lt(learnt.min()) | given[learnt.columns].gt(learnt.max())
     if not (count := int(outside.any(axis=1).sum())):

@@ -14,7 +14,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
 from cgan_jax.storage.files import output_file
 
 _CSV = pyarrow.csv.WriteOptions(quoting_style="none", include_header=False)  # Arrow would quote the headings
@@ -35,11 +35,11 @@ def _heading_line(table: pa.Table) -> bytes:
     return ",".join(table.column_names).encode() + b"\n"
 
 
-def measured_table(data: JointRecord) -> pd.DataFrame:
+def measured_table(record: Record) -> pd.DataFrame:
     """`date`, and a column for each pollutant and covariate."""
-    table = data.to_frame()
-    if data.covariates:
-        for name, hours in data.covariates.values.items():
+    table = record.to_frame()
+    if record.covariates:
+        for name, hours in record.covariates.values.items():
             # No quoting is needed, and no spreadsheet takes it for a formula.
             heading = re.sub(r"[^\w.]+", "_", str(name)).strip("_.")
             table.insert(len(table.columns), heading, hours, allow_duplicates=True)

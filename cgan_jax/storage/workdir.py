@@ -16,8 +16,7 @@ import pandas as pd
 
 from cgan_jax.config import FIELDS, Config
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.records.covariates import Covariates
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.channel import Channel
 from cgan_jax.records.record import Record
 from cgan_jax.storage.files import check_replaceable, was_written, whole_file, write_file, write_outputs
 from cgan_jax.storage.migration import EARLIER_ROOT, FORMAT, migrate_fields, migrate_run
@@ -36,8 +35,8 @@ class Job(NamedTuple):
     pollutants: int
 
     @classmethod
-    def of(cls, config: Config, data: JointRecord, code: Mapping[str, str] | None = None) -> "Job":
-        return cls(config, data.fingerprint(), code or {}, len(data.records))
+    def of(cls, config: Config, record: Record, code: Mapping[str, str] | None = None) -> "Job":
+        return cls(config, record.fingerprint(), code or {}, len(record.targets))
 
 
 def saved_epochs(checkpoints: Path) -> list[int]:
@@ -183,25 +182,25 @@ class Workdir:
             way_out = "Restore it" if name == "config.json" else "Run the same training command again to remake it"
             raise UserError(f"{self.path / name} is missing or damaged. {way_out}, or use another workdir.") from error
 
-    def write_data(self, data: JointRecord) -> None:
-        for number, record in enumerate(data.records):
-            self._write_pair(_record_name(number), *record.to_stored())
-        if covariates := data.covariates:
-            facts = {name: value for name, value in vars(covariates).items() if name != "values"}
+    def write_data(self, record: Record) -> None:
+        for number, channel in enumerate(record.targets):
+            self._write_pair(_record_name(number), *channel.to_stored())
+        if covariates := record.covariates:
+            facts = {name: getattr(covariates, name) for name in ("units", "angles", "speed", "notes")}
             self._write_pair("covariates", covariates.values.rename_axis("date").reset_index(), facts)
 
-    def read_data(self) -> JointRecord:
-        records = []
+    def read_data(self) -> Record:
+        channels = []
         for name in map(_record_name, range(self.job.pollutants)):
             table, facts = self._read_pair(name)
             with self.reading(f"{name}.parquet"):
-                records.append(Record.from_stored(table, facts))
+                channels.append(Channel.from_stored(table, facts))
         if "covariates" not in self.fingerprint:
-            return JointRecord(tuple(records))
+            return Record(tuple(channels))
         table, facts = self._read_pair("covariates")
         with self.reading("covariates.parquet"):
             values = table.set_index(table.pop("date").astype("datetime64[s]"))
-            return JointRecord(tuple(records), Covariates(values, **facts))
+            return Record.of(*channels, covariates=Record.of_covariates(values, **facts))
 
     def _write_pair(self, name: str, table: pd.DataFrame, facts: Mapping[str, Any]) -> None:
         """A table that stands by itself, and the facts about it."""

@@ -58,10 +58,10 @@ class Comparison:
         title, source = "the same weeks", ""
         if epochs := {name: variant.epochs for name, variant in self.variants.items() if len(variant.epochs)}:
             workdir = Workdir(self.variants[next(iter(epochs))].path)
-            data = workdir.read_data()
-            title, source = data.title, credit(data.records[0])
-            rmse = real_rmse(days_of(data, workdir.config.data)[0])
-            figures["curves"] = run_figures.curves(epochs, rmse, pretty_unit(data.records[0].unit))
+            record = workdir.read_data()
+            title, source = record.title, credit(record.targets[0])
+            rmse = real_rmse(days_of(record, workdir.config.data)[0])
+            figures["curves"] = run_figures.curves(epochs, rmse, pretty_unit(record.targets[0].unit))
         tables = [
             (name, METRICS[name].meaning, comparison_parts.comparison_table(self.table, name))
             for name in self.table["metric"].unique()

@@ -14,7 +14,7 @@ from cgan_jax.config import load_config
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.fitting.jobs import Claim, checked_job, folder_name
 from cgan_jax.fitting.preparing import Recipe, prepare, recipe_for
-from cgan_jax.readers.reading import Source, read_joints
+from cgan_jax.readers.reading import Source, read_each_station
 from cgan_jax.storage.workdir import Workdir
 from cgan_jax.studies.batch import MAX_RUNS, check_is_parent, train_and_score
 from cgan_jax.studies.slurm import Slurm
@@ -53,7 +53,7 @@ def fit_stations(
     """
     check_is_parent(Path(workdir))
     options = load_config(config).override(overrides or {}).data
-    found, skipped = read_joints(options.source if data is None else data, options)
+    found, skipped = read_each_station(options.source if data is None else data, options)
     claims: dict[str, Claim] = {}
     base = recipe_for(next(iter(found.values())), config, overrides) if found else load_config(config)
     if len(found) * base.train.runs > MAX_RUNS:
@@ -86,7 +86,7 @@ def fit_stations(
 def _stations_by_note(claims: dict[str, Claim]) -> dict[str, list[str]]:
     stations = defaultdict(list)
     for station, claim in claims.items():
-        for note in claim.data.notes:
+        for note in claim.record.notes:
             stations[note].append(station)
     return stations
 

@@ -8,7 +8,7 @@ import sys
 import jax
 import numpy as np
 import pytest
-from stations import hourly, record_of
+from stations import channel_of, hourly
 
 from cgan_jax.benchmark.race import step_flops
 from cgan_jax.config import load_config
@@ -39,7 +39,7 @@ def in_jax(seed):
     rng, gan = np.random.default_rng(seed), method_of(PAPER)
     conditions = one_hot(rng.integers(8, size=(20, 16))).astype(float)
     batches = Batch(rng.standard_normal((20, 16, 24)), conditions, rng.uniform(-1, 1, (20, 16, 64)))
-    (run,) = runs_on_days(Days.of(record_of(hourly()), PAPER.data), PAPER, [seed])
+    (run,) = runs_on_days(Days.of(channel_of(hourly()), PAPER.data), PAPER, [seed])
     with enable_x64():
         start = jax.jit(epoch.start, static_argnums=0)(epoch.Program(gan, 20, 16), run)
         steps = functools.partial(jax.lax.scan, lambda state, batch: gan.step(state, None, batch, run.rates))

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pandas as pd
 import pytest
-from stations import hourly, record_of, weather
+from stations import channel_of, hourly, weather
 
 from cgan_jax.effects.change import PlaceboTest
 from cgan_jax.effects.effect import Effect
@@ -21,7 +21,7 @@ TRUTH = hourly(1095 + 366)
 
 
 def effect_of(measured, expected, until=None):
-    record, periods = record_of(measured), Periods.of(measured, Dates.parse(SINCE, until))
+    record, periods = channel_of(measured), Periods.of(measured, Dates.parse(SINCE, until))
     members = np.tile(expected[periods.hours], (20, 1))
     expectation = Expectation(members, "covariates", ["ws"])
     return Effect(**vars(estimate(record, periods, expectation, counted_limits(record, Choice.of()), [])))

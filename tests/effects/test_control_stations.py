@@ -3,11 +3,11 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from stations import hourly, record_of
+from stations import channel_of, hourly, record_of
 
 from cgan_jax.effects.effect import effect
 from cgan_jax.errors import UserError
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
 
 SINCE, DAYS = "2023-03-01", 900
 SITE = hourly(DAYS)
@@ -138,4 +138,4 @@ def test_a_change_in_per_cent_is_of_one_amount():
     with pytest.raises(UserError, match="not an amount"):
         effect(record_of(SITE - 40, "C", "temp"), SINCE, network=CONTROLS)
     with pytest.raises(UserError, match="one pollutant at a time"):
-        effect(JointRecord.of(record_of(SITE), record_of(SITE, pollutant="O3")), SINCE, network=CONTROLS)
+        effect(Record.of(channel_of(SITE), channel_of(SITE, pollutant="O3")), SINCE, network=CONTROLS)

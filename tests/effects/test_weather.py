@@ -1,12 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from stations import hourly, record_of
+from stations import channel_of, hourly
 
 from cgan_jax.effects.effect import effect
 from cgan_jax.errors import UserError
-from cgan_jax.records.covariates import Covariates
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
 
 SINCE, DAYS = "2023-01-01", 800
 SMALL = {"model.width": 16, "train.epochs": 2, "train.steps": 300, "train.batch_size": 64, "model.averaging": 0.95}
@@ -16,8 +15,8 @@ WIND = 100 / (5 + hourly(DAYS, site=1))
 
 
 def by_weather(site, **columns):
-    covariates = Covariates(pd.DataFrame(columns), dict.fromkeys(columns), angles=[])
-    return effect(JointRecord.of(record_of(site), covariates=covariates), SINCE, overrides=SMALL)
+    covariates = Record.of_covariates(pd.DataFrame(columns), dict.fromkeys(columns), angles=[])
+    return effect(Record.of(channel_of(site), covariates=covariates), SINCE, overrides=SMALL)
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import scoringrules
 from scipy import stats
 from scipy.spatial import KDTree
 from sklearn.ensemble import ExtraTreesClassifier
-from stations import hourly, record_of
+from stations import channel_of, hourly
 
 from cgan_jax.config import DataConfig
 from cgan_jax.evaluation import copying, metrics
@@ -14,11 +14,11 @@ from cgan_jax.evaluation.metrics import column_correlations
 from cgan_jax.evaluation.scoring import copula, matched, resampled, training_folds
 from cgan_jax.evaluation.series import continuity, nights
 from cgan_jax.records.days import Days
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
 
 
 def days_of(hours):
-    return Days.of(record_of(hours), DataConfig())
+    return Days.of(channel_of(hours), DataConfig())
 
 
 TRAIN, TEST, OTHER = (
@@ -164,7 +164,7 @@ def test_the_copula_keeps_margins_and_rank_correlations(train):
 
 def test_the_folds_test_every_day_once_and_never_on_a_training_week():
     hours = hourly(730)
-    data = JointRecord((record_of(hours),))
+    data = Record((channel_of(hours),))
     folds = training_folds(data, DataConfig())
     splits = [fold.splits[0] for fold in folds]
     assert list(Days.joined([test for _, test in splits]).dates.sort_values()) == list(hours.index[::24])

@@ -1,14 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from stations import hourly, record_of
+from stations import channel_of, hourly, record_of
 
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation import metrics, scoring
 from cgan_jax.evaluation.outside import score_outside
 from cgan_jax.evaluation.verdict import verdict
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
 
 REAL, OTHER = hourly(730), hourly(730, seed=1)
 HOURS = [f"h{hour:02}" for hour in range(24)]
@@ -127,7 +127,7 @@ def pollutants(seed, apart=False):
 
 
 def test_pollutants_sampled_apart_are_caught_by_their_dependence_and_order():
-    real = JointRecord.of(*(record_of(hours, pollutant=name.upper()) for name, hours in pollutants(0).items()))
+    real = Record.of(*(channel_of(hours, pollutant=name.upper()) for name, hours in pollutants(0).items()))
     joint, apart = (
         scored(real, pollutants(1, apart), folds=3).query("pollutant == 'pm2.5'") for apart in (False, True)
     )

@@ -5,7 +5,7 @@ import scoringrules
 
 from cgan_jax.evaluation import skill
 from cgan_jax.records.calendar import Calendar
-from cgan_jax.records.covariates import Covariates
+from cgan_jax.records.record import Record
 from cgan_jax.report.joint_figures import binned_means
 
 RNG = np.random.default_rng(0)
@@ -34,7 +34,7 @@ def test_crps_agrees_with_scoringrules():
 def test_boosted_trees_learn_from_an_angle_and_never_from_the_scored_hours():
     hours = pd.date_range("2021-01-04", periods=24 * 210, freq="h")
     wind = pd.DataFrame({"wd": RNG.uniform(0, 360, len(hours)), "empty": np.nan}, hours)
-    inputs = skill.predictors(Covariates(wind, {}, ["wd"]), hours)
+    inputs = skill.predictors(Record.of_covariates(wind, dict.fromkeys(wind), ["wd"]), hours)
     noise = pd.Series(RNG.normal(size=len(hours)), hours)
     scored = np.arange(len(hours)) // 168 % 3 == 0
     trees, windy = skill.REGRESSORS["boosted"], noise + np.sqrt(18) * np.cos(np.radians(wind["wd"]))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from stations import hourly, record_of, trained
+from stations import channel_of, hourly, trained
 
 import cgan_jax
 from cgan_jax.errors import UserError
@@ -124,7 +124,7 @@ def test_a_metric_needs_only_its_line_in_the_table(model, monkeypatch, output):
 
 def test_a_stray_date_does_not_draw_the_series_away(model):
     stray = pd.concat([HOURS, hourly(2, start="2081-01-01")]).asfreq("h")
-    assert list(series_dates([Days.of(record_of(stray), model.config.data)])) == list(HOURS.index[::24])
+    assert list(series_dates([Days.of(channel_of(stray), model.config.data)])) == list(HOURS.index[::24])
 
 
 def test_the_folds_are_the_weeks_that_each_run_left_out(model, tmp_path):
@@ -133,7 +133,7 @@ def test_the_folds_are_the_weeks_that_each_run_left_out(model, tmp_path):
         train, test = (
             pd.read_csv(folder / f"fold-{run}/{part}.csv", parse_dates=["date"]) for part in ("train", "test")
         )
-        held_out = hour_folds(model.data, model.config.data) == held_out_fold(model.config.data, run)
+        held_out = hour_folds(model.record, model.config.data) == held_out_fold(model.config.data, run)
         assert list(test["date"]) == list(HOURS.index[held_out])
         assert list(pd.concat([train, test]).sort_values("date")["no2"]) == list(HOURS)
     with pytest.raises(UserError, match="holds something else"):

@@ -10,7 +10,7 @@ from stations import hourly, record_of
 
 import cgan_jax
 from cgan_jax.filling.error import with_fill_error
-from cgan_jax.records.record import Origin, by_day
+from cgan_jax.records.channel import Origin, by_day
 
 SUMMER = slice("2021-06-01", "2021-07-26")
 
@@ -63,7 +63,7 @@ def test_a_models_members_stray_as_far_as_the_fillings_in_the_mean_and_in_the_hi
 
 
 def test_a_measured_record_has_no_such_error_and_one_of_format_1_only_that_of_its_level():
-    record, days = record_of(hourly(30)), by_day(hourly(30)).to_numpy()
+    record, days = record_of(hourly(30)).target, by_day(hourly(30)).to_numpy()
     np.testing.assert_array_equal(next(with_fill_error([days], record, seed=0)), days)
     old = dataclasses.replace(record, origin=Origin(neighbours=["S1"], level_error=0.1))
     factors = np.log(np.array(list(with_fill_error([days] * 100, old, seed=0))) / days).reshape(100, -1)

@@ -2,17 +2,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from stations import hourly, record_of, same_runs, trained
+from stations import channel_of, hourly, same_runs, trained
 
 from cgan_jax.config import Config
 from cgan_jax.errors import UserError
 from cgan_jax.fitting.jobs import default_workdir
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
 from cgan_jax.storage.workdir import Job
 
 
 def folder(days=10, **overrides):
-    data = JointRecord.of(record_of(hourly(days), station="../.."))
+    data = Record.of(channel_of(hourly(days), station="../.."))
     return default_workdir(Job.of(Config().override(overrides), data), data).path
 
 

@@ -1,6 +1,6 @@
 import pandas as pd
 import pytest
-from stations import record_of
+from stations import channel_of
 
 from cgan_jax.errors import UserError
 from cgan_jax.limits.choice import Choice, conversion
@@ -36,12 +36,12 @@ def test_a_table_takes_the_place_of_the_standards_and_a_text_adds_to_them():
 
 
 def test_units_are_converted_or_asked_for():
-    assert conversion(record_of(HOURS, "ppm"), None) == (1912.5, "ug/m3")
-    assert conversion(record_of(HOURS, None), "PPB") == (1.9125, "ug/m3")
+    assert conversion(channel_of(HOURS, "ppm"), None) == (1912.5, "ug/m3")
+    assert conversion(channel_of(HOURS, None), "PPB") == (1.9125, "ug/m3")
     for record, declared in (
-        (record_of(HOURS, None), None),
-        (record_of(HOURS), "ppb"),
-        (record_of(HOURS, "ppb", "PM10"), None),
+        (channel_of(HOURS, None), None),
+        (channel_of(HOURS), "ppb"),
+        (channel_of(HOURS, "ppb", "PM10"), None),
     ):
         with pytest.raises(UserError) as refusal:
             conversion(record, declared)
@@ -51,7 +51,7 @@ def test_units_are_converted_or_asked_for():
 @pytest.mark.parametrize(("pollutant", "limit"), [("CO", "8h:10"), ("O3", "8h:0.070"), ("PM10", "day:50ppb")])
 def test_a_limit_whose_unit_cannot_be_right_is_refused(pollutant, limit):
     with pytest.raises(UserError, match="limit"):
-        Choice.of(None, limit).applied_to(record_of(500 * HOURS, pollutant=pollutant))
+        Choice.of(None, limit).applied_to(channel_of(500 * HOURS, pollutant=pollutant))
 
 
 @pytest.mark.parametrize(
@@ -59,8 +59,8 @@ def test_a_limit_whose_unit_cannot_be_right_is_refused(pollutant, limit):
 )
 def test_values_a_thousand_times_too_low_for_their_unit_meet_no_limit(pollutant, highest, unit):
     with pytest.raises(UserError, match="too low"):
-        conversion(record_of(highest * HOURS, unit, pollutant), None)
-    assert conversion(record_of(highest * HOURS, "ppm", pollutant), None)[1] == "ug/m3"
+        conversion(channel_of(highest * HOURS, unit, pollutant), None)
+    assert conversion(channel_of(highest * HOURS, "ppm", pollutant), None)[1] == "ug/m3"
 
 
 def test_advice_on_a_missing_limit_offers_no_number_to_copy():

@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from stations import hourly, record_of
+from stations import channel_of, hourly
 
 import cgan_jax
 from cgan_jax.limits.limits import Limit, known_limits
-from cgan_jax.limits.measured import assess_record
+from cgan_jax.limits.measured import assess_channel
 
 
 def steady(days, level=10.0):
@@ -13,7 +13,7 @@ def steady(days, level=10.0):
 
 
 def judged(hours, limit, columns=("value", "outcome"), pollutant="NO2", unit="ug/m3"):
-    table = assess_record(record_of(hours, unit, pollutant).fill_gaps(2), [Limit.parse(limit)], 1)
+    table = assess_channel(channel_of(hours, unit, pollutant).fill_gaps(2), [Limit.parse(limit)], 1)
     return list(table[list(columns)].itertuples(index=False, name=None))
 
 
@@ -84,7 +84,7 @@ def without(*gaps, hours_of_day=range(24)):
 )
 def test_each_ozone_limit_has_its_own_rule_for_a_valid_year(hours, valid_for):
     limits = [*known_limits("O3"), Limit.parse("o3:8h:120:25:3")]
-    outcomes = assess_record(record_of(hours, pollutant="O3"), limits, 1)["outcome"]
+    outcomes = assess_channel(channel_of(hours, pollutant="O3"), limits, 1)["outcome"]
     assert list(outcomes) == ["met" if name in valid_for else "incomplete" for name in ("2008", "2030", "WHO", "own")]
 
 
@@ -114,7 +114,7 @@ def test_an_average_of_years_takes_in_valid_years_only(counts, half_year, expect
 
 def test_a_record_that_starts_late_in_the_year_keeps_its_months():
     hours = ozone(0)["2021-02-10":]  # 78% of the winter
-    assert assess_record(record_of(hours, pollutant="O3"), known_limits("O3")[:1], 1)["outcome"].tolist() == ["met"]
+    assert assess_channel(channel_of(hours, pollutant="O3"), known_limits("O3")[:1], 1)["outcome"].tolist() == ["met"]
 
 
 def test_new_years_first_8_hour_means_begin_the_evening_before():
@@ -133,5 +133,5 @@ def test_the_cut_is_the_least_that_would_have_met_the_limit(limit):
 
 def test_marylebones_unfinished_2005_is_a_breach(shared):
     record = cgan_jax.read(shared / "stations/openair-marylebone-1998-2005.csv", pollutant="no2", start="2005")
-    row = assess_record(record, known_limits("NO2"), 1.9125).iloc[0]
+    row = assess_channel(record.target, known_limits("NO2"), 1.9125).iloc[0]
     assert (row["value"], row["allowed"], row["complete"], row["outcome"]) == (323, 18, False, "breach")

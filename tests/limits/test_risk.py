@@ -6,13 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
-from stations import hourly, record_of
+from stations import channel_of, hourly
 
 from cgan_jax.commands.verdicts import show_tables
 from cgan_jax.limits.limits import Limit
 from cgan_jax.limits.members import chance_in_words, summarise_members, tally_member
 from cgan_jax.limits.risk import risk_of
-from cgan_jax.records.record import Origin
+from cgan_jax.records.channel import Origin
+from cgan_jax.records.record import Record
 from cgan_jax.report.limit_pages import write_page
 from cgan_jax.report.limit_tables import real_year_tables, risk_table
 
@@ -45,7 +46,7 @@ class Planted:
     """A model whose years are known: `hours_of(dates, member)` gives each pollutant's level for each day."""
 
     def __init__(self, records, hours_of):
-        self.records, self.hours_of = records, hours_of
+        self.record, self.hours_of = Record.of(*records), hours_of
         self.last_day = records[0].values.index[-1]
 
     def years(self, dates, members, level_of, seed):
@@ -62,7 +63,7 @@ def test_each_pollutant_is_held_against_its_own_limits_and_ozone_over_three_year
         ozone = np.where((dates.day_of_year > 150) & (dates.day_of_year <= 150 + episode), 121, 0)
         return [np.full(len(dates), 36 + member), ozone]
 
-    records = [record_of(hourly(730), pollutant=name) for name in ("NO2", "O3")]
+    records = [channel_of(hourly(730), pollutant=name) for name in ("NO2", "O3")]
     risk = risk_of(Planted(records, levels), 10, standard="2008")
     figures = risk.limits[["pollutant", "period", "expected", "breaches"]].to_numpy().tolist()
     assert figures == [["NO2", "hour", 0, 0], ["NO2", "year", 40.5, 5], ["O3", "8h", 40, 5]]
@@ -71,7 +72,7 @@ def test_each_pollutant_is_held_against_its_own_limits_and_ozone_over_three_year
 
 
 def test_the_level_is_one_figure_which_is_the_members_own_before_scaling():
-    model = Planted([record_of(hourly(730))], lambda dates, member: [np.full(len(dates), 36 + member)])
+    model = Planted([channel_of(hourly(730))], lambda dates, member: [np.full(len(dates), 36 + member)])
     risk = risk_of(model, 10, scale=0.5)
     assert re.findall(r"\d+\.\d", risk.level) == ["40.5"]
     assert risk.limits["expected"].iloc[-1] == 20.25
@@ -80,7 +81,7 @@ def test_the_level_is_one_figure_which_is_the_members_own_before_scaling():
 def test_what_the_reader_left_out_and_spikes_are_repeated(tmp_path):
     hours = hourly(730)
     hours["2021-03-04 05:00"] = 3000
-    record = dataclasses.replace(record_of(hours), origin=Origin(dropped={"values flagged invalid": 744}))
+    record = dataclasses.replace(channel_of(hours), origin=Origin(dropped={"values flagged invalid": 744}))
     risk = risk_of(Planted([record], lambda dates, member: [np.ones(len(dates))]), 10)
     write_page(risk, tmp_path / "risk.html")
     for text in (" ".join(risk.remarks["NO2"]), (tmp_path / "risk.html").read_text("utf-8")):
@@ -88,7 +89,7 @@ def test_what_the_reader_left_out_and_spikes_are_repeated(tmp_path):
 
 
 def test_ten_real_years_fit_80_columns(capsys):
-    risk = risk_of(Planted([record_of(3 * hourly(3652))], lambda dates, member: [np.full(len(dates), 250)]), 200)
+    risk = risk_of(Planted([channel_of(3 * hourly(3652))], lambda dates, member: [np.full(len(dates), 250)]), 200)
     show_tables([("", risk_table(risk.limits)), *real_year_tables(risk.real, risk.definitions)])
     lines = capsys.readouterr().out.splitlines()
     assert max(len(line.rstrip()) for line in lines) <= 80

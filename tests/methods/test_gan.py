@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from stations import hourly, record_of
+from stations import channel_of, hourly
 
 from cgan_jax.config import Config, ModelConfig, load_config
 from cgan_jax.errors import UserError
@@ -18,7 +18,7 @@ from cgan_jax.training.epoch import Program, draw_batches, start
 
 PAPER = load_config("configs/no2.py")
 SMALL = Config().override({"model.width": 16, "train.batch_size": 4, "train.steps": 60, "model.averaging": 0.8})
-DAYS = Days.of(record_of(hourly()), Config().data)
+DAYS = Days.of(channel_of(hourly()), Config().data)
 
 
 def make_run(days, config, seed):

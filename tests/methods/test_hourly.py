@@ -9,19 +9,19 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.signal import lfilter
-from stations import hourly, record_of, same_runs, weather
+from stations import channel_of, hourly, record_of, same_runs, weather
 
 import cgan_jax
 from cgan_jax.config import load_config
 from cgan_jax.errors import UserError
 from cgan_jax.fitting.expectation import out_of_fold
-from cgan_jax.fitting.preparing import as_joint, prepare, recipe_for
+from cgan_jax.fitting.preparing import prepare, recipe_for
 from cgan_jax.methods.building import method_of
 from cgan_jax.methods.hourly.dates import dates_of, day_numbers
 from cgan_jax.methods.hourly.network import Mixture, Noise
 from cgan_jax.pipeline import train
 from cgan_jax.records.days import hour_folds
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
 from cgan_jax.sampling.facts import Facts
 from cgan_jax.sampling.health import failed_check
 from cgan_jax.sampling.hours import HourSampler
@@ -93,7 +93,7 @@ def test_a_resumed_training_ends_as_an_unbroken_one(joint, tmp_path):
 
 def test_a_run_sees_nothing_of_its_held_out_weeks_and_an_hour_with_one_pollutant_teaches():
     def run_on(table):
-        data = JointRecord.of(*(record_of(table[name], pollutant=name) for name in table))
+        data = Record.of(*(channel_of(table[name], pollutant=name) for name in table))
         return method_of(CONFIG, pollutants=2).runs(data, CONFIG, [3])[0], hour_folds(data, CONFIG.data) == 3
 
     run, held_out = run_on(PAIR)
@@ -104,7 +104,7 @@ def test_a_run_sees_nothing_of_its_held_out_weeks_and_an_hour_with_one_pollutant
 
 
 def test_a_gans_config_and_too_little_overlap_are_refused(tmp_path):
-    apart = JointRecord.of(record_of(PAIR["no2"][:"2021"]), record_of(PAIR["co"]["2021-12-20":], pollutant="CO"))
+    apart = Record.of(channel_of(PAIR["no2"][:"2021"]), channel_of(PAIR["co"]["2021-12-20":], pollutant="CO"))
     with pytest.raises(UserError, match=r"cannot take several pollutants.*configs/hourly\.py"):
         cgan_jax.fit(apart, "configs/default.py", workdir=tmp_path)
     with pytest.raises(UserError, match="NO2 and CO share 12 days"):
@@ -170,12 +170,12 @@ def test_a_run_with_a_good_loss_and_a_runaway_series_is_left_out_but_can_be_look
 def test_only_a_column_that_is_no_pollutant_has_its_root_chosen_and_the_users_root_wins():
     even = np.log(PAIR["no2"] / 60)
     columns = {"O3": even, "cars": PAIR["no2"], "temp": even, "load": -PAIR["no2"]}
-    records = [record_of(hours, None, name) for name, hours in columns.items()]
+    records = [channel_of(hours, None, name) for name, hours in columns.items()]
     for root, expected in ((None, [3, 3, 1, 1]), (2, [2, 2, 2, 2])):
         config, gan = (each.override({"model.root": root}) for each in (CONFIG, load_config()))
-        (run,) = method_of(config, pollutants=4).runs(JointRecord.of(*records), config, [0])
+        (run,) = method_of(config, pollutants=4).runs(Record.of(*records), config, [0])
         assert list(run.transform.root) == expected
-        assert [method_of(gan).runs(as_joint(each), gan, [0])[0].transform.root for each in records] == expected
+        assert [method_of(gan).runs(Record.of(each), gan, [0])[0].transform.root for each in records] == expected
 
 
 def test_later_years_keep_to_the_trends_level_or_the_one_asked_for(tmp_path):
@@ -271,7 +271,7 @@ def test_other_dates_get_the_records_years_even_after_a_stray_row(tmp_path):
 @pytest.mark.parametrize("runs", [1, 2, 4, 5, 9, 10])
 @pytest.mark.parametrize("years", [2, 3, 5])
 def test_all_members_and_each_runs_borrow_the_records_years_evenly(runs, years):
-    data = JointRecord.of(record_of(hourly(365 * years, start="2021")))
+    data = Record.of(channel_of(hourly(365 * years, start="2021")))
     borrowed = Timeline(Facts(data, CONFIG)).turns(np.arange(runs * years), runs) % years
     assert sorted(borrowed[:years]) == list(range(years))
     assert all(sorted(borrowed[run::runs]) == list(range(years)) for run in range(runs))
@@ -287,7 +287,7 @@ def test_a_weekly_cycle_that_comes_from_traffic_stays_in_years_beyond_the_record
 
 def lenders(record_days, holidays=None):
     """The days of 2030 and 2031, once for each of three turns, and the record's days that lend them covariates."""
-    data = JointRecord.of(record_of(hourly(record_days, start="2017-02-10")))
+    data = Record.of(channel_of(hourly(record_days, start="2017-02-10")))
     facts, days = Facts(data, CONFIG.override({"data.holidays": holidays})), pd.date_range("2030", "2031-12-31")
     lent = dates_of(Timeline(facts).borrowed(day_numbers(days)[:, None], np.arange(3)).ravel())
     assert lent.isin(data.hours).all()
@@ -308,6 +308,6 @@ def test_holidays_borrow_from_days_off_and_lend_to_no_working_day():
 
 
 def test_the_hourly_method_brings_its_own_recipe_unless_one_is_given():
-    record, asked = as_joint(record_of(hourly(100))), {"model.method": "hourly"}
+    record, asked = record_of(hourly(100)), {"model.method": "hourly"}
     assert recipe_for(record, None, asked) == load_config("configs/hourly.py")
     assert recipe_for(record, "configs/default.py", asked) == load_config().override(asked)

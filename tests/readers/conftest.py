@@ -25,4 +25,4 @@ def read(saved_as):
 @pytest.fixture(autouse=True)
 def advice_must_work(monkeypatch):
     """Every refusal in these tests that proposes a flag is read again with it, and must get further."""
-    monkeypatch.setattr(reading, "read_joint", following_advice(reading.read_joint))
+    monkeypatch.setattr(reading, "read_record", following_advice(reading.read_record))

@@ -9,7 +9,7 @@ import cgan_jax
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError
 from cgan_jax.readers import scanning
-from cgan_jax.readers.reading import read_everything, read_joint, read_joints, read_stations
+from cgan_jax.readers.reading import read_each_station, read_everything, read_record, read_stations
 
 
 def at(site, year=2021, header="no2 (ug/m3)"):
@@ -66,7 +66,7 @@ def test_a_path_that_gives_nothing_is_named_by_every_way_in(output, assess, save
         assert reason in " ".join(said.split())
         assert str(folder) in said
     options = DataConfig(**{flag[2:].split("=")[0].replace("from", "start"): flag.split("=")[1] for flag in flags})
-    notes = [read_joints(paths, options)[0]["Park"].notes]
+    notes = [read_each_station(paths, options)[0]["Park"].notes]
     notes += [] if options.station else [read_stations(paths, options)[0].origin.notes]
     assert all(any(reason in note and str(folder) in note for note in each) for each in notes)
 
@@ -107,7 +107,8 @@ def test_a_network_names_the_stations_and_values_that_give_nothing(saved_as):
 
 def test_a_station_or_pollutant_that_was_asked_for_and_is_empty_is_named(saved_as):
     text = lines("date,site,no2,o3", lambda t, v: f"{t},Park,{v},\n{t},Road,,")
-    records, refused = read_everything(saved_as(text), DataConfig(station="Park,Road", pollutant="no2,o3"))
+    everything, refused = read_everything(saved_as(text), DataConfig(station="Park,Road", pollutant="no2,o3"))
+    records = everything.records
     assert ([record.title for record in records], set(refused)) == (["NO2 at Park"], {"o3", "Road"})
 
 
@@ -125,15 +126,15 @@ def test_assess_names_every_quantity_that_it_did_not_judge_and_counts_the_hours_
 def test_all_stations_with_covariates_are_read_in_one_pass_as_each_is_alone(saved_as, monkeypatch, apart):
     path, walked = saved_as(TWO), []
     flags = {"covariates": "ws", "covariate_file": str(saved_as(TWO, "weather")) if apart else None}
-    alone = {site: read_joint(path, DataConfig(station=site, **flags)).fingerprint() for site in ("Park", "Road")}
+    alone = {site: read_record(path, DataConfig(station=site, **flags)).fingerprint() for site in ("Park", "Road")}
     walk = scanning.walk
     monkeypatch.setattr(scanning, "walk", lambda paths: walked.extend(paths) or walk(paths))
-    found, skipped = read_joints(path, DataConfig(station="all", **flags))
+    found, skipped = read_each_station(path, DataConfig(station="all", **flags))
     assert ({site: joint.fingerprint() for site, joint in found.items()}, skipped) == (alone, {})
     assert len(walked) == 1 + apart
 
 
 def test_files_that_are_sites_of_their_own_keep_their_own_covariates(saved_as):
     paths = [saved_as(lines("date,no2,ws", lambda t, v, n=n: f"{t},{n * v},{n}"), str(n)) for n in (1, 2)]
-    found, _ = read_joints(paths, DataConfig(covariates="ws"))
+    found, _ = read_each_station(paths, DataConfig(covariates="ws"))
     assert [joint.covariates.values["ws"].mean() for joint in found.values()] == [1, 2]

@@ -94,7 +94,7 @@ AMBIGUOUS = lines("date,temp", lambda t, v: f'{t},"{int(v)},{t.hour + 100}"')
 def test_a_scenario_is_not_told_to_use_flags_that_sampling_lacks(read, saved_as, content):
     data = read(CLEAN, covariates="temp", covariate_file=saved_as(temperature(), "weather"))
     with pytest.raises(UserError, match=r"plain table|whole times") as refusal:
-        read_covariates(saved_as(content, "scenario"), data.covariates, data.records[0], DataConfig())
+        read_covariates(saved_as(content, "scenario"), data.covariates, data.targets[0], DataConfig())
     assert refusal.value.settings == []
 
 

@@ -22,7 +22,10 @@ IN_UTC = TEMPERATURE.replace("time", "time (UTC)")
 
 def test_each_pollutant_has_its_own_unit_and_gaps(read):
     no2, co = read(WIDE, pollutant=["no2", "co"]).records
-    assert [(r.pollutant, r.unit, r.measured.sum()) for r in (no2, co)] == [("NO2", "ppb", 456), ("CO", "mg/m3", 480)]
+    assert [(r.pollutant, r.unit, r.target.measured.sum()) for r in (no2, co)] == [
+        ("NO2", "ppb", 456),
+        ("CO", "mg/m3", 480),
+    ]
 
 
 def test_pollutants_may_lie_in_several_files(saved_as):
@@ -100,7 +103,7 @@ def test_where_picks_a_city_and_leaves_the_record_alone(read, saved_as):
 
 def test_a_scenario_must_be_in_the_trainings_units(read, saved_as):
     data = read(WIDE, covariates="temp")
-    arguments = data.covariates, data.records[0], DataConfig(covariates="temp", end="2021-03-02")
+    arguments = data.covariates, data.targets[0], DataConfig(covariates="temp", end="2021-03-02")
     assert read_covariates(HOURS.rename("TEMP [degC]").to_frame(), *arguments).values["temp"].equals(HOURS)
     assert not any("unit" in note for note in read_covariates(HOURS.rename("temp (ºC)").to_frame(), *arguments).notes)
     with pytest.raises(UserError, match="°F here, and was in °C"):

@@ -106,7 +106,7 @@ def test_values_used_and_values_dropped_add_up_to_those_given(saved_as, monkeypa
 
     record = cgan_jax.read(path, station="Park", where="kit=new")
     dropped = Counter(record.origin.dropped)
-    assert record.values.dropna().to_dict() == good.to_dict()
+    assert record.target.values.dropna().to_dict() == good.to_dict()
     assert dropped.pop("damaged lines", 0) == planted["damaged"]
     assert len(good) + dropped.total() == planted["wanted"]
 
@@ -117,7 +117,7 @@ def test_rows_and_tables_that_give_nothing_are_named(read):
     assert "nothing that was asked for: line 482" in str(read(CLEAN + CLEAN.replace("no2", "o3")).origin.notes)
     rolling = "NO2 is an 8-hour mean\n" + lines("date,no2", lambda t, v: f"{t},{v}", SECOND)
     record = read(lines("date,no2", lambda t, v: f"{t},{v}", FIRST) + rolling)
-    assert (record.measured.sum(), "Left out, 240 values of NO2" in str(record.origin.notes)) == (240, True)
+    assert (record.target.measured.sum(), "Left out, 240 values of NO2" in str(record.origin.notes)) == (240, True)
 
 
 def stacked(first, second):
@@ -166,7 +166,7 @@ def test_numbered_sensors_are_a_question_and_no_2_alone_is_no2(read):
 @pytest.mark.parametrize("second", ["status", "Status", "status.1"])
 def test_a_condition_follows_each_pollutants_own_flag(read, second):
     text = lines(f"date,PM10,status,NO2,{second}", lambda t, v: f"{t},{v},{'RP'[t.day > 5]},{v},{'RP'[t.day > 9]}")
-    assert [r.measured.sum() for r in read(text, pollutant="pm10,no2", where="status=R").records] == [120, 216]
+    assert [r.target.measured.sum() for r in read(text, pollutant="pm10,no2", where="status=R").records] == [120, 216]
 
 
 def test_a_condition_on_two_columns_of_one_name_is_a_question(read):
@@ -183,13 +183,13 @@ def test_advice_on_unknown_flags_loses_no_kind_of_hour(read):
     text = lines("date,no2,qc", lambda t, v: f"{t},{v},{'Invalid' if t.day == 1 else t.day < 5}")
     with pytest.raises(UserError, match="where='qc=False,True'"):
         read(text)
-    assert read(text, where="qc=False,True").measured.sum() == 19 * 24
+    assert read(text, where="qc=False,True").target.measured.sum() == 19 * 24
 
 
 def test_openairs_ratified_and_provisional_hours_both_count(read):
     text = lines("site,code,date,no2,no2_qc", lambda t, v: f"Park,P1,{t},{v},{str(t.day < 5).upper()}")
     assert read(text).to_series().equals(HOURS)
-    assert read(text, where="no2_qc=TRUE").measured.sum() == 96
+    assert read(text, where="no2_qc=TRUE").target.measured.sum() == 96
 
 
 @pytest.mark.parametrize(
@@ -231,7 +231,7 @@ def test_a_value_packed_with_its_code_is_no_decimal(read):
     for name in "TMP", "SLP":
         with pytest.raises(UserError, match="pack a value and a code"):
             read(text, pollutant=name)
-    assert read(text, pollutant="TMP", decimal="comma").values.iloc[0] == round(HOURS.iloc[0]) + 0.1
+    assert read(text, pollutant="TMP", decimal="comma").target.values.iloc[0] == round(HOURS.iloc[0]) + 0.1
 
 
 @pytest.mark.parametrize("header", ["UTC,Parameter,Unit,Value,AQI", "UTC,Parameter,Unit,Value,FullAQSCode"])
@@ -246,7 +246,7 @@ def test_the_eeas_sampling_points_in_spain_are_one_station(saved_as):
         "Samplingpoint,Pollutant,Start,Value,Validity",
         lambda t, v: "\n".join(f"{point},{code},{t},{v},1" for point, code in points),
     )
-    found = [(r.station, r.pollutant) for r in read_everything(saved_as(text), DataConfig()).records]
+    found = [(r.station, r.pollutant) for r in read_everything(saved_as(text), DataConfig())[0].records]
     assert found == [("08019043", "NO2"), ("28079004", "NO2"), ("28079004", "O3")]
 
 
@@ -266,7 +266,7 @@ SAME = {
 @pytest.mark.parametrize("way", SAME)
 def test_other_services_tables_read_the_same(read, way):
     text, name = SAME[way]
-    assert read(text, pollutant=name).values.to_dict() == HOURS.to_dict()
+    assert read(text, pollutant=name).target.values.to_dict() == HOURS.to_dict()
 
 
 def test_rows_of_another_width_are_refused_with_advice_that_fits(read):

@@ -10,8 +10,8 @@ from cgan_jax.config import DataConfig, load_config
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation.metrics import class_rmse
 from cgan_jax.readers.reading import read_everything
+from cgan_jax.records.channel import calendar_years
 from cgan_jax.records.days import Days, training_rows
-from cgan_jax.records.record import calendar_years
 from cgan_jax.records.summary import STUCK, summarise
 
 
@@ -70,7 +70,7 @@ def test_xml_comma_text_and_csv_agree(shared, tmp_path):
     xml, text, csv = (cgan_jax.read(file, station=4, pollutant="co") for file in files)
     assert xml.fingerprint() == text.fingerprint() == csv.fingerprint()
     assert xml.unit == "mg/m3"
-    assert xml.measured.sum() > 700
+    assert xml.target.measured.sum() > 700
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_every_networks_export(shared, network):
 
 def test_uk_airs_particles_are_found_under_their_long_names(shared):
     record = cgan_jax.read(shared / "stations/ukair-flat-marylebone-2023-01.csv", pollutant="pm10")
-    assert (record.pollutant, record.unit, record.values.iloc[0]) == ("PM10", "ug/m3", 11.594)
+    assert (record.pollutant, record.unit, record.target.values.iloc[0]) == ("PM10", "ug/m3", 11.594)
 
 
 def test_madrids_columns_are_taken_by_name(shared):
@@ -161,11 +161,12 @@ def test_other_shapes_and_awkward_files(shared, output, folder):
 
 def test_madrids_slow_pollutants_keep_their_runs_and_its_ozone_its_rounded_months(shared):
     options = DataConfig(pollutant="so2,co,benzene,o3")
-    records, refused = read_everything(shared / "madrid/record", options)
+    everything, refused = read_everything(shared / "madrid/record", options)
+    records = everything.records
     assert (len(records), refused) == (40, {})
     assert not any(STUCK in record.origin.dropped for record in records)
     ozone = next(record for record in records if (record.station, record.pollutant) == ("8", "O3"))
-    assert (ozone.origin.station_name, ozone.measured["2017"].mean() > 0.95) == ("Escuelas Aguirre", True)
+    assert (ozone.origin.station_name, ozone.target.measured["2017"].mean() > 0.95) == ("Escuelas Aguirre", True)
 
 
 @pytest.mark.parametrize(

@@ -330,7 +330,7 @@ def test_any_name_that_an_error_offers_works(read, headings):
     with pytest.raises(UserError) as refusal:
         read(text, pollutant="nothing")
     offered = str(refusal.value).rpartition(": ")[2].removesuffix(".").split(", ")
-    assert sorted(read(text, pollutant=name).values.iloc[0] - HOURS.iloc[0] for name in offered) == [0, 1]
+    assert sorted(read(text, pollutant=name).target.values.iloc[0] - HOURS.iloc[0] for name in offered) == [0, 1]
 
 
 def test_an_inferred_stamp_is_said_and_can_be_overruled(read):
@@ -420,12 +420,12 @@ def test_a_mark_among_whole_numbers_parts_thousands(read, separator, marked):
     text = lines(
         f"date{separator}pm10", lambda t, v: f"{t}{separator}{marked if t.hour == 3 and t.day == 3 else int(v)}"
     )
-    assert read(text).values.max() == 1250
+    assert read(text).target.values.max() == 1250
 
 
 def test_values_below_a_limit_are_counted(read):
     record = read(lines("date,no2", lambda t, v: f"{t},{'<2' if t.hour == 3 else v}"))
-    assert (record.values.min(), record.origin.notes[0][:35]) == (2, "20 values are written as below a li")
+    assert (record.target.values.min(), record.origin.notes[0][:35]) == (2, "20 values are written as below a li")
 
 
 def test_a_change_of_unit_outside_the_period_is_no_obstacle(read):
@@ -456,18 +456,20 @@ def test_readings_at_odd_steps_lose_no_hour(read, steps):
     )
     times = first.append(second).delete(slice(None, None, 50))
     readings = pd.Series(np.arange(len(times)) % 17.0, times, name="pm10")
-    np.testing.assert_allclose(read(readings.to_csv()).values, readings.resample("h").mean())
+    np.testing.assert_allclose(read(readings.to_csv()).target.values, readings.resample("h").mean())
 
 
 def test_everything_is_read_though_one_station_cannot_be(saved_as):
     rows = lines("date,site,no2,o3,ws", lambda t, v: f"{t},10,{v},{v + 1},1\n{t},9,{v + 2},x{v},1")
     saved_as("date,no2,no2\n" + "not a time,1\n" * 9, "broken.csv")
     path = saved_as(rows, "network.csv")
-    records, refused = read_everything([path, path.with_name("broken.csv")], DataConfig())
-    found = [(r.station, r.pollutant, r.values.iloc[0] - HOURS.iloc[0]) for r in records]
+    everything, refused = read_everything([path, path.with_name("broken.csv")], DataConfig())
+    records = everything.records
+    found = [(r.station, r.pollutant, r.target.values.iloc[0] - HOURS.iloc[0]) for r in records]
     assert found == [("9", "NO2", 2), ("10", "NO2", 0), ("10", "O3", 1)]
     assert list(refused) == ["O3 at 9", str(path.with_name("broken.csv"))]
-    records, refused = read_everything(path, DataConfig(station="10,11", pollutant="o3,ws,so2"))
+    everything, refused = read_everything(path, DataConfig(station="10,11", pollutant="o3,ws,so2"))
+    records = everything.records
     assert ([r.pollutant for r in records], list(refused)) == (["O3", "ws"], ["so2", "11"])
 
 
@@ -475,7 +477,7 @@ def test_a_column_that_cannot_tell_its_decimal_mark_asks(read):
     text = lines("date;cars", lambda t, v: f"{t};{comma(f'{v:.3f}')}")
     with pytest.raises(UserError, match="decimal='comma'"):
         read(text)
-    assert [read(text, decimal=mark).values.iloc[0] / HOURS.iloc[0] for mark in ("comma", "point")] == [1, 1000]
+    assert [read(text, decimal=mark).target.values.iloc[0] / HOURS.iloc[0] for mark in ("comma", "point")] == [1, 1000]
 
 
 def test_rows_are_freed_without_the_garbage_collector(tmp_path):

@@ -141,7 +141,7 @@ def test_flags_declare_what_the_file_leaves_unsaid(read):
     assert read(CLEAN, start="2021-03-02", end="2021-03-03").to_series().equals(HOURS[24:72])
     odd = lines("a,when,cars (1/h),b", lambda t, v: f"{t - HOUR},{t},{v},1")
     record = read(odd, time_column="when", value_column="cars (1/h)")
-    assert (record.pollutant, record.unit, list(record.values)) == ("cars", "1/h", list(HOURS))
+    assert (record.pollutant, record.unit, list(record.target.values)) == ("cars", "1/h", list(HOURS))
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,7 @@ def test_codes_and_damage_are_dropped_and_counted_but_small_negatives_stay(read)
     for line, cell in enumerate(["-999", "-200", "9999", "NA", "No data", "-0.5", "oops", '"7', "1,2"], 1):
         rows[line] = f"{HOURS.index[line - 1]},{cell}"
     record = read("\n".join([*rows[:-1], f"{HOURS.index[9]},1", rows[-1][:12]]))
-    assert list(record.values[:11].dropna()) == [-0.5, 7, HOURS.iloc[10]]
+    assert list(record.target.values[:11].dropna()) == [-0.5, 7, HOURS.iloc[10]]
     assert sorted(record.origin.dropped.values()) == [1, 1, 2, 2, 3]
     assert all(place in str(record.origin.notes) for place in ("line 8", "line 10", "2021-03-01 09:00"))
 
@@ -174,9 +174,9 @@ def test_what_is_kept_in_doubt_is_named(read):
     codes = read(lines("date,no2", lambda t, v: f"{t},{-1 if t.hour == 3 else v}"))
     assert codes.origin.dropped == {"codes for missing values (-1)": 20}
     assert not read(lines("date,no2", lambda t, v: f"{t},{-t.day / 10 if t.hour == 3 else v}")).origin.notes
-    assert read(lines("date,cars", lambda t, v: f"{t},{-500 if t.hour == 3 else v}")).values.min() > 0
+    assert read(lines("date,cars", lambda t, v: f"{t},{-500 if t.hour == 3 else v}")).target.values.min() > 0
     flags = read(lines("date,no2,flag", lambda t, v: f"{t},{v},{t.day % 2}"), value_column="no2")
-    assert flags.measured.all()
+    assert flags.target.measured.all()
     assert "unknown (0, 1)" in flags.origin.notes[1]
 
 
@@ -198,9 +198,9 @@ def test_each_column_keeps_its_own_unit_and_flag(read):
     text = lines("date,CO,status,unit,NO2,status,unit", lambda t, v: f"{t},1,V,mg/m3,{v},{'VI'[t.hour == 3]},ppb")
     backwards = "\n".join(",".join(line.split(",")[::-1]) for line in text.splitlines())
     for record in (read(text), read(backwards), cgan_jax.read(pd.read_csv(io.StringIO(text)))):
-        assert (record.unit, record.measured.sum()) == ("ppb", 23 * 20)
+        assert (record.unit, record.target.measured.sum()) == ("ppb", 23 * 20)
     twins = read(lines("date,NO2 (ppb),NO2 (ug/m3)", lambda t, v: f"{t},1,{v}"), pollutant="NO2 (ug/m3)")
-    assert (twins.pollutant, twins.unit, twins.values.iloc[0]) == ("NO2", "ug/m3", HOURS.iloc[0])
+    assert (twins.pollutant, twins.unit, twins.target.values.iloc[0]) == ("NO2", "ug/m3", HOURS.iloc[0])
     assert read(CLEAN.replace("no2", "value"), value_column="value", pollutant="pm10").pollutant == "PM10"
 
 
@@ -226,7 +226,7 @@ def test_a_calendar_flag_is_refused_where_it_would_be_lost(read):
 
 def test_an_hour_needs_three_quarters_of_its_values(read):
     quarters = pd.Series(np.arange(96.0), pd.date_range("2021-01-01", periods=96, freq="15min"), name="no2")
-    values = read(quarters.drop(quarters.index[[0, 4, 5]]).to_csv()).values
+    values = read(quarters.drop(quarters.index[[0, 4, 5]]).to_csv()).target.values
     np.testing.assert_array_equal(values[:3], [2, np.nan, 9.5])
 
 
@@ -244,9 +244,9 @@ def test_clock_changes_lose_one_hour_and_shift_none(read, day):
         read(utc.to_csv(), timezone="Europe/Madrid"),
         read(utc.tz_localize(None).to_csv(), clock="GMT", timezone="europe/madrid"),
     ):
-        assert record.values.dropna().to_dict() == expected
+        assert record.target.values.dropna().to_dict() == expected
     back = read(local.tz_localize(None).to_csv(), clock="Europe/Madrid", timezone="UTC")
-    assert back.values.dropna().to_dict() == utc.tz_localize(None).to_dict()
+    assert back.target.values.dropna().to_dict() == utc.tz_localize(None).to_dict()
 
 
 def test_uk_air_names_each_site_above_its_columns(read):

@@ -3,14 +3,14 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from stations import hourly, record_of
+from stations import channel_of, hourly
 
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError
 from cgan_jax.records.calendar import CLASS_NAMES, Calendar
 from cgan_jax.records.days import Days, check_trainable, training_rows
 
-DAYS = Days.of(record_of(hourly(400)), DataConfig())
+DAYS = Days.of(channel_of(hourly(400)), DataConfig())
 
 
 @pytest.mark.parametrize(
@@ -50,10 +50,10 @@ def test_the_classes_shares_come_from_years_whose_holidays_are_known():
 def test_only_short_gaps_are_filled_and_never_count_as_measured():
     hours = pd.Series(np.arange(48.0), hourly(2).index)
     gappy = hours.mask(hours.isin([0, 5, 6, 23, 30, 31, 32]))
-    record = record_of(gappy).fill_gaps(2)
+    record = channel_of(gappy).fill_gaps(2)
     assert record.values.equals(hours.mask(hours.isin([0, 30, 31, 32])))
     assert record.to_series().equals(gappy)
-    assert record_of(gappy).fill_gaps(0).values.equals(gappy)
+    assert channel_of(gappy).fill_gaps(0).values.equals(gappy)
 
 
 @given(st.integers(0, 2**31))
@@ -75,4 +75,4 @@ def test_a_run_trains_on_every_week_but_those_of_its_fold(seed):
 )
 def test_a_record_that_cannot_be_trained_on_says_why(hours, options, message):
     with pytest.raises(UserError, match=message):
-        check_trainable(Days.of(record_of(hours), options), options)
+        check_trainable(Days.of(channel_of(hours), options), options)

@@ -1,14 +1,14 @@
 from dataclasses import replace
 
-from stations import hourly, record_of
+from stations import channel_of, hourly
 
-from cgan_jax.records.joint import JointRecord
-from cgan_jax.records.record import Origin
+from cgan_jax.records.channel import Origin
+from cgan_jax.records.record import Record
 
 
 def pairs(**units):
-    data = JointRecord.of(*(record_of(hourly(2), unit, name.replace("_", ".")) for name, unit in units.items()))
-    names = [record.pollutant for record in data.records]
+    data = Record.of(*(channel_of(hourly(2), unit, name.replace("_", ".")) for name, unit in units.items()))
+    names = [channel.quantity for channel in data.targets]
     return [(names[part], names[whole], factor) for part, whole, factor in data.parts_of_wholes]
 
 
@@ -19,6 +19,6 @@ def test_a_part_is_paired_with_its_nearest_whole_in_a_unit_that_compares():
 
 
 def test_a_title_has_the_stations_name_where_it_is_known():
-    record = record_of(hourly(2), station="4")
+    record = channel_of(hourly(2), station="4")
     named = replace(record, origin=Origin(station_name="Plaza de España"))
     assert (record.title, named.title) == ("NO2 at station 4", "NO2 at Plaza de España (4)")

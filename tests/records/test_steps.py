@@ -1,16 +1,13 @@
-import dataclasses
-
 import numpy as np
 import pandas as pd
 import pytest
-from stations import hourly, record_of, weather
+from stations import channel_of, hourly, weather
 
 import cgan_jax
 from cgan_jax.config import load_config
 from cgan_jax.fitting.preparing import prepare
-from cgan_jax.records.covariates import Covariates
-from cgan_jax.records.joint import JointRecord
-from cgan_jax.records.steps import find_steps, without_steps
+from cgan_jax.records.record import Record
+from cgan_jax.records.steps import find_steps
 
 SITE = hourly(1095)
 HOURS = SITE.index
@@ -24,7 +21,7 @@ def wind(seed=0):
 
 def covariates(**columns):
     angles, speed = [name for name in columns if name == "wd"], "ws" if "ws" in columns else None
-    return Covariates(pd.DataFrame(columns, HOURS), dict.fromkeys(columns), angles, speed)
+    return Record.of_covariates(pd.DataFrame(columns, HOURS), dict.fromkeys(columns), angles, speed)
 
 
 def test_weather_with_seasons_has_no_step():
@@ -37,7 +34,7 @@ def test_a_new_anemometer_is_found_with_its_month_and_direction(factor):
     (step,) = find_steps(given, HOURS)
     assert str(step) == "ws shifts to another level in about July 2022"
     assert (step.t > 0) == (factor > 1)
-    rest = without_steps(given, [step])
+    rest = given.with_values(given.values.drop(columns=step.covariate))
     assert (list(rest.values), list(rest.units), rest.speed) == (["temp"], ["temp"], None)
 
 
@@ -55,7 +52,7 @@ def test_constant_regular_empty_and_short_covariates_have_no_step_and_a_switch_h
 
 
 def test_training_names_a_step_once_and_keeps_the_covariate():
-    data = JointRecord.of(record_of(SITE), covariates=covariates(ws=wind().mask(LATER, 1.8 * wind())))
+    data = Record.of(channel_of(SITE), covariates=covariates(ws=wind().mask(LATER, 1.8 * wind())))
     config = load_config("configs/hourly.py")
     prepared = prepare(prepare(data, config), config)
     (note,) = prepared.notes
@@ -69,6 +66,6 @@ def test_dongsis_weather_has_no_step_until_its_wind_speed_is_scaled(shared):
     assert find_steps(real.covariates, real.hours) == []
     values = real.covariates.values.copy()
     values.loc["2016":, real.covariates.speed] *= 1.8
-    (step,) = find_steps(dataclasses.replace(real.covariates, values=values), real.hours)
+    (step,) = find_steps(real.covariates.with_values(values), real.hours)
     assert step.covariate == real.covariates.speed
     assert abs(step.date - pd.Timestamp("2016-01-01")).days < 16

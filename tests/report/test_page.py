@@ -3,14 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from stations import hourly, record_of, weather
+from stations import channel_of, hourly, weather
 
 import cgan_jax
 from cgan_jax.commands.evaluate import show_scores
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation import metrics
-from cgan_jax.records.covariates import Covariates
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
 
 WIND = "<i>wind</i> $x^$"
 
@@ -20,8 +19,8 @@ def model(tmp_path_factory):
     fine = hourly(150)
     wind = pd.Series(weather(len(fine), 0.9, np.random.default_rng(5)), fine.index)
     fine = (fine * np.exp(-0.7 * wind)).round()
-    records = record_of(fine, pollutant="PM2.5"), record_of(fine + hourly(150, 1), pollutant="PM10")
-    data = JointRecord.of(*records, covariates=Covariates(wind.to_frame(WIND), {WIND: None}, []))
+    records = channel_of(fine, pollutant="PM2.5"), channel_of(fine + hourly(150, 1), pollutant="PM10")
+    data = Record.of(*records, covariates=Record.of_covariates(wind.to_frame(WIND), {WIND: None}, []))
     settings = {"model.width": 16, "train.runs": 2, "train.epochs": 2, "train.batch_size": 64, "data.folds": 2}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(metrics, "TREE_SEEDS", metrics.TREE_SEEDS[:8])
@@ -48,7 +47,7 @@ def test_skill_is_stored_and_printed_beside_boosted_trees(model, capsys):
     r2 = model.scores.query("pollutant == 'pm2.5'").groupby("source")["r2"].mean()
     assert min(r2["synthetic"], r2["boosted"]) > 0.2  # the wind explains over half of the logarithm's variance
     assert r2["clock"] < r2["synthetic"] - 0.1
-    show_scores(model.scores, *model.records)
+    show_scores(model.scores, *model.record.targets)
     assert capsys.readouterr().out.count("cover_day") == 2
 
 

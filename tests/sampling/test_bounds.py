@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from stations import hourly, record_of, trained
+from stations import channel_of, hourly, trained
 
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
 from cgan_jax.sampling.bounds import Bounds
 
 HOURS = hourly(200)
@@ -15,7 +15,7 @@ def noise(deviation, seed):
 
 
 def made_possible(real, generated):
-    data = JointRecord.of(*(record_of(hours.round(), pollutant=name) for name, hours in real.items()))
+    data = Record.of(*(channel_of(hours.round(), pollutant=name) for name, hours in real.items()))
     days = Bounds(data).apply(np.reshape(generated, (len(real), -1, 24)))
     return pd.DataFrame(days.reshape(len(real), -1).T, HOURS.index, list(real))
 
@@ -53,7 +53,7 @@ def test_instruments_that_disagree_in_the_record_do_so_as_often_in_samples():
     ],
 )
 def test_each_kind_of_quantity_has_its_bounds(name, unit, hours, ends):
-    record = record_of(hours, unit, name)
+    record = channel_of(hours, unit, name)
     assert (record.floor, record.ceiling) == ends
 
 

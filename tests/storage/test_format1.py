@@ -78,4 +78,4 @@ def test_a_stored_record_from_years_without_known_holidays_opens_though_a_new_on
     model = cgan_jax.load(tmp_path)
     assert len(model.sample(start="2018-01-01", end="2018-01-02")) == 48
     with pytest.raises(cgan_jax.UserError, match="not in 2017"):
-        prepare(model.data, model.config)
+        prepare(model.record, model.config)

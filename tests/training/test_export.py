@@ -7,14 +7,14 @@ import jax
 import jax.export
 import numpy as np
 import pytest
-from stations import hourly, record_of
+from stations import channel_of, hourly
 
 from cgan_jax.config import load_config
 from cgan_jax.methods.building import method_of
 from cgan_jax.methods.hourly import rollout
 from cgan_jax.methods.hourly.dates import DAY_FEATURES
 from cgan_jax.methods.hourly.past import Past
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
 from cgan_jax.sampling import labelled
 from cgan_jax.training.epoch import Program
 from cgan_jax.training.lift import Placement
@@ -37,7 +37,7 @@ def test_the_lifted_epoch_and_the_sampler_lower_for_cuda_at_full_precision(recip
     config = load_config(recipe)
     method, placement = method_of(config), Placement.of(runs, "vmap")
     program = Program(method, config.train.steps, config.train.batch_size)
-    (run,) = method.runs(JointRecord.of(record_of(hourly(400))), config, [0])
+    (run,) = method.runs(Record.of(channel_of(hourly(400))), config, [0])
     state, (examples, packed) = state_shapes(program, run), pack([run])
     epoch = (
         lifted_epoch(program, placement),

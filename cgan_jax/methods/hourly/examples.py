@@ -17,7 +17,7 @@ from cgan_jax.methods.hourly.weather import WeatherTable, fit_channels
 from cgan_jax.methods.run import Examples, Rates, Run
 from cgan_jax.methods.transform import fixed_root
 from cgan_jax.records.calendar import Calendar
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
 
 SETTLING_HOURS, LONG_GAP_HOURS = 12, 4  # after a gap this long, the past means nothing for so many hours
 LEARNT_RANGE = 0.002, 0.998
@@ -26,17 +26,17 @@ MIN_SHARED_DAYS = 50
 SCAN_HOURS = 8192  # records are padded to a multiple of this, so that those of like length share a compilation
 
 
-def record_span(data: JointRecord) -> Span:
-    has_value = np.any([record.values.notna().to_numpy() for record in data.records], axis=0)
-    return Span(day_numbers(data.hours[::24])[has_value.reshape(-1, 24).any(1)])
+def record_span(record: Record) -> Span:
+    has_value = np.any([channel.values.notna().to_numpy() for channel in record.targets], axis=0)
+    return Span(day_numbers(record.hours[::24])[has_value.reshape(-1, 24).any(1)])
 
 
-def check_overlap(data: JointRecord) -> None:
+def check_overlap(record: Record) -> None:
     """What goes with what can be learnt only from hours that have both."""
-    known = pd.DataFrame({record.pollutant: record.values.notna() for record in data.records})
+    known = pd.DataFrame({channel.quantity: channel.values.notna() for channel in record.targets})
     pollutants = list(known)
-    if data.covariates:
-        covariates = data.covariates.values.reindex(data.hours).notna()
+    if record.covariates:
+        covariates = record.covariates.values.reindex(record.hours).notna()
         known = pd.concat([known, covariates.add_prefix("the covariate ")], axis=1)
     shared_days = known.astype(int).T @ known[pollutants].astype(int) // 24
     first, second = shared_days.stack().idxmin()
@@ -50,12 +50,12 @@ def check_overlap(data: JointRecord) -> None:
 
 
 def examples_of(
-    data: JointRecord, config: Config, shown: Bool[np.ndarray, " hours"], drift: bool = True
+    record: Record, config: Config, shown: Bool[np.ndarray, " hours"], drift: bool = True
 ) -> tuple[Examples, Scaling]:
     """From the `shown` hours alone: the others are gaps, also in the past of those that are shown."""
-    values = np.column_stack([record.values.where(shown) for record in data.records])
-    roots = [fixed_root(record, config.model) for record in data.records]
-    scaling = Scaling.fit(data.to_frame().where(pd.Series(shown, data.hours), axis=0), roots)
+    values = np.column_stack([channel.values.where(shown) for channel in record.targets])
+    roots = [fixed_root(channel, config.model) for channel in record.targets]
+    scaling = Scaling.fit(record.to_frame().where(pd.Series(shown, record.hours), axis=0), roots)
     padded = np.pad(values, ((0, -len(values) % SCAN_HOURS), (0, 0))).astype(np.float32)
     features = _features_before_each(padded, scaling)
     targets = np.where(_settled(np.isfinite(values)), values, np.nan).astype(np.float32)
@@ -64,14 +64,14 @@ def examples_of(
     ranges = [np.quantile(seen[np.isfinite(targets[:, k]), k], LEARNT_RANGE, axis=0) for k in range(values.shape[1])]
     low, high = np.array(ranges, np.float32).transpose(1, 0, 2)
     low[:, -1] = -1  # the mark of a gap stays
-    channels = fit_channels(data.covariates, data.hours[shown])
+    channels = fit_channels(record.covariates, record.hours[shown])
     scaling = scaling._replace(low=low, high=high, drifts=np.array(drift, np.float32), weather=channels)
     anchor, clipped = (np.asarray(part)[: len(values)] for part in jax.jit(past.tamed)(features, low, high))
 
-    days = day_numbers(data.hours[::24])
-    by_day = day_features(days, Calendar.of(config.data), record_span(data).drift(days) * drift)
+    days = day_numbers(record.hours[::24])
+    by_day = day_features(days, Calendar.of(config.data), record_span(record).drift(days) * drift)
     hours = np.tile(HOUR_FEATURES, (len(days), 1))
-    weather = WeatherTable([data.covariates] if data.covariates else [], scaling.weather).at(days)
+    weather = WeatherTable([record.covariates] if record.covariates else [], scaling.weather).at(days)
     condition = Condition(anchor, clipped, by_day.repeat(24, axis=0), hours, np.concatenate(weather))
     return Examples(targets, condition.to_matrix()), scaling
 

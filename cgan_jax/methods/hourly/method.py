@@ -16,7 +16,7 @@ from cgan_jax.methods.hourly.network import Network, Noise
 from cgan_jax.methods.protocol import Figures, Method
 from cgan_jax.methods.run import Batch, Params, Rates, Run
 from cgan_jax.records.days import held_out_fold, hour_folds
-from cgan_jax.records.joint import JointRecord
+from cgan_jax.records.record import Record
 
 # With covariates a network can learn to recognise dates, and give too narrow a range, so it is held tighter.
 WEIGHT_DECAY, CONDITIONED_WEIGHT_DECAY = 0.1, 0.3
@@ -60,13 +60,13 @@ class Hourly(Method):
     def next_hour(self, weights: Params, noise: Noise, condition: Condition) -> Any:
         return self.network.apply(weights, condition, noise, method="draw")
 
-    def check(self, data: JointRecord, config: Config) -> None:
-        check_overlap(data)
+    def check(self, record: Record, config: Config) -> None:
+        check_overlap(record)
 
-    def runs(self, data: JointRecord, config: Config, seeds: Sequence[int]) -> list[Run]:
-        folds = hour_folds(data, config.data)
+    def runs(self, record: Record, config: Config, seeds: Sequence[int]) -> list[Run]:
+        folds = hour_folds(record, config.data)
         held_out = [held_out_fold(config.data, seed) for seed in seeds]
-        without = {fold: examples_of(data, config, folds != fold) for fold in set(held_out)}
+        without = {fold: examples_of(record, config, folds != fold) for fold in set(held_out)}
         return [run_on(*without[fold], config, seed) for fold, seed in zip(held_out, seeds, strict=True)]
 
     def watch(self, weights: Params, run: Run) -> Figures:

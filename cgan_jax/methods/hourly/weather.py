@@ -7,8 +7,8 @@ import pandas as pd
 from jaxtyping import Float
 
 from cgan_jax.methods.hourly.dates import DayNumbers, day_numbers
-from cgan_jax.records.covariates import Covariates
-from cgan_jax.records.record import bridge
+from cgan_jax.records.channel import bridge
+from cgan_jax.records.record import Record
 
 MEAN_HOURS = (6, 24, 96)
 CHANNEL_FEATURES = 3 + len(MEAN_HOURS) + 1  # the last says whether the others are known
@@ -16,7 +16,7 @@ BRIDGED_HOURS = 3
 SKEWED = 1.5
 
 
-def _channels(covariates: Covariates) -> pd.DataFrame:
+def _channels(covariates: Record) -> pd.DataFrame:
     """A direction becomes its east and north parts, which count for more in a stronger wind."""
     values = covariates.values
     strength = np.sqrt(values[covariates.speed].clip(lower=0)) if covariates.speed else pd.Series(1.0, values.index)
@@ -32,7 +32,7 @@ def _bent(channels: pd.DataFrame, knees: np.ndarray) -> pd.DataFrame:
     return channels.where(np.broadcast_to(knees == 0, channels.shape), np.arcsinh(channels / np.where(knees, knees, 1)))
 
 
-def fit_channels(covariates: Covariates | None, hours: pd.DatetimeIndex) -> Float[np.ndarray, "5 channels"]:
+def fit_channels(covariates: Record | None, hours: pd.DatetimeIndex) -> Float[np.ndarray, "5 channels"]:
     """Each channel's knee, and then its mean, deviation, lowest and highest value at these hours."""
     if covariates is None:
         return np.zeros((5, 0), np.float32)
@@ -45,7 +45,7 @@ def fit_channels(covariates: Covariates | None, hours: pd.DatetimeIndex) -> Floa
     return np.array([knees, bent.mean(), bent.std().replace(0, 1), bent.min(), bent.max()], np.float32)
 
 
-def _features(covariates: Covariates, fitted: Float[np.ndarray, "5 channels"]) -> Float[np.ndarray, "days 24 features"]:
+def _features(covariates: Record, fitted: Float[np.ndarray, "5 channels"]) -> Float[np.ndarray, "days 24 features"]:
     """Each channel now, an hour before and after, and as running means. All are zero where it is unknown."""
     knees, mean, deviation, lowest, highest = fitted
     scaled = (_bent(_channels(covariates), knees).clip(lowest, highest, axis=1) - mean) / deviation
@@ -60,7 +60,7 @@ def _features(covariates: Covariates, fitted: Float[np.ndarray, "5 channels"]) -
 class WeatherTable:
     """The features of each day, from the first of some tables that has it."""
 
-    def __init__(self, tables: Sequence[Covariates], fitted: Float[np.ndarray, "5 channels"]) -> None:
+    def __init__(self, tables: Sequence[Record], fitted: Float[np.ndarray, "5 channels"]) -> None:
         unknown = np.zeros((1, 24, CHANNEL_FEATURES * fitted.shape[1]), np.float32)
         features = [_features(table, fitted)[table.values.index[::24].isin(table.days)] for table in tables]
         self._features = np.concatenate([*features, unknown])

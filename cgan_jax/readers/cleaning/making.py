@@ -12,8 +12,8 @@ from cgan_jax.readers.containers.sources import Opened
 from cgan_jax.readers.inventory import Inventory, Station
 from cgan_jax.readers.parts import Log, Part, explain
 from cgan_jax.records.calendar import period
+from cgan_jax.records.channel import Channel, Origin, whole_days
 from cgan_jax.records.names import POLLUTANTS
-from cgan_jax.records.record import Origin, Record, whole_days
 
 MAX_YEARS = 100
 
@@ -27,9 +27,9 @@ def treatment_of(options: DataConfig, insistent: bool = True) -> Treatment:
     return Treatment(declared, options.timezone, period(options.start, options.end))
 
 
-def make_record(
+def make_channel(
     opened: Opened, inventory: Inventory, station: Station | None, parts: list[Part], treatment: Treatment
-) -> Record:
+) -> Channel:
     options, log, pollutant = opened.options, Log(), parts[0].quantity
     hours = clean(parts, treatment._replace(is_amount=pollutant in POLLUTANTS), log)
     inventory.taken_files.update(part.file for part in parts)
@@ -56,7 +56,7 @@ def make_record(
     )
     if opened.synthetic:
         label, origin = None, dataclasses.replace(origin, stamp="start", stations=[], synthetic=True)
-    return Record(values, values.notna(), pollutant, label, hours.unit, hours.clock, origin)
+    return Channel(values, values.notna(), pollutant, label, hours.unit, hours.clock, origin)
 
 
 def check_span(hours: pd.Series | pd.DataFrame, what: str, *other_way: str | Setting) -> None:

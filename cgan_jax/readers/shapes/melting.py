@@ -14,7 +14,7 @@ from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.readers.clocks import clock_name, is_clock
 from cgan_jax.readers.containers.cells import Batch, Cells
 from cgan_jax.readers.containers.files import blaming
-from cgan_jax.readers.inventory import Channel, Inventory
+from cgan_jax.readers.inventory import ChannelKey, Inventory
 from cgan_jax.readers.parts import CELL, DAY, DEGREES, Account, Midnights, Part, Role, State
 from cgan_jax.readers.shapes.labels import Titles, averaging_in_titles, conventions, statements, unit_in_titles
 from cgan_jax.readers.shapes.numbers import Marks, Numbers, marks_of, read_numbers
@@ -106,7 +106,7 @@ class _Melter:
     def _count(self, wanted: Wanted, fate: str, values: int) -> None:
         self.selection.fates[fate] += 0 if wanted.is_copy else values
 
-    def finished(self) -> Iterator[tuple[Channel, Part]]:
+    def finished(self) -> Iterator[tuple[ChannelKey, Part]]:
         """Only now is the footer known."""
         if not self.cells:
             return

@@ -10,7 +10,7 @@ from jaxtyping import Bool, Int
 
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.readers.containers.cells import Batch, Cells, combinations
-from cgan_jax.readers.inventory import Channel, Inventory, Names, Quantity, Station
+from cgan_jax.readers.inventory import ChannelKey, Inventory, Names, Quantity, Station
 from cgan_jax.readers.shapes.labels import Label
 from cgan_jax.readers.shapes.plan import STATION_ROLES, Plan
 from cgan_jax.readers.vocabulary import Layout, is_longer_than_an_hour, says
@@ -23,7 +23,7 @@ class Wanted(NamedTuple):
     """A channel in one column of values."""
 
     column: int  # its place in `Plan.values`
-    channel: Channel
+    channel: ChannelKey
     quantity: str
     unit: str | None
     is_copy: bool  # the same cells are wanted under another name too, and are counted there
