@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cgan_jax.config import Config as Config
+    from cgan_jax.data.readers.reading import read as read
+    from cgan_jax.data.record import Record as Record
     from cgan_jax.effects.effect import effect as effect
     from cgan_jax.errors import UserError as UserError
     from cgan_jax.evaluation.outside import write_folds as write_folds
@@ -15,8 +17,6 @@ if TYPE_CHECKING:
     from cgan_jax.methods.protocol import Method as Method
     from cgan_jax.pipeline import evaluate as evaluate
     from cgan_jax.pipeline import fit as fit
-    from cgan_jax.readers.reading import read as read
-    from cgan_jax.records.record import Record as Record
     from cgan_jax.report.limit_pages import write_page as write_page
     from cgan_jax.sampling.model import Model as Model
     from cgan_jax.sampling.model import load as load
@@ -35,7 +35,7 @@ _MODULES = {
     "Method": "methods.protocol",
     "Model": "sampling.model",
     "Progress": "training.progress",
-    "Record": "records.record",
+    "Record": "data.record",
     "Slurm": "studies.slurm",
     "TensorBoard": "training.tensorboard",
     "UserError": "errors",
@@ -48,7 +48,7 @@ _MODULES = {
     "fit_arrays": "fitting.arrays",
     "fit_stations": "studies.stations",
     "load": "sampling.model",
-    "read": "readers.reading",
+    "read": "data.readers.reading",
     "risk": "sampling.model",
     "study": "studies.sweep",
     "write_folds": "evaluation.outside",

@@ -8,6 +8,8 @@ from typing import Any
 import pandas as pd
 
 from cgan_jax.config import Config
+from cgan_jax.data.readers.reading import Source
+from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.evaluation import inputs
 from cgan_jax.evaluation.outside import score_folds, score_outside
@@ -17,8 +19,6 @@ from cgan_jax.fitting.chunks import plan, train_chunks
 from cgan_jax.fitting.jobs import Claim, checked_job, claimed, default_workdir
 from cgan_jax.fitting.preparing import Data, Recipe, prepare, read_with_recipe
 from cgan_jax.methods.trained import none_healthy
-from cgan_jax.readers.reading import Source
-from cgan_jax.records.record import Record
 from cgan_jax.report.page import write_report
 from cgan_jax.sampling.model import Model
 from cgan_jax.storage.workdir import Workdir, unfinished

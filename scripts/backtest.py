@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from cgan_jax.config import Config
+from cgan_jax.data.channel import Channel
+from cgan_jax.data.readers.reading import read_stations
+from cgan_jax.data.record import Record
 from cgan_jax.fitting.preparing import prepare
 from cgan_jax.limits.limits import known_limits
 from cgan_jax.limits.measured import assess_channel
 from cgan_jax.pipeline import train
-from cgan_jax.readers.reading import read_stations
-from cgan_jax.records.channel import Channel
-from cgan_jax.records.record import Record
 from cgan_jax.storage.files import write_file
 
 CONFIG = Config().override({"train.runs": 2, "train.epochs": 40, "data.pollutant": "NO2"})

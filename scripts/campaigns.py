@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from cgan_jax.config import Config
+from cgan_jax.data.channel import Channel, by_day, daily_means
+from cgan_jax.data.readers.reading import read_stations
+from cgan_jax.data.record import Record
 from cgan_jax.filling.filling import Filling
 from cgan_jax.limits.limits import Limit
 from cgan_jax.pipeline import prepare, train
-from cgan_jax.readers.reading import read_stations
-from cgan_jax.records.channel import Channel, by_day, daily_means
-from cgan_jax.records.record import Record
 from cgan_jax.storage.files import write_file
 
 YEAR, STATIONS, WEEKS = "2018", ("4", "17", "35", "40", "50", "57"), (4, 8, 26)

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from cgan_jax.config import Config
+from cgan_jax.data.readers.reading import read_record
+from cgan_jax.data.record import Record
 from cgan_jax.effects.effect import effect
-from cgan_jax.readers.reading import read_record
-from cgan_jax.records.record import Record
 from cgan_jax.storage.files import write_file
 
 PLANTED = 0.7

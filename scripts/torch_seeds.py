@@ -8,11 +8,11 @@ import torch
 
 from cgan_jax.benchmark.torch_fastest import BatchedRuns
 from cgan_jax.config import load_config
+from cgan_jax.data.calendar import CLASS_NAMES
+from cgan_jax.data.days import one_hot, training_rows
 from cgan_jax.evaluation.metrics import class_rmse
 from cgan_jax.fitting.preparing import as_record, prepare
 from cgan_jax.pipeline import train
-from cgan_jax.records.calendar import CLASS_NAMES
-from cgan_jax.records.days import one_hot, training_rows
 
 
 def main(folder: str) -> None:

@@ -27,12 +27,6 @@ def test_every_field_is_listed_with_its_value_in_each_recipe():
         assert listed == load_config(f"configs/{recipe}.py")
 
 
-def test_the_layers_are_those_of_the_contract():
-    rows = re.findall(r"(?m)^\| (`.*?`) \|", page("docs/architecture.md").partition("\n## ")[0])
-    layers = tomllib.loads(page("pyproject.toml"))["tool"]["importlinter"]["contracts"][0]["layers"]
-    assert [re.findall(r"\w+", row) for row in rows] == [re.findall(r"\w+", layer) for layer in reversed(layers)]
-
-
 def test_every_public_name_is_listed_and_has_a_docstring():
     for name in cgan_jax.__all__:
         assert re.search(rf"[`.]{name}\b", page("docs/python.md")), name

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cgan_jax.config import Config
-from cgan_jax.records.days import Days, one_hot, training_rows
+from cgan_jax.data.days import Days, one_hot, training_rows
 
 
 class Entry(NamedTuple):

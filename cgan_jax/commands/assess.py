@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _remarks(assessment: "Assessment") -> list[str]:
     """Nearly every record has some invalid hours. Of many, only those with more to say are printed."""
-    from cgan_jax.records.summary import LEFT_OUT
+    from cgan_jax.data.summary import LEFT_OUT
 
     if len(assessment.remarks) <= MOST_REMARKS:
         return verdicts.remark_lines(assessment.remarks)

@@ -9,7 +9,7 @@ from cgan_jax.errors import UserError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cgan_jax.records.channel import Channel
+    from cgan_jax.data.channel import Channel
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,9 +54,9 @@ def run(args: argparse.Namespace) -> None:
 
 def show_scores(scores: "pd.DataFrame", *channels: "Channel") -> None:
     """Each pollutant's tables and verdict. `records` give their titles and units."""
+    from cgan_jax.data.names import pretty_unit
     from cgan_jax.evaluation.scores import by_pollutant, has_intervals
     from cgan_jax.evaluation.verdict import verdict
-    from cgan_jax.records.names import pretty_unit
     from cgan_jax.report.score_tables import scores_table, skill_table
 
     titles = {channel.column: f"{channel.title} ({pretty_unit(channel.unit)})" for channel in channels}

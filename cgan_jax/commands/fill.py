@@ -19,11 +19,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from cgan_jax.data.calendar import Calendar
+    from cgan_jax.data.readers.reading import read_channel
+    from cgan_jax.data.summary import left_out
     from cgan_jax.filling.filling import Filling
     from cgan_jax.limits.choice import Choice
-    from cgan_jax.readers.reading import read_channel
-    from cgan_jax.records.calendar import Calendar
-    from cgan_jax.records.summary import left_out
     from cgan_jax.report import fill_report
     from cgan_jax.storage.exports import check_name, write_table
     from cgan_jax.storage.files import check_replaceable, write_outputs

@@ -14,7 +14,7 @@ from rich.table import Table
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cgan_jax.records.channel import Channel
+    from cgan_jax.data.channel import Channel
 
 
 def printable(text: object) -> str:
@@ -58,8 +58,8 @@ def show_json(value: Any) -> None:
 
 
 def say_written(path: object, rows: int, *channels: "Channel") -> None:
-    from cgan_jax.records.names import pretty_unit
-    from cgan_jax.records.record import Record
+    from cgan_jax.data.names import pretty_unit
+    from cgan_jax.data.record import Record
 
     units = ", ".join(pretty_unit(channel.unit) for channel in channels)
     say(f"Wrote {rows:,} rows to {path}: {Record(channels).title}; {units}; clock {channels[0].clock or 'unknown'}.")

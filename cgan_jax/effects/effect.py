@@ -9,6 +9,10 @@ from typing import Any, Unpack
 
 import pandas as pd
 
+from cgan_jax.data.calendar import Calendar
+from cgan_jax.data.channel import Channel
+from cgan_jax.data.readers.reading import ReadingFlags, Source, as_options
+from cgan_jax.data.record import Record
 from cgan_jax.effects import words
 from cgan_jax.effects.estimate import Estimate, estimate
 from cgan_jax.effects.expectations import by_covariates, by_network, learnt_part
@@ -19,10 +23,6 @@ from cgan_jax.filling.years import counted_limits
 from cgan_jax.fitting.preparing import Data, Recipe, read_with_recipe
 from cgan_jax.limits.choice import Choice, OwnLimits
 from cgan_jax.limits.measured import remarks
-from cgan_jax.readers.reading import ReadingFlags, Source, as_options
-from cgan_jax.records.calendar import Calendar
-from cgan_jax.records.channel import Channel
-from cgan_jax.records.record import Record
 
 log = logging.getLogger("cgan_jax")
 

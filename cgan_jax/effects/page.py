@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cgan_jax.data.names import pretty_unit
+from cgan_jax.data.summary import credit
 from cgan_jax.effects import words
 from cgan_jax.effects.estimate import Estimate
-from cgan_jax.records.names import pretty_unit
-from cgan_jax.records.summary import credit
 from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, date_axis, png, render
 from cgan_jax.storage.files import write_outputs
 

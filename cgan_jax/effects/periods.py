@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Int
 
+from cgan_jax.data.calendar import period
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.records.calendar import period
 
 YEAR_DAYS = 365
 LEARNT_DAYS = 1461  # four years; a site of longer ago is another site

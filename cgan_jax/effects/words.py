@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from cgan_jax.data.channel import MIN_CAPTURE
+from cgan_jax.data.names import pretty_unit
 from cgan_jax.effects.change import Change
 from cgan_jax.effects.estimate import CalendarChanges, Estimate
 from cgan_jax.errors import listing
-from cgan_jax.records.channel import MIN_CAPTURE
-from cgan_jax.records.names import pretty_unit
 from cgan_jax.report.numbers import number
 
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from cgan_jax.data.days import Days
 from cgan_jax.evaluation.metrics import ratio
-from cgan_jax.records.days import Days
 
 CHANCE = 1e-6  # that a new day is called a copy
 MAX_COPY_RATIO = 0.5

@@ -14,14 +14,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cgan_jax.config import DataConfig
+from cgan_jax.data.calendar import CLASS_NAMES, HOUR_COLUMNS, Calendar
+from cgan_jax.data.channel import Channel, by_day
+from cgan_jax.data.days import Days
+from cgan_jax.data.names import POLLUTANTS, pretty_unit
+from cgan_jax.data.readers.reading import Source, read_members, read_record
+from cgan_jax.data.readers.text_table import headings_of, parse_numbers, read_table
+from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.readers.reading import Source, read_members, read_record
-from cgan_jax.readers.text_table import headings_of, parse_numbers, read_table
-from cgan_jax.records.calendar import CLASS_NAMES, HOUR_COLUMNS, Calendar
-from cgan_jax.records.channel import Channel, by_day
-from cgan_jax.records.days import Days
-from cgan_jax.records.names import POLLUTANTS, pretty_unit
-from cgan_jax.records.record import Record
 
 MIN_DAYS, MAX_LENGTH = 50, 2000
 _TIME_COLUMNS = {"date", "time", "year", "hour"}

@@ -10,6 +10,11 @@ import numpy as np
 import pandas as pd
 
 from cgan_jax.config import DataConfig
+from cgan_jax.data.calendar import Calendar
+from cgan_jax.data.channel import Channel
+from cgan_jax.data.days import JUDGING_FOLDS, NO_FOLD, Days, hour_folds
+from cgan_jax.data.names import pollutant_name
+from cgan_jax.data.record import WHOLES, PartOfWhole, Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.evaluation.inputs import (
     MIN_DAYS,
@@ -21,11 +26,6 @@ from cgan_jax.evaluation.inputs import (
     synthetic_side,
 )
 from cgan_jax.evaluation.scoring import MIN_FOLD_WEEKS, Fold, Generated, Reference, score, training_folds
-from cgan_jax.records.calendar import Calendar
-from cgan_jax.records.channel import Channel
-from cgan_jax.records.days import JUDGING_FOLDS, NO_FOLD, Days, hour_folds
-from cgan_jax.records.names import pollutant_name
-from cgan_jax.records.record import WHOLES, PartOfWhole, Record
 from cgan_jax.storage.folds import FoldsFolder
 from cgan_jax.storage.workdir import Workdir
 

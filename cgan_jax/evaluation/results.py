@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cgan_jax.data.calendar import CLASSES
+from cgan_jax.data.days import Days
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation.metrics import class_rmse
 from cgan_jax.evaluation.scores import SCORING, as_table, read_scores
@@ -15,8 +17,6 @@ from cgan_jax.evaluation.scoring import Fold, Generated, score, training_folds
 from cgan_jax.evaluation.series import series_dates
 from cgan_jax.evaluation.skill import Members
 from cgan_jax.methods.trained import TrainedRun
-from cgan_jax.records.calendar import CLASSES
-from cgan_jax.records.days import Days
 from cgan_jax.sampling.model import Model
 from cgan_jax.storage.workdir import TABLES
 from cgan_jax.threads import in_threads

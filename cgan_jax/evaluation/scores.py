@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
+from cgan_jax.data.calendar import CLASSES
 from cgan_jax.evaluation.metrics import METRICS, Metric
-from cgan_jax.records.calendar import CLASSES
 
 SCORING = 3  # raised when a run would get other scores, so that stored ones are known to be out of date
 CHANGED_SINCE_FIRST = ["novelty", "copied"]

@@ -14,13 +14,13 @@ from scipy.stats import rankdata
 from threadpoolctl import threadpool_limits
 
 from cgan_jax.config import DataConfig
+from cgan_jax.data.days import JUDGING_FOLDS, NO_FOLD, Days, days_of, together
+from cgan_jax.data.record import PartOfWhole, Record
 from cgan_jax.evaluation.copying import Originals
 from cgan_jax.evaluation.metrics import METRICS, above_whole, apart, class_energies, dependence
 from cgan_jax.evaluation.scores import CLASS_ENERGIES, SCORING, Row, as_table
 from cgan_jax.evaluation.series import continuity, nights, series_dates
 from cgan_jax.evaluation.skill import REGRESSORS, HeldOutHours, Members
-from cgan_jax.records.days import JUDGING_FOLDS, NO_FOLD, Days, days_of, together
-from cgan_jax.records.record import PartOfWhole, Record
 from cgan_jax.threads import in_threads
 
 MIN_FAKES = 1500

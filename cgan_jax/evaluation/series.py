@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cgan_jax.data.channel import by_day, calendar_years, daily_means
+from cgan_jax.data.days import Days
 from cgan_jax.evaluation.metrics import ratio
-from cgan_jax.records.channel import by_day, calendar_years, daily_means
-from cgan_jax.records.days import Days
 
 MAX_SERIES_DAYS = 3653
 MAX_GAP = pd.Timedelta(days=2 * 366)

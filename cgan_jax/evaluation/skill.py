@@ -14,10 +14,10 @@ from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_limits
 
 from cgan_jax.config import DataConfig
-from cgan_jax.records.calendar import Calendar, week_numbers
-from cgan_jax.records.channel import daily_means
-from cgan_jax.records.days import hour_folds
-from cgan_jax.records.record import Record
+from cgan_jax.data.calendar import Calendar, week_numbers
+from cgan_jax.data.channel import daily_means
+from cgan_jax.data.days import hour_folds
+from cgan_jax.data.record import Record
 
 COVER = 0.9
 MIN_DAYS = 10

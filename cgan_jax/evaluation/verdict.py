@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from cgan_jax.data.names import pollutant_name
 from cgan_jax.evaluation.scores import Estimate, fold_means, summarise_scores
-from cgan_jax.records.names import pollutant_name
 
 CHANCE_AUC, GOOD_AUC, POOR_AUC = 0.55, 0.65, 0.8
 MIN_NOVELTY, MAX_COPIED, MAX_NEAR_COPIES = 0.85, 0.15, 0.001

@@ -10,6 +10,10 @@ import numpy as np
 import pandas as pd
 
 from cgan_jax.config import DataConfig
+from cgan_jax.data.calendar import Calendar
+from cgan_jax.data.channel import MIN_CAPTURE, MIN_DAY_HOURS, Channel
+from cgan_jax.data.readers.reading import ReadingFlags, Source, as_options, read_channel
+from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError, check_whole
 from cgan_jax.filling.error import ALTERNATIVES, FillError
 from cgan_jax.filling.gaps import CrossValidation, GapSampler, cross_validate
@@ -18,10 +22,6 @@ from cgan_jax.filling.predictors import YEAR_HOURS, Predictors
 from cgan_jax.filling.years import EXCEEDANCE_COLUMNS, counted_limits, exceedance_rows, tally_years, yearly_means
 from cgan_jax.limits.choice import Choice, OwnLimits
 from cgan_jax.limits.members import Tally
-from cgan_jax.readers.reading import ReadingFlags, Source, as_options, read_channel
-from cgan_jax.records.calendar import Calendar
-from cgan_jax.records.channel import MIN_CAPTURE, MIN_DAY_HOURS, Channel
-from cgan_jax.records.record import Record
 
 MAX_ROWS = 120_000_000
 MIN_EXPLAINED = 0.2

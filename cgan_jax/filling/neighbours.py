@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from cgan_jax.config import DataConfig
+from cgan_jax.data.channel import Channel, whole_days
+from cgan_jax.data.names import pretty_unit, station_key
+from cgan_jax.data.readers.reading import MAX_YEARS, Source, read_stations
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.readers.reading import MAX_YEARS, Source, read_stations
-from cgan_jax.records.channel import Channel, whole_days
-from cgan_jax.records.names import pretty_unit, station_key
 
 MIN_OVERLAP_HOURS = 21 * 20
 MAX_NEIGHBOURS = 40

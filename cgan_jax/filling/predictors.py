@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
-from cgan_jax.records.calendar import Calendar, week_numbers
+from cgan_jax.data.calendar import Calendar, week_numbers
 
 YEAR_HOURS = 24 * 365
 FREE = 30.0  # a column scaled by this all but escapes the ridge

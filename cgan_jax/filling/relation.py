@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
+from cgan_jax.data.channel import MIN_DAY_HOURS
 from cgan_jax.filling.predictors import Predictors, Roots
 from cgan_jax.filling.regression import Regression
-from cgan_jax.records.channel import MIN_DAY_HOURS
 
 
 class Relation:

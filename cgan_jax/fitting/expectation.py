@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from cgan_jax.config import Config
+from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.fitting.memory import train_in_memory
 from cgan_jax.methods.building import method_of
@@ -18,7 +19,6 @@ from cgan_jax.methods.hourly.rollout import LANES
 from cgan_jax.methods.protocol import Method
 from cgan_jax.methods.run import Run
 from cgan_jax.methods.trained import TrainedRun
-from cgan_jax.records.record import Record
 from cgan_jax.sampling.facts import Facts
 from cgan_jax.sampling.hours import HourSampler
 from cgan_jax.sampling.rolling import Roller, Timeline

@@ -9,15 +9,15 @@ from typing import Any, Unpack, cast
 import pandas as pd
 
 from cgan_jax.config import DataConfig
+from cgan_jax.data.channel import Channel
+from cgan_jax.data.names import POLLUTANTS
+from cgan_jax.data.readers.reading import ReadingFlags, Source, as_options, read_everything
+from cgan_jax.data.record import Record
+from cgan_jax.data.summary import common_notes, credit, outside_the_period
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.limits.choice import Choice, OwnLimits
 from cgan_jax.limits.limits import Limit
 from cgan_jax.limits.measured import as_table, remarks, year_rows
-from cgan_jax.readers.reading import ReadingFlags, Source, as_options, read_everything
-from cgan_jax.records.channel import Channel
-from cgan_jax.records.names import POLLUTANTS
-from cgan_jax.records.record import Record
-from cgan_jax.records.summary import common_notes, credit, outside_the_period
 
 log = logging.getLogger("cgan_jax")
 

@@ -8,10 +8,10 @@ from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
+from cgan_jax.data.channel import Channel
+from cgan_jax.data.names import POLLUTANTS, key, pretty_unit, to_micrograms, unit_name
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.limits.limits import MICROGRAMS, Limit, built_in_limits, known_limits
-from cgan_jax.records.channel import Channel
-from cgan_jax.records.names import POLLUTANTS, key, pretty_unit, to_micrograms, unit_name
 
 OwnLimit: TypeAlias = str | PathLike[str] | pd.DataFrame  # a text such as "day:50:18", or a table
 OwnLimits: TypeAlias = OwnLimit | Sequence[OwnLimit] | None

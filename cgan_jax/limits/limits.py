@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from cgan_jax.data.channel import MIN_DAY_HOURS, daily_means
+from cgan_jax.data.names import concentration_unit, pollutant_name, pretty_unit, to_micrograms
 from cgan_jax.errors import UserError
-from cgan_jax.records.channel import MIN_DAY_HOURS, daily_means
-from cgan_jax.records.names import concentration_unit, pollutant_name, pretty_unit, to_micrograms
 
 PERIODS = {"hour": 8760, "8h": 365, "day": 365, "year": 1}  # and how many averages a year has of each
 FORCES = ("limit", "target", "guideline")  # in law: to be met, to be met where possible, and advice

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int
 
-from cgan_jax.records.channel import MIN_CAPTURE
+from cgan_jax.data.channel import MIN_CAPTURE
 
 SUMMER_MONTHS = range(4, 10)
 DAYTIME = slice(8, 20)  # the hours from 08:00 to 20:00

@@ -8,11 +8,11 @@ from jax import Array
 from jaxtyping import Float, Int
 
 from cgan_jax.config import Config
+from cgan_jax.data.days import Days, one_hot, training_rows
+from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.methods.run import Examples, Rates, Run
 from cgan_jax.methods.transform import Transform
-from cgan_jax.records.days import Days, one_hot, training_rows
-from cgan_jax.records.record import Record
 
 WATCHED = 32  # samples of each class, after every epoch
 

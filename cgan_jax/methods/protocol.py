@@ -9,11 +9,11 @@ from jax import Array
 from jaxtyping import Float
 
 from cgan_jax.config import Config
+from cgan_jax.data.days import Days
+from cgan_jax.data.record import Record
 from cgan_jax.methods import labelled
 from cgan_jax.methods.run import Batch, Params, Rates, Run
 from cgan_jax.methods.transform import fixed_root
-from cgan_jax.records.days import Days
-from cgan_jax.records.record import Record
 
 State = Any  # a NamedTuple of arrays, with the `weights` that `sample` takes
 Figures = dict[str, Array]

@@ -9,8 +9,8 @@ from jax.typing import ArrayLike
 from jaxtyping import Float, Int
 
 from cgan_jax.config import ModelConfig
+from cgan_jax.data.channel import Channel
 from cgan_jax.methods.run import AnyArray
-from cgan_jax.records.channel import Channel
 
 POLLUTANT_ROOT = 3.0
 

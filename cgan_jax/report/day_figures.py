@@ -8,10 +8,10 @@ import pandas as pd
 from jaxtyping import Float
 from matplotlib.figure import Figure
 
+from cgan_jax.data.calendar import CLASS_NAMES
+from cgan_jax.data.days import Days
 from cgan_jax.evaluation.copying import neighbours
 from cgan_jax.evaluation.metrics import column_correlations
-from cgan_jax.records.calendar import CLASS_NAMES
-from cgan_jax.records.days import Days
 from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, panels, png, small_multiples
 
 HOURS, HOUR_TICKS = np.arange(24), [0, 6, 12, 18]

@@ -7,7 +7,7 @@ import pandas as pd
 from jaxtyping import Float
 from matplotlib.figure import Figure
 
-from cgan_jax.records.record import Record
+from cgan_jax.data.record import Record
 from cgan_jax.report.style import REAL, SYNTHETIC, band, panels, png
 
 SECTOR, BINS, MIN_BIN_HOURS = 45, 12, 24

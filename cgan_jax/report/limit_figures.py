@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from cgan_jax.data.names import pretty_unit
 from cgan_jax.limits.limits import Limit
 from cgan_jax.limits.measured import INCOMPLETE
 from cgan_jax.limits.risk import Risk
-from cgan_jax.records.names import pretty_unit
 from cgan_jax.report.limit_tables import rows_of
 from cgan_jax.report.style import REAL, SYNTHETIC, png
 

@@ -8,6 +8,11 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from cgan_jax.data.anomalies import describe_spikes
+from cgan_jax.data.channel import Channel, by_day
+from cgan_jax.data.days import Days
+from cgan_jax.data.names import pretty_unit
+from cgan_jax.data.summary import describe, left_out
 from cgan_jax.evaluation.metrics import rank_correlations
 from cgan_jax.evaluation.results import Results
 from cgan_jax.evaluation.scores import by_pollutant
@@ -16,11 +21,6 @@ from cgan_jax.evaluation.series import year_statistics
 from cgan_jax.evaluation.skill import Members
 from cgan_jax.evaluation.verdict import verdict
 from cgan_jax.methods.building import unused_settings
-from cgan_jax.records.channel import Channel, by_day
-from cgan_jax.records.days import Days
-from cgan_jax.records.names import pretty_unit
-from cgan_jax.records.spikes import describe_spikes
-from cgan_jax.records.summary import describe, left_out
 from cgan_jax.report import day_figures, joint_figures, score_tables, series_figures
 from cgan_jax.report.drawing import Drawing, being_drawn
 from cgan_jax.report.style import render
@@ -59,7 +59,7 @@ def write_report(model: Model, results: Results) -> None:
         model.workdir.write_output(model.workdir.figure(name), image)
     unlisted = {*UNLISTED, *unused_settings(model.method)}
     page = render(
-        "report.html",
+        "report/report.html",
         figures,
         title=model.record.title,
         description=model.description,

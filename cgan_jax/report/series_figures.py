@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from cgan_jax.data.channel import Channel, by_day
 from cgan_jax.evaluation.series import YearStatistics
-from cgan_jax.records.channel import Channel, by_day
 from cgan_jax.report.style import REAL, SYNTHETIC, band, date_axis, panels, png
 
 

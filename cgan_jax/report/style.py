@@ -26,7 +26,7 @@ _STYLE: Any = {
     "text.parse_math": False,  # a station's name may hold a $
 }
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parents[:2]),  # here, or by its path in the package
+    loader=jinja2.FileSystemLoader(Path(__file__).parents[1]),  # each lies beside the code that fills it
     autoescape=True,
     undefined=jinja2.StrictUndefined,
 )

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from cgan_jax.data.names import pretty_unit
 from cgan_jax.evaluation.metrics import real_rmse
 from cgan_jax.evaluation.results import Results
-from cgan_jax.records.names import pretty_unit
 from cgan_jax.report import run_figures, run_tables
 from cgan_jax.sampling.model import Model
 

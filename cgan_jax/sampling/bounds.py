@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-from cgan_jax.records.record import PartOfWhole, Record
+from cgan_jax.data.record import PartOfWhole, Record
 
 Days = Float[np.ndarray, "pollutants days 24"]
 

@@ -15,8 +15,8 @@ from jaxtyping import Float, Int
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import ndtri
 
+from cgan_jax.data.days import Days
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.records.days import Days
 
 LANES = 16  # members that share a pool
 CANDIDATES_A_DAY, MIN_CANDIDATES = 5, 1000  # for each member's day; for each class

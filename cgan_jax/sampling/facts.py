@@ -8,12 +8,12 @@ import pandas as pd
 from jaxtyping import Float
 
 from cgan_jax.config import Config
+from cgan_jax.data.calendar import Calendar
+from cgan_jax.data.channel import by_day
+from cgan_jax.data.days import Days, days_of, held_out_fold
+from cgan_jax.data.record import Record
 from cgan_jax.methods.hourly.dates import Span
 from cgan_jax.methods.hourly.examples import record_span
-from cgan_jax.records.calendar import Calendar
-from cgan_jax.records.channel import by_day
-from cgan_jax.records.days import Days, days_of, held_out_fold
-from cgan_jax.records.record import Record
 from cgan_jax.sampling.chain import Chain
 from cgan_jax.sampling.levels import Levels
 

@@ -8,8 +8,8 @@ import pandas as pd
 from jaxtyping import Float
 from scipy.special import ndtri, stdtrit
 
+from cgan_jax.data.channel import Channel, by_day, calendar_years
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.records.channel import Channel, by_day, calendar_years
 
 MIN_YEARS = 3
 BANDWIDTH_YEARS = 3.0  # nearly a straight line through five years, and a curve through twenty

@@ -10,6 +10,9 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
+from cgan_jax.data.calendar import CLASS_NAMES, period
+from cgan_jax.data.days import Days
+from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, check_whole, listing
 from cgan_jax.filling.error import with_fill_error
 from cgan_jax.limits.risk import Risk, RiskOptions, risk_in, risk_of
@@ -17,9 +20,6 @@ from cgan_jax.methods.building import has_own_parts, method_of
 from cgan_jax.methods.protocol import Method
 from cgan_jax.methods.trained import TrainedRun, choose
 from cgan_jax.methods.trial import sampling_digest
-from cgan_jax.records.calendar import CLASS_NAMES, period
-from cgan_jax.records.days import Days
-from cgan_jax.records.record import Record
 from cgan_jax.sampling import scenario, tables
 from cgan_jax.sampling.bounds import Bounds
 from cgan_jax.sampling.facts import Facts
@@ -29,7 +29,7 @@ from cgan_jax.sampling.spans import SAMPLERS
 from cgan_jax.storage.workdir import Workdir, unfinished
 
 if TYPE_CHECKING:
-    from cgan_jax.readers.reading import Source
+    from cgan_jax.data.readers.reading import Source
 
 MAX_DAYS = 5_000_000
 MAX_SPAN_DAYS = 73_050  # two centuries

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import ndtr, ndtri
 
-from cgan_jax.records.spikes import spike_fence, tail_share
+from cgan_jax.data.anomalies import spike_fence, tail_share
 
 KNOTS = 512
 UNTRUSTED_SHARE = 0.2  # of the tail's hours: the highest count only as high as the next

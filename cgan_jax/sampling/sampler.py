@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
+from cgan_jax.data.record import Record
 from cgan_jax.methods.protocol import Method
 from cgan_jax.methods.run import Run
 from cgan_jax.methods.trained import TrainedRun
-from cgan_jax.records.record import Record
 from cgan_jax.sampling.facts import Facts
 
 

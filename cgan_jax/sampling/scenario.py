@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from cgan_jax.config import DataConfig
+from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.methods.hourly.dates import day_numbers
-from cgan_jax.records.record import Record
 from cgan_jax.sampling.facts import Facts
 from cgan_jax.sampling.rolling import Timeline
 
 if TYPE_CHECKING:
-    from cgan_jax.readers.reading import Source
+    from cgan_jax.data.readers.reading import Source
 
 MAX_OUTSIDE = 0.25  # of the hours
 log = logging.getLogger("cgan_jax")
@@ -62,7 +62,7 @@ def _hours_of(table: Record, days: pd.DatetimeIndex) -> pd.DataFrame:
 
 
 def _read(file: "Source", own: Record, record: Record, options: DataConfig, dates: pd.DatetimeIndex) -> Record:
-    from cgan_jax.readers.reading import read_covariates  # only such a file needs the reader
+    from cgan_jax.data.readers.reading import read_covariates  # only such a file needs the reader
 
     table = read_covariates(file, own, record.targets[0], options)
     if not dates.isin(table.days).any():

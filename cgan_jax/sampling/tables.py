@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cgan_jax.data.calendar import CLASSES, DAY_TYPES, HOUR_COLUMNS, SEASONS
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.records.calendar import CLASSES, DAY_TYPES, HOUR_COLUMNS, SEASONS
 
 PIECE_DAYS = 50_000
 

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
+from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.records.record import Record
 from cgan_jax.storage.files import output_file
 
 _CSV = pyarrow.csv.WriteOptions(quoting_style="none", include_header=False)  # Arrow would quote the headings

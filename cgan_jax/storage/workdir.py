@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 from cgan_jax.config import FIELDS, Config
+from cgan_jax.data.channel import Channel
+from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.records.channel import Channel
-from cgan_jax.records.record import Record
 from cgan_jax.storage.files import check_replaceable, was_written, whole_file, write_file, write_outputs
 from cgan_jax.storage.migration import EARLIER_ROOT, FORMAT, migrate_fields, migrate_run
 

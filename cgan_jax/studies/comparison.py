@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy.stats import trim_mean
 
+from cgan_jax.data.days import days_of
+from cgan_jax.data.names import pretty_unit
+from cgan_jax.data.summary import credit
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation.metrics import METRICS, real_rmse
 from cgan_jax.evaluation.scores import Estimate
 from cgan_jax.evaluation.verdict import MAX_COPIED, MAX_NEAR_COPIES, MIN_NOVELTY
-from cgan_jax.records.days import days_of
-from cgan_jax.records.names import pretty_unit
-from cgan_jax.records.summary import credit
 from cgan_jax.report import comparison_parts, run_figures
 from cgan_jax.report.style import render
 from cgan_jax.storage.files import write_outputs
@@ -75,7 +75,7 @@ class Comparison:
         table = self.table.assign(**names).to_csv(index=False, lineterminator="\n")
         page = folder / "comparison.html"
         words = {"title": title, "verdict": self.verdict, "basis": self.basis, "credit": source}
-        html = render("comparison.html", figures, tables=tables, **words)
+        html = render("report/comparison.html", figures, tables=tables, **words)
         write_outputs({folder / "comparison.csv": table, page: html}, overwrite)
         return page
 

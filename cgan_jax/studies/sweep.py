@@ -11,10 +11,10 @@ from typing import Any
 import pandas as pd
 
 from cgan_jax.config import Config, GivenClass
+from cgan_jax.data.readers.reading import READING_FIELDS
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.fitting.jobs import Claim, checked_job
 from cgan_jax.fitting.preparing import Data, Recipe, prepare, read_with_recipe, recipe_for
-from cgan_jax.readers.reading import READING_FIELDS
 from cgan_jax.storage.workdir import Workdir
 from cgan_jax.studies.batch import MAX_RUNS, check_is_parent, train_and_score
 from cgan_jax.studies.slurm import Slurm

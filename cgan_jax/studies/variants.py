@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from cgan_jax.config import Config
+from cgan_jax.data.days import JUDGING_FOLDS
+from cgan_jax.data.names import key, pollutant_name
+from cgan_jax.data.readers.reading import READING_FIELDS
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation.metrics import METRICS
 from cgan_jax.evaluation.scores import SCORING, read_scores
-from cgan_jax.readers.reading import READING_FIELDS
-from cgan_jax.records.days import JUDGING_FOLDS
-from cgan_jax.records.names import key, pollutant_name
 from cgan_jax.storage.folds import FoldsFolder
 from cgan_jax.storage.workdir import Workdir, unfinished
 

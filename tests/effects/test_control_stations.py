@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from stations import channel_of, hourly, record_of
 
+from cgan_jax.data.record import Record
 from cgan_jax.effects.effect import effect
 from cgan_jax.errors import UserError
-from cgan_jax.records.record import Record
 
 SINCE, DAYS = "2023-03-01", 900
 SITE = hourly(DAYS)

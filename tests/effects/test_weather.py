@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from stations import channel_of, hourly
 
+from cgan_jax.data.record import Record
 from cgan_jax.effects.effect import effect
 from cgan_jax.errors import UserError
-from cgan_jax.records.record import Record
 
 SINCE, DAYS = "2023-01-01", 800
 SMALL = {"model.width": 16, "train.epochs": 2, "train.steps": 300, "train.batch_size": 64, "model.averaging": 0.95}

@@ -9,12 +9,12 @@ from sklearn.ensemble import ExtraTreesClassifier
 from stations import channel_of, hourly
 
 from cgan_jax.config import DataConfig
+from cgan_jax.data.days import Days
+from cgan_jax.data.record import Record
 from cgan_jax.evaluation import copying, metrics
 from cgan_jax.evaluation.metrics import column_correlations
 from cgan_jax.evaluation.scoring import copula, matched, resampled, training_folds
 from cgan_jax.evaluation.series import continuity, nights
-from cgan_jax.records.days import Days
-from cgan_jax.records.record import Record
 
 
 def days_of(hours):

@@ -4,11 +4,11 @@ import pytest
 from stations import channel_of, hourly, record_of
 
 from cgan_jax.config import DataConfig
+from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation import metrics, scoring
 from cgan_jax.evaluation.outside import score_outside
 from cgan_jax.evaluation.verdict import verdict
-from cgan_jax.records.record import Record
 
 REAL, OTHER = hourly(730), hourly(730, seed=1)
 HOURS = [f"h{hour:02}" for hour in range(24)]

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 import scoringrules
 
+from cgan_jax.data.calendar import Calendar
+from cgan_jax.data.record import Record
 from cgan_jax.evaluation import skill
-from cgan_jax.records.calendar import Calendar
-from cgan_jax.records.record import Record
 from cgan_jax.report.joint_figures import binned_means
 
 RNG = np.random.default_rng(0)

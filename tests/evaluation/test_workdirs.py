@@ -11,6 +11,7 @@ import pytest
 from stations import channel_of, hourly, trained
 
 import cgan_jax
+from cgan_jax.data.days import Days, held_out_fold, hour_folds
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation import metrics, scoring
 from cgan_jax.evaluation.outside import score_folds, write_folds
@@ -18,7 +19,6 @@ from cgan_jax.evaluation.results import stored_scores, write_results
 from cgan_jax.evaluation.scores import as_table
 from cgan_jax.evaluation.series import series_dates
 from cgan_jax.evaluation.verdict import verdict
-from cgan_jax.records.days import Days, held_out_fold, hour_folds
 
 HOURS = hourly(400)
 

@@ -5,9 +5,9 @@ import pytest
 from stations import channel_of, hourly, same_runs, trained
 
 from cgan_jax.config import Config
+from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
 from cgan_jax.fitting.jobs import default_workdir
-from cgan_jax.records.record import Record
 from cgan_jax.storage.workdir import Job
 
 

@@ -13,6 +13,8 @@ from stations import channel_of, hourly, record_of, same_runs, weather
 
 import cgan_jax
 from cgan_jax.config import load_config
+from cgan_jax.data.days import hour_folds
+from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
 from cgan_jax.fitting.expectation import out_of_fold
 from cgan_jax.fitting.preparing import prepare, recipe_for
@@ -20,8 +22,6 @@ from cgan_jax.methods.building import method_of
 from cgan_jax.methods.hourly.dates import dates_of, day_numbers
 from cgan_jax.methods.hourly.network import Mixture, Noise
 from cgan_jax.pipeline import train
-from cgan_jax.records.days import hour_folds
-from cgan_jax.records.record import Record
 from cgan_jax.sampling.facts import Facts
 from cgan_jax.sampling.health import failed_check
 from cgan_jax.sampling.hours import HourSampler

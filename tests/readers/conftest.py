@@ -2,7 +2,7 @@ import pytest
 from readers.advice import following_advice
 
 import cgan_jax
-from cgan_jax.readers import reading
+from cgan_jax.data.readers import reading
 
 
 @pytest.fixture

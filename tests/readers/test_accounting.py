@@ -7,9 +7,9 @@ from readers.tables import CLEAN, lines
 
 import cgan_jax
 from cgan_jax.config import DataConfig
+from cgan_jax.data.readers import scanning
+from cgan_jax.data.readers.reading import read_each_station, read_everything, read_record, read_stations
 from cgan_jax.errors import UserError
-from cgan_jax.readers import scanning
-from cgan_jax.readers.reading import read_each_station, read_everything, read_record, read_stations
 
 
 def at(site, year=2021, header="no2 (ug/m3)"):

@@ -9,8 +9,8 @@ from readers.tables import CLEAN, HOURS, lines
 
 import cgan_jax
 from cgan_jax.config import DataConfig
+from cgan_jax.data.readers.reading import read_covariates, read_members, read_stations
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.readers.reading import read_covariates, read_members, read_stations
 
 PARK = lines("date,site,no2", lambda t, v: f"{t},Park,{v}")
 

@@ -9,8 +9,8 @@ from readers.tables import CLEAN, HOUR, HOURS, lines
 
 import cgan_jax
 from cgan_jax.config import Config, DataConfig
+from cgan_jax.data.readers.reading import read_covariates, read_members
 from cgan_jax.errors import UserError
-from cgan_jax.readers.reading import read_covariates, read_members
 
 WIDE = lines(
     "date,NO2 (ppb),CO (mg/m3),Temp (°C),wind,rain",

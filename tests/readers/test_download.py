@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
+from cgan_jax.data.readers.containers import download
 from cgan_jax.errors import UserError
-from cgan_jax.readers.containers import download
 
 
 @pytest.fixture

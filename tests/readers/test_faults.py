@@ -4,7 +4,7 @@ from stations import hourly
 
 import cgan_jax
 from cgan_jax.config import DataConfig
-from cgan_jax.records.summary import describe, left_out
+from cgan_jax.data.summary import describe, left_out
 
 HOURS = hourly(365)
 

@@ -7,12 +7,12 @@ import pytest
 
 import cgan_jax
 from cgan_jax.config import DataConfig, load_config
+from cgan_jax.data.channel import calendar_years
+from cgan_jax.data.days import Days, training_rows
+from cgan_jax.data.readers.reading import read_everything
+from cgan_jax.data.summary import STUCK, summarise
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation.metrics import class_rmse
-from cgan_jax.readers.reading import read_everything
-from cgan_jax.records.channel import calendar_years
-from cgan_jax.records.days import Days, training_rows
-from cgan_jax.records.summary import STUCK, summarise
 
 
 @pytest.fixture(scope="module")

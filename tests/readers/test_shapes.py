@@ -9,12 +9,12 @@ from readers.tables import CLEAN, HOUR, HOURS, across, days, lines
 
 import cgan_jax
 from cgan_jax.config import DataConfig
+from cgan_jax.data.names import to_micrograms
+from cgan_jax.data.readers.containers import files
+from cgan_jax.data.readers.containers.cells import Batch
+from cgan_jax.data.readers.reading import read_everything, read_stations
+from cgan_jax.data.readers.shapes import melting
 from cgan_jax.errors import UserError
-from cgan_jax.readers.containers import files
-from cgan_jax.readers.containers.cells import Batch
-from cgan_jax.readers.reading import read_everything, read_stations
-from cgan_jax.readers.shapes import melting
-from cgan_jax.records.names import to_micrograms
 
 ONE_TO_24 = range(1, 25)
 H01 = across("H{:02}", ONE_TO_24)

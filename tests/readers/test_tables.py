@@ -10,8 +10,8 @@ import pytest
 from readers.tables import CLEAN, HOUR, HOURS, lines
 
 import cgan_jax
+from cgan_jax.data.readers.containers import files
 from cgan_jax.errors import UserError
-from cgan_jax.readers.containers import files
 
 
 def saved(write):

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
+from cgan_jax.data.calendar import Calendar
 from cgan_jax.errors import UserError
-from cgan_jax.records.calendar import Calendar
 
 
 @pytest.mark.parametrize("country", ["GB", "CH", "au", "CA"])

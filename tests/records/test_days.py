@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from stations import channel_of, hourly
 
 from cgan_jax.config import DataConfig
+from cgan_jax.data.calendar import CLASS_NAMES, Calendar
+from cgan_jax.data.days import Days, check_trainable, training_rows
 from cgan_jax.errors import UserError
-from cgan_jax.records.calendar import CLASS_NAMES, Calendar
-from cgan_jax.records.days import Days, check_trainable, training_rows
 
 DAYS = Days.of(channel_of(hourly(400)), DataConfig())
 

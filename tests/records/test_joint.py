@@ -2,8 +2,8 @@ from dataclasses import replace
 
 from stations import channel_of, hourly
 
-from cgan_jax.records.channel import Origin
-from cgan_jax.records.record import Record
+from cgan_jax.data.channel import Origin
+from cgan_jax.data.record import Record
 
 
 def pairs(**units):

@@ -5,9 +5,9 @@ from stations import channel_of, hourly, weather
 
 import cgan_jax
 from cgan_jax.config import load_config
+from cgan_jax.data.anomalies import find_steps
+from cgan_jax.data.record import Record
 from cgan_jax.fitting.preparing import prepare
-from cgan_jax.records.record import Record
-from cgan_jax.records.steps import find_steps
 
 SITE = hourly(1095)
 HOURS = SITE.index

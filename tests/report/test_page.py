@@ -7,9 +7,9 @@ from stations import channel_of, hourly, weather
 
 import cgan_jax
 from cgan_jax.commands.evaluate import show_scores
+from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation import metrics
-from cgan_jax.records.record import Record
 
 WIND = "<i>wind</i> $x^$"
 

@@ -10,11 +10,11 @@ import pytest
 from stations import channel_of, hourly
 
 from cgan_jax.config import load_config
+from cgan_jax.data.record import Record
 from cgan_jax.methods.building import method_of
 from cgan_jax.methods.hourly import rollout
 from cgan_jax.methods.hourly.dates import DAY_FEATURES
 from cgan_jax.methods.hourly.past import Past
-from cgan_jax.records.record import Record
 from cgan_jax.sampling import labelled
 from cgan_jax.training.epoch import Program
 from cgan_jax.training.lift import Placement

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from cgan_jax.records.calendar import Calendar
+from cgan_jax.data.calendar import Calendar
 
 YEAR_DAYS = 365.25
 MIN_YEAR_DAYS = 30  # a year with fewer, such as a mistyped one, is no part of the record's span

@@ -8,6 +8,8 @@ from jax import Array
 from jaxtyping import Bool, Float
 
 from cgan_jax.config import Config
+from cgan_jax.data.calendar import Calendar
+from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.methods.hourly import past
 from cgan_jax.methods.hourly.condition import Condition
@@ -16,8 +18,6 @@ from cgan_jax.methods.hourly.scaling import Scaling
 from cgan_jax.methods.hourly.weather import WeatherTable, fit_channels
 from cgan_jax.methods.run import Examples, Rates, Run
 from cgan_jax.methods.transform import fixed_root
-from cgan_jax.records.calendar import Calendar
-from cgan_jax.records.record import Record
 
 SETTLING_HOURS, LONG_GAP_HOURS = 12, 4  # after a gap this long, the past means nothing for so many hours
 LEARNT_RANGE = 0.002, 0.998

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from cgan_jax.data.channel import bridge
+from cgan_jax.data.record import Record
 from cgan_jax.methods.hourly.dates import DayNumbers, day_numbers
-from cgan_jax.records.channel import bridge
-from cgan_jax.records.record import Record
 
 MEAN_HOURS = (6, 24, 96)
 CHANNEL_FEATURES = 3 + len(MEAN_HOURS) + 1  # the last says whether the others are known

@@ -1,0 +1,142 @@
+"""Find what was asked for in a source, or say what is there instead."""
+
+import contextlib
+import dataclasses
+from collections.abc import Collection, Iterator
+
+from cgan_jax.data.names import POLLUTANTS, is_pollutant, pollutant_name
+from cgan_jax.data.readers.containers.sources import Opened
+from cgan_jax.data.readers.inventory import ChannelKey, Inventory, Station, in_order
+from cgan_jax.data.readers.parts import Part
+from cgan_jax.data.readers.request import Request, meant
+from cgan_jax.data.readers.scanning import scan
+from cgan_jax.errors import Setting, UserError, listing
+
+
+class SeveralStations(UserError):
+    """The files have several stations, and none was chosen."""
+
+
+@contextlib.contextmanager
+def out_of_reach(settings: Collection[str], way_out: str) -> Iterator[None]:
+    """For files that some flags do not reach: a refusal that proposes one keeps its cause, and gets this way out."""
+    try:
+        yield
+    except UserError as error:
+        if set(error.settings).isdisjoint(settings):
+            raise
+        cause = str(error).split(". ")[0].removesuffix(".")
+        raise UserError(f"{cause}. {way_out}") from error
+
+
+@contextlib.contextmanager
+def beside_the_record() -> Iterator[None]:
+    """The flags that name columns are the record's, and reach neither its covariates' files nor its network's."""
+    way_out = "Give this file one column of whole times, headed 'date', and head each column of values with its name."
+    with out_of_reach(("time_column", "value_column"), way_out):
+        yield
+
+
+def take_inventory(source: Opened, request: Request) -> Inventory:
+    """Where the pollutant is not found by name, it may be the only quantity, or that of tables which name none."""
+    inventory = scan(source.tables, request)
+    is_found = any(name in inventory.having for name in request.pollutants or POLLUTANTS)
+    if is_found or inventory.refused_files:
+        return inventory
+    typed = source.options.pollutant
+    others = tuple(name for name in inventory.offered if name not in request.covariates)
+    if not typed and len(others) == 1:
+        request = dataclasses.replace(request, pollutants=others)
+        if others[0] not in inventory.having:
+            return scan(source.tables, request)
+        inventory.request = request
+    elif typed and is_pollutant(typed) and not inventory.objections:
+        again = scan(source.tables, dataclasses.replace(request, unnamed=pollutant_name(typed)))
+        if again.parts or len(again.labels) > len(inventory.labels):
+            return again
+    return inventory
+
+
+def pollutants_meant(inventory: Inventory) -> tuple[str, ...]:
+    request = inventory.request
+    if request.options.pollutant:
+        return meant(request.options.pollutant, inventory.having.__contains__)
+    return request.pollutants or tuple(name for name in POLLUTANTS if name in inventory.having)
+
+
+def check_files(inventory: Inventory) -> None:
+    for error in inventory.refused_files.values():
+        raise error
+
+
+def one_station(inventory: Inventory, pollutants: tuple[str, ...]) -> Station | None:
+    """The station that has the pollutants. None where the files name none."""
+    having = {station for name in pollutants for station in inventory.having.get(name, ())}
+    named = [station for station in having if station]
+    named = [station for station in named if inventory.is_preferred(station)][:1] or named
+    is_all_open = not (having or inventory.request.stations or inventory.request.options.pollutant)
+    if len(named) > 1 or (is_all_open and len(inventory.labels) > 1 and POLLUTANTS.keys() & inventory.offered):
+        labels = listing(distinct_labels(named) or inventory.labels)
+        raise SeveralStations("There are several stations. Choose one with ", Setting("station"), f": {labels}.")
+    if named and None in having and not inventory.request.stations:
+        raise UserError(
+            f"Some files name no station. If all are of {named[0].label}, say so with ",
+            Setting("station", named[0].label),
+            ".",
+        )
+    return next(iter(named), None)
+
+
+def distinct_labels(stations: list[Station]) -> list[str]:
+    """Namesakes go by their codes, since their name would choose both again."""
+    namesakes = {one for one in stations if sum(other.is_called(one.label) for other in stations) > 1}
+    return in_order({one.code if one in namesakes and one.code else one.label for one in stations})
+
+
+def parts_of(inventory: Inventory, name: str, *stations: Station | None) -> list[Part]:
+    """A quantity's parts at these stations. If there are none, the error says why."""
+    channels = [ChannelKey(station, name) for station in dict.fromkeys(stations)]
+    for channel in channels:
+        if channel in inventory.failures:
+            raise inventory.failures[channel]
+    if parts := [part for channel in channels for part in inventory.parts.get(channel, ())]:
+        return parts
+    raise not_found(inventory, name, next(filter(None, stations), None))
+
+
+def not_found(inventory: Inventory, name: str | None, station: Station | None = None) -> UserError:
+    request = inventory.request
+    for channel, objection in inventory.objections.items():
+        is_about_it = name in (None, channel.name) or not (request.options.pollutant or inventory.offered)
+        if is_about_it and (station is None or channel.station in (None, station)):
+            return objection
+    if not inventory.quantities:
+        return UserError("There are no hourly values in the files. Check the path.")
+    if not any(map(inventory.is_chosen, inventory.quantities)):
+        return UserError(f"There is no station {request.options.station}. ", *_choice("station", inventory.labels))
+    offered = (
+        sorted(inventory.quantities[station] | inventory.quantities.get(None, set())) if station else inventory.offered
+    )
+    label = station.label if station else request.options.station
+    at = f" at station {label}" if label and inventory.labels else ""
+    if name in request.covariates:
+        learnt = {pollutant_name(each) for each in request.pollutants or ()}
+        return UserError(
+            f"There is no {name}{at}. ", *_choice("covariates", [each for each in offered if each not in learnt])
+        )
+    problem = (
+        f"There is no {name}" if request.options.pollutant else "It is unclear which of several quantities to take"
+    )
+    way_out = _choice("pollutant", offered)
+    if not inventory.labels and len(offered) > 1 and not POLLUTANTS.keys() & offered and not request.options.pollutant:
+        way_out += (" If these are stations, name their pollutant there.",)
+    return UserError(f"{problem}{at}. ", *way_out)
+
+
+def _choice(setting: str, names: list[str]) -> tuple[str | Setting, ...]:
+    if len(names) == 1:
+        return "There is only ", names[0], ". Take it with ", Setting(setting, names[0]), "."
+    if not names:
+        return ("Nothing else there is an hourly quantity either. Check the files.",)
+    choose = "Choose with " if setting == "covariates" else "Choose one with "
+    return choose, Setting(setting), f": {listing(names, 60)}."

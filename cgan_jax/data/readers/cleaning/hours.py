@@ -1,0 +1,350 @@
+"""The one path from any table's parts to hourly values."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Int
+
+from cgan_jax.data.names import pretty_unit, unit_name
+from cgan_jax.data.readers import clocks
+from cgan_jax.data.readers.cleaning import faults, timing, wind
+from cgan_jax.data.readers.cleaning.timing import Declared
+from cgan_jax.data.readers.containers.files import Unreadable, blaming
+from cgan_jax.data.readers.parts import DAY, HOUR, Log, Part, State
+from cgan_jax.data.summary import CALM, OUTSIDE, STUCK
+from cgan_jax.errors import Setting, UserError, listing
+
+MAX_CONFLICTS = 0.1  # above this share, the files are probably two different series
+MIN_COVER = 0.75  # of an hour, by finer readings
+_RAIN = re.compile("rain|precip|prcp|^p01", re.IGNORECASE)
+_DROPPED = {
+    State.FLAGGED: "values flagged invalid",
+    State.EMPTY: "empty values",
+}
+_KEPT = {
+    State.BELOW_LIMIT: "are written as below a limit, such as <2, and are read as that limit",
+    State.QUALIFIED: "carry a qualifier, and are kept",
+    State.FLAG_UNKNOWN: "carry a flag of unknown meaning, and are kept",
+}
+
+
+class Treatment(NamedTuple):
+    """How a quantity is to be cleaned."""
+
+    declared: Declared
+    timezone: str | None = None  # the clock to move it to
+    span: tuple[pd.Timestamp | None, pd.Timestamp | None] = (None, None)  # its first and last hour
+    is_amount: bool = False  # it cannot truly be negative
+    is_covariate: bool = False  # so no flag declares its unit or cuts it
+    is_angle: bool = False
+    speeds: Sequence[Part] = ()  # of the wind whose direction it is
+    keeps_calms: bool = False  # where the speed is a covariate too, and shows them
+    may_have_codes: bool = True
+    may_stick: bool = True
+
+
+class Hours(NamedTuple):
+    values: pd.Series  # the measured hours only
+    unit: str | None
+    clock: str | None
+    stamp: str | None
+    days: int  # that have a row in the files
+    files: set[str]  # that have a row within the span
+
+
+class _Readings(NamedTuple):
+    """Columns of equal length. Times are the seconds since 1970 at which each reading began."""
+
+    time: np.ndarray
+    offset: np.ndarray
+    step: np.ndarray
+    value: np.ndarray
+    state: np.ndarray
+    part: np.ndarray
+    speed: np.ndarray  # of the wind, beside a direction; NaN where it is unknown
+
+    def take(self, rows: np.ndarray) -> "_Readings":
+        return _Readings(*(column[rows] for column in self))
+
+
+def clean(parts: list[Part], treatment: Treatment, log: Log) -> Hours:
+    """One value an hour. What is left out is counted in the log."""
+    parts, steps = _hourly_parts(parts, log)
+    stamps = timing.stamps(parts, steps, treatment.declared, log)
+    readings, clock = _on_one_clock(parts, steps, stamps, treatment, log)
+    cleaning = _Cleaning(parts[0].quantity, treatment, log)
+
+    inside = cleaning.inside(readings.time)
+    log.drop(OUTSIDE, (~inside).sum())
+    files = {parts[at].file for at in pd.unique(readings.part[inside])}
+    days = len(pd.unique(readings.time[inside] // DAY))
+    counts = np.bincount(readings.state[inside], minlength=len(State))
+    for state, reason in _DROPPED.items():
+        log.drop(reason, counts[state])
+    for state, what in _KEPT.items():
+        if counts[state]:
+            log.note(f"{counts[state]:,} values {what}.")
+
+    measured = readings.state < State.EMPTY
+    units = {parts[at].unit for at in pd.unique(readings.part[measured & inside])}
+    unit = _one_unit(units, treatment)
+    # Beyond the span, values in the same unit still show what is usual for the record.
+    readings = readings.take(measured & np.array([part.unit in units for part in parts])[readings.part])
+    values = cleaning.hourly(readings)
+    stamp = " and ".join(sorted(set(filter(None, stamps)))) or None
+    return Hours(values, unit, clock, stamp, days, files)
+
+
+def _hourly_parts(parts: list[Part], log: Log) -> tuple[list[Part], list[np.ndarray]]:
+    """The parts that are hourly or finer, without the cells that have no time; and each cell's step."""
+    kept, steps, refusals = [], [], {}
+    for part in parts:
+        cells, state = part.cells, part.cells["state"]
+        timeless = np.isnat(cells["time"])
+        if (damaged := (timeless & (state < State.EMPTY)) | (state == State.UNREADABLE)).any():
+            lines = pd.unique(cells["line"][damaged])
+            log.name("unreadable times or values", [f"{part.file} line {line}" for line in lines], damaged.sum())
+        longer = state == State.NOT_HOURLY
+        cells = cells[~timeless & ~longer] if (timeless | longer).any() else cells
+        try:
+            with blaming(part.file):
+                if not len(cells):
+                    raise Unreadable(
+                        "it holds daily means or other periods, and hourly values are needed. Export those."
+                    )
+                steps.append(timing.steps(cells))
+        except Unreadable as error:
+            refusals[part.file] = error
+            longer = np.ones_like(longer)
+        else:
+            kept.append(part._replace(cells=cells))
+        log.drop("means over more than an hour", longer.sum())
+    if not kept:
+        raise next(iter(refusals.values()))
+    if refusals:
+        log.note(f"Left out, values that are not hourly: {listing(refusals, 5)}")
+    return kept, steps
+
+
+def _on_one_clock(
+    parts: list[Part], steps: list[np.ndarray], stamps: list[str | None], treatment: Treatment, log: Log
+) -> tuple[_Readings, str | None]:
+    target = treatment.timezone and clocks.clock_name(treatment.timezone)
+    timed, own_clocks = [], set()
+    for part, step, stamp in zip(parts, steps, stamps, strict=True):
+        with blaming(part.file):
+            clock = timing.clock_of(part, treatment.declared)
+        own_clocks.add(clock)
+        if (implied := part.conventions.implied_clock) and treatment.declared.clock and clock != implied:
+            log.note(f"A title or the network suggests the clock {implied}, and {clock} is taken in its place.")
+        needs_offsets = target or (np.diff(part.cells["time"].astype(np.int64)) <= 0).any()
+        timed.append(timing.at_starts(part.cells, step, stamp, clock if needs_offsets else None))
+    time, offset, value, state = (
+        np.concatenate([cells[name] for cells in timed]) for name in ("time", "offset", "value", "state")
+    )
+    which = np.repeat(np.arange(len(parts)), [len(cells) for cells in timed])
+    speed = np.concatenate([wind.speeds_beside(part, treatment.speeds) for part in parts])
+    readings = _Readings(time.astype(np.int64), offset, np.concatenate(steps), value, state, which, speed)
+    if not target:
+        return readings, clocks.common_clock(own_clocks)
+    if None in own_clocks:
+        raise UserError(
+            Setting("timezone"),
+            " converts, and this file's own clock is unknown. Declare it first, as in ",
+            Setting("clock", "UTC"),
+            ".",
+        )
+    exists = np.isfinite(offset)
+    log.drop("times that the clock skips", (~exists & (state < State.EMPTY)).sum())
+    utc = clocks.in_utc(time[exists], offset[exists])
+    shown = clocks.shown_on(target, utc)
+    return readings.take(exists)._replace(
+        time=shown.astype(np.int64), offset=(shown - utc) / np.timedelta64(1, "m")
+    ), target
+
+
+def _one_unit(units: set[str | None], treatment: Treatment) -> str | None:
+    if declared := unit_name(treatment.declared.unit or ""):
+        if stated := units - {None, declared}:
+            raise UserError(
+                f"The files give the unit {listing(stated)}, not {declared}. ",
+                Setting("unit"),
+                " declares a unit and never converts.",
+            )
+        return declared
+    mixed = f"The values are in mixed units ({listing(sorted(map(pretty_unit, units)))}). "
+    if len(units) > 1 and treatment.is_covariate:
+        raise UserError(mixed, "Convert them to one, and write it in each file's heading.")
+    if len(stated := units - {None}) == 1 and None in units:
+        raise UserError(mixed, "If all are in one, declare it with ", Setting("unit", stated.pop()), ".")
+    if len(units) > 1:
+        raise UserError(
+            mixed, "Convert them to one, or take one's period with ", Setting("start"), " and ", Setting("end"), "."
+        )
+    return next(iter(units), None)
+
+
+class _Cleaning:
+    def __init__(self, quantity: str, treatment: Treatment, log: Log) -> None:
+        self.quantity, self.treatment, self.log = quantity, treatment, log
+        first, last = treatment.span
+        self.start = _seconds(first) if first else -np.inf
+        self.stop = _seconds(last) + HOUR if last else np.inf
+
+    def inside(self, times: np.ndarray) -> Bool[np.ndarray, " n"]:
+        return (times >= self.start) & (times < self.stop)
+
+    def hourly(self, readings: _Readings) -> pd.Series:
+        readings = readings.take(np.argsort(readings.time, kind="stable"))
+        if self.treatment.may_have_codes:
+            readings = self._without_codes(readings)
+        readings = self._without_second_autumn_hour(readings)
+        if not self.treatment.is_amount:
+            readings = self._with_special_reports(readings)
+        is_hourly = readings.step == HOUR
+        past_the_hour = np.where(is_hourly, readings.time % HOUR, 0)
+        if count := ((past_the_hour >= 60) & (past_the_hour < HOUR - 60)).sum():
+            self.log.note(f"{count:,} hours start off the hour, and count for the hour in which they start.")
+        readings = readings._replace(time=readings.time - past_the_hour)
+        if not is_hourly.all():
+            finer = self._averaged(self._without_repeats(readings.take(~is_hourly)))
+            readings = _joined(readings.take(is_hourly), finer)
+        readings = self._without_repeats(readings)
+        if self.treatment.is_angle:
+            is_calm = (readings.speed == 0) & (not self.treatment.keeps_calms)
+            readings = self._without(readings, is_calm | np.isnan(readings.value), CALM)
+        if self.treatment.may_stick:
+            readings = self._without_stuck_runs(readings)
+        readings = readings.take(self.inside(readings.time))
+        return pd.Series(readings.value, pd.DatetimeIndex(readings.time.astype("datetime64[s]")))
+
+    def _without(self, readings: _Readings, unwanted: np.ndarray, reason: str) -> _Readings:
+        self.log.drop(reason, self.inside(readings.time[unwanted]).sum())
+        return readings.take(~unwanted) if unwanted.any() else readings
+
+    def _without_codes(self, readings: _Readings) -> _Readings:
+        codes = faults.codes(readings.value, self.treatment.is_amount)
+        if self.treatment.is_angle:
+            codes |= np.abs(readings.value) > 360
+        named = listing([f"{value:g}" for value in np.unique(readings.value[codes])], 5)
+        return self._without(readings, codes, f"codes for missing values ({named})")
+
+    def _without_second_autumn_hour(self, readings: _Readings) -> _Readings:
+        """A day has 24 hours, so the hour that repeats when the clocks go back keeps its first values."""
+        rows = np.flatnonzero(_repeated(readings.time))
+        if not len(rows):
+            return readings
+        times, offsets = pd.DatetimeIndex(readings.time[rows].astype("datetime64[s]")), pd.Series(readings.offset[rows])
+        second = (offsets < offsets.groupby(times).transform("max")).to_numpy()
+        # Without offsets it is known by its shape: a single repeated hour early on a Sunday in spring or autumn.
+        alone = pd.Series(times.hour).groupby(times.normalize()).transform("nunique") == 1
+        likely = alone & offsets.isna() & (times.day_of_week == 6) & (times.hour <= 3)
+        likely &= times.month.isin([3, 4, 9, 10, 11]) & times.duplicated()
+        unwanted = np.zeros(len(readings.time), bool)
+        unwanted[rows] = second | likely.to_numpy()
+        return self._without(readings, unwanted, "repeated hours at a clock change")
+
+    def _without_repeats(self, readings: _Readings) -> _Readings:
+        """In order of time, with one value for each."""
+        if (np.diff(readings.time) > 0).all():
+            return readings
+        readings = readings.take(np.lexsort([readings.value, readings.time]))
+        same = (np.diff(readings.time) == 0) & (np.diff(readings.value) == 0)
+        readings = self._without(readings, np.append(False, same), "exact duplicates")
+        readings = self._without(readings, _rounded_copies(readings), "rounded copies of other values")
+        conflicts, inside = _repeated(readings.time), self.inside(readings.time)
+        times = np.unique(readings.time[conflicts & inside])
+        if len(times) > max(24, MAX_CONFLICTS * inside.sum()):
+            raise UserError(
+                f"{len(times):,} times have conflicting values, the first {_written(times[0])}. The files seem to mix "
+                "stations, instruments or versions: give only one, or choose its rows with ",
+                Setting("where"),
+                ".",
+            )
+        self.log.name("times with conflicting values", [_written(time) for time in times])
+        return readings.take(~conflicts)
+
+    def _averaged(self, readings: _Readings) -> _Readings:
+        """Finer readings as hours."""
+        hours, places = np.unique(readings.time // HOUR * HOUR, return_inverse=True)
+        averaged = self._means(readings, places)._replace(time=hours)
+        sparse = np.bincount(places, readings.step) < MIN_COVER * HOUR
+        return self._without(averaged, sparse, "hours with under three quarters of their values")
+
+    def _means(self, readings: _Readings, groups: Int[np.ndarray, " n"]) -> _Readings:
+        """A reading for each group, at the time of its first."""
+        first = readings.take(np.unique(groups, return_index=True)[1])
+        if not self.treatment.is_angle:
+            return first._replace(value=pd.Series(readings.value).groupby(groups).mean().to_numpy())
+        directions, speeds = wind.mean_directions(readings.value, readings.speed, groups)
+        return first._replace(value=directions, speed=speeds)
+
+    def _with_special_reports(self, readings: _Readings) -> _Readings:
+        """An airport reports once an hour, and in between when the weather changes. Each hour gets one reading."""
+        rows = np.flatnonzero(readings.step == HOUR)
+        if not (readings.time[rows] % HOUR).any():
+            return readings
+        times = pd.Series(readings.time[rows])
+        by_hour = times.groupby([times // HOUR, readings.part[rows]])
+        reports = by_hour.transform("size")
+        # Readings that are almost an hour apart are those of a logger whose clock jitters.
+        spread = by_hour.transform("max") - by_hour.transform("min")
+        shares_its_hour = (spread.between(1, HOUR - 60) & (by_hour.transform("nunique") == reports)).to_numpy()
+        if not shares_its_hour.any():
+            return readings
+        several = np.isin(np.arange(len(readings.time)), rows[shares_its_hour])
+        if _RAIN.search(self.quantity):  # a special report has only the part of the hour's rain that has fallen so far
+            routine = readings.time % HOUR == (times % HOUR).mode()[0]
+            return self._without(readings, several & ~routine, "special reports of a part of an hour's rain")
+        _, groups = np.unique(by_hour.ngroup()[shares_its_hour], return_inverse=True)
+        means = self._means(readings.take(several), groups)
+        self.log.note(f"{len(means.time):,} hours have special reports beside the routine one, and take their mean.")
+        return _joined(readings.take(~several), means)
+
+    def _without_stuck_runs(self, readings: _Readings) -> _Readings:
+        stuck = np.zeros(len(readings.time), bool)
+        for start, length in faults.stuck_runs(readings.value):
+            value, times = readings.value[start], readings.time[start : start + length]
+            if value == 0 and not self.treatment.is_amount:  # a dry month, or a closed road
+                continue
+            stuck[start : start + length] = True
+            if len(times := times[self.inside(times)]):
+                period = f"from {_written(times[0])[:16]} to {_written(times[-1])[:16]}"
+                self.log.note(f"Left out, {len(times):,} {STUCK}: {value:g} {period}")
+        return self._without(readings, stuck, STUCK)
+
+
+def _joined(first: _Readings, second: _Readings) -> _Readings:
+    return _Readings(*map(np.concatenate, zip(first, second, strict=True)))
+
+
+def _rounded_copies(readings: _Readings) -> Bool[np.ndarray, " n"]:
+    """Where a time has two values, the one that is the other as a file with fewer decimals writes it."""
+    copies = np.zeros(len(readings.time), bool)
+    lower = np.flatnonzero(np.diff(readings.time) == 0)
+    decimals = np.zeros(readings.part.max(initial=0) + 1, int)
+    for part in np.unique(readings.part[np.append(lower, lower + 1)]):
+        values = readings.value[readings.part == part]
+        decimals[part] = next((d for d in range(9) if np.allclose(values.round(d), values, rtol=1e-9, atol=0)), 9)
+    for coarse, fine in ((lower, lower + 1), (lower + 1, lower)):
+        places = decimals[readings.part[coarse]]
+        agree = np.abs(readings.value[coarse] - readings.value[fine]) <= 0.501 * 10.0**-places
+        copies[coarse] |= agree & (places < decimals[readings.part[fine]])
+    return copies
+
+
+def _repeated(times: np.ndarray) -> Bool[np.ndarray, " n"]:
+    """Which of some sorted times occur more than once."""
+    same = np.diff(times) == 0
+    return (np.append(same, False) | np.append(False, same))[: len(times)]
+
+
+def _seconds(time: pd.Timestamp) -> int:
+    return int(time.to_datetime64().astype("datetime64[s]").astype(np.int64))
+
+
+def _written(seconds: int) -> str:
+    return str(np.datetime64(int(seconds), "s")).replace("T", " ")

@@ -1,0 +1,157 @@
+"""The stations and quantities that some files hold, and the parts that were asked for."""
+
+import functools
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from cgan_jax.data.names import POLLUTANTS, station_key
+from cgan_jax.data.readers.containers.files import TooLarge
+from cgan_jax.data.readers.parts import Log, Part
+from cgan_jax.data.readers.request import Request
+from cgan_jax.errors import UserError
+
+MAX_VALUES = 100_000_000  # about 3 GB
+
+
+class Names(NamedTuple):
+    """What one row or column calls its station."""
+
+    main: str
+    code: str = ""
+    name: str = ""  # in words, beside a `main` that is a code
+    others: tuple[str, ...] = ()  # by which it may be chosen too, such as its city
+
+
+@dataclass(eq=False)
+class Station:
+    label: str
+    code: str
+    name: str | None
+    spellings: set[str] = field(default_factory=set)
+
+    def is_called(self, name: str | None) -> bool:
+        return bool(name) and station_key(name or "") in map(station_key, self.spellings)
+
+
+class Stations:
+    """One station's code joins its spellings."""
+
+    def __init__(self) -> None:
+        self._by_code: dict[str, Station] = {}
+        self._by_main: dict[str, Station] = {}
+
+    def find(self, names: Names) -> Station:
+        """The station so called, which is new if none is."""
+        code, main = station_key(names.code), station_key(names.main)
+        namesake = self._by_main.get(main)
+        station = self._by_code.get(code or main)
+        if station is None and namesake and not (code and namesake.code):
+            station = namesake
+        if station is None:
+            station = Station(names.code, code, names.main) if namesake else Station(names.main, code, None)
+        elif not namesake and not station.label.isascii() and len(names.main) < len(station.label) and code:
+            station.label = names.main  # a garbled accent takes more letters than a good one
+        station.code, station.name = station.code or code, station.name or names.name or None
+        station.spellings.update(filter(None, [names.main, names.code, names.name, *names.others]))
+        self._by_main.setdefault(main, station)
+        if code:
+            self._by_code[code] = station
+        return station
+
+
+def in_order(labels: set[str]) -> list[str]:
+    return sorted(labels, key=sorting_key)
+
+
+def sorting_key(label: str) -> str:
+    """Station 9 comes before 10."""
+    return label.zfill(12) if label.isdigit() else label
+
+
+class ChannelKey(NamedTuple):
+    """One quantity at one station."""
+
+    station: Station | None
+    name: str  # as it was asked for
+
+
+class Quantity(NamedTuple):
+    name: str  # the pollutant, or else the heading
+    heading: str
+    objection: UserError | None = None  # why it is not taken for the pollutant
+    by_heading: bool = False  # whether it may still be chosen by its heading
+
+
+class Inventory:
+    def __init__(self, request: Request, stations: Stations) -> None:
+        self.request, self.stations, self.log = request, stations, Log()
+        self.parts: dict[ChannelKey, list[Part]] = defaultdict(list)
+        self.failures: dict[ChannelKey, UserError] = {}
+        self.objections: dict[ChannelKey, UserError] = {}  # they count only where a channel has no parts
+        self.refused_files: dict[str, UserError] = {}
+        self.unwanted_files: list[str] = []
+        self.taken_files: set[str] = set()  # those whose parts were cleaned
+        self.used_files: set[str] = set()  # those of them that have a row within the period
+        self.size = 0  # the values in `parts`
+        self.station_heading = ""  # of the last column that named a station
+        self.quantities: dict[Station | None, set[str]] = defaultdict(set)
+        self.having: dict[str, dict[Station | None, None]] = defaultdict(dict)  # by name, in order of appearance
+        self.passed_over: set[Station] = set()
+        self.filtered: dict[str, set[str]] = defaultdict(set)  # the columns of `where`, with some of their values
+        self.matched: dict[str, set[str]] = defaultdict(set)  # by column of `where`, the typed values that a row had
+
+    def offer(self, station: Station | None, quantity: Quantity) -> list[ChannelKey]:
+        """Take note of a quantity at a station, and return the channels for which its values are wanted."""
+        request, offered = self.request, self.quantities[station]
+        if not quantity.objection or quantity.by_heading:
+            offered.add(quantity.heading if quantity.objection else quantity.name)
+        if not self.is_chosen(station):
+            self.passed_over.add(station)  # type: ignore[arg-type]
+            return []
+        channels = []
+        for name in request.asked_as(quantity.name, quantity.heading) or self._as_the_only_one(quantity):
+            if quantity.objection and not (quantity.by_heading and request.is_heading(name, quantity.heading)):
+                self.objections[ChannelKey(station, name)] = quantity.objection
+                continue
+            self.having[name][station] = None
+            first = next(filter(None, self.having[name]), None)
+            if (
+                not request.single
+                or station in (None, first)
+                or name in request.covariates
+                or self.is_preferred(station)
+            ):
+                channels.append(ChannelKey(station, name))
+        if not channels and request.needs_as_weights(quantity.name):
+            return [ChannelKey(station, quantity.name)]
+        return channels
+
+    def _as_the_only_one(self, quantity: Quantity) -> list[str]:
+        """Where none was named, the first pollutant is kept in case it is the only one, to save a second pass."""
+        if self.request.options.pollutant or quantity.name not in POLLUTANTS or not self.request.pollutants:
+            return []
+        is_first = all(name == quantity.name or name in self.request.covariates for name in self.having)
+        return [quantity.name] if is_first else []
+
+    def make_room(self, values: int) -> None:
+        self.size += values
+        if self.size > MAX_VALUES:
+            raise TooLarge(
+                f"it takes the values read past the limit of {MAX_VALUES:,}. Choose fewer stations or files."
+            )
+
+    def is_chosen(self, station: Station | None) -> bool:
+        return not (station and self.request.stations) or self.request.names_station(*station.spellings)
+
+    def is_preferred(self, station: Station | None) -> bool:
+        return bool(station and station.is_called(self.request.options.preferred_station))
+
+    @functools.cached_property
+    def offered(self) -> list[str]:
+        """The quantities of the chosen stations, once all files have been read."""
+        return sorted({name for station, names in self.quantities.items() if self.is_chosen(station) for name in names})
+
+    @functools.cached_property
+    def labels(self) -> list[str]:
+        return in_order({station.label for station in self.quantities if station})
