@@ -7,7 +7,7 @@ from readers.tables import CLEAN, lines
 
 import cgan_jax
 from cgan_jax.config import DataConfig
-from cgan_jax.data.readers import scanning
+from cgan_jax.data.readers import choosing
 from cgan_jax.data.readers.reading import read_each_station, read_everything, read_record, read_stations
 from cgan_jax.errors import UserError
 
@@ -127,7 +127,7 @@ def test_all_stations_with_covariates_are_read_in_one_pass_as_each_is_alone(save
     path, walked = saved_as(TWO), []
     flags = {"covariates": "ws", "covariate_file": str(saved_as(TWO, "weather")) if apart else None}
     alone = {site: read_record(path, DataConfig(station=site, **flags)).fingerprint() for site in ("Park", "Road")}
-    walk = scanning.walk
+    walk = choosing.walk
     monkeypatch.setattr(scanning, "walk", lambda paths: walked.extend(paths) or walk(paths))
     found, skipped = read_each_station(path, DataConfig(station="all", **flags))
     assert ({site: joint.fingerprint() for site, joint in found.items()}, skipped) == (alone, {})

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from cgan_jax.data.readers.containers import download
+from cgan_jax.data.readers.containers import sources
 from cgan_jax.errors import UserError
 
 
@@ -39,7 +39,7 @@ def mirror(folder, server, name, content):
 
 def test_files_are_downloaded_once(tmp_path, server):
     for _ in range(2):
-        assert [file.read_bytes() for file in download.download(mirror(tmp_path, server, "a.csv", b"hours"))] == [
+        assert [file.read_bytes() for file in sources.download(mirror(tmp_path, server, "a.csv", b"hours"))] == [
             b"hours"
         ]
     assert server.requests == 1
@@ -48,12 +48,12 @@ def test_files_are_downloaded_once(tmp_path, server):
 def test_a_stall_is_tried_again(tmp_path, server, monkeypatch):
     monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.5)
     server.stalls = 1
-    (file,) = download.download(mirror(tmp_path, server, "a.csv", b"hours"))
+    (file,) = sources.download(mirror(tmp_path, server, "a.csv", b"hours"))
     assert file.read_bytes() == b"hours"
 
 
 @pytest.mark.parametrize(("name", "content"), [("a.csv", b"other bytes"), ("missing.csv", b"hours")])
 def test_a_failed_download_keeps_nothing_and_gives_both_ways_out(tmp_path, server, name, content):
     with pytest.raises(UserError, match=r"(?s)CGAN_JAX_DATA.*example"):
-        download.download(mirror(tmp_path, server, name, content))
+        sources.download(mirror(tmp_path, server, name, content))
     assert not list((tmp_path / "cgan-jax").iterdir())

@@ -10,11 +10,11 @@ from readers.tables import CLEAN, HOUR, HOURS, across, lines
 import cgan_jax
 from cgan_jax.config import DataConfig
 from cgan_jax.data.names import unit_in_heading
+from cgan_jax.data.readers.choosing import scan
 from cgan_jax.data.readers.containers import files
+from cgan_jax.data.readers.inventory import Request
 from cgan_jax.data.readers.parts import explain
 from cgan_jax.data.readers.reading import read_everything
-from cgan_jax.data.readers.request import Request
-from cgan_jax.data.readers.scanning import scan
 from cgan_jax.data.readers.shapes import melting
 from cgan_jax.errors import UserError
 

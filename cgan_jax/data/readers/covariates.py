@@ -11,15 +11,14 @@ from cgan_jax.config import DataConfig
 from cgan_jax.data.channel import Channel, whole_days
 from cgan_jax.data.names import POLLUTANTS, plain, pretty_unit
 from cgan_jax.data.readers import accounting, choosing, clocks
+from cgan_jax.data.readers.choosing import scan
 from cgan_jax.data.readers.cleaning import wind
+from cgan_jax.data.readers.cleaning.channels import check_span
 from cgan_jax.data.readers.cleaning.hours import Treatment, clean
-from cgan_jax.data.readers.cleaning.making import check_span
 from cgan_jax.data.readers.cleaning.timing import Declared, says_its_clock
 from cgan_jax.data.readers.containers.sources import Source, open_source
-from cgan_jax.data.readers.inventory import Inventory, Station
+from cgan_jax.data.readers.inventory import Inventory, Request, Station
 from cgan_jax.data.readers.parts import DEGREES, Log, Part
-from cgan_jax.data.readers.request import Request
-from cgan_jax.data.readers.scanning import scan
 from cgan_jax.data.readers.vocabulary import says
 from cgan_jax.data.record import Record
 from cgan_jax.data.summary import HARMLESS

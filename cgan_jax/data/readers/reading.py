@@ -9,15 +9,14 @@ from typing import Literal, TypedDict, Unpack
 from cgan_jax.config import Config, DataConfig
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.names import pollutant_name
-from cgan_jax.data.readers import accounting, choosing, clocks, covariates, holdings
+from cgan_jax.data.readers import accounting, choosing, clocks, covariates, stations
 from cgan_jax.data.readers.choosing import SeveralStations
-from cgan_jax.data.readers.cleaning.making import MAX_YEARS, NoHours, make_channel, treatment_of
+from cgan_jax.data.readers.cleaning.channels import MAX_YEARS, NoHours, make_channel, treatment_of
 from cgan_jax.data.readers.containers.sources import Opened, Source, open_source
 from cgan_jax.data.readers.covariates import read_covariates
-from cgan_jax.data.readers.holdings import read_everything, read_members, read_stations
-from cgan_jax.data.readers.inventory import Inventory, Station
+from cgan_jax.data.readers.inventory import Inventory, Request, Station, candidates, meant
 from cgan_jax.data.readers.parts import Part
-from cgan_jax.data.readers.request import Request, candidates, meant
+from cgan_jax.data.readers.stations import read_everything, read_members, read_stations
 from cgan_jax.data.record import MAX_POLLUTANTS, Record
 from cgan_jax.errors import Setting, UserError, listing, suggestion
 
@@ -117,9 +116,9 @@ def read_each_station(source: Source, options: DataConfig) -> tuple[dict[str, Re
     Unless some are named, the pollutant is NO2, or the only one that there is.
     """
     opened = open_source(source, options)
-    inventory = holdings.take_everything(opened, _own_covariates(options))
+    inventory = stations.take_everything(opened, _own_covariates(options))
     joiner = _Joiner(opened, inventory)
-    pollutants = holdings.pollutants_held(inventory)
+    pollutants = stations.pollutants_held(inventory)
     if not options.pollutant and len(pollutants) > 1:
         if "NO2" not in pollutants:
             raise UserError(
@@ -128,13 +127,13 @@ def read_each_station(source: Source, options: DataConfig) -> tuple[dict[str, Re
         pollutants = ("NO2",)
     joiner.check_names(pollutants)
 
-    found, skipped = {}, holdings.refusals(inventory, pollutants)
+    found, skipped = {}, stations.refusals(inventory, pollutants)
     for key, failure in inventory.failures.items():
         if key.name in pollutants:
-            skipped[holdings.label_of(key.name, key.station)] = failure
-    for station, own in holdings.by_station(inventory, pollutants).items():
+            skipped[stations.label_of(key.name, key.station)] = failure
+    for station, own in stations.by_station(inventory, pollutants).items():
         label = station.label if station else "site"
-        lacking = [name for name in pollutants if holdings.is_empty(own.get(name, []))]
+        lacking = [name for name in pollutants if stations.is_empty(own.get(name, []))]
         if len(lacking) == len(pollutants):  # `refusals` or `unused` names it
             continue
         try:
@@ -145,7 +144,7 @@ def read_each_station(source: Source, options: DataConfig) -> tuple[dict[str, Re
             skipped[label] = error
     if not found and not skipped:
         raise NoHours(f"There is no value of {listing(pollutants)}. Check the files.")
-    notes = holdings.unused(opened, inventory, pollutants)
+    notes = stations.unused(opened, inventory, pollutants)
     return {label: _with_notes(record, notes) for label, record in found.items()}, skipped
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from cgan_jax.data import names
 from cgan_jax.data.readers.clocks import clock_in_words, clock_name, fixed_clock
 from cgan_jax.data.readers.containers.cells import Row
+from cgan_jax.data.readers.inventory import Request
 from cgan_jax.data.readers.parts import Conventions
-from cgan_jax.data.readers.request import Request
 from cgan_jax.data.readers.shapes.numbers import is_number
 from cgan_jax.data.readers.shapes.sheets import Header, is_unit, short_key
 from cgan_jax.data.readers.vocabulary import CLOCKS, KNOWN_HEADINGS, PLAIN, WORDS, is_longer_than_an_hour, says

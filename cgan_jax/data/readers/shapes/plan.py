@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from cgan_jax.data import names
 from cgan_jax.data.readers.containers.cells import Batch
 from cgan_jax.data.readers.containers.files import Unreadable
+from cgan_jax.data.readers.inventory import Request
 from cgan_jax.data.readers.parts import Role
-from cgan_jax.data.readers.request import Request
 from cgan_jax.data.readers.shapes.labels import Label, Table, Titles, find_labels, is_generic, read_titles
 from cgan_jax.data.readers.shapes.numbers import is_missing, is_number
 from cgan_jax.data.readers.shapes.sheets import Header, Sheet, hour_columns, numbered_columns

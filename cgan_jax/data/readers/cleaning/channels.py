@@ -1,4 +1,4 @@
-"""The parts of one quantity at one station to its record."""
+"""The parts of one quantity at one station to its channel."""
 
 import dataclasses
 

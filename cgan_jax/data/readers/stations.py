@@ -12,13 +12,21 @@ from cgan_jax.config import DataConfig
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.names import pollutant_name
 from cgan_jax.data.readers import accounting, choosing
+from cgan_jax.data.readers.cleaning.channels import NoHours, make_channel, treatment_of
 from cgan_jax.data.readers.cleaning.hours import MAX_CONFLICTS, Treatment
-from cgan_jax.data.readers.cleaning.making import NoHours, make_channel, treatment_of
 from cgan_jax.data.readers.containers.files import Unreadable
 from cgan_jax.data.readers.containers.sources import Opened, Source, open_source
-from cgan_jax.data.readers.inventory import ChannelKey, Inventory, Station, in_order, sorting_key
+from cgan_jax.data.readers.inventory import (
+    ChannelKey,
+    Inventory,
+    Request,
+    Station,
+    candidates,
+    in_order,
+    meant,
+    sorting_key,
+)
 from cgan_jax.data.readers.parts import Part, State
-from cgan_jax.data.readers.request import Request, candidates, meant
 from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError, listing
 
