@@ -13,8 +13,8 @@ from cgan_jax.data.record import Record
 from cgan_jax.fitting.preparing import prepare
 from cgan_jax.limits.limits import known_limits
 from cgan_jax.limits.measured import assess_channel
+from cgan_jax.output.files import write_file
 from cgan_jax.pipeline import train
-from cgan_jax.storage.files import write_file
 
 CONFIG = Config().override({"train.runs": 2, "train.epochs": 40, "data.pollutant": "NO2"})
 FIGURES = {

@@ -16,7 +16,7 @@ from cgan_jax.data.channel import Channel, daily_means
 from cgan_jax.data.readers.reading import read_stations
 from cgan_jax.filling.filling import Filling
 from cgan_jax.filling.neighbours import network_of
-from cgan_jax.storage.files import write_file
+from cgan_jax.output.files import write_file
 
 STARTS = {"winter": "01-07", "spring": "04-01", "summer": "07-01", "autumn": "10-01"}
 CAMPAIGN = pd.Timedelta(weeks=8) - pd.Timedelta(hours=1)

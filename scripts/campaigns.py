@@ -13,8 +13,8 @@ from cgan_jax.data.readers.reading import read_stations
 from cgan_jax.data.record import Record
 from cgan_jax.filling.filling import Filling
 from cgan_jax.limits.limits import Limit
+from cgan_jax.output.files import write_file
 from cgan_jax.pipeline import prepare, train
-from cgan_jax.storage.files import write_file
 
 YEAR, STATIONS, WEEKS = "2018", ("4", "17", "35", "40", "50", "57"), (4, 8, 26)
 CONFIG = Config().override(

@@ -18,7 +18,7 @@ from cgan_jax.effects.change import PlaceboTest
 from cgan_jax.effects.estimate import change_by_calendar, control_tests
 from cgan_jax.effects.expectations import by_network
 from cgan_jax.effects.periods import Dates, Periods
-from cgan_jax.storage.files import write_file
+from cgan_jax.output.files import write_file
 
 ZONE_STATION, ZONE_BEGAN = "35", "2018-11-30"  # Madrid Central. From then on, this station is neither site nor control
 QUARTERS = [

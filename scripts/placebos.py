@@ -16,7 +16,7 @@ from cgan_jax.config import Config
 from cgan_jax.data.readers.reading import read_record
 from cgan_jax.data.record import Record
 from cgan_jax.effects.effect import effect
-from cgan_jax.storage.files import write_file
+from cgan_jax.output.files import write_file
 
 PLANTED = 0.7
 FIGURES = ["change_percent", "low_percent", "high_percent"]

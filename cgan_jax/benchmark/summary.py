@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cgan_jax.report.numbers import number
-from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, png
+from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, png
+from cgan_jax.output.tables import number
 
 NAMES = {"jax": "JAX", "torch_fastest": "Fastest PyTorch", "torch_plain": "Plain PyTorch"}
 

@@ -27,8 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from cgan_jax.limits.assessment import assess_source
     from cgan_jax.limits.choice import Choice
+    from cgan_jax.output.files import check_replaceable
     from cgan_jax.report.limit_pages import write_page
-    from cgan_jax.storage.files import check_replaceable
 
     page = (args.out or DEFAULT_FOLDER) / "assessment.html"
     check_replaceable([page, page.with_suffix(".csv")], args.overwrite)

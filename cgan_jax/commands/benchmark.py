@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
     _check_one_cuda()
     from cgan_jax.benchmark import race, summary
     from cgan_jax.config import load_config
-    from cgan_jax.storage.files import write_outputs
+    from cgan_jax.output.files import write_outputs
 
     config = load_config("configs/no2.py").override(flags.overrides(args))
     result = race.benchmark(args.files or "example", config, sorted({int(runs) for runs in args.runs.split(",")}))

@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from cgan_jax.effects.effect import effect
     from cgan_jax.effects.page import FILES, PAGE
-    from cgan_jax.storage.files import check_replaceable
+    from cgan_jax.output.files import check_replaceable
 
     folder = args.out or DEFAULT_FOLDER
     check_replaceable([folder / name for name in FILES], args.overwrite)

@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
         show_scores(scores, *channels)
         terminal.say(f"Wrote scores.csv to {args.synthetic}, which `compare` now takes.")
     else:
-        from cgan_jax.report.drawing import getting_ready
+        from cgan_jax.output.drawing import getting_ready
 
         with getting_ready():
             from cgan_jax.pipeline import evaluate

@@ -24,9 +24,9 @@ def run(args: argparse.Namespace) -> None:
     from cgan_jax.data.summary import left_out
     from cgan_jax.filling.filling import Filling
     from cgan_jax.limits.choice import Choice
+    from cgan_jax.output.files import check_replaceable, write_outputs
+    from cgan_jax.output.tables import check_name, write_table
     from cgan_jax.report import fill_report
-    from cgan_jax.storage.exports import check_name, write_table
-    from cgan_jax.storage.files import check_replaceable, write_outputs
 
     options = flags.config_of(args).data
     Calendar.of(options).check_region()

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from cgan_jax.data.calendar import Calendar
     from cgan_jax.data.readers.reading import SeveralStations, read_record
-    from cgan_jax.storage.exports import check_name
+    from cgan_jax.output.tables import check_name
 
     options = flags.config_of(args).data
     Calendar.of(options).check_region()
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _show(args: argparse.Namespace, options: "DataConfig", record: "Record") -> None:
     from cgan_jax.data.summary import describe, describe_covariates, summarise_record
-    from cgan_jax.storage.exports import measured_table, write_table
+    from cgan_jax.output.tables import measured_table, write_table
 
     rows = write_table(args.out, [measured_table(record)], args.overwrite) if args.out else 0
     if args.json:

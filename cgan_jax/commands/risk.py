@@ -28,10 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from cgan_jax.limits.risk import CAVEAT, risk_in
+    from cgan_jax.output.files import check_replaceable, write_outputs
     from cgan_jax.report import limit_figures
     from cgan_jax.report.limit_pages import write_page
     from cgan_jax.sampling.model import load
-    from cgan_jax.storage.files import check_replaceable, write_outputs
     from cgan_jax.storage.workdir import Workdir
 
     workdir, name = Workdir(args.workdir), _file_name(args)

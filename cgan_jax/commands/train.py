@@ -57,7 +57,7 @@ def _train_stations(args: argparse.Namespace) -> None:
 
 
 def _train_one(args: argparse.Namespace) -> None:
-    from cgan_jax.report.drawing import getting_ready
+    from cgan_jax.output.drawing import getting_ready
 
     with getting_ready():
         from cgan_jax.commands import progress

@@ -11,8 +11,8 @@ from cgan_jax.data.names import pretty_unit
 from cgan_jax.data.summary import credit
 from cgan_jax.effects import words
 from cgan_jax.effects.estimate import Estimate
-from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, date_axis, png, render
-from cgan_jax.storage.files import write_outputs
+from cgan_jax.output.files import write_outputs
+from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, date_axis, png, render
 
 PAGE, SUMMARY = "effect.html", "effect.json"
 TABLES = {name: f"effect-{name}.csv" for name in ("days", "months", "placebos")}  # they hold no text of the user's

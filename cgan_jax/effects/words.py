@@ -10,7 +10,7 @@ from cgan_jax.data.names import pretty_unit
 from cgan_jax.effects.change import Change
 from cgan_jax.effects.estimate import CalendarChanges, Estimate
 from cgan_jax.errors import listing
-from cgan_jax.report.numbers import number
+from cgan_jax.output.tables import number
 
 
 def sentence(effect: Estimate) -> str:

@@ -5,8 +5,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cgan_jax.evaluation.metrics import METRICS
+from cgan_jax.output.pages import NEUTRAL, SYNTHETIC, panels, png
 from cgan_jax.report.score_tables import with_interval
-from cgan_jax.report.style import NEUTRAL, SYNTHETIC, panels, png
 
 
 def overview_table(table: pd.DataFrame) -> pd.DataFrame:

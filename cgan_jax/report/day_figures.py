@@ -12,7 +12,7 @@ from cgan_jax.data.calendar import CLASS_NAMES
 from cgan_jax.data.days import Days
 from cgan_jax.evaluation.copying import neighbours
 from cgan_jax.evaluation.metrics import column_correlations
-from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, panels, png, small_multiples
+from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, panels, png, small_multiples
 
 HOURS, HOUR_TICKS = np.arange(24), [0, 6, 12, 18]
 SEARCHED_DAYS = 2000

@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator
 
 from cgan_jax.errors import listing
 from cgan_jax.filling.filling import Filling
-from cgan_jax.report.numbers import number
-from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, band, date_axis, png
+from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, band, date_axis, png
+from cgan_jax.output.tables import number
 
 ABOUT_EXCEEDANCES = (
     "A limit shows its period, level and (times allowed). Counts are of measured and filled hours together.\n"

@@ -8,7 +8,7 @@ from jaxtyping import Float
 from matplotlib.figure import Figure
 
 from cgan_jax.data.record import Record
-from cgan_jax.report.style import REAL, SYNTHETIC, band, panels, png
+from cgan_jax.output.pages import REAL, SYNTHETIC, band, panels, png
 
 SECTOR, BINS, MIN_BIN_HOURS = 45, 12, 24
 

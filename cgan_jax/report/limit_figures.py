@@ -10,8 +10,8 @@ from cgan_jax.data.names import pretty_unit
 from cgan_jax.limits.limits import Limit
 from cgan_jax.limits.measured import INCOMPLETE
 from cgan_jax.limits.risk import Risk
+from cgan_jax.output.pages import REAL, SYNTHETIC, png
 from cgan_jax.report.limit_tables import rows_of
-from cgan_jax.report.style import REAL, SYNTHETIC, png
 
 PANEL_INCHES, TOP_INCHES, BOTTOM_INCHES = 2.2, 1.15, 0.85
 

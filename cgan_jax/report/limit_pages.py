@@ -16,6 +16,8 @@ from cgan_jax.limits.limits import Limit
 from cgan_jax.limits.measured import BREACH, INCOMPLETE, MET
 from cgan_jax.limits.risk import CAVEAT, Risk
 from cgan_jax.limits.validity import RULES
+from cgan_jax.output.files import write_outputs
+from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, render
 from cgan_jax.report.limit_answers import LIKELY, POSSIBLE, WHY_CUTS_DIFFER, assessment_answers, risk_answers
 from cgan_jax.report.limit_tables import (
     WHOLE_YEAR,
@@ -29,8 +31,6 @@ from cgan_jax.report.limit_tables import (
     value_text,
     with_places,
 )
-from cgan_jax.report.style import NEUTRAL, REAL, SYNTHETIC, render
-from cgan_jax.storage.files import write_outputs
 
 AT_RISK = "at risk"
 COLOURS = {BREACH: SYNTHETIC, AT_RISK: "#E69F00", MET: REAL, INCOMPLETE: NEUTRAL}

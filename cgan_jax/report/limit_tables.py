@@ -8,7 +8,7 @@ import pandas as pd
 
 from cgan_jax.limits.limits import Limit
 from cgan_jax.limits.measured import BREACH, INCOMPLETE, MET
-from cgan_jax.report.numbers import number
+from cgan_jax.output.tables import number
 
 LIMITS_A_TABLE = 3
 MARKS = {BREACH: "*", INCOMPLETE: "?", MET: ""}

@@ -21,9 +21,9 @@ from cgan_jax.evaluation.series import year_statistics
 from cgan_jax.evaluation.skill import Members
 from cgan_jax.evaluation.verdict import verdict
 from cgan_jax.methods.building import unused_settings
+from cgan_jax.output.drawing import Drawing, being_drawn
+from cgan_jax.output.pages import render
 from cgan_jax.report import day_figures, joint_figures, score_tables, series_figures
-from cgan_jax.report.drawing import Drawing, being_drawn
-from cgan_jax.report.style import render
 from cgan_jax.report.training import training_part
 from cgan_jax.sampling.model import Model
 

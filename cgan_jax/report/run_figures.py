@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cgan_jax.report.style import REAL, SYNTHETIC, band, panels, png
+from cgan_jax.output.pages import REAL, SYNTHETIC, band, panels, png
 
 NOT_FIGURES = ("run", "epoch", "seconds")
 COLUMNS = 3

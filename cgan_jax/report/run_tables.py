@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cgan_jax.report.numbers import number
+from cgan_jax.output.tables import number
 
 
 def rmse_table(rmse: pd.DataFrame) -> pd.DataFrame:

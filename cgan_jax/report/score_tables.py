@@ -7,7 +7,7 @@ import pandas as pd
 from cgan_jax.data.calendar import CLASS_NAMES
 from cgan_jax.evaluation.metrics import METRICS, SKILL
 from cgan_jax.evaluation.scores import CLASS_ENERGIES, summarise_scores
-from cgan_jax.report.numbers import number
+from cgan_jax.output.tables import number
 
 SOURCES = {"synthetic": "Synthetic", "copula": "Gaussian copula", "resampled": "Days drawn again"}
 SKILL_SOURCES = {"synthetic": "Synthetic", "boosted": "Boosted trees", "clock": "Clock alone"}

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from cgan_jax.data.channel import Channel, by_day
 from cgan_jax.evaluation.series import YearStatistics
-from cgan_jax.report.style import REAL, SYNTHETIC, band, date_axis, panels, png
+from cgan_jax.output.pages import REAL, SYNTHETIC, band, date_axis, panels, png
 
 
 @png

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.storage.exports import write_table
-from cgan_jax.storage.files import write_file, write_outputs
+from cgan_jax.output.files import write_file, write_outputs
+from cgan_jax.output.tables import write_table
 
 PARTS = ("train", "test", "covariates")
 

@@ -18,9 +18,9 @@ from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation.metrics import METRICS, real_rmse
 from cgan_jax.evaluation.scores import Estimate
 from cgan_jax.evaluation.verdict import MAX_COPIED, MAX_NEAR_COPIES, MIN_NOVELTY
+from cgan_jax.output.files import write_outputs
+from cgan_jax.output.pages import render
 from cgan_jax.report import comparison_parts, run_figures
-from cgan_jax.report.style import render
-from cgan_jax.storage.files import write_outputs
 from cgan_jax.storage.workdir import Workdir
 from cgan_jax.studies.variants import Variant, distances, read_variants
 

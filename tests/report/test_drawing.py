@@ -1,7 +1,7 @@
 import signal
 from functools import partial
 
-from cgan_jax.report.drawing import being_drawn
+from cgan_jax.output.drawing import being_drawn
 
 
 def test_images_keep_their_names_and_ctrl_c_its_handler():

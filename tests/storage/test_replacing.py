@@ -8,7 +8,7 @@ from stations import TINY_FLAGS, hourly
 
 from cgan_jax.errors import UserError
 from cgan_jax.main import run
-from cgan_jax.storage.files import DIGESTS, write_outputs
+from cgan_jax.output.files import DIGESTS, write_outputs
 
 TRAINING = ["site.csv", "--unit=ug/m3", *TINY_FLAGS]
 FILL = ["fill", "site.csv", "--network=network.csv", "--members=2", "--out=filled.csv"]

@@ -1,7 +1,8 @@
-"""Tables out: CSV or Parquet by suffix, written piece by piece, and whole or not at all."""
+"""Tables out, as CSV or Parquet by suffix and piece by piece; and numbers as they are printed."""
 
 import contextlib
 import gzip
+import math
 import re
 from collections.abc import Iterable
 from itertools import chain
@@ -15,7 +16,7 @@ import pyarrow.parquet
 
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.storage.files import output_file
+from cgan_jax.output.files import output_file
 
 _CSV = pyarrow.csv.WriteOptions(quoting_style="none", include_header=False)  # Arrow would quote the headings
 _WORKDIR_TABLES = re.compile(r"(record(-\d+)?|covariates)\.parquet|(epochs|rmse|scores)\.csv")
@@ -73,3 +74,11 @@ def _write(file: IO[bytes], suffix: str, pieces: Iterable[pd.DataFrame]) -> int:
                 writer.write_table(table)
                 rows += len(table)
     return rows
+
+
+def number(value: float, like: float | None = None) -> str:
+    """Three significant digits of `like`, or of the value itself."""
+    if not math.isfinite(value):
+        return "n/a"
+    size = abs(like if like is not None and math.isfinite(like) else value) or 1
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(size)))}f}"
