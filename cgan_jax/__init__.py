@@ -4,20 +4,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cgan_jax.analyses.effects.effect import effect as effect
+    from cgan_jax.analyses.filling.filling import fill as fill
+    from cgan_jax.analyses.limits.assessment import assess as assess
+    from cgan_jax.analyses.limits.page import write_page as write_page
     from cgan_jax.config import Config as Config
     from cgan_jax.data.readers.reading import read as read
     from cgan_jax.data.record import Record as Record
-    from cgan_jax.effects.effect import effect as effect
     from cgan_jax.errors import UserError as UserError
     from cgan_jax.evaluation.outside import write_folds as write_folds
-    from cgan_jax.filling.filling import fill as fill
     from cgan_jax.fitting.arrays import ArrayRuns as ArrayRuns
     from cgan_jax.fitting.arrays import fit_arrays as fit_arrays
-    from cgan_jax.limits.assessment import assess as assess
     from cgan_jax.methods.protocol import Method as Method
     from cgan_jax.pipeline import evaluate as evaluate
     from cgan_jax.pipeline import fit as fit
-    from cgan_jax.report.limit_pages import write_page as write_page
     from cgan_jax.sampling.model import Model as Model
     from cgan_jax.sampling.model import load as load
     from cgan_jax.sampling.model import risk as risk
@@ -39,11 +39,11 @@ _MODULES = {
     "Slurm": "studies.slurm",
     "TensorBoard": "training.tensorboard",
     "UserError": "errors",
-    "assess": "limits.assessment",
+    "assess": "analyses.limits.assessment",
     "compare": "studies.comparison",
-    "effect": "effects.effect",
+    "effect": "analyses.effects.effect",
     "evaluate": "pipeline",
-    "fill": "filling.filling",
+    "fill": "analyses.filling.filling",
     "fit": "pipeline",
     "fit_arrays": "fitting.arrays",
     "fit_stations": "studies.stations",
@@ -52,7 +52,7 @@ _MODULES = {
     "risk": "sampling.model",
     "study": "studies.sweep",
     "write_folds": "evaluation.outside",
-    "write_page": "report.limit_pages",
+    "write_page": "analyses.limits.page",
 }
 __all__ = list(_MODULES)
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from cgan_jax.analyses.limits.limits import known_limits
+from cgan_jax.analyses.limits.measured import assess_channel
 from cgan_jax.config import Config
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.readers.reading import read_stations
 from cgan_jax.data.record import Record
 from cgan_jax.fitting.preparing import prepare
-from cgan_jax.limits.limits import known_limits
-from cgan_jax.limits.measured import assess_channel
 from cgan_jax.output.files import write_file
 from cgan_jax.pipeline import train
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from cgan_jax.commands import flags, terminal, verdicts
 
 if TYPE_CHECKING:
-    from cgan_jax.limits.assessment import Assessment
+    from cgan_jax.analyses.limits.assessment import Assessment
 
 DEFAULT_FOLDER = Path("runs", "assessment")
 MOST_REMARKS = 12
@@ -25,10 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cgan_jax.limits.assessment import assess_source
-    from cgan_jax.limits.choice import Choice
+    from cgan_jax.analyses.limits.assessment import assess_source
+    from cgan_jax.analyses.limits.choice import Choice
+    from cgan_jax.analyses.limits.page import write_page
     from cgan_jax.output.files import check_replaceable
-    from cgan_jax.report.limit_pages import write_page
 
     page = (args.out or DEFAULT_FOLDER) / "assessment.html"
     check_replaceable([page, page.with_suffix(".csv")], args.overwrite)
@@ -66,11 +66,11 @@ def _remarks(assessment: "Assessment") -> list[str]:
 
 def _show(assessment: "Assessment", caveats: list[str]) -> None:
     """The answer comes last, where a terminal leaves it in view."""
-    from cgan_jax.report import limit_tables
-    from cgan_jax.report.limit_answers import assessment_answers
+    from cgan_jax.analyses.limits import tables
+    from cgan_jax.analyses.limits.answers import assessment_answers
 
     several = assessment.table["station"].nunique(dropna=False) > 1
-    tables = limit_tables.ranked_tables if several else limit_tables.real_year_tables
+    tables = tables.ranked_tables if several else tables.real_year_tables
     if assessment.remarks:
         terminal.say(*_remarks(assessment), "")
     verdicts.show_tables(tables(assessment.table, assessment.definitions))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from cgan_jax.commands import flags, terminal, verdicts
 
 if TYPE_CHECKING:
-    from cgan_jax.effects.effect import Effect
+    from cgan_jax.analyses.effects.effect import Effect
 
 DEFAULT_FOLDER = Path("runs", "effect")
 
@@ -28,8 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cgan_jax.effects.effect import effect
-    from cgan_jax.effects.page import FILES, PAGE
+    from cgan_jax.analyses.effects.effect import effect
+    from cgan_jax.analyses.effects.page import FILES, PAGE
     from cgan_jax.output.files import check_replaceable
 
     folder = args.out or DEFAULT_FOLDER
@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _show(effect: "Effect") -> None:
     """The answer comes last, where a terminal leaves it in view."""
-    from cgan_jax.effects import words
+    from cgan_jax.analyses.effects import words
 
     terminal.show_table(words.normalised_table(effect, effect.years))
     if len(effect.exceedances):

@@ -19,14 +19,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from cgan_jax.analyses.filling import report
+    from cgan_jax.analyses.filling.filling import Filling
+    from cgan_jax.analyses.limits.choice import Choice
     from cgan_jax.data.calendar import Calendar
     from cgan_jax.data.readers.reading import read_channel
     from cgan_jax.data.summary import left_out
-    from cgan_jax.filling.filling import Filling
-    from cgan_jax.limits.choice import Choice
     from cgan_jax.output.files import check_replaceable, write_outputs
     from cgan_jax.output.tables import check_name, write_table
-    from cgan_jax.report import fill_report
 
     options = flags.config_of(args).data
     Calendar.of(options).check_region()
@@ -36,17 +36,17 @@ def run(args: argparse.Namespace) -> None:
     check_replaceable([args.out, figure], args.overwrite)
     filling = Filling(read_channel(args.files, options), args.network, options, args.members, args.seed, choice)
     terminal.say_written(args.out, write_table(args.out, filling.pieces(), args.overwrite), filling.site)
-    terminal.say(*left_out(filling.site), *fill_report.check_in_words(filling))
-    terminal.show_table(fill_report.filled_years_table(filling.years))
+    terminal.say(*left_out(filling.site), *report.check_in_words(filling))
+    terminal.show_table(report.filled_years_table(filling.years))
     terminal.say(
         "A year that lacks two months on end gets no mean, and one with under 85% of its hours no counts.",
         "The usual scaling needs measured hours in the year, and neighbours with 85% of theirs.",
     )
     if len(filling.exceedances):
-        terminal.show_table(fill_report.exceedances_table(filling.exceedances))
-        terminal.say(fill_report.ABOUT_EXCEEDANCES)
+        terminal.show_table(report.exceedances_table(filling.exceedances))
+        terminal.say(report.ABOUT_EXCEEDANCES)
     add_arguments(parser := flags.Parser())
     for reason in filling.counted.omitted:
         terminal.say(reason.worded(parser.spell))
-    write_outputs({figure: fill_report.filling_figure(filling)}, args.overwrite)
+    write_outputs({figure: report.filling_figure(filling)}, args.overwrite)
     terminal.say(f"Figure: {figure}")

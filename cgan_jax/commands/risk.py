@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from cgan_jax.commands import flags, terminal, verdicts
 
 if TYPE_CHECKING:
-    from cgan_jax.limits.risk import Risk
+    from cgan_jax.analyses.limits.risk import Risk
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,10 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cgan_jax.limits.risk import CAVEAT, risk_in
+    from cgan_jax.analyses.limits import histograms
+    from cgan_jax.analyses.limits.page import write_page
+    from cgan_jax.analyses.limits.risk import CAVEAT, risk_in
     from cgan_jax.output.files import check_replaceable, write_outputs
-    from cgan_jax.report import limit_figures
-    from cgan_jax.report.limit_pages import write_page
     from cgan_jax.sampling.model import load
     from cgan_jax.storage.workdir import Workdir
 
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
         write_page(risk, page, args.overwrite)
         written.update(page=str(page), table=str(page.with_suffix(".csv")))
         if workdir.exists:  # a network's figures are on its page
-            write_outputs({figure: limit_figures.risk(risk, title)}, args.overwrite)
+            write_outputs({figure: histograms.risk(risk, title)}, args.overwrite)
             written.update(figure=str(figure))
 
     failure = verdicts.try_writing(write)
@@ -83,20 +83,20 @@ def _file_name(args: argparse.Namespace) -> str:
 
 
 def _show(risk: "Risk", notes: list[str]) -> None:
-    from cgan_jax.report import limit_tables
-    from cgan_jax.report.limit_answers import WHY_CUTS_DIFFER, risk_answers
-    from cgan_jax.report.limit_pages import assumptions
+    from cgan_jax.analyses.limits import tables
+    from cgan_jax.analyses.limits.answers import WHY_CUTS_DIFFER, risk_answers
+    from cgan_jax.analyses.limits.page import assumptions
 
     terminal.say(*assumptions(risk), verdicts.LEGEND)
     terminal.say("The cut in every hour would meet the limit in nine years out of ten.", WHY_CUTS_DIFFER, "")
     if risk.limits["station"].nunique(dropna=False) > 1:
         terminal.say("Synthetic years in breach, and the cut needed:")
-        verdicts.show_tables(limit_tables.network_risk_tables(risk.limits, risk.definitions))
+        verdicts.show_tables(tables.network_risk_tables(risk.limits, risk.definitions))
     else:
         by_pollutant = zip(risk.levels, risk.limits.groupby("pollutant", sort=False), strict=True)
-        verdicts.show_tables((level.title, limit_tables.risk_table(rows)) for level, (_, rows) in by_pollutant)
+        verdicts.show_tables((level.title, tables.risk_table(rows)) for level, (_, rows) in by_pollutant)
         terminal.say("The record's own years, from measured hours:", verdicts.MARKS, "")
-        verdicts.show_tables(limit_tables.real_year_tables(risk.real, risk.definitions))
+        verdicts.show_tables(tables.real_year_tables(risk.real, risk.definitions))
     if notes:
         terminal.say(*notes, "")
     terminal.say(*risk_answers(risk))

@@ -13,8 +13,8 @@ from cgan_jax.errors import UserError, listing
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cgan_jax.limits.assessment import Assessment
-    from cgan_jax.limits.risk import Risk
+    from cgan_jax.analyses.limits.assessment import Assessment
+    from cgan_jax.analyses.limits.risk import Risk
 
 LEGEND = "A limit is its period and level, in µg/m³ unless it says otherwise, with the times allowed in brackets."
 MARKS = "* in breach; ? incomplete, and so not judged; in brackets, the average of years that a limit is judged on."

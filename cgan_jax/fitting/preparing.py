@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from cgan_jax.analyses.filling.filling import Filling
 from cgan_jax.config import Config, load_config
 from cgan_jax.data.anomalies import find_steps
 from cgan_jax.data.calendar import Calendar
@@ -12,7 +13,6 @@ from cgan_jax.data.days import check_trainable, days_of
 from cgan_jax.data.readers.reading import ReadingFlags, Source, read_record
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.filling.filling import Filling
 
 Data: TypeAlias = Record | Source | None
 Recipe: TypeAlias = Config | str | Path | None

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
+from cgan_jax.analyses.filling.error import with_fill_error
+from cgan_jax.analyses.limits.risk import Risk, RiskOptions, risk_in, risk_of
 from cgan_jax.data.calendar import CLASS_NAMES, period
 from cgan_jax.data.days import Days
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, check_whole, listing
-from cgan_jax.filling.error import with_fill_error
-from cgan_jax.limits.risk import Risk, RiskOptions, risk_in, risk_of
 from cgan_jax.methods.building import has_own_parts, method_of
 from cgan_jax.methods.protocol import Method
 from cgan_jax.methods.trained import TrainedRun, choose
@@ -178,7 +178,7 @@ class Model(Runs):
         raise UserError("Give either ", *single, ", or ", *dated, ".")
 
     def risk(self, members: int = 200, **options: Unpack[RiskOptions]) -> Risk:
-        """The chance that a year breaks each limit. `cgan_jax.limits.risk.risk_of` explains the parameters."""
+        """The chance that a year breaks each limit. `cgan_jax.analyses.limits.risk.risk_of` explains the parameters."""
         return risk_of(self, members, **options)
 
     def draw_joint(

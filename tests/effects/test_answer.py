@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 from stations import channel_of, hourly, weather
 
+from cgan_jax.analyses.effects.change import PlaceboTest
+from cgan_jax.analyses.effects.effect import Effect
+from cgan_jax.analyses.effects.estimate import change_by_calendar, estimate
+from cgan_jax.analyses.effects.expectations import Expectation
+from cgan_jax.analyses.effects.periods import UNLEARNT, Dates, Periods
+from cgan_jax.analyses.filling.years import counted_limits
+from cgan_jax.analyses.limits.choice import Choice
 from cgan_jax.data.calendar import Calendar
-from cgan_jax.effects.change import PlaceboTest
-from cgan_jax.effects.effect import Effect
-from cgan_jax.effects.estimate import change_by_calendar, estimate
-from cgan_jax.effects.expectations import Expectation
-from cgan_jax.effects.periods import UNLEARNT, Dates, Periods
-from cgan_jax.filling.years import counted_limits
-from cgan_jax.limits.choice import Choice
 
 SINCE = "2024-01-01"
 TRUTH = hourly(1095 + 366)

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from stations import channel_of, hourly
 
+from cgan_jax.analyses.effects.effect import effect
 from cgan_jax.data.record import Record
-from cgan_jax.effects.effect import effect
 from cgan_jax.errors import UserError
 
 SINCE, DAYS = "2023-01-01", 800

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from stations import hourly, record_of
 
+from cgan_jax.analyses.limits.assessment import assess
 from cgan_jax.errors import UserError
-from cgan_jax.limits.assessment import assess
 
 MAGNITUDES = {1: "SO2", 6: "CO", 8: "NO2", 9: "PM2.5", 10: "PM10", 14: "O3", 30: "benzene"}
 

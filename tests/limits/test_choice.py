@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 from stations import channel_of
 
+from cgan_jax.analyses.limits.choice import Choice, conversion
 from cgan_jax.errors import UserError
-from cgan_jax.limits.choice import Choice, conversion
 
 HOURS = pd.Series([1.0])
 TABLE = pd.DataFrame({"pollutant": "NO2", "period": "year", "level": [30, 25], "standard": ["Swiss", "Swiss 2040"]})

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cgan_jax.analyses.limits.limits import Limit, built_in_limits, highest_8h_means, known_limits
 from cgan_jax.errors import UserError
-from cgan_jax.limits.limits import Limit, built_in_limits, highest_8h_means, known_limits
 
 
 def test_values_are_rounded_last_and_must_be_strictly_greater():

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import cgan_jax
+from cgan_jax.analyses.limits.limits import built_in_limits
+from cgan_jax.analyses.limits.own_table import read_limits
 from cgan_jax.errors import UserError
-from cgan_jax.limits.limits import built_in_limits
-from cgan_jax.limits.own_table import read_limits
 
 PLAIN = """pollutant,period,level,unit,allowed
 NO2,hour,200,ug/m3,18

@@ -8,10 +8,10 @@ import pytest
 from bs4 import BeautifulSoup
 from stations import hourly, record_of
 
+from cgan_jax.analyses.limits.answers import assessment_answers
+from cgan_jax.analyses.limits.assessment import assess
+from cgan_jax.analyses.limits.page import write_page
 from cgan_jax.errors import UserError
-from cgan_jax.limits.assessment import assess
-from cgan_jax.report.limit_answers import assessment_answers
-from cgan_jax.report.limit_pages import write_page
 
 MARKUP = '=cmd|<script>alert("x")</script> & $1'
 

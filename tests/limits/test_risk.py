@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from stations import channel_of, hourly
 
+from cgan_jax.analyses.limits.limits import Limit
+from cgan_jax.analyses.limits.members import chance_in_words, summarise_members, tally_member
+from cgan_jax.analyses.limits.page import write_page
+from cgan_jax.analyses.limits.risk import risk_of
+from cgan_jax.analyses.limits.tables import real_year_tables, risk_table
 from cgan_jax.commands.verdicts import show_tables
 from cgan_jax.data.channel import Origin
 from cgan_jax.data.record import Record
-from cgan_jax.limits.limits import Limit
-from cgan_jax.limits.members import chance_in_words, summarise_members, tally_member
-from cgan_jax.limits.risk import risk_of
-from cgan_jax.report.limit_pages import write_page
-from cgan_jax.report.limit_tables import real_year_tables, risk_table
 
 
 def summary(years, text, scale):

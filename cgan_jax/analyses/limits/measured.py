@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cgan_jax.analyses.limits.limits import Averages, Days, Limit
+from cgan_jax.analyses.limits.validity import RULES, Coverage
 from cgan_jax.data.anomalies import describe_spikes
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.summary import left_out
-from cgan_jax.limits.limits import Averages, Days, Limit
-from cgan_jax.limits.validity import RULES, Coverage
 
 BREACH, MET, INCOMPLETE = "breach", "met", "incomplete"
 

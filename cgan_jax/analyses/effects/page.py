@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cgan_jax.analyses.effects import words
+from cgan_jax.analyses.effects.estimate import Estimate
 from cgan_jax.data.names import pretty_unit
 from cgan_jax.data.summary import credit
-from cgan_jax.effects import words
-from cgan_jax.effects.estimate import Estimate
 from cgan_jax.output.files import write_outputs
 from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, date_axis, png, render
 
@@ -36,7 +36,7 @@ def html(effect: Estimate) -> str:
     }
     if len(effect.station_placebos):
         figures["stations"] = _station_placebos(effect)
-    return render("effects/effect.html", figures, effect=effect, words=words, credit=credit(effect.channel))
+    return render("analyses/effects/effect.html", figures, effect=effect, words=words, credit=credit(effect.channel))
 
 
 @png

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from cgan_jax.analyses.effects.change import Change
+from cgan_jax.analyses.effects.estimate import CalendarChanges, Estimate
 from cgan_jax.data.channel import MIN_CAPTURE
 from cgan_jax.data.names import pretty_unit
-from cgan_jax.effects.change import Change
-from cgan_jax.effects.estimate import CalendarChanges, Estimate
 from cgan_jax.errors import listing
 from cgan_jax.output.tables import number
 

@@ -11,16 +11,14 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
+from cgan_jax.analyses.effects.periods import FOLDS, MIN_CAPTURE, UNLEARNT, Periods
+from cgan_jax.analyses.filling.regression import Predictors, Regression, Relation, Roots
 from cgan_jax.config import Config
 from cgan_jax.data.anomalies import find_steps, yearly_waves
 from cgan_jax.data.calendar import Calendar
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.record import Record
-from cgan_jax.effects.periods import FOLDS, MIN_CAPTURE, UNLEARNT, Periods
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.filling.predictors import Predictors, Roots
-from cgan_jax.filling.regression import Regression
-from cgan_jax.filling.relation import Relation
 
 MEMBERS = 48
 MIN_CONTROL_SHARE = 0.75  # of the hours that the fullest control station has in the period

@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cgan_jax.errors import listing
-from cgan_jax.limits.assessment import Assessment
-from cgan_jax.limits.limits import Limit
-from cgan_jax.limits.measured import BREACH, INCOMPLETE
-from cgan_jax.limits.risk import Risk
-from cgan_jax.report.limit_tables import (
+from cgan_jax.analyses.limits.assessment import Assessment
+from cgan_jax.analyses.limits.limits import Limit
+from cgan_jax.analyses.limits.measured import BREACH, INCOMPLETE
+from cgan_jax.analyses.limits.risk import Risk
+from cgan_jax.analyses.limits.tables import (
     WHOLE_YEAR,
     average_text,
     by_standard,
@@ -21,6 +20,7 @@ from cgan_jax.report.limit_tables import (
     rows_of,
     with_places,
 )
+from cgan_jax.errors import listing
 
 LIKELY, POSSIBLE = 0.5, 0.1  # chances of a breach
 WHY_CUTS_DIFFER = (

@@ -8,6 +8,9 @@ from typing import Any, Unpack, cast
 
 import pandas as pd
 
+from cgan_jax.analyses.limits.choice import Choice, OwnLimits
+from cgan_jax.analyses.limits.limits import Limit
+from cgan_jax.analyses.limits.measured import as_table, remarks, year_rows
 from cgan_jax.config import DataConfig
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.names import POLLUTANTS
@@ -15,9 +18,6 @@ from cgan_jax.data.readers.reading import ReadingFlags, Source, as_options, read
 from cgan_jax.data.record import Record
 from cgan_jax.data.summary import common_notes, credit, outside_the_period
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.limits.choice import Choice, OwnLimits
-from cgan_jax.limits.limits import Limit
-from cgan_jax.limits.measured import as_table, remarks, year_rows
 
 log = logging.getLogger("cgan_jax")
 

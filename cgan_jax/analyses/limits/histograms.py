@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from cgan_jax.analyses.limits.limits import Limit
+from cgan_jax.analyses.limits.measured import INCOMPLETE
+from cgan_jax.analyses.limits.risk import Risk
+from cgan_jax.analyses.limits.tables import rows_of
 from cgan_jax.data.names import pretty_unit
-from cgan_jax.limits.limits import Limit
-from cgan_jax.limits.measured import INCOMPLETE
-from cgan_jax.limits.risk import Risk
 from cgan_jax.output.pages import REAL, SYNTHETIC, png
-from cgan_jax.report.limit_tables import rows_of
 
 PANEL_INCHES, TOP_INCHES, BOTTOM_INCHES = 2.2, 1.15, 0.85
 

@@ -14,7 +14,7 @@ import pandas as pd
 from jaxtyping import Float
 from scipy.special import ndtri, stdtrit
 
-from cgan_jax.effects.periods import MIN_CAPTURE, MIN_DAYS_BEFORE, QUARTER_DAYS, YEAR_DAYS, Periods
+from cgan_jax.analyses.effects.periods import MIN_CAPTURE, MIN_DAYS_BEFORE, QUARTER_DAYS, YEAR_DAYS, Periods
 from cgan_jax.errors import UserError
 
 MIN_ROOM_DAYS = 182  # over which the placebos' first days must spread

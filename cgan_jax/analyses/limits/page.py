@@ -9,17 +9,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cgan_jax.data.names import pretty_unit
-from cgan_jax.errors import UserError, listing
-from cgan_jax.limits.assessment import Assessment
-from cgan_jax.limits.limits import Limit
-from cgan_jax.limits.measured import BREACH, INCOMPLETE, MET
-from cgan_jax.limits.risk import CAVEAT, Risk
-from cgan_jax.limits.validity import RULES
-from cgan_jax.output.files import write_outputs
-from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, render
-from cgan_jax.report.limit_answers import LIKELY, POSSIBLE, WHY_CUTS_DIFFER, assessment_answers, risk_answers
-from cgan_jax.report.limit_tables import (
+from cgan_jax.analyses.limits.answers import LIKELY, POSSIBLE, WHY_CUTS_DIFFER, assessment_answers, risk_answers
+from cgan_jax.analyses.limits.assessment import Assessment
+from cgan_jax.analyses.limits.limits import Limit
+from cgan_jax.analyses.limits.measured import BREACH, INCOMPLETE, MET
+from cgan_jax.analyses.limits.risk import CAVEAT, Risk
+from cgan_jax.analyses.limits.tables import (
     WHOLE_YEAR,
     average_text,
     capture_text,
@@ -31,6 +26,11 @@ from cgan_jax.report.limit_tables import (
     value_text,
     with_places,
 )
+from cgan_jax.analyses.limits.validity import RULES
+from cgan_jax.data.names import pretty_unit
+from cgan_jax.errors import UserError, listing
+from cgan_jax.output.files import write_outputs
+from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, render
 
 AT_RISK = "at risk"
 COLOURS = {BREACH: SYNTHETIC, AT_RISK: "#E69F00", MET: REAL, INCOMPLETE: NEUTRAL}
@@ -96,7 +96,7 @@ def _assessment_page(assessment: Assessment) -> str:
     first, last = table["year"].min(), table["year"].max()
     years = str(first) if first == last else f"{first} to {last}"
     return _page(
-        "report/assessment.html",
+        "analyses/limits/assessment.html",
         assessment,
         lambda limit: measured_section(limit, rows_of(table, [limit])),
         title=f"Air quality against its limits: {_where(table['place'])}, {years}",
@@ -108,7 +108,7 @@ def _assessment_page(assessment: Assessment) -> str:
 def _risk_page(risk: Risk) -> str:
     table, real = with_places(risk.limits), with_places(risk.real)
     return _page(
-        "report/risk.html",
+        "analyses/limits/risk.html",
         risk,
         lambda limit: risk_section(limit, rows_of(table, [limit]), rows_of(real, [limit])),
         title=f"The chance of missing air quality limits: {_where(table['place'])}",
@@ -274,7 +274,7 @@ def _chart(limit: Limit, subtitle: str, bars: Sequence[Bar], key: dict[str, str]
     if any(bar.text.endswith(PART_YEAR) for bar in bars):
         subtitle += f". {PART_YEAR} Only a part of the year was measured"
     image = render(
-        "report/limit_chart.html",
+        "analyses/limits/limit_chart.html",
         {},
         title=textwrap.wrap(title, TITLE_LETTERS),
         subtitle=textwrap.wrap(subtitle, TITLE_LETTERS + 10),

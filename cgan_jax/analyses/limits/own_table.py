@@ -12,13 +12,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from cgan_jax.analyses.limits.limits import FORCES, MICROGRAMS, Limit
+from cgan_jax.analyses.limits.validity import RULES
 from cgan_jax.data.names import concentration_unit, plain, pollutant_name
 from cgan_jax.data.readers.containers import formats
 from cgan_jax.data.readers.containers.cells import Row
 from cgan_jax.data.readers.containers.files import walk
 from cgan_jax.errors import UserError, listing
-from cgan_jax.limits.limits import FORCES, MICROGRAMS, Limit
-from cgan_jax.limits.validity import RULES
 
 MAX_ROWS = 1000
 REQUIRED = {"pollutant", "period", "level"}

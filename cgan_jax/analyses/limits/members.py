@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import betaincinv
 
-from cgan_jax.limits.limits import Days, Limit
+from cgan_jax.analyses.limits.limits import Days, Limit
 
 SURE_SHARE = 0.9  # of the years, which the stated cut brings within the limit
 

@@ -9,19 +9,25 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
+from cgan_jax.analyses.filling.error import ALTERNATIVES, FillError
+from cgan_jax.analyses.filling.gaps import CrossValidation, GapSampler, cross_validate
+from cgan_jax.analyses.filling.neighbours import Network, read_network
+from cgan_jax.analyses.filling.regression import YEAR_HOURS, Predictors
+from cgan_jax.analyses.filling.years import (
+    EXCEEDANCE_COLUMNS,
+    counted_limits,
+    exceedance_rows,
+    tally_years,
+    yearly_means,
+)
+from cgan_jax.analyses.limits.choice import Choice, OwnLimits
+from cgan_jax.analyses.limits.members import Tally
 from cgan_jax.config import DataConfig
 from cgan_jax.data.calendar import Calendar
 from cgan_jax.data.channel import MIN_CAPTURE, MIN_DAY_HOURS, Channel
 from cgan_jax.data.readers.reading import ReadingFlags, Source, as_options, read_channel
 from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError, check_whole
-from cgan_jax.filling.error import ALTERNATIVES, FillError
-from cgan_jax.filling.gaps import CrossValidation, GapSampler, cross_validate
-from cgan_jax.filling.neighbours import Network, read_network
-from cgan_jax.filling.predictors import YEAR_HOURS, Predictors
-from cgan_jax.filling.years import EXCEEDANCE_COLUMNS, counted_limits, exceedance_rows, tally_years, yearly_means
-from cgan_jax.limits.choice import Choice, OwnLimits
-from cgan_jax.limits.members import Tally
 
 MAX_ROWS = 120_000_000
 MIN_EXPLAINED = 0.2

@@ -12,10 +12,8 @@ import pandas as pd
 from jaxtyping import Bool, Float
 from scipy.special import ndtri, stdtrit
 
+from cgan_jax.analyses.filling.regression import YEAR_HOURS, Predictors, Regression, Relation, autoregress
 from cgan_jax.data.calendar import SEASONS, Calendar
-from cgan_jax.filling.predictors import YEAR_HOURS, Predictors
-from cgan_jax.filling.regression import Regression
-from cgan_jax.filling.relation import Relation, autoregress
 
 # Multiples of these, less their whole parts, fill the unit cube of four dimensions evenly (Roberts' sequence).
 EVEN_STEPS = 1.1673039782614187 ** -np.arange(1.0, 5)

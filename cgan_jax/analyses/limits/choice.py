@@ -8,10 +8,10 @@ from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
+from cgan_jax.analyses.limits.limits import MICROGRAMS, Limit, built_in_limits, known_limits
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.names import POLLUTANTS, key, pretty_unit, to_micrograms, unit_name
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.limits.limits import MICROGRAMS, Limit, built_in_limits, known_limits
 
 OwnLimit: TypeAlias = str | PathLike[str] | pd.DataFrame  # a text such as "day:50:18", or a table
 OwnLimits: TypeAlias = OwnLimit | Sequence[OwnLimit] | None
@@ -169,7 +169,9 @@ def _is_limit_text(own: OwnLimit) -> bool:
 
 
 def _read_table(table: OwnLimit) -> list[Limit]:
-    from cgan_jax.limits.own_table import read_limits  # here, so that a model loads without the readers' libraries
+    from cgan_jax.analyses.limits.own_table import (
+        read_limits,  # here, so that a model loads without the readers' libraries
+    )
 
     return read_limits(table)
 

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from cgan_jax.analyses.filling.filling import Filling
 from cgan_jax.errors import listing
-from cgan_jax.filling.filling import Filling
 from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, band, date_axis, png
 from cgan_jax.output.tables import number
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool
 
+from cgan_jax.analyses.effects import tables
+from cgan_jax.analyses.effects.change import Change, PlaceboTest
+from cgan_jax.analyses.effects.expectations import Controls, Expectation, by_calendar
+from cgan_jax.analyses.effects.periods import Periods
+from cgan_jax.analyses.limits.choice import Applied
 from cgan_jax.data.calendar import Calendar
 from cgan_jax.data.channel import Channel
-from cgan_jax.effects import tables
-from cgan_jax.effects.change import Change, PlaceboTest
-from cgan_jax.effects.expectations import Controls, Expectation, by_calendar
-from cgan_jax.effects.periods import Periods
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.limits.choice import Applied
 
 MIN_EXPLAINED = 0.05
 

@@ -9,20 +9,20 @@ from typing import Any, Unpack
 
 import pandas as pd
 
+from cgan_jax.analyses.effects import words
+from cgan_jax.analyses.effects.estimate import Estimate, estimate
+from cgan_jax.analyses.effects.expectations import by_covariates, by_network, learnt_part
+from cgan_jax.analyses.effects.periods import Dates, Periods
+from cgan_jax.analyses.filling.neighbours import read_network
+from cgan_jax.analyses.filling.years import counted_limits
+from cgan_jax.analyses.limits.choice import Choice, OwnLimits
+from cgan_jax.analyses.limits.measured import remarks
 from cgan_jax.data.calendar import Calendar
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.readers.reading import ReadingFlags, Source, as_options
 from cgan_jax.data.record import Record
-from cgan_jax.effects import words
-from cgan_jax.effects.estimate import Estimate, estimate
-from cgan_jax.effects.expectations import by_covariates, by_network, learnt_part
-from cgan_jax.effects.periods import Dates, Periods
 from cgan_jax.errors import Setting, UserError, check_whole
-from cgan_jax.filling.neighbours import read_network
-from cgan_jax.filling.years import counted_limits
 from cgan_jax.fitting.preparing import Data, Recipe, read_with_recipe
-from cgan_jax.limits.choice import Choice, OwnLimits
-from cgan_jax.limits.measured import remarks
 
 log = logging.getLogger("cgan_jax")
 
@@ -49,7 +49,7 @@ class Effect(Estimate):
 
     def write(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
         """Write `effect.html` and its tables into `folder`. `overwrite` lets them replace files of your own."""
-        from cgan_jax.effects import page  # only a page needs matplotlib
+        from cgan_jax.analyses.effects import page  # only a page needs matplotlib
 
         page.write(self, Path(folder).expanduser(), overwrite)
 

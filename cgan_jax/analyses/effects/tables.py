@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from cgan_jax.analyses.effects.change import LogRatioError, PlaceboTest
+from cgan_jax.analyses.effects.periods import MIN_CAPTURE, YEAR_DAYS
+from cgan_jax.analyses.limits.limits import Limit
 from cgan_jax.data.channel import daily_means
-from cgan_jax.effects.change import LogRatioError, PlaceboTest
-from cgan_jax.effects.periods import MIN_CAPTURE, YEAR_DAYS
-from cgan_jax.limits.limits import Limit
 
 AVOIDED_COLUMNS = (
     *("limit", "standard", "period", "level", "unit", "measured", "expected", "avoided", "low", "high"),

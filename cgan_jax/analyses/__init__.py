@@ -1,0 +1,1 @@
+"""Air-quality analyses. They use the engine, which never imports them."""
