@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from cgan_jax.evaluation.outside import write_folds as write_folds
     from cgan_jax.fitting.arrays import ArrayRuns as ArrayRuns
     from cgan_jax.fitting.arrays import fit_arrays as fit_arrays
-    from cgan_jax.methods.protocol import Method as Method
+    from cgan_jax.methods.base import Method as Method
     from cgan_jax.pipeline import evaluate as evaluate
     from cgan_jax.pipeline import fit as fit
     from cgan_jax.sampling.model import Model as Model
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "ArrayRuns": "fitting.arrays",
     "Config": "config",
-    "Method": "methods.protocol",
+    "Method": "methods.base",
     "Model": "sampling.model",
     "Progress": "training.progress",
     "Record": "data.record",

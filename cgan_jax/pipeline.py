@@ -18,7 +18,7 @@ from cgan_jax.evaluation.scores import as_table
 from cgan_jax.fitting.chunks import plan, train_chunks
 from cgan_jax.fitting.jobs import Claim, checked_job, claimed, default_workdir
 from cgan_jax.fitting.preparing import Data, Recipe, prepare, read_with_recipe
-from cgan_jax.methods.trained import none_healthy
+from cgan_jax.methods.run import none_healthy
 from cgan_jax.report.page import write_report
 from cgan_jax.sampling.model import Model
 from cgan_jax.storage.workdir import Workdir, unfinished

@@ -19,9 +19,9 @@ import cgan_jax
 from cgan_jax.config import load_config
 from cgan_jax.fitting.preparing import Data, as_record, prepare
 from cgan_jax.methods.hourly.rollout import LANES
+from cgan_jax.methods.series.rolling import Roller, Timeline
 from cgan_jax.output.files import write_file
 from cgan_jax.pipeline import train
-from cgan_jax.sampling.rolling import Roller, Timeline
 from cgan_jax.threads import in_threads
 
 CONFIG = load_config("configs/hourly.py").override({"train.runs": 4})

@@ -40,8 +40,8 @@ def _jax(entry: Entry) -> Ready:
         os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[0]  # one card, as PyTorch has
     import jax
 
-    from cgan_jax.methods.building import method_of
-    from cgan_jax.methods.labelled import runs_on_days
+    from cgan_jax.methods.plugins import method_of
+    from cgan_jax.methods.windows.examples import runs_on_days
     from cgan_jax.training.devices import devices
     from cgan_jax.training.epoch import Program
     from cgan_jax.training.lift import Placement

@@ -16,7 +16,7 @@ from cgan_jax.evaluation.scores import SCORING, as_table, read_scores
 from cgan_jax.evaluation.scoring import Fold, Generated, score, training_folds
 from cgan_jax.evaluation.series import series_dates
 from cgan_jax.evaluation.skill import Members
-from cgan_jax.methods.trained import TrainedRun
+from cgan_jax.methods.run import TrainedRun
 from cgan_jax.sampling.model import Model
 from cgan_jax.storage.workdir import TABLES
 from cgan_jax.threads import in_threads

@@ -14,13 +14,11 @@ from numpy.typing import ArrayLike
 from cgan_jax.config import Config, load_config
 from cgan_jax.errors import Setting, UserError, check_whole, listing
 from cgan_jax.fitting.memory import train_in_memory
-from cgan_jax.methods.building import has_own_parts, method_of
-from cgan_jax.methods.labelled import labelled_run
-from cgan_jax.methods.protocol import Method
-from cgan_jax.methods.run import Examples
-from cgan_jax.methods.trained import TrainedRun, choose
-from cgan_jax.methods.trial import try_method
-from cgan_jax.sampling import labelled
+from cgan_jax.methods.base import Method
+from cgan_jax.methods.plugins import has_own_parts, method_of, try_method
+from cgan_jax.methods.run import Examples, TrainedRun, choose
+from cgan_jax.methods.windows import sampler
+from cgan_jax.methods.windows.examples import labelled_run
 from cgan_jax.sampling.runs import Runs
 from cgan_jax.threads import in_threads
 from cgan_jax.training.devices import devices
@@ -91,8 +89,8 @@ class ArrayRuns(Runs):
         places = pd.Index(self.classes).get_indexer(labels)
         if (places < 0).any():
             raise UserError(f"The label {labels[places < 0][0]} was not trained on. Use {listing(self.classes, 10)}.")
-        sources = [labelled.RunSource(self.method, each) for each in choose(self.runs, run)]
-        samples = labelled.draw_pooled(sources, places, np.random.default_rng(seed))
+        sources = [sampler.RunSource(self.method, each) for each in choose(self.runs, run)]
+        samples = sampler.draw_pooled(sources, places, np.random.default_rng(seed))
         return np.maximum(self._columns.restored(samples), self._columns.floor)
 
     def _in_units(self, samples: Array) -> Array:
@@ -140,7 +138,7 @@ def fit_arrays(
     trained = train_in_memory(method, runs, settings.train, progress)
 
     def finish(each: TrainedRun) -> TrainedRun:
-        return labelled.finish(method, runs[each.index], each, settings.model.calibrate)
+        return sampler.finish(method, runs[each.index], each, settings.model.calibrate)
 
     finished = list(in_threads(finish, trained))
     for each in finished:

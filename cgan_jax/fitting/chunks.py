@@ -7,9 +7,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from cgan_jax.errors import UserError
-from cgan_jax.methods.building import method_of
-from cgan_jax.sampling.facts import Facts
-from cgan_jax.sampling.spans import SAMPLERS
+from cgan_jax.methods.facts import Facts
+from cgan_jax.methods.plugins import method_of
+from cgan_jax.methods.spans import SAMPLERS
 from cgan_jax.storage.workdir import Workdir, latest_epoch
 from cgan_jax.threads import in_threads
 from cgan_jax.training import loop

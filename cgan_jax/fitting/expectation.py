@@ -12,17 +12,15 @@ from cgan_jax.config import Config
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.fitting.memory import train_in_memory
-from cgan_jax.methods.building import method_of
+from cgan_jax.methods.base import Method
+from cgan_jax.methods.facts import MEMBER_STREAM, Facts
 from cgan_jax.methods.hourly.dates import day_numbers
 from cgan_jax.methods.hourly.examples import examples_of, run_on
 from cgan_jax.methods.hourly.rollout import LANES
-from cgan_jax.methods.protocol import Method
-from cgan_jax.methods.run import Run
-from cgan_jax.methods.trained import TrainedRun
-from cgan_jax.sampling.facts import Facts
-from cgan_jax.sampling.hours import HourSampler
-from cgan_jax.sampling.rolling import Roller, Timeline
-from cgan_jax.sampling.series import MEMBER_STREAM
+from cgan_jax.methods.plugins import method_of
+from cgan_jax.methods.run import Run, TrainedRun
+from cgan_jax.methods.series.rolling import Roller, Timeline
+from cgan_jax.methods.series.sampler import HourSampler
 from cgan_jax.threads import in_threads
 from cgan_jax.training.devices import devices
 

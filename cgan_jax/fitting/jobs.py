@@ -10,8 +10,7 @@ from typing import NamedTuple
 from cgan_jax.config import Config
 from cgan_jax.data.calendar import Calendar
 from cgan_jax.data.record import Record
-from cgan_jax.methods.building import has_own_parts, method_of
-from cgan_jax.methods.trial import try_method
+from cgan_jax.methods.plugins import has_own_parts, method_of, try_method
 from cgan_jax.storage.migration import naming_fields
 from cgan_jax.storage.workdir import GROWING, Job, Workdir
 from cgan_jax.training.devices import devices

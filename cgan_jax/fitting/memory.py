@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from cgan_jax.config import TrainConfig
-from cgan_jax.methods.protocol import Method
-from cgan_jax.methods.run import Run
-from cgan_jax.methods.trained import TrainedRun
+from cgan_jax.methods.base import Method
+from cgan_jax.methods.run import Run, TrainedRun
 from cgan_jax.training import loop
 from cgan_jax.training.epoch import Program
 from cgan_jax.training.lift import Placement

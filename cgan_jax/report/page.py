@@ -20,7 +20,7 @@ from cgan_jax.evaluation.scoring import MIN_JOINT_DAYS
 from cgan_jax.evaluation.series import year_statistics
 from cgan_jax.evaluation.skill import Members
 from cgan_jax.evaluation.verdict import verdict
-from cgan_jax.methods.building import unused_settings
+from cgan_jax.methods.plugins import unused_settings
 from cgan_jax.output.drawing import Drawing, being_drawn
 from cgan_jax.output.pages import render
 from cgan_jax.report import day_figures, joint_figures, score_tables, series_figures

@@ -10,22 +10,20 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from cgan_jax.analyses.filling.error import with_fill_error
 from cgan_jax.analyses.limits.risk import Risk, RiskOptions, risk_in, risk_of
 from cgan_jax.data.calendar import CLASS_NAMES, period
 from cgan_jax.data.days import Days
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, check_whole, listing
-from cgan_jax.methods.building import has_own_parts, method_of
-from cgan_jax.methods.protocol import Method
-from cgan_jax.methods.trained import TrainedRun, choose
-from cgan_jax.methods.trial import sampling_digest
+from cgan_jax.methods.base import Method, Sampler, SeriesRequest
+from cgan_jax.methods.calibration import Bounds
+from cgan_jax.methods.facts import Facts
+from cgan_jax.methods.fill_error import with_fill_error
+from cgan_jax.methods.plugins import has_own_parts, method_of, sampling_digest
+from cgan_jax.methods.run import TrainedRun, choose
+from cgan_jax.methods.spans import SAMPLERS
 from cgan_jax.sampling import scenario, tables
-from cgan_jax.sampling.bounds import Bounds
-from cgan_jax.sampling.facts import Facts
 from cgan_jax.sampling.runs import Runs
-from cgan_jax.sampling.sampler import Sampler, SeriesRequest
-from cgan_jax.sampling.spans import SAMPLERS
 from cgan_jax.storage.workdir import Workdir, unfinished
 
 if TYPE_CHECKING:

@@ -11,9 +11,8 @@ from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.methods.protocol import Method
-from cgan_jax.methods.run import Params
-from cgan_jax.methods.trained import TrainedRun, history_table
+from cgan_jax.methods.base import Method
+from cgan_jax.methods.run import Params, TrainedRun, history_table
 from cgan_jax.methods.transform import Transform
 
 

@@ -9,9 +9,9 @@ import pandas as pd
 from cgan_jax.config import DataConfig
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.methods.facts import Facts
 from cgan_jax.methods.hourly.dates import day_numbers
-from cgan_jax.sampling.facts import Facts
-from cgan_jax.sampling.rolling import Timeline
+from cgan_jax.methods.series.rolling import Timeline
 
 if TYPE_CHECKING:
     from cgan_jax.data.readers.reading import Source

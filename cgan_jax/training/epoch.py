@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from cgan_jax.methods.protocol import Figures, Method, State
+from cgan_jax.methods.base import Figures, Method, State
+from cgan_jax.methods.plugins import zero_batch
 from cgan_jax.methods.run import Batch, Run
-from cgan_jax.methods.trial import zero_batch
 
 
 class Program(NamedTuple):

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from cgan_jax.methods.run import Run
-from cgan_jax.methods.trained import TrainedRun
+from cgan_jax.methods.run import Run, TrainedRun
 from cgan_jax.storage import checkpoints
 from cgan_jax.training.epoch import Program
 from cgan_jax.training.lift import Placement

@@ -12,7 +12,7 @@ from jax import Array
 from jaxtyping import Float
 
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.methods.protocol import State
+from cgan_jax.methods.base import State
 from cgan_jax.methods.run import Examples, Run
 from cgan_jax.training.devices import memory_bytes
 from cgan_jax.training.epoch import Program, start, train_epoch

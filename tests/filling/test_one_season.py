@@ -9,8 +9,8 @@ import pytest
 from stations import hourly, record_of
 
 import cgan_jax
-from cgan_jax.analyses.filling.error import with_fill_error
 from cgan_jax.data.channel import Origin, by_day
+from cgan_jax.methods.fill_error import with_fill_error
 
 SUMMER = slice("2021-06-01", "2021-07-26")
 

@@ -9,10 +9,10 @@ from stations import channel_of, hourly
 from cgan_jax.config import Config, ModelConfig, load_config
 from cgan_jax.data.days import Days, one_hot
 from cgan_jax.errors import UserError
-from cgan_jax.methods.building import method_of
-from cgan_jax.methods.gan.losses import LOSSES
-from cgan_jax.methods.labelled import runs_on_days
+from cgan_jax.methods.gan.networks import LOSSES
+from cgan_jax.methods.plugins import method_of
 from cgan_jax.methods.transform import Transform
+from cgan_jax.methods.windows.examples import runs_on_days
 from cgan_jax.training.devices import compiler_options
 from cgan_jax.training.epoch import Program, draw_batches, start
 

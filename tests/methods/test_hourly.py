@@ -18,14 +18,14 @@ from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
 from cgan_jax.fitting.expectation import out_of_fold
 from cgan_jax.fitting.preparing import prepare, recipe_for
-from cgan_jax.methods.building import method_of
+from cgan_jax.methods.facts import Facts
 from cgan_jax.methods.hourly.dates import dates_of, day_numbers
 from cgan_jax.methods.hourly.network import Mixture, Noise
+from cgan_jax.methods.plugins import method_of
+from cgan_jax.methods.series.health import failed_check
+from cgan_jax.methods.series.rolling import Timeline
+from cgan_jax.methods.series.sampler import HourSampler
 from cgan_jax.pipeline import train
-from cgan_jax.sampling.facts import Facts
-from cgan_jax.sampling.health import failed_check
-from cgan_jax.sampling.hours import HourSampler
-from cgan_jax.sampling.rolling import Timeline
 from cgan_jax.storage.workdir import Workdir
 
 SMALL = {"model.width": 32, "train.runs": 2, "train.epochs": 5, "train.batch_size": 128}

@@ -4,7 +4,7 @@ import pytest
 from stations import channel_of, hourly, trained
 
 from cgan_jax.data.record import Record
-from cgan_jax.sampling.bounds import Bounds
+from cgan_jax.methods.calibration import Bounds
 
 HOURS = hourly(200)
 WAVE = np.log(HOURS) - np.log(HOURS).mean()

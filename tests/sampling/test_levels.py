@@ -5,7 +5,7 @@ from scipy.special import ndtri
 from stations import channel_of, hourly
 
 from cgan_jax.data.channel import whole_days
-from cgan_jax.sampling.levels import Levels
+from cgan_jax.methods.levels import Levels
 
 HOURS = hourly(1826, start="2015-01-01", trend=-0.08)
 DRAWS = ndtri((np.arange(1000) + 0.5) / 1000)

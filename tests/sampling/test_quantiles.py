@@ -3,7 +3,7 @@ import pytest
 from stations import hourly
 
 from cgan_jax.data.anomalies import describe_spikes
-from cgan_jax.sampling.quantiles import QuantileMap
+from cgan_jax.methods.calibration import QuantileMap
 
 HOURS = hourly(1095)
 GENERATED = np.random.default_rng(0).standard_normal(500_000)

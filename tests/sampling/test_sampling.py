@@ -5,7 +5,7 @@ from stations import hourly, trained
 
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation.series import year_statistics
-from cgan_jax.sampling.series import even_normals
+from cgan_jax.methods.facts import even_normals
 
 HOURS = hourly(1826, start="2015-01-01", trend=-0.08)
 

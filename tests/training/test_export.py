@@ -11,11 +11,11 @@ from stations import channel_of, hourly
 
 from cgan_jax.config import load_config
 from cgan_jax.data.record import Record
-from cgan_jax.methods.building import method_of
 from cgan_jax.methods.hourly import rollout
 from cgan_jax.methods.hourly.dates import DAY_FEATURES
 from cgan_jax.methods.hourly.past import Past
-from cgan_jax.sampling import labelled
+from cgan_jax.methods.plugins import method_of
+from cgan_jax.methods.windows import sampler
 from cgan_jax.training.epoch import Program
 from cgan_jax.training.lift import Placement
 from cgan_jax.training.packing import pack
@@ -46,7 +46,7 @@ def test_the_lifted_epoch_and_the_sampler_lower_for_cuda_at_full_precision(recip
         placement.stacked_shapes(state),
     )
     if method.span == "day":
-        sampler = partial(labelled._block, method, True), run.transform, state.weights, KEY, np.zeros(512, np.int32)
+        sampler = partial(sampler._block, method, True), run.transform, state.weights, KEY, np.zeros(512, np.int32)
     else:
         days, weather = np.zeros((28, 16, DAY_FEATURES), "f"), np.zeros((28, 16, 24, 0), "f")
         sampler = partial(rollout.segment, method), run.transform, state.weights, Past.blank(16, 1), KEY, days, weather

@@ -9,7 +9,6 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
-from cgan_jax.analyses.filling.error import ALTERNATIVES, FillError
 from cgan_jax.analyses.filling.gaps import CrossValidation, GapSampler, cross_validate
 from cgan_jax.analyses.filling.neighbours import Network, read_network
 from cgan_jax.analyses.filling.regression import YEAR_HOURS, Predictors
@@ -28,6 +27,7 @@ from cgan_jax.data.channel import MIN_CAPTURE, MIN_DAY_HOURS, Channel
 from cgan_jax.data.readers.reading import ReadingFlags, Source, as_options, read_channel
 from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError, check_whole
+from cgan_jax.methods.fill_error import ALTERNATIVES, FillError
 
 MAX_ROWS = 120_000_000
 MIN_EXPLAINED = 0.2

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.methods.gan.losses import Loss
+from cgan_jax.methods.gan.networks import Loss
 from cgan_jax.methods.run import Batch
 from cgan_jax.methods.tracing import check_shape
 

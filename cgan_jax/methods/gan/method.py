@@ -10,10 +10,9 @@ import optax
 from jax import Array
 
 from cgan_jax.errors import Setting, UserError
+from cgan_jax.methods.base import Figures, Method
 from cgan_jax.methods.gan.checks import check_parts
-from cgan_jax.methods.gan.losses import LOSSES, Loss
-from cgan_jax.methods.gan.networks import Discriminator, Generator, for_training
-from cgan_jax.methods.protocol import Figures, Method
+from cgan_jax.methods.gan.networks import LOSSES, Discriminator, Generator, Loss, for_training
 from cgan_jax.methods.run import Batch, Params, Rates
 
 

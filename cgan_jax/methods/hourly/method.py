@@ -12,10 +12,10 @@ from jax import Array
 from cgan_jax.config import Config
 from cgan_jax.data.days import held_out_fold, hour_folds
 from cgan_jax.data.record import Record
+from cgan_jax.methods.base import Figures, Method
 from cgan_jax.methods.hourly.condition import Condition
 from cgan_jax.methods.hourly.examples import check_overlap, examples_of, run_on
 from cgan_jax.methods.hourly.network import Network, Noise
-from cgan_jax.methods.protocol import Figures, Method
 from cgan_jax.methods.run import Batch, Params, Rates, Run
 
 # With covariates a network can learn to recognise dates, and give too narrow a range, so it is held tighter.

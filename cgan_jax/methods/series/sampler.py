@@ -11,17 +11,14 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from cgan_jax.errors import UserError
+from cgan_jax.methods.base import Method, SeriesRequest
+from cgan_jax.methods.calibration import QuantileMap
+from cgan_jax.methods.facts import MEMBER_STREAM, PILOT_STREAM, Facts, member_levels
 from cgan_jax.methods.hourly.dates import day_numbers, years_of
 from cgan_jax.methods.hourly.rollout import LANES
-from cgan_jax.methods.protocol import Method
-from cgan_jax.methods.run import Run
-from cgan_jax.methods.trained import TrainedRun
-from cgan_jax.sampling.facts import Facts
-from cgan_jax.sampling.health import failed_check
-from cgan_jax.sampling.quantiles import QuantileMap
-from cgan_jax.sampling.rolling import Roller, Series, Timeline
-from cgan_jax.sampling.sampler import SeriesRequest
-from cgan_jax.sampling.series import MEMBER_STREAM, PILOT_STREAM, member_levels
+from cgan_jax.methods.run import Run, TrainedRun
+from cgan_jax.methods.series.health import failed_check
+from cgan_jax.methods.series.rolling import Roller, Series, Timeline
 from cgan_jax.threads import in_threads
 
 TRIAL_DAYS = 364

@@ -9,16 +9,15 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from cgan_jax.data.record import Record
+from cgan_jax.methods.base import Method
+from cgan_jax.methods.calibration import QuantileMap
+from cgan_jax.methods.facts import Facts
 from cgan_jax.methods.hourly.dates import DRIFT_WAVES, DayNumbers, Span, dates_of, day_features, day_numbers
 from cgan_jax.methods.hourly.method import Hourly
 from cgan_jax.methods.hourly.rollout import LANES, SEGMENT_DAYS, roll_out
 from cgan_jax.methods.hourly.scaling import Scaling
 from cgan_jax.methods.hourly.weather import WeatherTable
-from cgan_jax.methods.protocol import Method
-from cgan_jax.methods.run import Params
-from cgan_jax.methods.trained import TrainedRun
-from cgan_jax.sampling.facts import Facts
-from cgan_jax.sampling.quantiles import QuantileMap
+from cgan_jax.methods.run import Params, TrainedRun
 
 WARM_UP_DAYS = SEGMENT_DAYS
 NEAREST_FIRST = np.array(sorted(range(-7, 8), key=abs))

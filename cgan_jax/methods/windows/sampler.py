@@ -1,28 +1,94 @@
-"""Sampling from a method of whole days: single ones as they come, and series by chaining them."""
+"""Samples from finished runs of a method of windows: single ones as they come, and series by chaining them."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import chain, islice
 from typing import NamedTuple
 
+import jax
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jax import Array
+from jaxtyping import Float, Int
 from scipy.special import ndtri
 
-from cgan_jax.methods.protocol import Method
-from cgan_jax.methods.run import Run
-from cgan_jax.methods.trained import TrainedRun
-from cgan_jax.sampling import labelled
-from cgan_jax.sampling.chain import LANES, Chain, Past, new_pool
-from cgan_jax.sampling.facts import Facts
-from cgan_jax.sampling.sampler import SeriesRequest
-from cgan_jax.sampling.series import MEMBER_STREAM, PILOT_STREAM, member_levels
+from cgan_jax.methods.base import Method, SeriesRequest
+from cgan_jax.methods.calibration import Calibration
+from cgan_jax.methods.facts import MEMBER_STREAM, PILOT_STREAM, Facts, member_levels
+from cgan_jax.methods.run import Params, Run, TrainedRun
+from cgan_jax.methods.transform import Transform
+from cgan_jax.methods.windows.chain import LANES, Chain, Past, new_pool
 from cgan_jax.threads import in_threads
+
+BLOCK = 512  # samples a call: one shape, so one compilation
+CALIBRATION_SAMPLES = 32_768
+DIVERGED_RMSE = 10  # times the deviation of the real values
+
+Labels = Int[np.ndarray, " rows"]
+Samples = Float[np.ndarray, "rows length"]
 
 PILOT_REACH = 0.7
 PILOT_BLOCKS = 3, 8  # for one run, and for several: their users ask for more members, and so a surer level
 WARM_UP_DAYS = 10
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+@jax.default_matmul_precision("highest")  # as in training
+def _block(method: Method, as_roots: bool, transform: Transform, weights: Params, key: Array, labels: Array) -> Array:
+    conditions = jax.nn.one_hot(labels, len(transform.centre))
+    codes = method.sample(weights, jax.random.wrap_key_data(key), conditions)
+    return jax.numpy.asarray((transform.decode_roots if as_roots else transform.decode)(codes, conditions))
+
+
+class RunSource:
+    """One run as a source of samples."""
+
+    def __init__(self, method: Method, run: TrainedRun) -> None:
+        self._method = method
+        self._transform, self._weights = jax.device_put((Transform(**run.transform), run.weights))
+        self._calibration = Calibration(**run.calibration) if run.calibration else None
+
+    def generate(self, labels: Labels, rng: np.random.Generator, as_roots: bool) -> Samples:
+        parts = np.resize(labels, (-(-len(labels) // BLOCK), BLOCK)).astype(np.int32)
+        keys = rng.integers(2**32, size=(len(parts), 2), dtype=np.uint32)
+        block = partial(_block, self._method, as_roots, self._transform, self._weights)
+        return np.concatenate(list(map(block, keys, parts)), dtype=float)[: len(labels)]
+
+    def draw(self, labels: Labels, rng: np.random.Generator) -> Samples:
+        """In the record's unit, neither clipped nor rounded."""
+        if self._calibration is None:
+            return self.generate(labels, rng, as_roots=False)
+        return self._calibration.apply(self.generate(labels, rng, as_roots=True), labels)
+
+
+def draw_pooled(sources: Sequence[RunSource], labels: Labels, rng: np.random.Generator) -> Samples:
+    """Each sample comes from a run picked at random."""
+    picked = rng.integers(len(sources), size=len(labels))
+    parts = np.concatenate([sources[k].draw(labels[picked == k], rng) for k in np.unique(picked)])
+    samples = np.empty_like(parts)
+    samples[np.argsort(picked, kind="stable")] = parts
+    return samples
+
+
+def finish(method: Method, run: Run, trained: TrainedRun, calibrate: bool) -> TrainedRun:
+    """Judge whether a run is healthy, and calibrate it on its own rows."""
+    real = np.asarray(run.examples.samples[run.rows], float)
+    if trained.diverged:
+        return trained
+    if (ratio := trained.history[-1, trained.figures.index("rmse")] / real.std()) >= DIVERGED_RMSE:
+        return trained.rejected(
+            f"Its RMSE is {ratio:,.0f} times the data's standard deviation, so it needs a lower learning rate."
+        )
+    if not calibrate:
+        return trained
+    labels, classes = np.argmax(run.examples.conditions[run.rows], axis=1), run.examples.conditions.shape[1]
+    fake_labels = np.resize(labels, max(CALIBRATION_SAMPLES, len(labels)))
+    rng = np.random.default_rng([int(run.seed), 1])
+    fake_roots = RunSource(method, trained).generate(fake_labels, rng, as_roots=True)
+    roots = np.asarray(jax.jit(Transform.to_roots)(run.transform, run.examples.samples), float)[run.rows]
+    calibration = Calibration.fit(real, roots, labels, fake_roots, fake_labels, classes)
+    return replace(trained, calibration=calibration._asdict())
 
 
 class Response(NamedTuple):
@@ -36,14 +102,14 @@ class Response(NamedTuple):
 class DaySampler:
     def __init__(self, method: Method, facts: Facts, runs: Sequence[TrainedRun]) -> None:
         self._facts, self._runs = facts, runs
-        self._sources = [labelled.RunSource(method, run) for run in runs]
+        self._sources = [RunSource(method, run) for run in runs]
 
     @staticmethod
     def finish(method: Method, facts: Facts, run: Run, trained: TrainedRun) -> TrainedRun:
-        return labelled.finish(method, run, trained, facts.config.model.calibrate)
+        return finish(method, run, trained, facts.config.model.calibrate)
 
     def days(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return labelled.draw_pooled(self._sources, labels, rng)[None]
+        return draw_pooled(self._sources, labels, rng)[None]
 
     def members(self, request: SeriesRequest) -> Iterator[np.ndarray]:
         response, blocks = self._response, -(-request.members // LANES)

@@ -1,22 +1,49 @@
 """What training, sampling and studies know of a way to learn. docs/extending.md shows how to add one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import jax
+import numpy as np
+import pandas as pd
 from jax import Array
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from cgan_jax.config import Config
 from cgan_jax.data.days import Days
 from cgan_jax.data.record import Record
-from cgan_jax.methods import labelled
-from cgan_jax.methods.run import Batch, Params, Rates, Run
+from cgan_jax.methods.facts import Facts
+from cgan_jax.methods.run import Batch, Params, Rates, Run, TrainedRun
 from cgan_jax.methods.transform import fixed_root
+from cgan_jax.methods.windows import examples
 
 State = Any  # a NamedTuple of arrays, with the `weights` that `sample` takes
 Figures = dict[str, Array]
+
+
+class SeriesRequest(NamedTuple):
+    dates: pd.DatetimeIndex
+    members: int
+    level_of: int | None
+    seed: int
+    covariates: Sequence[Record]  # the first that has a day gives it; other days take the record's own years'
+
+
+class Sampler(Protocol):
+    """Some runs, pooled. Values are in the record's unit, and neither clipped nor rounded."""
+
+    def __init__(self, method: Method, facts: Facts, runs: Sequence[TrainedRun]) -> None: ...
+
+    @staticmethod
+    def finish(method: Method, facts: Facts, run: Run, trained: TrainedRun) -> TrainedRun:
+        """Judge whether a run that has just been trained is healthy, and calibrate it."""
+
+    def days(self, labels: Int[np.ndarray, " days"], rng: np.random.Generator) -> Float[np.ndarray, "_ days 24"]:
+        """A day of each pollutant for each class label."""
+
+    def members(self, request: SeriesRequest) -> Iterator[Float[np.ndarray, "pollutants dates 24"]]:
+        """Continuous series. A member is the same however many are asked for."""
 
 
 class Method(ABC):
@@ -65,13 +92,13 @@ class Method(ABC):
 
     def check(self, record: Record, config: Config) -> None:
         """Refuse data that the method cannot learn."""
-        labelled.check_days_suffice(record)
+        examples.check_days_suffice(record)
 
     def runs(self, record: Record, config: Config, seeds: Sequence[int]) -> list[Run]:
         """A run for each seed."""
         channel = record.target
         config = config.override({"model.root": fixed_root(channel, config.model)})
-        return labelled.runs_on_days(Days.of(channel, config.data), config, seeds)
+        return examples.runs_on_days(Days.of(channel, config.data), config, seeds)
 
     def watch(self, weights: Params, run: Run) -> Figures:
         """Further figures, taken after each epoch."""
@@ -80,4 +107,4 @@ class Method(ABC):
             key = jax.random.key(0)  # the same noise at every epoch, so that the curve shows the weights alone
             return run.transform.decode(self.sample(weights, key, conditions), conditions)
 
-        return {"rmse": labelled.generated_rmse(run.examples, generate)}
+        return {"rmse": examples.generated_rmse(run.examples, generate)}

@@ -1,11 +1,12 @@
 """What sampling takes from the real record. Each fact is worked out once, for all runs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
+from scipy.special import ndtri
 
 from cgan_jax.config import Config
 from cgan_jax.data.calendar import Calendar
@@ -14,8 +15,10 @@ from cgan_jax.data.days import Days, days_of, held_out_fold
 from cgan_jax.data.record import Record
 from cgan_jax.methods.hourly.dates import Span
 from cgan_jax.methods.hourly.examples import record_span
-from cgan_jax.sampling.chain import Chain
-from cgan_jax.sampling.levels import Levels
+from cgan_jax.methods.levels import Levels
+from cgan_jax.methods.windows.chain import Chain
+
+MEMBER_STREAM, PILOT_STREAM, LEVEL_STREAM = 2, 3, 4
 
 
 class Facts:
@@ -63,3 +66,32 @@ class Facts:
         held_out = [held_out_fold(self.config.data, self.config.train.seed + run) for run in runs]
         days = days[np.any([days.folds != fold for fold in held_out], axis=0)]
         return Chain.fit(days, days.dates.year.map({year: levels.at(year) for year in set(days.dates.year)}).to_numpy())
+
+
+def even_normals(count: int, columns: int, rng: np.random.Generator) -> Float[np.ndarray, "count columns"]:
+    """Normal draws that cover their range evenly. A larger `count` only adds rows.
+
+    Independent draws would leave the 5 to 95% range of a few hundred members to the luck of the seed.
+    """
+    from scipy.stats import qmc  # slow to import, and single days do without
+
+    shares = qmc.Sobol(columns, rng=rng).random_base2(int(count - 1).bit_length())[:count]
+    return ndtri(shares + 2.0**-31)  # the middle of each of Sobol's cells, so never 0
+
+
+def member_levels(
+    facts: Facts, years: Sequence[int], count: int, seed: int, level_of: int | None, weather: Sequence[float]
+) -> Float[np.ndarray, "members years pollutants"]:
+    """The levels to steer to. `weather` is each pollutant's scatter of generated years at one level."""
+    rng = np.random.default_rng([seed, LEVEL_STREAM])
+    draws = even_normals(count, len(years) * len(weather), rng).reshape(count, len(years), -1)
+    # Pollutants that are high on the same days are taken to be high in the same years.
+    variances, axes = np.linalg.eigh(facts.correlation)
+    draws = draws @ (axes * np.sqrt(np.maximum(variances, 0)) @ axes.T)
+    targets = np.empty_like(draws)
+    for place, year in enumerate(years):
+        for pollutant, levels in enumerate(facts.levels):
+            targets[:, place, pollutant] = levels.targets(
+                year, level_of, weather[pollutant], draws[:, place, pollutant]
+            )
+    return targets

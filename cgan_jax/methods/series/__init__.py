@@ -1,0 +1,1 @@
+"""Methods that generate a series, each hour from the state that the hours before have left."""
