@@ -13,31 +13,31 @@ if TYPE_CHECKING:
     from cgan_jax.data.record import Record as Record
     from cgan_jax.errors import UserError as UserError
     from cgan_jax.evaluation.outside import write_folds as write_folds
-    from cgan_jax.fitting.arrays import ArrayRuns as ArrayRuns
-    from cgan_jax.fitting.arrays import fit_arrays as fit_arrays
     from cgan_jax.methods.base import Method as Method
     from cgan_jax.pipeline import evaluate as evaluate
     from cgan_jax.pipeline import fit as fit
-    from cgan_jax.sampling.model import Model as Model
-    from cgan_jax.sampling.model import load as load
-    from cgan_jax.sampling.model import risk as risk
     from cgan_jax.studies.comparison import compare as compare
     from cgan_jax.studies.slurm import Slurm as Slurm
     from cgan_jax.studies.stations import fit_stations as fit_stations
     from cgan_jax.studies.sweep import study as study
+    from cgan_jax.training.arrays import ArrayRuns as ArrayRuns
+    from cgan_jax.training.arrays import fit_arrays as fit_arrays
+    from cgan_jax.training.model import Model as Model
+    from cgan_jax.training.model import load as load
+    from cgan_jax.training.model import risk as risk
     from cgan_jax.training.progress import Progress as Progress
-    from cgan_jax.training.tensorboard import TensorBoard as TensorBoard
+    from cgan_jax.training.progress import TensorBoard as TensorBoard
 
 # Imported on first use, so that `--help`, `inspect` and `assess` start without JAX.
 _MODULES = {
-    "ArrayRuns": "fitting.arrays",
+    "ArrayRuns": "training.arrays",
     "Config": "config",
     "Method": "methods.base",
-    "Model": "sampling.model",
+    "Model": "training.model",
     "Progress": "training.progress",
     "Record": "data.record",
     "Slurm": "studies.slurm",
-    "TensorBoard": "training.tensorboard",
+    "TensorBoard": "training.progress",
     "UserError": "errors",
     "assess": "analyses.limits.assessment",
     "compare": "studies.comparison",
@@ -45,11 +45,11 @@ _MODULES = {
     "evaluate": "pipeline",
     "fill": "analyses.filling.filling",
     "fit": "pipeline",
-    "fit_arrays": "fitting.arrays",
+    "fit_arrays": "training.arrays",
     "fit_stations": "studies.stations",
-    "load": "sampling.model",
+    "load": "training.model",
     "read": "data.readers.reading",
-    "risk": "sampling.model",
+    "risk": "training.model",
     "study": "studies.sweep",
     "write_folds": "evaluation.outside",
     "write_page": "analyses.limits.page",

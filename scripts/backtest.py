@@ -12,9 +12,9 @@ from cgan_jax.config import Config
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.readers.reading import read_stations
 from cgan_jax.data.record import Record
-from cgan_jax.fitting.preparing import prepare
 from cgan_jax.output.files import write_file
 from cgan_jax.pipeline import train
+from cgan_jax.training.jobs import prepare
 
 CONFIG = Config().override({"train.runs": 2, "train.epochs": 40, "data.pollutant": "NO2"})
 FIGURES = {

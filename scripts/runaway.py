@@ -17,12 +17,12 @@ import pandas as pd
 
 import cgan_jax
 from cgan_jax.config import load_config
-from cgan_jax.fitting.preparing import Data, as_record, prepare
 from cgan_jax.methods.hourly.rollout import LANES
 from cgan_jax.methods.series.rolling import Roller, Timeline
 from cgan_jax.output.files import write_file
 from cgan_jax.pipeline import train
 from cgan_jax.threads import in_threads
+from cgan_jax.training.jobs import Data, as_record, prepare
 
 CONFIG = load_config("configs/hourly.py").override({"train.runs": 4})
 YEARS = 16  # of each lane: 4 runs of 16 lanes give 1,024 years

@@ -18,7 +18,7 @@ from pathlib import Path
 import pandas as pd
 
 import cgan_jax
-from cgan_jax.fitting.preparing import as_record
+from cgan_jax.training.jobs import as_record
 
 YEAR = "--start=2030-01-01 --end=2030-12-31 --members=1000"
 BOTH = {

@@ -11,8 +11,8 @@ from cgan_jax.config import load_config
 from cgan_jax.data.calendar import CLASS_NAMES
 from cgan_jax.data.days import one_hot, training_rows
 from cgan_jax.evaluation.metrics import class_rmse
-from cgan_jax.fitting.preparing import as_record, prepare
 from cgan_jax.pipeline import train
+from cgan_jax.training.jobs import as_record, prepare
 
 
 def main(folder: str) -> None:

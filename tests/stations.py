@@ -8,8 +8,8 @@ from scipy.signal import lfilter
 from cgan_jax.config import load_config
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.record import Record
-from cgan_jax.fitting.preparing import prepare
 from cgan_jax.pipeline import train
+from cgan_jax.training.jobs import prepare
 
 TINY = {"model.width": 16, "train.steps": 20, "train.epochs": 3, "train.runs": 2}
 TINY_FLAGS = [f"--config.{name}={value}" for name, value in TINY.items()]

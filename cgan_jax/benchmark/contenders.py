@@ -42,10 +42,9 @@ def _jax(entry: Entry) -> Ready:
 
     from cgan_jax.methods.plugins import method_of
     from cgan_jax.methods.windows.examples import runs_on_days
-    from cgan_jax.training.devices import devices
+    from cgan_jax.training.devices import devices, local_chunk
     from cgan_jax.training.epoch import Program
     from cgan_jax.training.lift import Placement
-    from cgan_jax.training.plan import local_chunk
     from cgan_jax.training.trainer import Trainer
 
     size, settings = local_chunk(len(entry.seeds)), entry.config.train

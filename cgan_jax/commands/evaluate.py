@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
 
         with getting_ready():
             from cgan_jax.pipeline import evaluate
-            from cgan_jax.storage.workdir import Workdir
+            from cgan_jax.training.workdir import Workdir
 
         workdir = Workdir(args.workdir)
         show_scores(evaluate(args.workdir, overwrite=args.overwrite), *workdir.read_data().targets)

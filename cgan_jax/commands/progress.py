@@ -13,8 +13,7 @@ from rich.progress import BarColumn, TaskProgressColumn, TextColumn
 from rich.progress import Progress as Bar
 
 from cgan_jax.commands.terminal import printable
-from cgan_jax.training.progress import Callback, Progress
-from cgan_jax.training.tensorboard import TensorBoard
+from cgan_jax.training.progress import Callback, Progress, TensorBoard
 
 LOG_SECONDS = 20
 

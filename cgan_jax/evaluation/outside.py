@@ -16,6 +16,7 @@ from cgan_jax.data.days import JUDGING_FOLDS, NO_FOLD, Days, hour_folds
 from cgan_jax.data.names import pollutant_name
 from cgan_jax.data.record import WHOLES, PartOfWhole, Record
 from cgan_jax.errors import Setting, UserError
+from cgan_jax.evaluation.folds import FoldsFolder
 from cgan_jax.evaluation.inputs import (
     MIN_DAYS,
     Data,
@@ -26,8 +27,7 @@ from cgan_jax.evaluation.inputs import (
     synthetic_side,
 )
 from cgan_jax.evaluation.scoring import MIN_FOLD_WEEKS, Fold, Generated, Reference, score, training_folds
-from cgan_jax.storage.folds import FoldsFolder
-from cgan_jax.storage.workdir import Workdir
+from cgan_jax.training.workdir import Workdir
 
 MAX_SHARED_SAMPLES = 0.01  # without dates, a few equal samples may be chance
 

@@ -17,9 +17,9 @@ from cgan_jax.evaluation.scoring import Fold, Generated, score, training_folds
 from cgan_jax.evaluation.series import series_dates
 from cgan_jax.evaluation.skill import Members
 from cgan_jax.methods.run import TrainedRun
-from cgan_jax.sampling.model import Model
-from cgan_jax.storage.workdir import TABLES
 from cgan_jax.threads import in_threads
+from cgan_jax.training.model import Model
+from cgan_jax.training.workdir import TABLES
 
 MEMBERS = 16
 MIN_YEAR_DAYS = 300

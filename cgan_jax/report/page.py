@@ -25,7 +25,7 @@ from cgan_jax.output.drawing import Drawing, being_drawn
 from cgan_jax.output.pages import render
 from cgan_jax.report import day_figures, joint_figures, score_tables, series_figures
 from cgan_jax.report.training import training_part
-from cgan_jax.sampling.model import Model
+from cgan_jax.training.model import Model
 
 SHOWN_DAYS = 4000
 MIN_SERIES_HOURS = 24 * 14

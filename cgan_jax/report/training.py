@@ -8,7 +8,7 @@ from cgan_jax.data.names import pretty_unit
 from cgan_jax.evaluation.metrics import real_rmse
 from cgan_jax.evaluation.results import Results
 from cgan_jax.report import run_figures, run_tables
-from cgan_jax.sampling.model import Model
+from cgan_jax.training.model import Model
 
 
 class Training(NamedTuple):

@@ -8,13 +8,13 @@ import pandas as pd
 
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation.results import stored_scores, write_results
-from cgan_jax.fitting.chunks import plan, train_chunks
-from cgan_jax.fitting.jobs import Claim, claimed
-from cgan_jax.sampling.model import Model
-from cgan_jax.storage.workdir import Workdir
 from cgan_jax.studies.slurm import Slurm
-from cgan_jax.training.plan import local_chunk
+from cgan_jax.training.chunks import plan, train_chunks
+from cgan_jax.training.devices import local_chunk
+from cgan_jax.training.jobs import Claim, claimed
+from cgan_jax.training.model import Model
 from cgan_jax.training.progress import Callback
+from cgan_jax.training.workdir import Workdir
 
 MAX_RUNS = 20_000
 log = logging.getLogger("cgan_jax")

@@ -21,8 +21,8 @@ from cgan_jax.evaluation.verdict import MAX_COPIED, MAX_NEAR_COPIES, MIN_NOVELTY
 from cgan_jax.output.files import write_outputs
 from cgan_jax.output.pages import render
 from cgan_jax.report import comparison_parts, run_figures
-from cgan_jax.storage.workdir import Workdir
 from cgan_jax.studies.variants import Variant, distances, read_variants
+from cgan_jax.training.workdir import Workdir
 
 ALPHA = 0.05
 

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from cgan_jax.errors import Setting, UserError, check_whole, listing
-from cgan_jax.fitting.chunks import Chunk, is_finished, train_chunks
-from cgan_jax.training.devices import devices
-from cgan_jax.training.plan import even_chunk
+from cgan_jax.training.chunks import Chunk, is_finished, train_chunks
+from cgan_jax.training.devices import devices, even_chunk
 
 MAX_REQUEUES = 100
 # submitit takes any state that it does not know, such as SUSPENDED, for an end.

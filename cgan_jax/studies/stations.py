@@ -13,13 +13,12 @@ import pandas as pd
 from cgan_jax.config import load_config
 from cgan_jax.data.readers.reading import Source, read_each_station
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.fitting.jobs import Claim, checked_job, folder_name
-from cgan_jax.fitting.preparing import Recipe, prepare, recipe_for
-from cgan_jax.storage.workdir import Workdir
 from cgan_jax.studies.batch import MAX_RUNS, check_is_parent, train_and_score
 from cgan_jax.studies.slurm import Slurm
 from cgan_jax.studies.variants import run_scores
+from cgan_jax.training.jobs import Claim, Recipe, checked_job, folder_name, prepare, recipe_for
 from cgan_jax.training.progress import Callback
+from cgan_jax.training.workdir import Workdir
 
 log = logging.getLogger("cgan_jax")
 

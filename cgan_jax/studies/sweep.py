@@ -13,13 +13,12 @@ import pandas as pd
 from cgan_jax.config import Config, GivenClass
 from cgan_jax.data.readers.reading import READING_FIELDS
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.fitting.jobs import Claim, checked_job
-from cgan_jax.fitting.preparing import Data, Recipe, prepare, read_with_recipe, recipe_for
-from cgan_jax.storage.workdir import Workdir
 from cgan_jax.studies.batch import MAX_RUNS, check_is_parent, train_and_score
 from cgan_jax.studies.slurm import Slurm
 from cgan_jax.studies.variants import run_scores
+from cgan_jax.training.jobs import Claim, Data, Recipe, checked_job, prepare, read_with_recipe, recipe_for
 from cgan_jax.training.progress import Callback
+from cgan_jax.training.workdir import Workdir
 
 MAX_VARIANTS = 200
 # Variants must share their record and their held-out weeks, or they could not be compared.

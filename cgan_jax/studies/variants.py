@@ -12,10 +12,10 @@ from cgan_jax.data.days import JUDGING_FOLDS
 from cgan_jax.data.names import key, pollutant_name
 from cgan_jax.data.readers.reading import READING_FIELDS
 from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.evaluation.folds import FoldsFolder
 from cgan_jax.evaluation.metrics import METRICS
 from cgan_jax.evaluation.scores import SCORING, read_scores
-from cgan_jax.storage.folds import FoldsFolder
-from cgan_jax.storage.workdir import Workdir, unfinished
+from cgan_jax.training.workdir import Workdir, unfinished
 
 _NOT_SETTINGS = {"train.runs", "train.seed", "train.chunk", "train.batching"}
 

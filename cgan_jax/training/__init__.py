@@ -1,1 +1,1 @@
-"""Many runs at once: devices, the host loop and checkpoints."""
+"""One run lifted to many, the host loop, workdirs and checkpoints, and the trained model."""

@@ -1,4 +1,4 @@
-"""The machine's devices, their memory, and the compiler's options for them."""
+"""The machine's devices: their memory, the compiler's options for them, and how many runs train at once."""
 
 import contextlib
 import functools
@@ -23,6 +23,8 @@ FINITE_OPTIONS = {
     "xla_cpu_fast_math_honor_nans": True,
     "xla_cpu_fast_math_honor_functions": True,
 }
+
+CPU_CHUNK, ACCELERATOR_CHUNK = 16, 256  # runs on each device at once
 
 
 @functools.cache
@@ -66,3 +68,17 @@ def memory_bytes(used: list[Any]) -> float:
     if used[0].platform == "cpu":
         return psutil.virtual_memory().total
     return sum((device.memory_stats() or {}).get("bytes_limit") or math.inf for device in used)
+
+
+def even_chunk(runs: int, device_count: int, on_cpu: bool) -> int:
+    """A size that fills every device and leaves few slots spare in the last chunk."""
+    rounds = math.ceil(runs / device_count)
+    most = CPU_CHUNK if on_cpu else ACCELERATOR_CHUNK
+    if rounds <= most:
+        return runs
+    each = min(range(most, most // 2, -1), key=lambda size: -rounds % size)
+    return each * device_count
+
+
+def local_chunk(runs: int) -> int:
+    return even_chunk(runs, len(devices()), devices()[0].platform == "cpu")

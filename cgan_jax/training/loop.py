@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Float
 
 from cgan_jax.methods.run import Run, TrainedRun
-from cgan_jax.storage import checkpoints
+from cgan_jax.training import checkpoints
 from cgan_jax.training.epoch import Program
 from cgan_jax.training.lift import Placement
 from cgan_jax.training.progress import RunEpoch, Tally

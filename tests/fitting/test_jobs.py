@@ -7,8 +7,8 @@ from stations import channel_of, hourly, same_runs, trained
 from cgan_jax.config import Config
 from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
-from cgan_jax.fitting.jobs import default_workdir
-from cgan_jax.storage.workdir import Job
+from cgan_jax.training.jobs import default_workdir
+from cgan_jax.training.workdir import Job
 
 
 def folder(days=10, **overrides):

@@ -16,8 +16,6 @@ from cgan_jax.config import load_config
 from cgan_jax.data.days import hour_folds
 from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
-from cgan_jax.fitting.expectation import out_of_fold
-from cgan_jax.fitting.preparing import prepare, recipe_for
 from cgan_jax.methods.facts import Facts
 from cgan_jax.methods.hourly.dates import dates_of, day_numbers
 from cgan_jax.methods.hourly.network import Mixture, Noise
@@ -26,7 +24,9 @@ from cgan_jax.methods.series.health import failed_check
 from cgan_jax.methods.series.rolling import Timeline
 from cgan_jax.methods.series.sampler import HourSampler
 from cgan_jax.pipeline import train
-from cgan_jax.storage.workdir import Workdir
+from cgan_jax.training.expectation import out_of_fold
+from cgan_jax.training.jobs import prepare, recipe_for
+from cgan_jax.training.workdir import Workdir
 
 SMALL = {"model.width": 32, "train.runs": 2, "train.epochs": 5, "train.batch_size": 128}
 CONFIG = load_config("configs/hourly.py").override(SMALL)

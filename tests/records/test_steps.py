@@ -7,7 +7,7 @@ import cgan_jax
 from cgan_jax.config import load_config
 from cgan_jax.data.anomalies import find_steps
 from cgan_jax.data.record import Record
-from cgan_jax.fitting.preparing import prepare
+from cgan_jax.training.jobs import prepare
 
 SITE = hourly(1095)
 HOURS = SITE.index

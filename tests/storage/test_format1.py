@@ -11,9 +11,8 @@ import pytest
 import cgan_jax
 from cgan_jax import pipeline
 from cgan_jax.config import load_config
-from cgan_jax.fitting.jobs import default_workdir
-from cgan_jax.fitting.preparing import as_record, prepare
-from cgan_jax.storage.workdir import Job
+from cgan_jax.training.jobs import as_record, default_workdir, prepare
+from cgan_jax.training.workdir import Job
 
 STORED = Path(__file__).with_name("format1")
 EXPECTED = json.loads((STORED / "expected.json").read_text())

@@ -8,10 +8,10 @@ from stations import TINY, hourly, record_of, same_runs, trained
 
 import cgan_jax
 from cgan_jax.errors import UserError
-from cgan_jax.fitting.chunks import plan
 from cgan_jax.main import run
-from cgan_jax.storage.workdir import Workdir
 from cgan_jax.studies.slurm import Slurm
+from cgan_jax.training.chunks import plan
+from cgan_jax.training.workdir import Workdir
 
 HOURS = hourly(400)
 # Plain scaling and no calibration, so that a generator that does not learn is a bad one.

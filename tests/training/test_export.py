@@ -18,8 +18,7 @@ from cgan_jax.methods.plugins import method_of
 from cgan_jax.methods.windows import sampler
 from cgan_jax.training.epoch import Program
 from cgan_jax.training.lift import Placement
-from cgan_jax.training.packing import pack
-from cgan_jax.training.trainer import lifted_epoch, state_shapes
+from cgan_jax.training.trainer import lifted_epoch, pack, state_shapes
 
 KEY = np.zeros(2, np.uint32)
 

@@ -22,7 +22,7 @@ from cgan_jax.data.channel import Channel
 from cgan_jax.data.readers.reading import ReadingFlags, Source, as_options
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, check_whole
-from cgan_jax.fitting.preparing import Data, Recipe, read_with_recipe
+from cgan_jax.training.jobs import Data, Recipe, read_with_recipe
 
 log = logging.getLogger("cgan_jax")
 

@@ -61,7 +61,7 @@ def by_calendar(values: pd.Series, periods: Periods, calendar: Calendar) -> Floa
 
 def by_covariates(channel: Channel, covariates: Record, periods: Periods, config: Config, seed: int) -> Expectation:
     """From the hourly generator, trained on the covariates."""
-    from cgan_jax.fitting.expectation import out_of_fold  # control stations need no JAX
+    from cgan_jax.training.expectation import out_of_fold  # control stations need no JAX
 
     covariates, left_out = _steady(covariates, periods)
     values = covariates.values.reindex(periods.hours)

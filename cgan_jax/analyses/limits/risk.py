@@ -22,7 +22,7 @@ from cgan_jax.data.names import pretty_unit
 from cgan_jax.data.record import Record
 from cgan_jax.data.summary import credit
 from cgan_jax.errors import Setting, UserError, check_whole, listing
-from cgan_jax.storage.workdir import Workdir
+from cgan_jax.training.workdir import Workdir
 
 MIN_MEMBERS, MAX_MEMBERS = 10, 13_661  # five million days
 MAX_SCALE = 10

@@ -19,7 +19,7 @@ from cgan_jax.data.channel import Channel
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.output.files import check_replaceable, was_written, whole_file, write_file, write_outputs
-from cgan_jax.storage.migration import EARLIER_ROOT, FORMAT, migrate_fields, migrate_run
+from cgan_jax.training.migration import EARLIER_ROOT, FORMAT, migrate_fields, migrate_run
 
 TABLES = ("epochs", "rmse", "scores")
 GROWING = ("train.epochs", "train.runs")

@@ -1,9 +1,12 @@
-"""From what the user gave to the record and the recipe that are trained."""
+"""From what the user gave to a job: its record, its recipe, and a workdir that is held for it."""
 
+import contextlib
+import hashlib
 import logging
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from cgan_jax.analyses.filling.filling import Filling
 from cgan_jax.config import Config, load_config
@@ -13,6 +16,10 @@ from cgan_jax.data.days import check_trainable, days_of
 from cgan_jax.data.readers.reading import ReadingFlags, Source, read_record
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
+from cgan_jax.methods.plugins import has_own_parts, method_of, try_method
+from cgan_jax.training.devices import devices
+from cgan_jax.training.migration import naming_fields
+from cgan_jax.training.workdir import GROWING, Job, Workdir
 
 Data: TypeAlias = Record | Source | None
 Recipe: TypeAlias = Config | str | Path | None
@@ -77,3 +84,57 @@ def _with_steps_named(record: Record) -> Record:
     ]
     covariates = record.covariates
     return record.with_covariates(covariates.with_values(covariates.values, [*covariates.notes, *warnings]))
+
+
+class Claim(NamedTuple):
+    workdir: Workdir
+    job: Job
+    record: Record
+
+
+def checked_job(config: Config, record: Record) -> Job:
+    """Refuse a method that does not fit the data or the protocol, before anything is written."""
+    devices()  # before JAX's first operation, so that training gets every core
+    method = method_of(config, pollutants=len(record.targets))
+    method.check(record, config)
+    if not has_own_parts(config):
+        return Job.of(config, record)
+    (run,) = method.runs(record, config, [0])  # whatever the first seed, so that equal code compares as equal
+    return Job.of(config, record, try_method(method, run, config.train.batch_size))
+
+
+@contextlib.contextmanager
+def claimed(claims: Sequence[Claim]) -> Iterator[None]:
+    """Hold the workdirs, with their configs and records written. If one holds another job, none is changed."""
+    with contextlib.ExitStack() as locks:
+        for workdir, job, _ in claims:
+            workdir.check(job)
+            workdir.check_outputs()
+            if not workdir.exists:
+                Calendar.of(job.config.data).check_region()
+        for workdir, job, record in claims:
+            locks.enter_context(workdir.lock())
+            stored = Workdir(workdir.path)  # read anew, since another process may just have finished
+            stored.check(job)
+            workdir.write_job(stored.continued(job))
+            workdir.write_data(record)
+        yield
+
+
+def folder_name(text: str) -> str:
+    return re.sub(r"[^a-z0-9.]+", "-", text.lower()).strip("-.")
+
+
+def default_workdir(job: Job, record: Record) -> Workdir:
+    """Named after the job, so that the same command finds it again, and a longer one continues it."""
+    fields = naming_fields(job.config.flat())
+    identity: tuple = {name: fields[name] for name in fields if name not in (*GROWING, "train.chunk")}, job.fingerprint
+    if job.code:
+        identity += (sorted(job.code.values()),)  # their keys hold versions, which should not rename it
+    digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:8]
+    channel, train = record.targets[0], job.config.train
+    place = "example" if channel.origin.synthetic else channel.station or ""
+    name = folder_name(f"{' '.join(record.columns)[:20]} {place[:30]} {digest}")
+    usual = Workdir(Path("runs", name))
+    shorter = Workdir(Path("runs", f"{name}-{train.runs}x{train.epochs}"))
+    return shorter if shorter.exists or usual.obstacle(job) else usual

@@ -13,16 +13,16 @@ from numpy.typing import ArrayLike
 
 from cgan_jax.config import Config, load_config
 from cgan_jax.errors import Setting, UserError, check_whole, listing
-from cgan_jax.fitting.memory import train_in_memory
 from cgan_jax.methods.base import Method
 from cgan_jax.methods.plugins import has_own_parts, method_of, try_method
 from cgan_jax.methods.run import Examples, TrainedRun, choose
 from cgan_jax.methods.windows import sampler
 from cgan_jax.methods.windows.examples import labelled_run
-from cgan_jax.sampling.runs import Runs
 from cgan_jax.threads import in_threads
+from cgan_jax.training.chunks import train_in_memory
 from cgan_jax.training.devices import devices
 from cgan_jax.training.progress import Callback
+from cgan_jax.training.runs import Runs
 
 MAX_LENGTH = MAX_CLASSES = 1024
 MIN_SAMPLES = 16

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from cgan_jax.errors import UserError
-from cgan_jax.storage.workdir import saved_epochs
+from cgan_jax.training.workdir import saved_epochs
 
 KEPT = 2  # Orbax prunes before the new one is surely on disk, so the one before must stay
 log = logging.getLogger("cgan_jax")

@@ -22,9 +22,9 @@ from cgan_jax.methods.fill_error import with_fill_error
 from cgan_jax.methods.plugins import has_own_parts, method_of, sampling_digest
 from cgan_jax.methods.run import TrainedRun, choose
 from cgan_jax.methods.spans import SAMPLERS
-from cgan_jax.sampling import scenario, tables
-from cgan_jax.sampling.runs import Runs
-from cgan_jax.storage.workdir import Workdir, unfinished
+from cgan_jax.training import samples
+from cgan_jax.training.runs import Runs
+from cgan_jax.training.workdir import Workdir, unfinished
 
 if TYPE_CHECKING:
     from cgan_jax.data.readers.reading import Source
@@ -150,12 +150,12 @@ class Model(Runs):
         whole.attrs["notes"] = notes
         return whole
 
-    def table(self, seed: int, run: int | None, **asked: Any) -> tables.Table:
+    def table(self, seed: int, run: int | None, **asked: Any) -> samples.Table:
         """`sample` in parts, for tables larger than memory."""
         check_whole("seed", seed, 0, 2**63 - 1)
         given = {name: value for name, value in asked.items() if value is not None}
         if {"days"} <= set(given) <= {"days", "season", "day_type"}:
-            return tables.Table(self._single_days(seed, run, **given), [])
+            return samples.Table(self._single_days(seed, run, **given), [])
         if {"start", "end"} <= set(given) and not {"days", "season", "day_type"} & set(given):
             return self._dated(seed, run, **given)
         if "days" in given and "covariate_file" in given:
@@ -212,7 +212,7 @@ class Model(Runs):
         """What `years` assumes from that year on."""
         words = self._levels_in_words(first_year, level_of)
         if self.record.covariates and first_year > self.last_day.year:
-            words += " " + scenario.borrowed_in_words(self.record.covariates)
+            words += " " + samples.borrowed_in_words(self.record.covariates)
         return words
 
     def _levels_in_words(self, first_year: int, level_of: int | None) -> str:
@@ -244,11 +244,11 @@ class Model(Runs):
         self, seed: int, run: int | None, days: int, season: str | None = None, day_type: str | None = None
     ) -> Iterator[pd.DataFrame]:
         check_whole("days", days, 1, MAX_DAYS)
-        asked = tables.classes_asked(season, day_type)
+        asked = samples.classes_asked(season, day_type)
         shares = self.facts.shares * asked
         if not shares.any():
             self._check_classes(np.flatnonzero(asked))
-        return tables.day_pieces(partial(self.draw_joint, run=run), self.record.columns, shares, days, seed)
+        return samples.day_pieces(partial(self.draw_joint, run=run), self.record.columns, shares, days, seed)
 
     def _dated(
         self,
@@ -259,7 +259,7 @@ class Model(Runs):
         members: int = 1,
         level_of: int | None = None,
         covariate_file: "Source | None" = None,
-    ) -> tables.Table:
+    ) -> samples.Table:
         first, last = period(start, end)
         if first is None or last is None:
             raise UserError("A series needs dates in ", Setting("start"), " and ", Setting("end"), ".")
@@ -268,8 +268,8 @@ class Model(Runs):
             raise UserError(f"{start} to {end} is longer than the limit of 200 years. Ask for more members instead.")
         check_whole("members", members, 1, min(100_000, MAX_DAYS // len(dates) // len(self.record.targets)))
         self.calendar.check(dates[~dates.isin(self.record.hours)])
-        weather = scenario.of_dates(self.facts, dates, covariate_file)
+        weather = samples.of_dates(self.facts, dates, covariate_file)
         series = self._series(SeriesRequest(dates, members, level_of, seed, weather.tables), run)
         follows_weather = weather.is_complete and dates[-1] <= self.last_day and level_of is None
         notes = weather.notes if follows_weather else [self._levels_in_words(first.year, level_of), *weather.notes]
-        return tables.Table(tables.dated_pieces(series, self.record.columns, dates), notes)
+        return samples.Table(samples.dated_pieces(series, self.record.columns, dates), notes)

@@ -1,4 +1,4 @@
-"""Train whatever runs a list of workdirs still lacks, in as few compiled programs as they allow."""
+"""Train runs in as few compiled programs as they allow: whatever some workdirs still lack, or in memory."""
 
 import contextlib
 from collections import defaultdict
@@ -6,17 +6,20 @@ from collections.abc import Callable, Hashable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from cgan_jax.config import TrainConfig
 from cgan_jax.errors import UserError
+from cgan_jax.methods.base import Method
 from cgan_jax.methods.facts import Facts
 from cgan_jax.methods.plugins import method_of
+from cgan_jax.methods.run import Run, TrainedRun
 from cgan_jax.methods.spans import SAMPLERS
-from cgan_jax.storage.workdir import Workdir, latest_epoch
 from cgan_jax.threads import in_threads
 from cgan_jax.training import loop
+from cgan_jax.training.devices import local_chunk
 from cgan_jax.training.epoch import Program
 from cgan_jax.training.lift import Placement
-from cgan_jax.training.plan import local_chunk
 from cgan_jax.training.progress import Callback, Tally
+from cgan_jax.training.workdir import Workdir, latest_epoch
 
 
 class RunOf(NamedTuple):
@@ -91,3 +94,16 @@ def _train_chunk(chunk: Chunk, tally: Tally) -> None:
         workdir.write_run(number, trained.to_arrays())
 
     list(in_threads(store, range(len(entries))))
+
+
+def train_in_memory(
+    method: Method, runs: Sequence[Run], settings: TrainConfig, progress: Callback | None = None
+) -> list[TrainedRun]:
+    """The runs after their last epoch, not yet calibrated."""
+    size = min(settings.chunk or local_chunk(len(runs)), len(runs))
+    program, placement = Program(method, settings.steps, settings.batch_size), Placement.of(size, settings.batching)
+    entries = [loop.Entry(run, number) for number, run in enumerate(runs)]
+    tally, trained = Tally(len(runs) * settings.epochs, progress), []
+    for first in range(0, len(runs), size):
+        trained += loop.train(program, placement, entries[first : first + size], settings.epochs, tally)
+    return trained

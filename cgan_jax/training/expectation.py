@@ -11,7 +11,6 @@ from jaxtyping import Float, Int
 from cgan_jax.config import Config
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.fitting.memory import train_in_memory
 from cgan_jax.methods.base import Method
 from cgan_jax.methods.facts import MEMBER_STREAM, Facts
 from cgan_jax.methods.hourly.dates import day_numbers
@@ -22,6 +21,7 @@ from cgan_jax.methods.run import Run, TrainedRun
 from cgan_jax.methods.series.rolling import Roller, Timeline
 from cgan_jax.methods.series.sampler import HourSampler
 from cgan_jax.threads import in_threads
+from cgan_jax.training.chunks import train_in_memory
 from cgan_jax.training.devices import devices
 
 ATTEMPTS = 2

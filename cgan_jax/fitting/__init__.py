@@ -1,1 +1,0 @@
-"""From data and a config to finished runs: in workdirs, or in memory."""

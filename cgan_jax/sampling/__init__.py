@@ -1,1 +1,0 @@
-"""The trained model: calibrated days, continuous series and their levels."""

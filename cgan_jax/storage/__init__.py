@@ -1,1 +1,0 @@
-"""The only owner of stored paths and formats."""
