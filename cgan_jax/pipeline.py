@@ -13,10 +13,10 @@ from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.evaluation import inputs
 from cgan_jax.evaluation.outside import score_folds, score_outside
+from cgan_jax.evaluation.report import write_report
 from cgan_jax.evaluation.results import Results, stored_scores, write_results
 from cgan_jax.evaluation.scores import as_table
 from cgan_jax.methods.run import none_healthy
-from cgan_jax.report.page import write_report
 from cgan_jax.training.chunks import plan, train_chunks
 from cgan_jax.training.jobs import Claim, Data, Recipe, checked_job, claimed, default_workdir, prepare, read_with_recipe
 from cgan_jax.training.model import Model

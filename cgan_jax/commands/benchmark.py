@@ -27,9 +27,9 @@ def run(args: argparse.Namespace) -> None:
     if importlib.util.find_spec("torch") is None:
         raise UserError("The benchmark needs PyTorch. Install the extra `torch`: in a checkout, pip install '.[torch]'")
     _check_one_cuda()
-    from cgan_jax.benchmark import race, summary
     from cgan_jax.config import load_config
     from cgan_jax.output.files import write_outputs
+    from cgan_jax.studies.benchmark import race, summary
 
     config = load_config("configs/no2.py").override(flags.overrides(args))
     result = race.benchmark(args.files or "example", config, sorted({int(runs) for runs in args.runs.split(",")}))

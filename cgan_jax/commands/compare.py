@@ -32,8 +32,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def show(workdirs: Sequence[Path], metric: str, out: Path, overwrite: bool, pollutant: str | None = None) -> None:
-    from cgan_jax.report.comparison_parts import comparison_table, overview_table
-    from cgan_jax.studies.comparison import compare
+    from cgan_jax.studies.comparison import compare, comparison_table, overview_table
 
     comparison = compare(workdirs, metric, pollutant)
     terminal.say(comparison.basis)

@@ -56,8 +56,8 @@ def show_scores(scores: "pd.DataFrame", *channels: "Channel") -> None:
     """Each pollutant's tables and verdict. `records` give their titles and units."""
     from cgan_jax.data.names import pretty_unit
     from cgan_jax.evaluation.scores import by_pollutant, has_intervals
+    from cgan_jax.evaluation.tables import scores_table, skill_table
     from cgan_jax.evaluation.verdict import verdict
-    from cgan_jax.report.score_tables import scores_table, skill_table
 
     titles = {channel.column: f"{channel.title} ({pretty_unit(channel.unit)})" for channel in channels}
     for place, (pollutant, rows) in enumerate(by_pollutant(scores).items()):

@@ -38,7 +38,7 @@ def _train_stations(args: argparse.Namespace) -> None:
     if args.network or not args.workdir:
         raise UserError("Several stations need a --workdir, which gets a folder for each, and take no --network.")
     from cgan_jax.commands import progress
-    from cgan_jax.report import run_tables
+    from cgan_jax.evaluation import tables
     from cgan_jax.studies.stations import fit_stations
 
     with progress.shown(args.tensorboard) as callback:
@@ -50,7 +50,7 @@ def _train_stations(args: argparse.Namespace) -> None:
             progress=callback,
             overwrite=args.overwrite,
         )
-    terminal.show_table(run_tables.stations_table(trained.runs, trained.workdirs))
+    terminal.show_table(tables.stations_table(trained.runs, trained.workdirs))
     for label, error in trained.skipped.items():
         terminal.say(f"Skipped {label}: {error.worded(flags.Parser().spell)}")
     terminal.say(f"`risk {args.workdir}` gives one table for all, and `evaluate` on a station's folder its report.")
@@ -61,9 +61,9 @@ def _train_one(args: argparse.Namespace) -> None:
 
     with getting_ready():
         from cgan_jax.commands import progress
+        from cgan_jax.evaluation import tables
         from cgan_jax.evaluation.results import stored_scores
         from cgan_jax.pipeline import fit
-        from cgan_jax.report import run_tables
 
     with progress.shown(args.tensorboard) as callback:
         model = fit(
@@ -75,10 +75,10 @@ def _train_one(args: argparse.Namespace) -> None:
             progress=callback,
             overwrite=args.overwrite,
         )
-    terminal.say(run_tables.computing_time(model.history))
+    terminal.say(tables.computing_time(model.history))
     terminal.say(*(f"Run {run.index} is left out. {run.fault}" for run in model.runs if run.diverged), "")
     if len(rmse := model.workdir.read_table("rmse")):
         terminal.say("The paper's RMSE to each class's mean profile, over runs. The real days' own is the right value.")
-        terminal.show_table(run_tables.rmse_table(rmse))
+        terminal.show_table(tables.rmse_table(rmse))
     evaluate.show_scores(stored_scores(model), *model.record.targets)
     terminal.say(f"Report: {model.workdir.report}")

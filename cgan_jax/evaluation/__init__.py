@@ -1,1 +1,1 @@
-"""Metrics, baselines and the verdict, for a workdir's runs and for any other tool's output."""
+"""Metrics, one scoring path, the verdict, and the training report."""

@@ -37,7 +37,7 @@ def getting_ready() -> Iterator[None]:
 
 
 def _import_figures() -> bytes:
-    importlib.import_module("cgan_jax.report.day_figures")
+    importlib.import_module("cgan_jax.evaluation.figures")
     return b""
 
 

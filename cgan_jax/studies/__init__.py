@@ -1,1 +1,1 @@
-"""Many trainings as one batch, and their comparison."""
+"""What takes many trainings: sweeps, a network's stations, Slurm, comparison, and the PyTorch benchmark."""

@@ -1,4 +1,4 @@
-"""`compare`: is one variant really better than another?"""
+"""`compare`: whether one variant is really better than another, with its tables and its page."""
 
 import math
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 from scipy.stats import trim_mean
 
 from cgan_jax.data.days import days_of
@@ -17,14 +18,61 @@ from cgan_jax.data.summary import credit
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation.metrics import METRICS, real_rmse
 from cgan_jax.evaluation.scores import Estimate
+from cgan_jax.evaluation.tables import with_interval
 from cgan_jax.evaluation.verdict import MAX_COPIED, MAX_NEAR_COPIES, MIN_NOVELTY
 from cgan_jax.output.files import write_outputs
-from cgan_jax.output.pages import render
-from cgan_jax.report import comparison_parts, run_figures
+from cgan_jax.output.pages import NEUTRAL, SYNTHETIC, panels, png, render
 from cgan_jax.studies.variants import Variant, distances, read_variants
 from cgan_jax.training.workdir import Workdir
 
 ALPHA = 0.05
+
+
+def overview_table(table: pd.DataFrame) -> pd.DataFrame:
+    """The means, with a row for each variant, or for each metric where that is narrower."""
+    cells = table.assign(text=[with_interval(row.metric, row.mean, np.nan, np.nan) for row in table.itertuples()])
+    wide = cells.pivot(index="variant", columns="metric", values="text")
+    wide = wide.loc[table["variant"].unique(), table["metric"].unique()]
+    if len(wide) <= 4:
+        return wide.T.rename_axis("Metric").reset_index(allow_duplicates=True)
+    return wide.rename_axis("Variant").reset_index()
+
+
+def comparison_table(table: pd.DataFrame, metric: str) -> pd.DataFrame:
+    def line(row: pd.Series) -> dict[str, str]:
+        chance = "n/a" if np.isnan(row["beats_best"]) else f"{row['beats_best']:.0%}"
+        return {
+            "Variant": row["variant"],
+            "Runs": str(row["runs"]),
+            "Diverged": str(row["diverged"]),
+            f"{metric}, ideal {METRICS[metric].ideal:g}": with_interval(metric, row["mean"], row["low"], row["high"]),
+            "Worst run": with_interval(metric, row["worst"], np.nan, np.nan),
+            "Beats the best": "best" if row["variant"] == row["best"] else chance,
+            "p-value": "n/a" if np.isnan(row["p_value"]) else f"{row['p_value']:.2g}",
+        }
+
+    return pd.DataFrame([line(row) for _, row in table[table["metric"] == metric].iterrows()])
+
+
+@png
+def seeds(runs: pd.DataFrame, table: pd.DataFrame) -> Figure:
+    """Every seed as a dot, under its variant's mean and interval."""
+    variants, metrics = list(table["variant"].unique()), table["metric"].unique()
+    rows = -(-len(metrics) // 3)
+    figure, grid = panels(rows, 3, rows * (0.8 + 0.24 * len(variants)), sharey=True)
+    places = runs["variant"].map(variants.index) + np.resize(np.linspace(-0.2, 0.2, 5), len(runs))
+    for axes, name in zip(grid.flat, metrics, strict=False):
+        summary = table[table["metric"] == name]
+        axes.axvline(METRICS[name].ideal, color=NEUTRAL, linestyle="--", linewidth=0.8)
+        axes.plot(runs[name], places, ".", color=SYNTHETIC, alpha=0.6, markersize=4)
+        axes.hlines(range(len(variants)), summary["low"], summary["high"], color="black")
+        axes.plot(summary["mean"], range(len(variants)), "|", color="black", markersize=8)
+        axes.set(title=name, ylim=(len(variants) - 0.5, -0.5))
+        axes.set_yticks(range(len(variants)), [variant[-40:] for variant in variants])
+        axes.locator_params(axis="x", nbins=4)
+    for axes in grid.flat[len(metrics) :]:
+        axes.set_visible(False)
+    return figure
 
 
 @dataclass(frozen=True)
@@ -54,17 +102,16 @@ class Comparison:
 
     def write(self, folder: str | PathLike[str], overwrite: bool = False) -> Path:
         """Write comparison.csv and the page, whose path it returns. `overwrite` lets them replace files of your own."""
-        figures = {"seeds": comparison_parts.seeds(self.runs, self.table)}
+        figures = {"seeds": seeds(self.runs, self.table)}
         title, source = "the same weeks", ""
         if epochs := {name: variant.epochs for name, variant in self.variants.items() if len(variant.epochs)}:
             workdir = Workdir(self.variants[next(iter(epochs))].path)
             record = workdir.read_data()
             title, source = record.title, credit(record.targets[0])
             rmse = real_rmse(days_of(record, workdir.config.data)[0])
-            figures["curves"] = run_figures.curves(epochs, rmse, pretty_unit(record.targets[0].unit))
+            figures["curves"] = figures.curves(epochs, rmse, pretty_unit(record.targets[0].unit))
         tables = [
-            (name, METRICS[name].meaning, comparison_parts.comparison_table(self.table, name))
-            for name in self.table["metric"].unique()
+            (name, METRICS[name].meaning, comparison_table(self.table, name)) for name in self.table["metric"].unique()
         ]
         # A folder's name must not start a formula in a spreadsheet.
         names = {
@@ -75,7 +122,7 @@ class Comparison:
         table = self.table.assign(**names).to_csv(index=False, lineterminator="\n")
         page = folder / "comparison.html"
         words = {"title": title, "verdict": self.verdict, "basis": self.basis, "credit": source}
-        html = render("report/comparison.html", figures, tables=tables, **words)
+        html = render("studies/comparison.html", figures, tables=tables, **words)
         write_outputs({folder / "comparison.csv": table, page: html}, overwrite)
         return page
 

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 from stations import channel_of, hourly
 
-from cgan_jax.benchmark.race import step_flops
 from cgan_jax.config import load_config
 from cgan_jax.data.days import Days, one_hot
 from cgan_jax.methods.plugins import method_of
 from cgan_jax.methods.run import Batch, Rates
 from cgan_jax.methods.windows.examples import runs_on_days
+from cgan_jax.studies.benchmark.race import step_flops
 from cgan_jax.training import epoch
 from cgan_jax.training.devices import compiler_options
 
@@ -48,7 +48,7 @@ def in_jax(seed):
 
 
 def test_plain_pytorch(torch):
-    from cgan_jax.benchmark.torch_plain import PlainRun
+    from cgan_jax.studies.benchmark.torch_plain import PlainRun
 
     batches, start, end, losses = in_jax(0)
     model = PlainRun(PAPER, batches.sample[0], batches.condition[0], "cpu")
@@ -63,7 +63,7 @@ def test_plain_pytorch(torch):
 
 
 def test_fastest_pytorch(torch):
-    from cgan_jax.benchmark.torch_fastest import BatchedRuns
+    from cgan_jax.studies.benchmark.torch_fastest import BatchedRuns
 
     batches, starts, ends, losses = zip(in_jax(0), in_jax(1), strict=True)
     stacked = [np.stack(parts, 1) for parts in zip(*batches, strict=True)]
@@ -87,7 +87,7 @@ def test_the_cpu_options_keep_adam_to_float32_precision():
 def test_the_count_of_operations_matches_pytorchs(torch):
     from torch.utils.flop_counter import FlopCounterMode
 
-    from cgan_jax.benchmark.torch_fastest import BatchedRuns
+    from cgan_jax.studies.benchmark.torch_fastest import BatchedRuns
 
     real, condition, noise = (np.zeros((1, 16, size)) for size in (24, 8, 64))
     with FlopCounterMode(display=False) as counter:
@@ -96,7 +96,7 @@ def test_the_count_of_operations_matches_pytorchs(torch):
 
 
 def test_the_command_times_all_three(torch, tmp_path):
-    script = "from cgan_jax.benchmark import race; race.MAX_ROUNDS = 3; from cgan_jax.main import main; main()"
+    script = "from cgan_jax.studies.benchmark import race; race.MAX_ROUNDS = 3; from cgan_jax.main import main; main()"
     command = [sys.executable, "-c", script, "benchmark", "--runs=2", "--json", f"--out={tmp_path}"]
     result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     ours, plain, fastest = result["results"]

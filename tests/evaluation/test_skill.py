@@ -6,7 +6,7 @@ import scoringrules
 from cgan_jax.data.calendar import Calendar
 from cgan_jax.data.record import Record
 from cgan_jax.evaluation import skill
-from cgan_jax.report.joint_figures import binned_means
+from cgan_jax.evaluation.figures import binned_means
 
 RNG = np.random.default_rng(0)
 SIGNAL = RNG.normal(0, np.sqrt(3), (400, 24))

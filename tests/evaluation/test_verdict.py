@@ -8,8 +8,8 @@ from scipy import stats
 from cgan_jax.commands.evaluate import show_scores
 from cgan_jax.evaluation.metrics import METRICS
 from cgan_jax.evaluation.scores import SCORING, as_table, summarise_scores
+from cgan_jax.evaluation.tables import scores_table
 from cgan_jax.evaluation.verdict import SOUND, verdict
-from cgan_jax.report.score_tables import scores_table
 
 MANUAL = (Path(__file__).parents[2] / "docs/evaluation.md").read_text("utf-8")
 FACTS = {"held_out": True, "own_weeks": True, "scoring": SCORING, "pollutant": "no2", "days": 100, "exact_copies": 0}

@@ -75,8 +75,8 @@ def _jax(entry: Entry) -> Ready:
 def _torch(entry: Entry) -> Ready:
     import torch
 
-    from cgan_jax.benchmark.torch_fastest import BatchedRuns, runs_a_batch
-    from cgan_jax.benchmark.torch_plain import PlainRun
+    from cgan_jax.studies.benchmark.torch_fastest import BatchedRuns, runs_a_batch
+    from cgan_jax.studies.benchmark.torch_plain import PlainRun
 
     torch.set_num_threads(entry.threads)
     torch.set_float32_matmul_precision("highest")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,8 @@ from cgan_jax.data.channel import Channel, by_day
 from cgan_jax.data.days import Days
 from cgan_jax.data.names import pretty_unit
 from cgan_jax.data.summary import describe, left_out
-from cgan_jax.evaluation.metrics import rank_correlations
+from cgan_jax.evaluation import figures, tables
+from cgan_jax.evaluation.metrics import rank_correlations, real_rmse
 from cgan_jax.evaluation.results import Results
 from cgan_jax.evaluation.scores import by_pollutant
 from cgan_jax.evaluation.scoring import MIN_JOINT_DAYS
@@ -23,20 +24,37 @@ from cgan_jax.evaluation.verdict import verdict
 from cgan_jax.methods.plugins import unused_settings
 from cgan_jax.output.drawing import Drawing, being_drawn
 from cgan_jax.output.pages import render
-from cgan_jax.report import day_figures, joint_figures, score_tables, series_figures
-from cgan_jax.report.training import training_part
 from cgan_jax.training.model import Model
 
 SHOWN_DAYS = 4000
 MIN_SERIES_HOURS = 24 * 14
 DAY_FIGURES = {
-    "profiles": day_figures.profiles,
-    "days": day_figures.sample_days,
-    "distributions": day_figures.distributions,
-    "closest": day_figures.closest_pairs,
+    "profiles": figures.profiles,
+    "days": figures.sample_days,
+    "distributions": figures.distributions,
+    "closest": figures.closest_pairs,
 }
 # These choose a record when no file or station is given. What was read is listed in their place.
 UNLISTED = ("data.source", "data.preferred_station")
+
+
+class Training(NamedTuple):
+    curves: bytes
+    time: str
+    rmse: pd.DataFrame | None
+    last_epoch: pd.DataFrame
+
+
+def training_part(model: Model, results: Results) -> Training:
+    epochs = results.epochs[results.epochs["run"].isin([run.index for run in model.healthy])]
+    unit = pretty_unit(model.record.targets[0].unit)
+    titles = model.method.titles
+    return Training(
+        curves=figures.curves({"Median and range of the runs": epochs}, real_rmse(model.days), unit, titles),
+        time=tables.computing_time(results.epochs),
+        rmse=tables.rmse_table(results.rmse) if len(results.rmse) else None,
+        last_epoch=tables.last_epoch_table(epochs, titles),
+    )
 
 
 def write_report(model: Model, results: Results) -> None:
@@ -59,7 +77,7 @@ def write_report(model: Model, results: Results) -> None:
         model.workdir.write_output(model.workdir.figure(name), image)
     unlisted = {*UNLISTED, *unused_settings(model.method)}
     page = render(
-        "report/report.html",
+        "evaluation/report.html",
         figures,
         title=model.record.title,
         description=model.description,
@@ -92,9 +110,9 @@ def _facts(model: Model, channel: Channel, days: Days, scores: pd.DataFrame) -> 
         "cautions": [*left_out(channel), describe_spikes(channel.to_series())],
         "measured_share": channel.measured.sum() / channel.values.count(),
         "patched_share": (days.measured_hours[days.scorable] < 24).mean(),
-        "scores": score_tables.with_meanings(score_tables.scores_table(scores)),
-        "skill": score_tables.with_meanings(score_tables.skill_table(scores)),
-        "energies": score_tables.class_energy_table(scores),
+        "scores": tables.with_meanings(tables.scores_table(scores)),
+        "skill": tables.with_meanings(tables.skill_table(scores)),
+        "energies": tables.class_energy_table(scores),
         "read": describe(channel, model.config.data),
     }
 
@@ -119,10 +137,10 @@ def _drawings(model: Model, series_dates: pd.DatetimeIndex, members: Members | N
         )
         for name, draw in DAY_FIGURES.items():
             yield name + suffix, partial(draw, real, fake, quantity)
-        yield "coverage" + suffix, partial(series_figures.coverage, channel)
+        yield "coverage" + suffix, partial(figures.coverage, channel)
         # Series know their weekday and month, so where there are any, their `variation` replaces this one.
         dated = pd.DataFrame(real.values, real.dates), pd.DataFrame(fake, np.tile(real.dates, rounds))
-        others: dict[str, Drawing] = {"variation": partial(day_figures.variation, *dated, quantity)}
+        others: dict[str, Drawing] = {"variation": partial(figures.variation, *dated, quantity)}
         if members is not None:
             others |= _series_drawings(model, channel, series_dates, members[:, place])
         yield from ((name + suffix, drawing) for name, drawing in others.items())
@@ -132,7 +150,7 @@ def _drawings(model: Model, series_dates: pd.DatetimeIndex, members: Members | N
         fake_days = fakes[:, np.tile(measured.all(0), rounds)]
         names = [channel.quantity for channel in model.record.targets]
         correlations = rank_correlations(real_days), rank_correlations(fake_days)
-        yield "dependence", partial(joint_figures.dependence, *correlations, names)
+        yield "dependence", partial(figures.dependence, *correlations, names)
 
 
 def _series_drawings(
@@ -148,10 +166,10 @@ def _series_drawings(
     fakes = [year_statistics(member, labels, threshold) for _, member in measured.items()]
     fullest = str(hours.groupby(hours.index.to_period("M")).count().iloc[::-1].idxmax())
     drawings: dict[str, Drawing] = {
-        "years": partial(series_figures.years, real, fakes, threshold, quantity),
-        "month": partial(series_figures.month, hours.loc[fullest], members[0].loc[fullest], quantity),
-        "variation": partial(day_figures.variation, by_day(hours), by_day(measured.mean(axis=1)), quantity),
+        "years": partial(figures.years, real, fakes, threshold, quantity),
+        "month": partial(figures.month, hours.loc[fullest], members[0].loc[fullest], quantity),
+        "variation": partial(figures.variation, by_day(hours), by_day(measured.mean(axis=1)), quantity),
     }
     if covariates := model.record.covariates:
-        drawings["response"] = partial(joint_figures.responses, covariates, hours, measured, quantity)
+        drawings["response"] = partial(figures.responses, covariates, hours, measured, quantity)
     return drawings

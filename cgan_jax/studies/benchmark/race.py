@@ -14,11 +14,11 @@ from typing import Any
 import joblib
 import numpy as np
 
-from cgan_jax.benchmark.contenders import Entry, serve
 from cgan_jax.config import Config
 from cgan_jax.data.days import Days, check_trainable
 from cgan_jax.data.readers.reading import Source, read_channel
 from cgan_jax.errors import Setting, UserError
+from cgan_jax.studies.benchmark.contenders import Entry, serve
 
 MIN_ROUNDS, MAX_ROUNDS, ROUNDS_SECONDS = 3, 15, 10
 REST_SECONDS = 0.05  # lets the last contender's threads stop spinning

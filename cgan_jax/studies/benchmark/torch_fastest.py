@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cgan_jax.benchmark.torch_plain import SLOPE
 from cgan_jax.config import Config
+from cgan_jax.studies.benchmark.torch_plain import SLOPE
 
 
 class Perceptrons:

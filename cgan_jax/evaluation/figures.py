@@ -1,0 +1,267 @@
+"""The report's figures: single days, continuous series, dependence, and the training's curves."""
+
+import calendar
+from collections.abc import Mapping, Sequence
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from cgan_jax.data.calendar import CLASS_NAMES
+from cgan_jax.data.channel import Channel, by_day
+from cgan_jax.data.days import Days
+from cgan_jax.data.record import Record
+from cgan_jax.evaluation.copying import neighbours
+from cgan_jax.evaluation.metrics import column_correlations
+from cgan_jax.evaluation.series import YearStatistics
+from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, band, date_axis, panels, png, small_multiples
+
+HOURS, HOUR_TICKS = np.arange(24), [0, 6, 12, 18]
+SEARCHED_DAYS = 2000
+
+Fakes = Float[np.ndarray, "fakes 24"]
+
+SECTOR, BINS, MIN_BIN_HOURS = 45, 12, 24
+
+Correlations = Mapping[str, Float[np.ndarray, "pollutants pollutants"]]
+
+NOT_FIGURES = ("run", "epoch", "seconds")
+COLUMNS = 3
+
+
+def _by_class(real: Days, fake: Fakes, quantity: str) -> tuple[Figure, list[tuple]]:
+    """A row for each season, with the real and the synthetic days of each class side by side."""
+    seasons = np.unique(real.labels // 2)
+    figure, grid = small_multiples(len(seasons), 4, 0.6 + 1.8 * len(seasons), "Hour of the day", quantity, sharey=True)
+    grid[0, 0].set(xticks=HOUR_TICKS, xlim=(0, 23))
+    grid[0, 0].locator_params(axis="y", nbins=4)
+    cells, fake_labels = [], np.resize(real.labels, len(fake))
+    for label in np.unique(real.labels):
+        pair = grid[np.searchsorted(seasons, label // 2), 2 * (label % 2) :]
+        sources = (
+            ("real", real.values[real.labels == label], REAL),
+            ("synthetic", fake[fake_labels == label], SYNTHETIC),
+        )
+        for axes, (name, days, colour) in zip(pair, sources, strict=False):
+            axes.set_title(f"{CLASS_NAMES[label].capitalize()}, {name}")
+            cells.append((axes, days[: real.counts[label]], colour))  # equally many, or the ranges would differ
+    return figure, cells
+
+
+@png
+def profiles(real: Days, fake: Fakes, quantity: str) -> Figure:
+    figure, cells = _by_class(real, fake, quantity)
+    for axes, days, colour in cells:
+        mean, deviation = days.mean(0), days.std(0)
+        axes.fill_between(HOURS, days.min(0), days.max(0), color=colour, alpha=0.13, linewidth=0)
+        axes.fill_between(HOURS, mean - deviation, mean + deviation, color=colour, alpha=0.3, linewidth=0)
+        axes.plot(HOURS, mean, color=colour)
+    return figure
+
+
+@png
+def sample_days(real: Days, fake: Fakes, quantity: str) -> Figure:
+    figure, cells = _by_class(real, fake, quantity)
+    rng = np.random.default_rng(0)
+    for axes, days, colour in cells:
+        axes.plot(HOURS, rng.permutation(days)[:6].T, color=colour, linewidth=0.9, alpha=0.8)
+    return figure
+
+
+@png
+def variation(real: pd.DataFrame, fake: pd.DataFrame, quantity: str) -> Figure:
+    """Both tables have a row for each date."""
+    figure, ((hours, weekdays, months),) = panels(1, 3, 2.9, sharey=True)
+    for days, colour, name in ((real, REAL, "Real"), (fake, SYNTHETIC, "Synthetic")):
+        daily = days.mean(axis=1)
+        hours.plot(days.mean(), color=colour, label=name)
+        weekdays.plot(daily.groupby(days.index.day_of_week).mean(), "o-", color=colour, markersize=3)
+        months.plot(daily.groupby(days.index.month).mean().reindex(range(1, 13)), "o-", color=colour, markersize=3)
+    hours.set(xlabel="Hour of the day", ylabel=f"Mean {quantity}", xticks=HOUR_TICKS)
+    weekdays.set_xticks(range(7), list(calendar.day_abbr))
+    months.set_xticks(range(1, 13), list("JFMAMJJASOND"))
+    hours.legend()
+    return figure
+
+
+@png
+def distributions(real: Days, fake: Fakes, quantity: str) -> Figure:
+    figure, ((quantiles, *maps),) = panels(1, 3, 3.1)
+    highest = 3.09 if len(real) < 1000 else 3.72  # the normal scores of 99.9% and 99.99%
+    levels = [NormalDist().cdf(score) for score in np.linspace(-3.09, highest, 70)]
+    x, y = np.quantile(real.values, levels), np.quantile(fake, levels)
+    quantiles.axline((x[0], x[0]), slope=1, color=NEUTRAL, linewidth=0.8)
+    quantiles.plot(x, y, ".", color=SYNTHETIC)
+    quantiles.set(title=f"Quantiles, up to {levels[-1]:.2%}", xlabel=f"Real {quantity}", ylabel="Synthetic")
+    for axes, days, name in zip(maps, (real.values, fake), ("real", "synthetic"), strict=True):
+        image = axes.imshow(column_correlations(days), vmin=0, vmax=1, origin="lower")
+        axes.set(title=f"Correlation of hours, {name}", xticks=HOUR_TICKS, yticks=HOUR_TICKS, xlabel="Hour")
+    figure.colorbar(image, ax=maps, shrink=0.8, extend="min")
+    return figure
+
+
+@png
+def closest_pairs(real: Days, fake: Fakes, quantity: str) -> Figure:
+    figure, grid = small_multiples(2, 4, 4.2, "Hour of the day", quantity, sharey=False)
+    fake = fake[np.random.default_rng(0).permutation(len(fake))[:SEARCHED_DAYS]]
+    near = neighbours(Days.undated(fake, np.zeros(len(fake), int)), real, np.asarray)
+    # Relative to a day's own variation, or the quietest days would always win.
+    deviations = fake.std(1)
+    distances = np.divide(near.distances[:, 0], deviations, out=np.full(len(fake), np.inf), where=deviations > 0)
+    for axes, row in zip(grid.flat, np.argsort(distances), strict=False):
+        day, match = fake[row], near.rows[row, 0]
+        axes.plot(real.values[match], color=REAL, label="Real")
+        axes.plot(day, color=SYNTHETIC, label="Synthetic")
+        axes.set(title=f"Nearest: {real.dates[match]:%Y-%m-%d}", xticks=HOUR_TICKS)
+    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="lower right", ncols=2, borderaxespad=0)
+    return figure
+
+
+@png
+def coverage(channel: Channel) -> Figure:
+    figure, ((axes,),) = panels(1, 1, 1.9)
+    measured, known = (by_day(h).mean(axis=1).resample("W").mean() for h in (channel.measured, channel.values.notna()))
+    axes.fill_between(known.index, 0, measured, step="pre", color=REAL, linewidth=0, label="Measured")
+    axes.fill_between(known.index, measured, known, step="pre", color=SYNTHETIC, linewidth=0, label="Filled")
+    axes.set(ylabel="Hours in each week", ylim=(0, 1), xmargin=0)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    date_axis(axes)
+    figure.legend(loc="outside upper right", ncols=2)
+    return figure
+
+
+@png
+def years(real: YearStatistics, members: Sequence[YearStatistics], threshold: float, quantity: str) -> Figure:
+    figure, grid = panels(2, 3, 5.6)
+    labels = {
+        "persistence": ("Persistence of daily means", "Lag in days", "Correlation"),
+        "episodes": (f"Episodes of daily means above {threshold:.3g}", "Lasting at least, in days", "Episodes a year"),
+        "months": ("Annual cycle", "Month", quantity),
+        "means": ("Yearly mean", "Year", quantity),
+        "peaks": ("Yearly 99.79th percentile", "Year", quantity),
+    }
+    for axes, (name, (title, xlabel, ylabel)) in zip(grid.flat, labels.items(), strict=False):
+        mine = getattr(real, name)
+        band(
+            axes, mine.index, np.array([getattr(m, name).reindex(mine.index) for m in members]), SYNTHETIC, "Synthetic"
+        )
+        axes.plot(mine, "o-", color=REAL, markersize=3, label="Real")
+        axes.set(title=title, xlabel=xlabel, ylabel=ylabel)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        if mine.empty:
+            axes.set(xticks=[], yticks=[])
+            axes.text(0.5, 0.5, "No year has 85% of its hours", ha="center", transform=axes.transAxes)
+    steps = grid[1, 2]
+    steps.plot(np.linspace(0.9, 1.1, len(members)), [m.midnight for m in members], ".", color=SYNTHETIC)
+    steps.plot([0], [real.midnight], "o", color=REAL)
+    steps.set(title="Mean step at midnight", ylabel=quantity, xlim=(-0.6, 1.6))
+    steps.set_ylim(0, 1.15 * steps.get_ylim()[1])
+    steps.set_xticks([0, 1], ["Real", "Synthetic"])
+    grid[0, 0].legend()
+    return figure
+
+
+@png
+def month(real: pd.Series, fake: pd.Series, quantity: str) -> Figure:
+    figure, grid = panels(2, 1, 3.8, sharex=True, sharey=True)
+    for axes, hours, colour, name in zip(
+        grid.flat, (real, fake), (REAL, SYNTHETIC), ("Real", "Synthetic"), strict=True
+    ):
+        axes.plot(hours, color=colour, linewidth=0.9)
+        axes.set(title=name, xmargin=0)
+    date_axis(grid[1, 0])
+    figure.supylabel(quantity, fontsize=9)
+    return figure
+
+
+@png
+def dependence(real: Correlations, fake: Correlations, names: Sequence[str]) -> Figure:
+    """Each kind of correlation, real beside synthetic."""
+    figure, grid = panels(1, 4, 2.8) if len(names) <= 4 else panels(2, 2, 9.5)
+    tables = [
+        (f"{kind.capitalize()}, {source}", matrices[kind])
+        for kind in real
+        for source, matrices in (("real", real), ("synthetic", fake))
+    ]
+    ticks, labels = range(len(names)), [name[:14] for name in names]
+    for axes, (title, matrix) in zip(grid.flat, tables, strict=True):
+        axes.imshow(np.where(np.eye(len(names)), np.nan, matrix), cmap="PuOr_r", vmin=-1, vmax=1)
+        for (row, column), value in np.ndenumerate(matrix):
+            if row != column:
+                colour = "white" if abs(value) > 0.65 else "black"
+                size = 9 if len(names) <= 8 else 7
+                axes.text(column, row, f"{value:.2f}", ha="center", va="center", color=colour, fontsize=size)
+        axes.set_title(title)
+        axes.set_xticks(ticks, labels, rotation=0 if max(map(len, labels)) * len(names) < 24 else 60)
+        axes.set_yticks(ticks, labels)
+    return figure
+
+
+def binned_means(covariate: pd.Series, values: pd.DataFrame, is_angle: bool) -> pd.DataFrame:
+    """Each column's mean in each sector of an angle, or in each twelfth of the hours, under the covariate's mean."""
+    if is_angle:
+        places = (covariate / SECTOR).round() * SECTOR % 360
+    else:
+        edges = np.unique(covariate.quantile(np.linspace(0, 1, BINS + 1)[1:-1]))
+        bins = pd.Series(np.searchsorted(edges, covariate), covariate.index).where(covariate.notna())
+        places = covariate.groupby(bins).transform("mean")
+    groups = values.groupby(places)
+    return groups.mean()[groups.size() >= MIN_BIN_HOURS]
+
+
+@png
+def responses(covariates: Record, real: pd.Series, members: pd.DataFrame, quantity: str) -> Figure:
+    """The mean at each level of each covariate, over the measured hours."""
+    given = covariates.without_calms().reindex(real.dropna().index)
+    values = pd.concat([real, members], axis=1, ignore_index=True).loc[given.index]
+    columns = 3 if given.shape[1] in (5, 6, 9) else min(4, given.shape[1])
+    rows = -(-given.shape[1] // columns)
+    figure, grid = panels(rows, columns, 0.3 + 2.5 * rows, sharey=True)
+    for axes, (name, covariate) in zip(grid.flat, given.items(), strict=False):
+        is_angle = name in covariates.angles
+        means = binned_means(covariate, values, is_angle)
+        band(axes, means.index, means.to_numpy().T[1:], SYNTHETIC, "Synthetic")
+        axes.plot(means[0], "o-", color=REAL, markersize=3, label="Real")
+        unit = covariates.units[str(name)]
+        axes.set_xlabel(f"{name} ({unit})" if unit and not is_angle else str(name))
+        if is_angle:
+            axes.set_xticks([0, 90, 180, 270], list("NESW"))
+    for axes in grid.flat[given.shape[1] :]:
+        axes.set_visible(False)
+    figure.supylabel(f"Mean {quantity}", fontsize=9)
+    grid[0, 0].legend()
+    return figure
+
+
+@png
+def curves(
+    variants: Mapping[str, pd.DataFrame], real_rmse: float, unit: str, titles: Mapping[str, str] | None = None
+) -> Figure:
+    """Each variant's rows of `epochs.csv`, as the median and the whole range over runs. Each figure has a panel."""
+    names = list(dict.fromkeys(name for epochs in variants.values() for name in epochs if name not in NOT_FIGURES))
+    titles = {**(titles or {}), "rmse": f"RMSE to the class's mean ({unit})"}
+    rows = -(-len(names) // COLUMNS)
+    figure, grid = panels(rows, min(len(names), COLUMNS), 0.5 + 2.5 * rows + 0.2 * (len(variants) // 2))
+    legend: dict[str, Any] = {}
+    for axes, column in zip(grid.flat, names, strict=False):
+        lengths = []
+        for place, (variant, epochs) in enumerate(variants.items()):
+            if column in epochs:
+                table = epochs.pivot(index="run", columns="epoch", values=column)
+                colour = SYNTHETIC if len(variants) == 1 else f"C{place}"
+                band(axes, table.columns, table.to_numpy(), colour, variant, cover=1)
+                lengths.append(table.shape[1])
+        if column == "rmse":
+            axes.axhline(real_rmse, color=REAL if len(variants) == 1 else "black", linestyle="--", label="Real days")
+        scale = "log" if max(lengths) > 4 * min(lengths) else "linear"
+        axes.set(title=titles.get(column, column), xlabel="Epoch", xscale=scale)
+        axes.xaxis.set_major_formatter("{x:g}")
+        legend |= {str(line.get_label()): line for line in axes.lines}
+    for axes in grid.flat[len(names) :]:
+        axes.set_visible(False)
+    figure.legend(list(legend.values()), list(legend), loc="outside lower center", ncols=3)
+    return figure
