@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from cgan_jax.data.record import Record as Record
     from cgan_jax.errors import UserError as UserError
     from cgan_jax.evaluation.outside import write_folds as write_folds
-    from cgan_jax.methods.base import Method as Method
+    from cgan_jax.methods.windows.method import Method as Method
     from cgan_jax.pipeline import evaluate as evaluate
     from cgan_jax.pipeline import fit as fit
     from cgan_jax.studies.comparison import compare as compare
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "ArrayRuns": "training.arrays",
     "Config": "config",
-    "Method": "methods.base",
+    "Method": "methods.windows.method",
     "Model": "training.model",
     "Progress": "training.progress",
     "Record": "data.record",

@@ -70,10 +70,10 @@ def _show(assessment: "Assessment", caveats: list[str]) -> None:
     from cgan_jax.analyses.limits.answers import assessment_answers
 
     several = assessment.table["station"].nunique(dropna=False) > 1
-    tables = tables.ranked_tables if several else tables.real_year_tables
+    tables_of = tables.ranked_tables if several else tables.real_year_tables
     if assessment.remarks:
         terminal.say(*_remarks(assessment), "")
-    verdicts.show_tables(tables(assessment.table, assessment.definitions))
+    verdicts.show_tables(tables_of(assessment.table, assessment.definitions))
     terminal.say(verdicts.LEGEND, verdicts.MARKS, "The cut in every hour would have met all the limits in its row.", "")
     if caveats:
         terminal.say(*caveats, "")

@@ -21,14 +21,15 @@ import platformdirs
 
 from cgan_jax.config import FIELDS, Config, GivenClass
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.methods.base import Method
+from cgan_jax.methods.base import BaseMethod
 from cgan_jax.methods.gan.method import Gan
 from cgan_jax.methods.gan.networks import LOSSES, Discriminator, Generator
 from cgan_jax.methods.hourly.method import Hourly
 from cgan_jax.methods.run import Batch, Params, Run
 from cgan_jax.methods.tracing import check_shape, code_digest, traced
+from cgan_jax.methods.windows.method import Method
 
-METHODS: dict[str, type[Method]] = {"gan": Gan, "hourly": Hourly}
+METHODS: dict[str, type[BaseMethod]] = {"gan": Gan, "hourly": Hourly}
 Base = TypeVar("Base")
 PARTS = ("method", "generator", "discriminator", "loss")
 
@@ -115,7 +116,7 @@ def has_own_parts(config: Config) -> bool:
     return any(":" in getattr(config.model, part) for part in PARTS)
 
 
-def method_of(config: Config, length: int = 24, pollutants: int = 1, stored_in: Path | None = None) -> Method:
+def method_of(config: Config, length: int = 24, pollutants: int = 1, stored_in: Path | None = None) -> BaseMethod:
     """Build a config's method.
 
     Args:
@@ -140,8 +141,6 @@ def method_of(config: Config, length: int = 24, pollutants: int = 1, stored_in: 
     kind = METHODS.get(model.method) or _subclass("method", model.method, stored_in, Method, "a cgan_jax.Method")  # type: ignore[type-abstract]
     if missing := sorted(kind.__abstractmethods__):
         raise UserError(Setting("model.method"), f" is {kind.__name__}, which must define {listing(missing)}.")
-    if kind.span != "day" and kind is not Hourly:
-        raise UserError(Setting("model.method"), f" is {kind.__name__}, whose samples must be whole days. Drop `span`.")
     for part in PARTS[1:]:
         if ":" in getattr(model, part) and part not in inspect.signature(kind).parameters:
             raise UserError(f"The method {model.method} has no use for ", Setting(f"model.{part}"), ". Leave it out.")
@@ -185,12 +184,12 @@ def _shared_instance(kind: type, **settings: Any) -> Any:
     return kind(**settings)
 
 
-def unused_settings(method: Method) -> set[str]:
+def unused_settings(method: BaseMethod) -> set[str]:
     """The fields of the config's `model` that have no bearing on a method."""
     used = set(inspect.signature(type(method)).parameters) | {"method", "root", "averaging", "calibrate"}
     if "generator" in used:
         used |= {"width", "residual"}
-    if method.span == "day":
+    if isinstance(method, Method):
         used |= {"whiten", "penalty"}
     return {name for name in FIELDS if name.startswith("model.") and name.removeprefix("model.") not in used}
 
@@ -200,7 +199,7 @@ def zero_batch(run: Run, rows: int) -> Batch:
     return Batch(jnp.zeros((rows, samples.shape[1])), jnp.zeros((rows, conditions.shape[1])))
 
 
-def try_method(method: Method, run: Run, batch_size: int) -> dict[str, str]:
+def try_method(method: Any, run: Run, batch_size: int) -> dict[str, str]:
     """Refuse a wrong signature or shape. Returns digests of the code, by which a later change of it is noticed."""
     key, batch = jax.random.key(0), zero_batch(run, batch_size)
 
@@ -229,7 +228,7 @@ def try_method(method: Method, run: Run, batch_size: int) -> dict[str, str]:
     return code_digest("training", step) | sampling_digest(method, weights, batch.condition.shape[1])
 
 
-def sampling_digest(method: Method, weights: Params, conditions: int) -> dict[str, str]:
+def sampling_digest(method: Any, weights: Params, conditions: int) -> dict[str, str]:
     return code_digest("sampling", method.sample, weights, jax.random.key(0), jnp.zeros((7, conditions)))
 
 

@@ -102,14 +102,14 @@ class Comparison:
 
     def write(self, folder: str | PathLike[str], overwrite: bool = False) -> Path:
         """Write comparison.csv and the page, whose path it returns. `overwrite` lets them replace files of your own."""
-        figures = {"seeds": seeds(self.runs, self.table)}
+        images = {"seeds": seeds(self.runs, self.table)}
         title, source = "the same weeks", ""
         if epochs := {name: variant.epochs for name, variant in self.variants.items() if len(variant.epochs)}:
             workdir = Workdir(self.variants[next(iter(epochs))].path)
             record = workdir.read_data()
             title, source = record.title, credit(record.targets[0])
             rmse = real_rmse(days_of(record, workdir.config.data)[0])
-            figures["curves"] = figures.curves(epochs, rmse, pretty_unit(record.targets[0].unit))
+            images["curves"] = figures.curves(epochs, rmse, pretty_unit(record.targets[0].unit))
         tables = [
             (name, METRICS[name].meaning, comparison_table(self.table, name)) for name in self.table["metric"].unique()
         ]
@@ -122,7 +122,7 @@ class Comparison:
         table = self.table.assign(**names).to_csv(index=False, lineterminator="\n")
         page = folder / "comparison.html"
         words = {"title": title, "verdict": self.verdict, "basis": self.basis, "credit": source}
-        html = render("studies/comparison.html", figures, tables=tables, **words)
+        html = render("studies/comparison.html", images, tables=tables, **words)
         write_outputs({folder / "comparison.csv": table, page: html}, overwrite)
         return page
 

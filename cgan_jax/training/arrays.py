@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike
 
 from cgan_jax.config import Config, load_config
 from cgan_jax.errors import Setting, UserError, check_whole, listing
-from cgan_jax.methods.base import Method
 from cgan_jax.methods.plugins import has_own_parts, method_of, try_method
 from cgan_jax.methods.run import Examples, TrainedRun, choose
 from cgan_jax.methods.windows import sampler
 from cgan_jax.methods.windows.examples import labelled_run
+from cgan_jax.methods.windows.method import Method
 from cgan_jax.threads import in_threads
 from cgan_jax.training.chunks import train_in_memory
 from cgan_jax.training.devices import devices
@@ -121,7 +121,7 @@ def fit_arrays(
     settings = settings.override(overrides or {})
     devices()
     method = method_of(settings, length)
-    if method.span != "day":
+    if not isinstance(method, Method):
         raise UserError(
             "The method ", Setting("model.method", settings.model.method), " needs a dated record. Use `fit`."
         )

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from cgan_jax.config import TrainConfig
 from cgan_jax.errors import UserError
-from cgan_jax.methods.base import Method
+from cgan_jax.methods.base import BaseMethod
 from cgan_jax.methods.facts import Facts
 from cgan_jax.methods.plugins import method_of
 from cgan_jax.methods.run import Run, TrainedRun
-from cgan_jax.methods.spans import SAMPLERS
 from cgan_jax.threads import in_threads
 from cgan_jax.training import loop
 from cgan_jax.training.devices import local_chunk
@@ -90,14 +89,14 @@ def _train_chunk(chunk: Chunk, tally: Tally) -> None:
 
     def store(place: int) -> None:
         workdir, number = chunk.runs[place]
-        trained = SAMPLERS[method.span].finish(method, facts[workdir], entries[place].run, outcomes[place])
+        trained = method.finish(facts[workdir], entries[place].run, outcomes[place])
         workdir.write_run(number, trained.to_arrays())
 
     list(in_threads(store, range(len(entries))))
 
 
 def train_in_memory(
-    method: Method, runs: Sequence[Run], settings: TrainConfig, progress: Callback | None = None
+    method: BaseMethod, runs: Sequence[Run], settings: TrainConfig, progress: Callback | None = None
 ) -> list[TrainedRun]:
     """The runs after their last epoch, not yet calibrated."""
     size = min(settings.chunk or local_chunk(len(runs)), len(runs))

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from cgan_jax.methods.base import Figures, Method, State
+from cgan_jax.methods.base import BaseMethod, Figures, State
 from cgan_jax.methods.plugins import zero_batch
 from cgan_jax.methods.run import Batch, Run
 
@@ -15,7 +15,7 @@ from cgan_jax.methods.run import Batch, Run
 class Program(NamedTuple):
     """All that is compiled in. Runs with equal programs can train in one batch."""
 
-    method: Method
+    method: BaseMethod
     steps: int
     batch_size: int
 

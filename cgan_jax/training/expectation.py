@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 from cgan_jax.config import Config
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.methods.base import Method
+from cgan_jax.methods.base import BaseMethod
 from cgan_jax.methods.facts import MEMBER_STREAM, Facts
 from cgan_jax.methods.hourly.dates import day_numbers
 from cgan_jax.methods.hourly.examples import examples_of, run_on
@@ -20,6 +20,7 @@ from cgan_jax.methods.plugins import method_of
 from cgan_jax.methods.run import Run, TrainedRun
 from cgan_jax.methods.series.rolling import Roller, Timeline
 from cgan_jax.methods.series.sampler import HourSampler
+from cgan_jax.methods.windows.method import Method
 from cgan_jax.threads import in_threads
 from cgan_jax.training.chunks import train_in_memory
 from cgan_jax.training.devices import devices
@@ -45,7 +46,7 @@ def out_of_fold(
     """
     devices()
     method = method_of(config)
-    if method.span != "hour":
+    if isinstance(method, Method):
         raise UserError(
             "Covariates need the hourly recipe. Give ", Setting("config", "configs/hourly.py"), ", or none."
         )
@@ -67,7 +68,9 @@ def out_of_fold(
     return np.take_along_axis(series, givers[None], axis=0)[0]
 
 
-def _healthy_runs(method: Method, facts: Facts, folds: Int[np.ndarray, " hours"], seed: int) -> dict[int, TrainedRun]:
+def _healthy_runs(
+    method: BaseMethod, facts: Facts, folds: Int[np.ndarray, " hours"], seed: int
+) -> dict[int, TrainedRun]:
     """One for each fold. No other run can stand in for a rejected one, so that fold is trained again."""
     config, count = facts.config, folds.max() + 1
     shown = [(folds >= 0) & (folds != fold) for fold in range(count)]
@@ -91,7 +94,7 @@ def _healthy_runs(method: Method, facts: Facts, folds: Int[np.ndarray, " hours"]
     )
 
 
-def _judged(method: Method, facts: Facts, runs: Sequence[Run], trained: TrainedRun) -> TrainedRun:
+def _judged(method: BaseMethod, facts: Facts, runs: Sequence[Run], trained: TrainedRun) -> TrainedRun:
     return HourSampler.finish(method, facts, runs[trained.index], trained)
 
 

@@ -15,13 +15,12 @@ from cgan_jax.data.calendar import CLASS_NAMES, period
 from cgan_jax.data.days import Days
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, check_whole, listing
-from cgan_jax.methods.base import Method, Sampler, SeriesRequest
+from cgan_jax.methods.base import BaseMethod, Sampler, SeriesRequest
 from cgan_jax.methods.calibration import Bounds
 from cgan_jax.methods.facts import Facts
 from cgan_jax.methods.fill_error import with_fill_error
 from cgan_jax.methods.plugins import has_own_parts, method_of, sampling_digest
 from cgan_jax.methods.run import TrainedRun, choose
-from cgan_jax.methods.spans import SAMPLERS
 from cgan_jax.training import samples
 from cgan_jax.training.runs import Runs
 from cgan_jax.training.workdir import Workdir, unfinished
@@ -79,7 +78,7 @@ class Model(Runs):
         return f"Model({self.record.title}, {len(self.healthy)} healthy runs, {self.workdir.path})"
 
     @cached_property
-    def method(self) -> Method:
+    def method(self) -> BaseMethod:
         method = method_of(self.config, pollutants=len(self.record.targets), stored_in=self.workdir.path)
         if has_own_parts(self.config):
             self.workdir.check_code(sampling_digest(method, self.runs[0].weights, len(self.classes)))
@@ -226,7 +225,7 @@ class Model(Runs):
     def sampler(self, run: int | None) -> Sampler:
         """All healthy runs pooled, or one."""
         if run not in self._samplers:
-            self._samplers[run] = SAMPLERS[self.method.span](self.method, self.facts, choose(self.runs, run))
+            self._samplers[run] = self.method.sampler(self.facts, choose(self.runs, run))
         return self._samplers[run]
 
     @cached_property

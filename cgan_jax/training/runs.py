@@ -11,9 +11,10 @@ from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.methods.base import Method
+from cgan_jax.methods.base import BaseMethod
 from cgan_jax.methods.run import Params, TrainedRun, history_table
 from cgan_jax.methods.transform import Transform
+from cgan_jax.methods.windows.method import Method
 
 
 class Runs(ABC):
@@ -21,7 +22,7 @@ class Runs(ABC):
 
     @property
     @abstractmethod
-    def method(self) -> Method:
+    def method(self) -> BaseMethod:
         """The method that was trained. A GAN has its Flax modules as `generator` and `discriminator`."""
 
     @property
@@ -47,7 +48,7 @@ class Runs(ABC):
             classes: Each sample's place in `classes`, as whole numbers. One out of range gives NaN.
             run: The run whose transform brings the output to the data's unit. Under `jit` it is static.
         """
-        if self.method.span != "day":
+        if not isinstance(self.method, Method):
             raise UserError("This model generates an hour at a time, so it has no function of classes. Use `sample`.")
         if run not in range(len(self.runs)):
             raise UserError(Setting("run"), f" must be from 0 to {len(self.runs) - 1}, not {run}.")

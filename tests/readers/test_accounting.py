@@ -128,7 +128,7 @@ def test_all_stations_with_covariates_are_read_in_one_pass_as_each_is_alone(save
     flags = {"covariates": "ws", "covariate_file": str(saved_as(TWO, "weather")) if apart else None}
     alone = {site: read_record(path, DataConfig(station=site, **flags)).fingerprint() for site in ("Park", "Road")}
     walk = choosing.walk
-    monkeypatch.setattr(scanning, "walk", lambda paths: walked.extend(paths) or walk(paths))
+    monkeypatch.setattr(choosing, "walk", lambda paths: walked.extend(paths) or walk(paths))
     found, skipped = read_each_station(path, DataConfig(station="all", **flags))
     assert ({site: joint.fingerprint() for site, joint in found.items()}, skipped) == (alone, {})
     assert len(walked) == 1 + apart

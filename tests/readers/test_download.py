@@ -46,7 +46,7 @@ def test_files_are_downloaded_once(tmp_path, server):
 
 
 def test_a_stall_is_tried_again(tmp_path, server, monkeypatch):
-    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr(sources, "TIMEOUT_SECONDS", 0.5)
     server.stalls = 1
     (file,) = sources.download(mirror(tmp_path, server, "a.csv", b"hours"))
     assert file.read_bytes() == b"hours"

@@ -16,6 +16,7 @@ from cgan_jax.methods.hourly.dates import DAY_FEATURES
 from cgan_jax.methods.hourly.past import Past
 from cgan_jax.methods.plugins import method_of
 from cgan_jax.methods.windows import sampler
+from cgan_jax.methods.windows.method import Method
 from cgan_jax.training.epoch import Program
 from cgan_jax.training.lift import Placement
 from cgan_jax.training.trainer import lifted_epoch, pack, state_shapes
@@ -44,13 +45,13 @@ def test_the_lifted_epoch_and_the_sampler_lower_for_cuda_at_full_precision(recip
         placement.stack(packed),
         placement.stacked_shapes(state),
     )
-    if method.span == "day":
-        sampler = partial(sampler._block, method, True), run.transform, state.weights, KEY, np.zeros(512, np.int32)
+    if isinstance(method, Method):
+        sampling = partial(sampler._block, method, True), run.transform, state.weights, KEY, np.zeros(512, np.int32)
     else:
         days, weather = np.zeros((28, 16, DAY_FEATURES), "f"), np.zeros((28, 16, 24, 0), "f")
-        sampler = partial(rollout.segment, method), run.transform, state.weights, Past.blank(16, 1), KEY, days, weather
+        sampling = partial(rollout.segment, method), run.transform, state.weights, Past.blank(16, 1), KEY, days, weather
 
-    for text in (lowered(*epoch), lowered(jax.jit(sampler[0]), *sampler[1:])):
+    for text in (lowered(*epoch), lowered(jax.jit(sampling[0]), *sampling[1:])):
         products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]
         assert products
         assert all("HIGHEST" in line for line in products)

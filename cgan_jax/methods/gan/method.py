@@ -10,10 +10,11 @@ import optax
 from jax import Array
 
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.methods.base import Figures, Method
+from cgan_jax.methods.base import Figures
 from cgan_jax.methods.gan.checks import check_parts
 from cgan_jax.methods.gan.networks import LOSSES, Discriminator, Generator, Loss, for_training
 from cgan_jax.methods.run import Batch, Params, Rates
+from cgan_jax.methods.windows.method import Method
 
 
 class GanState(NamedTuple):

@@ -12,11 +12,12 @@ from jax import Array
 from cgan_jax.config import Config
 from cgan_jax.data.days import held_out_fold, hour_folds
 from cgan_jax.data.record import Record
-from cgan_jax.methods.base import Figures, Method
+from cgan_jax.methods.base import BaseMethod, Figures, Sampler
+from cgan_jax.methods.facts import Facts
 from cgan_jax.methods.hourly.condition import Condition
 from cgan_jax.methods.hourly.examples import check_overlap, examples_of, run_on
 from cgan_jax.methods.hourly.network import Network, Noise
-from cgan_jax.methods.run import Batch, Params, Rates, Run
+from cgan_jax.methods.run import Batch, Params, Rates, Run, TrainedRun
 
 # With covariates a network can learn to recognise dates, and give too narrow a range, so it is held tighter.
 WEIGHT_DECAY, CONDITIONED_WEIGHT_DECAY = 0.1, 0.3
@@ -29,11 +30,10 @@ class HourlyState(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Hourly(Method):
+class Hourly(BaseMethod):
     width: int
     pollutants: int
 
-    span: ClassVar = "hour"
     description: ClassVar = "The model generates hour by hour, and knows each weekday and the time of year."
     titles: ClassVar = {"loss": "Negative log-likelihood of an hour"}
 
@@ -69,8 +69,15 @@ class Hourly(Method):
         without = {fold: examples_of(record, config, folds != fold) for fold in set(held_out)}
         return [run_on(*without[fold], config, seed) for fold, seed in zip(held_out, seeds, strict=True)]
 
-    def watch(self, weights: Params, run: Run) -> Figures:
-        return {}
+    def finish(self, facts: Facts, run: Run, trained: TrainedRun) -> TrainedRun:
+        from cgan_jax.methods.series.sampler import HourSampler
+
+        return HourSampler.finish(self, facts, run, trained)
+
+    def sampler(self, facts: Facts, runs: Sequence[TrainedRun]) -> Sampler:
+        from cgan_jax.methods.series.sampler import HourSampler
+
+        return HourSampler(self, facts, runs)
 
 
 def _optimiser(rates: Rates, condition: Condition) -> optax.GradientTransformation:

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from cgan_jax.data.record import Record
-from cgan_jax.methods.base import Method
+from cgan_jax.methods.base import BaseMethod
 from cgan_jax.methods.calibration import QuantileMap
 from cgan_jax.methods.facts import Facts
 from cgan_jax.methods.hourly.dates import DRIFT_WAVES, DayNumbers, Span, dates_of, day_features, day_numbers
@@ -72,7 +72,7 @@ class Timeline:
 
 
 class Roller:
-    def __init__(self, method: Method, facts: Facts, run: TrainedRun) -> None:
+    def __init__(self, method: BaseMethod, facts: Facts, run: TrainedRun) -> None:
         assert isinstance(method, Hourly)
         self._method, self._facts, self._run, self._scaling = method, facts, run, Scaling(**run.transform)
         self._on_device: tuple[Scaling, Params] = jax.device_put((self._scaling, run.weights))

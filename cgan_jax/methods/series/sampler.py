@@ -11,7 +11,7 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from cgan_jax.errors import UserError
-from cgan_jax.methods.base import Method, SeriesRequest
+from cgan_jax.methods.base import BaseMethod, SeriesRequest
 from cgan_jax.methods.calibration import QuantileMap
 from cgan_jax.methods.facts import MEMBER_STREAM, PILOT_STREAM, Facts, member_levels
 from cgan_jax.methods.hourly.dates import day_numbers, years_of
@@ -37,7 +37,7 @@ class Course(NamedTuple):
 
 
 class HourSampler:
-    def __init__(self, method: Method, facts: Facts, runs: Sequence[TrainedRun]) -> None:
+    def __init__(self, method: BaseMethod, facts: Facts, runs: Sequence[TrainedRun]) -> None:
         for run in runs:
             if not run.calibration:
                 raise UserError(f"Run {run.index} cannot be sampled. {run.fault}")
@@ -45,7 +45,7 @@ class HourSampler:
         self._rollers = [Roller(method, facts, run) for run in runs]
 
     @staticmethod
-    def finish(method: Method, facts: Facts, run: Run, trained: TrainedRun) -> TrainedRun:
+    def finish(method: BaseMethod, facts: Facts, run: Run, trained: TrainedRun) -> TrainedRun:
         """A good loss does not show whether a series runs away, so each lane tries one of the record's years."""
         if trained.diverged:
             return trained

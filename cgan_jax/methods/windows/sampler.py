@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -13,7 +13,7 @@ from jax import Array
 from jaxtyping import Float, Int
 from scipy.special import ndtri
 
-from cgan_jax.methods.base import Method, SeriesRequest
+from cgan_jax.methods.base import SeriesRequest
 from cgan_jax.methods.calibration import Calibration
 from cgan_jax.methods.facts import MEMBER_STREAM, PILOT_STREAM, Facts, member_levels
 from cgan_jax.methods.run import Params, Run, TrainedRun
@@ -33,9 +33,15 @@ PILOT_BLOCKS = 3, 8  # for one run, and for several: their users ask for more me
 WARM_UP_DAYS = 10
 
 
+class Generates(Protocol):
+    def sample(self, weights: Params, key: Array, condition: Array) -> Array: ...
+
+
 @partial(jax.jit, static_argnums=(0, 1))
 @jax.default_matmul_precision("highest")  # as in training
-def _block(method: Method, as_roots: bool, transform: Transform, weights: Params, key: Array, labels: Array) -> Array:
+def _block(
+    method: Generates, as_roots: bool, transform: Transform, weights: Params, key: Array, labels: Array
+) -> Array:
     conditions = jax.nn.one_hot(labels, len(transform.centre))
     codes = method.sample(weights, jax.random.wrap_key_data(key), conditions)
     return jax.numpy.asarray((transform.decode_roots if as_roots else transform.decode)(codes, conditions))
@@ -44,7 +50,7 @@ def _block(method: Method, as_roots: bool, transform: Transform, weights: Params
 class RunSource:
     """One run as a source of samples."""
 
-    def __init__(self, method: Method, run: TrainedRun) -> None:
+    def __init__(self, method: Generates, run: TrainedRun) -> None:
         self._method = method
         self._transform, self._weights = jax.device_put((Transform(**run.transform), run.weights))
         self._calibration = Calibration(**run.calibration) if run.calibration else None
@@ -71,7 +77,7 @@ def draw_pooled(sources: Sequence[RunSource], labels: Labels, rng: np.random.Gen
     return samples
 
 
-def finish(method: Method, run: Run, trained: TrainedRun, calibrate: bool) -> TrainedRun:
+def finish(method: Generates, run: Run, trained: TrainedRun, calibrate: bool) -> TrainedRun:
     """Judge whether a run is healthy, and calibrate it on its own rows."""
     real = np.asarray(run.examples.samples[run.rows], float)
     if trained.diverged:
@@ -100,13 +106,9 @@ class Response(NamedTuple):
 
 
 class DaySampler:
-    def __init__(self, method: Method, facts: Facts, runs: Sequence[TrainedRun]) -> None:
+    def __init__(self, method: Generates, facts: Facts, runs: Sequence[TrainedRun]) -> None:
         self._facts, self._runs = facts, runs
         self._sources = [RunSource(method, run) for run in runs]
-
-    @staticmethod
-    def finish(method: Method, facts: Facts, run: Run, trained: TrainedRun) -> TrainedRun:
-        return finish(method, run, trained, facts.config.model.calibrate)
 
     def days(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return draw_pooled(self._sources, labels, rng)[None]
