@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from cgan_jax.errors import UserError as UserError
     from cgan_jax.evaluation.outside import write_folds as write_folds
     from cgan_jax.methods.windows.method import Method as Method
+    from cgan_jax.model import Model as Model
+    from cgan_jax.model import load as load
+    from cgan_jax.model import risk as risk
     from cgan_jax.pipeline import evaluate as evaluate
     from cgan_jax.pipeline import fit as fit
     from cgan_jax.studies.comparison import compare as compare
@@ -22,9 +25,6 @@ if TYPE_CHECKING:
     from cgan_jax.studies.sweep import study as study
     from cgan_jax.training.arrays import ArrayRuns as ArrayRuns
     from cgan_jax.training.arrays import fit_arrays as fit_arrays
-    from cgan_jax.training.model import Model as Model
-    from cgan_jax.training.model import load as load
-    from cgan_jax.training.model import risk as risk
     from cgan_jax.training.progress import Progress as Progress
     from cgan_jax.training.progress import TensorBoard as TensorBoard
 
@@ -33,7 +33,7 @@ _MODULES = {
     "ArrayRuns": "training.arrays",
     "Config": "config",
     "Method": "methods.windows.method",
-    "Model": "training.model",
+    "Model": "model",
     "Progress": "training.progress",
     "Record": "data.record",
     "Slurm": "studies.slurm",
@@ -47,9 +47,9 @@ _MODULES = {
     "fit": "pipeline",
     "fit_arrays": "training.arrays",
     "fit_stations": "studies.stations",
-    "load": "training.model",
+    "load": "model",
     "read": "data.readers.reading",
-    "risk": "training.model",
+    "risk": "model",
     "study": "studies.sweep",
     "write_folds": "evaluation.outside",
     "write_page": "analyses.limits.page",

@@ -7,7 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from cgan_jax.analyses.filling.filling import Filling
 from cgan_jax.config import Config
+from cgan_jax.data.channel import Channel
 from cgan_jax.data.readers.reading import Source
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
@@ -17,9 +19,9 @@ from cgan_jax.evaluation.report import write_report
 from cgan_jax.evaluation.results import Results, stored_scores, write_results
 from cgan_jax.evaluation.scores import as_table
 from cgan_jax.methods.run import none_healthy
+from cgan_jax.model import Model
 from cgan_jax.training.chunks import plan, train_chunks
 from cgan_jax.training.jobs import Claim, Data, Recipe, checked_job, claimed, default_workdir, prepare, read_with_recipe
-from cgan_jax.training.model import Model
 from cgan_jax.training.progress import Callback
 from cgan_jax.training.workdir import Workdir, unfinished
 
@@ -48,7 +50,11 @@ def fit(
         overwrite: Also replace tables, pages and figures that were changed since they were written.
     """
     record, settings = read_with_recipe(data, config, overrides)
-    record = prepare(record, settings, network)
+
+    def extended(site: Channel) -> Channel:
+        return Filling(site, network, settings.data).extended()
+
+    record = prepare(record, settings, None if network is None else extended)
     job = checked_job(settings, record)
     folder = Workdir(default_workdir(job, record).path if workdir is None else workdir, overwrite)
     with claimed([Claim(folder, job, record)]):

@@ -50,7 +50,7 @@ def test_the_page_stands_alone_and_a_stations_name_stays_text(paper):
     assert (
         len(re.findall('src="data:image/png', page))
         == page.count("src=")
-        == len(list((paper[0] / "figures").glob("*")))
+        == len(list((paper[0] / "figures").glob("*.png")))
     )
 
 

@@ -30,8 +30,8 @@ def run(args: argparse.Namespace) -> None:
     from cgan_jax.analyses.limits import histograms
     from cgan_jax.analyses.limits.page import write_page
     from cgan_jax.analyses.limits.risk import CAVEAT, risk_in
+    from cgan_jax.model import load
     from cgan_jax.output.files import check_replaceable, write_outputs
-    from cgan_jax.training.model import load
     from cgan_jax.training.workdir import Workdir
 
     workdir, name = Workdir(args.workdir), _file_name(args)

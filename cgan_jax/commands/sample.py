@@ -28,9 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from cgan_jax.model import load
     from cgan_jax.output.files import check_replaceable
     from cgan_jax.output.tables import check_name, write_table
-    from cgan_jax.training.model import load
 
     check_name(args.out, args.covariate_file or [])
     check_replaceable([args.out], args.overwrite)

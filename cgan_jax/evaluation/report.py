@@ -24,7 +24,7 @@ from cgan_jax.evaluation.verdict import verdict
 from cgan_jax.methods.plugins import unused_settings
 from cgan_jax.output.drawing import Drawing, being_drawn
 from cgan_jax.output.pages import render
-from cgan_jax.training.model import Model
+from cgan_jax.training.model import TrainedModel
 
 SHOWN_DAYS = 4000
 MIN_SERIES_HOURS = 24 * 14
@@ -45,7 +45,7 @@ class Training(NamedTuple):
     last_epoch: pd.DataFrame
 
 
-def training_part(model: Model, results: Results) -> Training:
+def training_part(model: TrainedModel, results: Results) -> Training:
     epochs = results.epochs[results.epochs["run"].isin([run.index for run in model.healthy])]
     unit = pretty_unit(model.record.targets[0].unit)
     titles = model.method.titles
@@ -57,7 +57,7 @@ def training_part(model: Model, results: Results) -> Training:
     )
 
 
-def write_report(model: Model, results: Results) -> None:
+def write_report(model: TrainedModel, results: Results) -> None:
     """One page that stands alone, and each of its figures as a file."""
     members = results.ensembles.shown()
     if members is None:
@@ -100,7 +100,7 @@ def write_report(model: Model, results: Results) -> None:
     model.workdir.write_output(model.workdir.report, page)
 
 
-def _facts(model: Model, channel: Channel, days: Days, scores: pd.DataFrame) -> dict[str, Any]:
+def _facts(model: TrainedModel, channel: Channel, days: Days, scores: pd.DataFrame) -> dict[str, Any]:
     """What the page says of one pollutant."""
     return {
         "name": channel.quantity,
@@ -117,11 +117,13 @@ def _facts(model: Model, channel: Channel, days: Days, scores: pd.DataFrame) -> 
     }
 
 
-def _suffix(model: Model, channel: Channel) -> str:
+def _suffix(model: TrainedModel, channel: Channel) -> str:
     return f"-{channel.column}" if len(model.record.targets) > 1 else ""
 
 
-def _drawings(model: Model, series_dates: pd.DatetimeIndex, members: Members | None) -> Iterator[tuple[str, Drawing]]:
+def _drawings(
+    model: TrainedModel, series_dates: pd.DatetimeIndex, members: Members | None
+) -> Iterator[tuple[str, Drawing]]:
     """Each date of the record gets several synthetic days of its class, from all runs pooled."""
     reals = [days[days.scorable] for days in model.days_of]
     dates = pd.DatetimeIndex(np.unique(np.concatenate([real.dates for real in reals])))
@@ -154,7 +156,7 @@ def _drawings(model: Model, series_dates: pd.DatetimeIndex, members: Members | N
 
 
 def _series_drawings(
-    model: Model, channel: Channel, dates: pd.DatetimeIndex, days: Float[np.ndarray, "members dates 24"]
+    model: TrainedModel, channel: Channel, dates: pd.DatetimeIndex, days: Float[np.ndarray, "members dates 24"]
 ) -> dict[str, Drawing]:
     hours, quantity = channel.to_series().loc[dates[0] : dates[-1] + pd.Timedelta(hours=23)], channel.label
     if hours.count() < MIN_SERIES_HOURS:

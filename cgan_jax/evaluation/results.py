@@ -18,7 +18,7 @@ from cgan_jax.evaluation.series import series_dates
 from cgan_jax.evaluation.skill import Members
 from cgan_jax.methods.run import TrainedRun
 from cgan_jax.threads import in_threads
-from cgan_jax.training.model import Model
+from cgan_jax.training.model import TrainedModel
 from cgan_jax.training.workdir import TABLES
 
 MEMBERS = 16
@@ -35,7 +35,7 @@ class Results(NamedTuple):
     ensembles: "Ensembles"
 
 
-def stored_scores(model: Model) -> pd.DataFrame:
+def stored_scores(model: TrainedModel) -> pd.DataFrame:
     """The rows of `scores.csv` that are whole, and were scored as they would be today."""
     with contextlib.suppress(UserError), model.workdir.reading("scores.csv") as path:  # they can be computed again
         scores = read_scores(path)
@@ -43,7 +43,7 @@ def stored_scores(model: Model) -> pd.DataFrame:
     return as_table([])
 
 
-def write_results(model: Model, known: pd.DataFrame) -> Results:
+def write_results(model: TrainedModel, known: pd.DataFrame) -> Results:
     """Write the tables. Scores in `known` that still hold are not computed again."""
     ensembles = Ensembles(model)
     rmse, clipped = _rmse_table(model)
@@ -53,7 +53,7 @@ def write_results(model: Model, known: pd.DataFrame) -> Results:
     return results
 
 
-def _score_runs(model: Model, ensembles: "Ensembles", known: pd.DataFrame) -> pd.DataFrame:
+def _score_runs(model: TrainedModel, ensembles: "Ensembles", known: pd.DataFrame) -> pd.DataFrame:
     """Each healthy run is judged on the fold that it left out."""
     train, folds = model.config.train, training_folds(model.record, model.config.data)
     fold_of = {run.index: (train.seed + run.index) % len(folds) for run in model.healthy}
@@ -72,7 +72,7 @@ def _score_runs(model: Model, ensembles: "Ensembles", known: pd.DataFrame) -> pd
     return score([fold for fold in folds if fold.number in fold_of.values()], generate, kept.to_dict("records"))
 
 
-def _generated(model: Model, ensembles: "Ensembles", fold: Fold, run: int) -> Generated:
+def _generated(model: TrainedModel, ensembles: "Ensembles", fold: Fold, run: int) -> Generated:
     rng, rounds = np.random.default_rng(model.config.train.seed + run), fold.wanted()
     drawn = np.concatenate([model.draw_joint(labels, rng, run) for labels in rounds], axis=1)
     days = series = [Days.undated(values, np.concatenate(rounds)) for values in drawn]
@@ -84,7 +84,7 @@ def _generated(model: Model, ensembles: "Ensembles", fold: Fold, run: int) -> Ge
     return Generated(days, days, nights, members, run, model.config.train.epochs)
 
 
-def _rmse_table(model: Model) -> tuple[pd.DataFrame, float]:
+def _rmse_table(model: TrainedModel) -> tuple[pd.DataFrame, float]:
     """The paper's metric by run and class, for a method that follows it; and the share of values that were clipped."""
     days, floor = model.days, model.facts.floors[0]
     labels, profiles = np.repeat(np.unique(days.labels), RMSE_DAYS), days.profiles()
@@ -107,7 +107,7 @@ class Ensembles:
     puts them together. With covariates, every run generates all dates, since its fold's weeks lie all over them.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: TrainedModel) -> None:
         self.model, self.dates = model, series_dates(model.days_of)
         self.obstacle: UserError | None = None  # why the model gives no series, once that is known
         self._spans = [self.dates] if model.record.covariates else _years(self.dates)

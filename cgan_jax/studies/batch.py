@@ -12,7 +12,7 @@ from cgan_jax.studies.slurm import Slurm
 from cgan_jax.training.chunks import plan, train_chunks
 from cgan_jax.training.devices import local_chunk
 from cgan_jax.training.jobs import Claim, claimed
-from cgan_jax.training.model import Model
+from cgan_jax.training.model import TrainedModel
 from cgan_jax.training.progress import Callback
 from cgan_jax.training.workdir import Workdir
 
@@ -40,7 +40,7 @@ def train_and_score(
         tables = []
         baselines: dict[tuple, pd.DataFrame] = {}  # workdirs with the same days share them
         for workdir, job, _ in claims:
-            model, days = Model(workdir), (job.config.data, job.fingerprint["hours"])
+            model, days = TrainedModel(workdir), (job.config.data, job.fingerprint["hours"])
             scores = write_results(model, pd.concat([stored_scores(model), baselines.get(days)])).scores
             baselines[days] = scores[scores["source"] != "synthetic"]
             tables.append(scores)

@@ -16,6 +16,7 @@ from cgan_jax.data.days import days_of
 from cgan_jax.data.names import pretty_unit
 from cgan_jax.data.summary import credit
 from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.evaluation import figures
 from cgan_jax.evaluation.metrics import METRICS, real_rmse
 from cgan_jax.evaluation.scores import Estimate
 from cgan_jax.evaluation.tables import with_interval

@@ -4,14 +4,14 @@ import contextlib
 import hashlib
 import logging
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from cgan_jax.analyses.filling.filling import Filling
 from cgan_jax.config import Config, load_config
 from cgan_jax.data.anomalies import find_steps
 from cgan_jax.data.calendar import Calendar
+from cgan_jax.data.channel import Channel
 from cgan_jax.data.days import check_trainable, days_of
 from cgan_jax.data.readers.reading import ReadingFlags, Source, read_record
 from cgan_jax.data.record import Record
@@ -54,14 +54,14 @@ def as_record(data: Data, config: Config) -> Record:
     return data
 
 
-def prepare(record: Record, config: Config, network: Source | None = None) -> Record:
-    """The record as it is trained on, or a refusal."""
+def prepare(record: Record, config: Config, extend: Callable[[Channel], Channel] | None = None) -> Record:
+    """The record as it is trained on, or a refusal. `extend` fills a target from its neighbours."""
     Calendar.of(config.data).check(record.hours)
     channels = [channel.as_measured() for channel in record.targets]
-    if network is not None:
+    if extend:
         if len(channels) > 1:
             raise UserError(Setting("network"), " extends one pollutant at a time. Choose one, or leave it out.")
-        channels = [Filling(channels[0], network, config.data).extended()]
+        channels = [extend(channels[0])]
     record = Record.of(
         *(channel.fill_gaps(config.data.fill_hours) for channel in channels), covariates=record.covariates
     )

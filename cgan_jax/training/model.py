@@ -1,16 +1,13 @@
 """The trained model, as users hold it."""
 
-import logging
 from collections.abc import Iterator
 from functools import cached_property, partial
-from os import PathLike
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from cgan_jax.analyses.limits.risk import Risk, RiskOptions, risk_in, risk_of
 from cgan_jax.data.calendar import CLASS_NAMES, period
 from cgan_jax.data.days import Days
 from cgan_jax.data.record import Record
@@ -23,43 +20,17 @@ from cgan_jax.methods.plugins import has_own_parts, method_of, sampling_digest
 from cgan_jax.methods.run import TrainedRun, choose
 from cgan_jax.training import samples
 from cgan_jax.training.runs import Runs
-from cgan_jax.training.workdir import Workdir, unfinished
+from cgan_jax.training.workdir import Workdir
 
 if TYPE_CHECKING:
     from cgan_jax.data.readers.reading import Source
 
 MAX_DAYS = 5_000_000
 MAX_SPAN_DAYS = 73_050  # two centuries
-log = logging.getLogger("cgan_jax")
 
 
-def load(workdir: str | PathLike[str]) -> "Model":
-    """The model in a workdir. No code that came with the workdir is run.
-
-    Args:
-        workdir: A folder that `fit` or `cgan-jax train` made, or a variant of a study.
-    """
-    model = Model(Workdir(workdir))
-    if not model.runs:
-        raise unfinished(workdir)
-    if not model.finished:
-        log.warning("Training in %s is unfinished, so its runs are used as they last finished.", workdir)
-    return model
-
-
-def risk(folder: str | PathLike[str], members: int = 200, **options: Unpack[RiskOptions]) -> Risk:
-    """`Model.risk` for a workdir, or for each in a folder. One that cannot be used is named in `.skipped`."""
-    return risk_in(folder, load, members, **options)
-
-
-class Model(Runs):
-    """The runs of one training.
-
-    Attributes:
-        config: The settings that they were trained with.
-        record: The hours that they learnt from.
-        classes: The names of the classes of day.
-    """
+class TrainedModel(Runs):
+    """The runs in a workdir, and their samples. Users hold it as a `Model`, which adds `risk`."""
 
     classes = CLASS_NAMES
 
@@ -173,10 +144,6 @@ class Model(Runs):
             ")",
         )
         raise UserError("Give either ", *single, ", or ", *dated, ".")
-
-    def risk(self, members: int = 200, **options: Unpack[RiskOptions]) -> Risk:
-        """The chance that a year breaks each limit. `cgan_jax.analyses.limits.risk.risk_of` explains the parameters."""
-        return risk_of(self, members, **options)
 
     def draw_joint(
         self, labels: Int[np.ndarray, " days"], rng: np.random.Generator, run: int | None = None

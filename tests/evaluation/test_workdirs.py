@@ -19,6 +19,8 @@ from cgan_jax.evaluation.results import stored_scores, write_results
 from cgan_jax.evaluation.scores import as_table
 from cgan_jax.evaluation.series import series_dates
 from cgan_jax.evaluation.verdict import verdict
+from cgan_jax.model import Model
+from cgan_jax.training.workdir import Workdir
 
 HOURS = hourly(400)
 
@@ -47,6 +49,7 @@ def test_scores_that_were_cut_anywhere_are_remade(model):
     path = model.workdir.path / "scores.csv"
     whole, expected = path.read_text(), pd.read_csv(path)
     ends = [place + 1 for place, character in enumerate(whole) if character == "\n"]
+    model = Model(Workdir(model.workdir.path, overwrite=True))
     for cut in (ends[2] + 40, ends[4], ends[-2], len(whole) - 9):
         path.write_text(whole[:cut])
         write_results(model, stored_scores(model))

@@ -26,7 +26,7 @@ def test_risk_as_json_and_as_a_table(workdir, output, tmp_path):
     assert all(Path(result[name]).exists() for name in ("figure", "page", "table"))
     text = output("risk", workdir, "--members=10", "--scale=0.5", f"--out={tmp_path}")
     assert re.search(r"(?s)incomplete.*with every hour 50% lower.*not a forecast", text)
-    assert sorted(path.name for path in tmp_path.iterdir()) == [
+    assert sorted(path.name for path in tmp_path.glob("risk*")) == [
         f"risk-scale-0.5.{end}" for end in ("csv", "html", "png")
     ]
 

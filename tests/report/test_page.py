@@ -29,7 +29,7 @@ def model(tmp_path_factory):
 
 def test_the_page_has_each_pollutant_their_dependence_and_the_covariates(model):
     page = model.workdir.report.read_text("utf-8")
-    figures = {path.stem for path in (model.workdir.path / "figures").iterdir()}
+    figures = {path.stem for path in (model.workdir.path / "figures").glob("*.png")}
     assert figures >= {"dependence", "response-pm2.5", "response-pm10", "years-pm10"}
     assert page.count('src="data:image/png') == len(figures)
     assert page.count("<th>Boosted trees</th>") == page.count('class="verdict"') == 2

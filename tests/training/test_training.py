@@ -12,8 +12,8 @@ import pytest
 from stations import TINY, hourly, same_runs, trained
 
 from cgan_jax.errors import UserError
+from cgan_jax.model import load
 from cgan_jax.training import devices
-from cgan_jax.training.model import load
 from cgan_jax.training.workdir import Job, Workdir, latest_epoch, saved_epochs
 
 HOURS = hourly(400)
