@@ -3,7 +3,7 @@
 import zipfile
 
 import pytest
-from readers.tables import CLEAN, lines
+from data.readers.tables import CLEAN, lines
 
 import cgan_jax
 from cgan_jax.config import DataConfig

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
-from readers.tables import CLEAN, HOUR, HOURS, across, lines
+from data.readers.tables import CLEAN, HOUR, HOURS, across, lines
 
 import cgan_jax
 from cgan_jax.config import DataConfig

@@ -5,7 +5,7 @@ import gc
 import numpy as np
 import pandas as pd
 import pytest
-from readers.tables import CLEAN, HOUR, HOURS, across, days, lines
+from data.readers.tables import CLEAN, HOUR, HOURS, across, days, lines
 
 import cgan_jax
 from cgan_jax.config import DataConfig

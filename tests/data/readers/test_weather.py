@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from readers.tables import CLEAN, HOUR, HOURS, lines
+from data.readers.tables import CLEAN, HOUR, HOURS, lines
 
 from cgan_jax.errors import UserError
 

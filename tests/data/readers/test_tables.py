@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from readers.tables import CLEAN, HOUR, HOURS, lines
+from data.readers.tables import CLEAN, HOUR, HOURS, lines
 
 import cgan_jax
 from cgan_jax.data.readers.containers import files

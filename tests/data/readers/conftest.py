@@ -1,5 +1,5 @@
 import pytest
-from readers.advice import following_advice
+from data.readers.advice import following_advice
 
 import cgan_jax
 from cgan_jax.data.readers import reading

@@ -4,8 +4,8 @@ import re
 import shlex
 
 import pytest
-from readers.advice import following_advice
-from readers.tables import CLEAN, HOURS, lines
+from data.readers.advice import following_advice
+from data.readers.tables import CLEAN, HOURS, lines
 
 import cgan_jax
 from cgan_jax.config import DataConfig

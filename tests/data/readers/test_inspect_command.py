@@ -3,7 +3,7 @@ import re
 
 import pytest
 from commands import command
-from readers.tables import HOUR, lines
+from data.readers.tables import HOUR, lines
 
 import cgan_jax
 from cgan_jax.errors import UserError
