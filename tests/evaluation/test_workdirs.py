@@ -69,7 +69,7 @@ def test_a_run_whose_row_was_cut_off_does_not_pass_for_one_that_diverged(model):
 
 
 def test_the_first_releases_novelty_is_never_set_beside_todays(tmp_path):
-    with zipfile.ZipFile(Path(__file__).parents[1] / "storage/format1/finished.zip") as archive:
+    with zipfile.ZipFile(Path(__file__).parents[1] / "training/format1/finished.zip") as archive:
         archive.extractall(tmp_path)
     comparison = cgan_jax.compare(tmp_path)
     assert list(comparison.runs["auc"]) == list(pd.read_csv(tmp_path / "scores.csv")["auc"][:2])
