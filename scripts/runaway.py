@@ -59,11 +59,11 @@ def changed_example(change: Callable[[pd.Series], pd.Series]) -> cgan_jax.Channe
 
 def trial(data: Data, folder: Path) -> pd.DataFrame:
     model = train(prepare(as_record(data, CONFIG), CONFIG), CONFIG, folder)
-    timeline = Timeline(model.facts)
+    timeline = Timeline(model.climatology)
     days = timeline.span.wrapped(timeline.span.first + np.arange(365 * YEARS))[:, None]
 
     def roll(run: int) -> np.ndarray:
-        roller, rng = Roller(model.method, model.facts, model.runs[run]), np.random.default_rng(run)
+        roller, rng = Roller(model.method, model.climatology, model.runs[run]), np.random.default_rng(run)
         values = roller.in_units(roller.scaled(timeline.features(days, days), days.repeat(LANES, 1), rng))
         years = values.reshape(LANES, len(model.record.targets), YEARS, -1)
         return np.stack([years.mean(3), years.max(3)])

@@ -86,7 +86,7 @@ def _generated(model: TrainedModel, ensembles: "Ensembles", fold: Fold, run: int
 
 def _rmse_table(model: TrainedModel) -> tuple[pd.DataFrame, float]:
     """The paper's metric by run and class, for a method that follows it; and the share of values that were clipped."""
-    days, floor = model.days, model.facts.floors[0]
+    days, floor = model.days, model.climatology.floors[0]
     labels, profiles = np.repeat(np.unique(days.labels), RMSE_DAYS), days.profiles()
     real = class_rmse(days.values, days.labels, profiles)
 

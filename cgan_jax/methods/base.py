@@ -11,11 +11,11 @@ from jaxtyping import Float, Int
 
 from cgan_jax.config import Config
 from cgan_jax.data.record import Record
-from cgan_jax.methods.facts import Facts
-from cgan_jax.methods.run import Batch, Params, Rates, Run, TrainedRun
+from cgan_jax.methods.climatology import Climatology
+from cgan_jax.methods.run import Batch, Hyperparameters, Params, Run, TrainedRun
 
 State = Any  # a NamedTuple of arrays, with the `weights` that `sample` takes
-Figures = dict[str, Array]
+Metrics = dict[str, Array]
 
 
 class SeriesRequest(NamedTuple):
@@ -43,7 +43,7 @@ class BaseMethod(ABC):
     titles: ClassVar[dict[str, str]] = {}  # of its figures, for the report
 
     @abstractmethod
-    def init(self, key: Array, batch: Batch, rates: Rates) -> State:
+    def init(self, key: Array, batch: Batch, rates: Hyperparameters) -> State:
         """The state before training.
 
         Args:
@@ -53,7 +53,7 @@ class BaseMethod(ABC):
         """
 
     @abstractmethod
-    def step(self, state: State, key: Array, batch: Batch, rates: Rates) -> tuple[State, Figures]:
+    def step(self, state: State, key: Array, batch: Batch, rates: Hyperparameters) -> tuple[State, Metrics]:
         """Learn from one batch.
 
         Returns:
@@ -69,7 +69,7 @@ class BaseMethod(ABC):
         """Whether a sound run never meets an infinity, even on the way. A CPU may then divide faster."""
         return False
 
-    def watch(self, weights: Params, run: Run) -> Figures:
+    def watch(self, weights: Params, run: Run) -> Metrics:
         """Further figures, taken after each epoch."""
         return {}
 
@@ -82,9 +82,9 @@ class BaseMethod(ABC):
         """A run for each seed."""
 
     @abstractmethod
-    def finish(self, facts: Facts, run: Run, trained: TrainedRun) -> TrainedRun:
+    def finish(self, climatology: Climatology, run: Run, trained: TrainedRun) -> TrainedRun:
         """Judge whether a run that has just been trained is healthy, and calibrate it."""
 
     @abstractmethod
-    def sampler(self, facts: Facts, runs: Sequence[TrainedRun]) -> Sampler:
+    def sampler(self, climatology: Climatology, runs: Sequence[TrainedRun]) -> Sampler:
         """These runs, pooled."""

@@ -22,7 +22,7 @@ AnyArray = Array | np.ndarray
 log = logging.getLogger("cgan_jax")
 
 
-class Rates(NamedTuple):
+class Hyperparameters(NamedTuple):
     """The settings that are only numbers, so may differ within a batch. None leaves a term out of the program."""
 
     learning_rate: float
@@ -33,7 +33,7 @@ class Rates(NamedTuple):
     decay_steps: float | None
 
     @classmethod
-    def of(cls, config: Config, rows: int, passes: float) -> "Rates":
+    def of(cls, config: Config, rows: int, passes: float) -> "Hyperparameters":
         """The learning rate has halved after `train.decay` times `passes` passes over the rows."""
         model, train = config.model, config.train
         decay_steps = train.decay and train.decay * (passes * rows) / train.batch_size
@@ -83,7 +83,7 @@ class Run(NamedTuple):
     rows: Int[np.ndarray, " _"]  # the examples that it trains on, shuffled; on a device, padded
     size: np.int32  # how many rows come before any padding
     transform: Any  # arrays in a NamedTuple, with `encode(samples, conditions)` and `decode(codes, conditions)`
-    rates: Rates
+    rates: Hyperparameters
 
 
 @dataclass(frozen=True)

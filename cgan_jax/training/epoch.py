@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from cgan_jax.methods.base import BaseMethod, Figures, State
+from cgan_jax.methods.base import BaseMethod, Metrics, State
 from cgan_jax.methods.plugins import zero_batch
 from cgan_jax.methods.run import Batch, Run
 
@@ -43,10 +43,10 @@ def draw_batches(program: Program, run: Run, epoch: Array) -> tuple[Array, Batch
     return jax.random.split(jax.random.fold_in(_key(run, epoch), 3), program.steps), batches
 
 
-def train_epoch(program: Program, run: Run, state: State, epoch: Array) -> tuple[State, Figures]:
+def train_epoch(program: Program, run: Run, state: State, epoch: Array) -> tuple[State, Metrics]:
     """The state after epoch number `epoch`, which starts at 1, and that epoch's figures."""
 
-    def step(state: State, drawn: tuple[Array, Batch]) -> tuple[State, Figures]:
+    def step(state: State, drawn: tuple[Array, Batch]) -> tuple[State, Metrics]:
         state, figures = program.method.step(state, *drawn, run.rates)
         return state, OrderedDict(figures)  # JAX would sort a plain dict
 

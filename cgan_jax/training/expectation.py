@@ -12,7 +12,7 @@ from cgan_jax.config import Config
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.methods.base import BaseMethod
-from cgan_jax.methods.facts import MEMBER_STREAM, Facts
+from cgan_jax.methods.climatology import MEMBER_STREAM, Climatology
 from cgan_jax.methods.hourly.dates import day_numbers
 from cgan_jax.methods.hourly.examples import examples_of, run_on
 from cgan_jax.methods.hourly.rollout import LANES
@@ -52,14 +52,14 @@ def out_of_fold(
         )
     learnable = _without(record, folds < 0)
     method.check(learnable, config)
-    facts = Facts(learnable, config)
-    runs = _healthy_runs(method, facts, folds, seed)
+    climatology = Climatology(learnable, config)
+    runs = _healthy_runs(method, climatology, folds, seed)
     days = day_numbers(record.hours[::24])
-    features = Timeline(facts).features(days, days)[:, None]
+    features = Timeline(climatology).features(days, days)[:, None]
     weather_days, tables = np.tile(days[:, None], LANES), [record.covariates] if record.covariates else []
 
     def rolled_out(fold: int) -> np.ndarray:
-        roller, rng = Roller(method, facts, runs[fold]), np.random.default_rng([seed, MEMBER_STREAM, fold])
+        roller, rng = Roller(method, climatology, runs[fold]), np.random.default_rng([seed, MEMBER_STREAM, fold])
         blocks = [roller.scaled(features, weather_days, rng, tables) for _ in range(0, members, LANES)]
         return roller.in_units(np.concatenate(blocks)[:members]).reshape(members, -1)
 
@@ -69,17 +69,17 @@ def out_of_fold(
 
 
 def _healthy_runs(
-    method: BaseMethod, facts: Facts, folds: Int[np.ndarray, " hours"], seed: int
+    method: BaseMethod, climatology: Climatology, folds: Int[np.ndarray, " hours"], seed: int
 ) -> dict[int, TrainedRun]:
     """One for each fold. No other run can stand in for a rejected one, so that fold is trained again."""
-    config, count = facts.config, folds.max() + 1
+    config, count = climatology.config, folds.max() + 1
     shown = [(folds >= 0) & (folds != fold) for fold in range(count)]
-    examples = [examples_of(facts.record, config, hours, drift=False) for hours in shown]
+    examples = [examples_of(climatology.record, config, hours, drift=False) for hours in shown]
     finished: dict[int, TrainedRun] = {}
     lacking = list(range(count))
     for attempt in range(ATTEMPTS):
         runs = [run_on(*examples[fold], config, seed + fold + attempt * count) for fold in lacking]
-        judge = partial(_judged, method, facts, runs)
+        judge = partial(_judged, method, climatology, runs)
         finished |= zip(lacking, in_threads(judge, train_in_memory(method, runs, config.train)), strict=True)
         lacking = [fold for fold in lacking if finished[fold].diverged]
         if not lacking:
@@ -94,8 +94,8 @@ def _healthy_runs(
     )
 
 
-def _judged(method: BaseMethod, facts: Facts, runs: Sequence[Run], trained: TrainedRun) -> TrainedRun:
-    return HourSampler.finish(method, facts, runs[trained.index], trained)
+def _judged(method: BaseMethod, climatology: Climatology, runs: Sequence[Run], trained: TrainedRun) -> TrainedRun:
+    return HourSampler.finish(method, climatology, runs[trained.index], trained)
 
 
 def _without(record: Record, hidden: np.ndarray) -> Record:

@@ -14,7 +14,7 @@ from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, check_whole, listing
 from cgan_jax.methods.base import BaseMethod, Sampler, SeriesRequest
 from cgan_jax.methods.calibration import Bounds
-from cgan_jax.methods.facts import Facts
+from cgan_jax.methods.climatology import Climatology
 from cgan_jax.methods.fill_error import with_fill_error
 from cgan_jax.methods.plugins import has_own_parts, method_of, sampling_digest
 from cgan_jax.methods.run import TrainedRun, choose
@@ -36,8 +36,8 @@ class TrainedModel(Runs):
 
     def __init__(self, workdir: Workdir) -> None:
         self.workdir, self.config, self.record = workdir, workdir.config, workdir.read_data()
-        self.facts = Facts(self.record, self.config)
-        self.calendar = self.facts.calendar
+        self.climatology = Climatology(self.record, self.config)
+        self.calendar = self.climatology.calendar
         self.runs = []
         for index in range(self.config.train.runs):
             if (arrays := workdir.read_run(index)) is not None:
@@ -70,16 +70,16 @@ class TrainedModel(Runs):
 
     @property
     def days_of(self) -> tuple[Days, ...]:
-        return self.facts.days
+        return self.climatology.days
 
     @property
     def days(self) -> Days:
-        return self.facts.days[0]
+        return self.climatology.days[0]
 
     @property
     def last_day(self) -> pd.Timestamp:
         """Of the record. A stray row in a later year does not count."""
-        return pd.Timestamp(self.facts.span.last, unit="D")
+        return pd.Timestamp(self.climatology.span.last, unit="D")
 
     def sample(
         self,
@@ -165,7 +165,7 @@ class TrainedModel(Runs):
 
     def _series(self, request: SeriesRequest, run: int | None) -> Iterator[Float[np.ndarray, "pollutants dates 24"]]:
         self._check_classes(np.unique(self.calendar.labels(request.dates)))
-        for levels in self.facts.levels:
+        for levels in self.climatology.levels:
             levels.check_year(request.level_of)
         series = self.sampler(run).members(request)
         if any(channel.origin.neighbours for channel in self.record.targets):
@@ -182,7 +182,7 @@ class TrainedModel(Runs):
         return words
 
     def _levels_in_words(self, first_year: int, level_of: int | None) -> str:
-        sentences = [levels.describe(first_year, level_of) for levels in self.facts.levels]
+        sentences = [levels.describe(first_year, level_of) for levels in self.climatology.levels]
         if len(set(sentences)) == 1:
             return sentences[0]
         return " ".join(
@@ -192,7 +192,7 @@ class TrainedModel(Runs):
     def sampler(self, run: int | None) -> Sampler:
         """All healthy runs pooled, or one."""
         if run not in self._samplers:
-            self._samplers[run] = self.method.sampler(self.facts, choose(self.runs, run))
+            self._samplers[run] = self.method.sampler(self.climatology, choose(self.runs, run))
         return self._samplers[run]
 
     @cached_property
@@ -200,7 +200,7 @@ class TrainedModel(Runs):
         return Bounds(self.record)
 
     def _check_classes(self, labels: np.ndarray) -> None:
-        if lacking := [CLASS_NAMES[label] for label in labels if not self.facts.learnt[label]]:
+        if lacking := [CLASS_NAMES[label] for label in labels if not self.climatology.learnt[label]]:
             raise UserError(
                 f"The record had too few days to learn these classes: {listing(lacking)}. "
                 "To generate them, or whole years, train on a record that covers them."
@@ -211,7 +211,7 @@ class TrainedModel(Runs):
     ) -> Iterator[pd.DataFrame]:
         check_whole("days", days, 1, MAX_DAYS)
         asked = samples.classes_asked(season, day_type)
-        shares = self.facts.shares * asked
+        shares = self.climatology.shares * asked
         if not shares.any():
             self._check_classes(np.flatnonzero(asked))
         return samples.day_pieces(partial(self.draw_joint, run=run), self.record.columns, shares, days, seed)
@@ -234,7 +234,7 @@ class TrainedModel(Runs):
             raise UserError(f"{start} to {end} is longer than the limit of 200 years. Ask for more members instead.")
         check_whole("members", members, 1, min(100_000, MAX_DAYS // len(dates) // len(self.record.targets)))
         self.calendar.check(dates[~dates.isin(self.record.hours)])
-        weather = samples.of_dates(self.facts, dates, covariate_file)
+        weather = samples.of_dates(self.climatology, dates, covariate_file)
         series = self._series(SeriesRequest(dates, members, level_of, seed, weather.tables), run)
         follows_weather = weather.is_complete and dates[-1] <= self.last_day and level_of is None
         notes = weather.notes if follows_weather else [self._levels_in_words(first.year, level_of), *weather.notes]

@@ -12,7 +12,7 @@ from cgan_jax.config import DataConfig
 from cgan_jax.data.calendar import CLASSES, DAY_TYPES, HOUR_COLUMNS, SEASONS
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.methods.facts import Facts
+from cgan_jax.methods.climatology import Climatology
 from cgan_jax.methods.hourly.dates import day_numbers
 from cgan_jax.methods.series.rolling import Timeline
 
@@ -82,17 +82,17 @@ def borrowed_in_words(covariates: Record) -> str:
     return f"Each member has the covariates ({listing(covariates.values)}) of one of the record's own years."
 
 
-def of_dates(facts: Facts, dates: pd.DatetimeIndex, file: "Source | None") -> Scenario:
+def of_dates(climatology: Climatology, dates: pd.DatetimeIndex, file: "Source | None") -> Scenario:
     """The file's covariates where it has the dates, and else the training's."""
-    record = facts.record
+    record = climatology.record
     if (own := record.covariates) is None:
         if file is not None:
             raise UserError(
                 "The model was trained without covariates, so ", Setting("covariate_file"), " does nothing."
             )
         return Scenario([], [], False)
-    tables = [own] if file is None else [_read(file, own, record, facts.config.data, dates), own]
-    days = dates[Timeline(facts).has_weather(day_numbers(dates), tables)]
+    tables = [own] if file is None else [_read(file, own, record, climatology.config.data, dates), own]
+    days = dates[Timeline(climatology).has_weather(day_numbers(dates), tables)]
     if days.empty:
         return Scenario(tables, [borrowed_in_words(own)], False)
 

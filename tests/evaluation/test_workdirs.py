@@ -96,8 +96,8 @@ def test_the_order_of_a_runs_days_owes_nothing_to_the_weeks_that_it_is_scored_on
         days = model.days
         backwards = np.where((days.folds == changed_fold)[:, None], days.values[:, ::-1], days.values)
         changed = cgan_jax.load(model.workdir.path)
-        changed.facts.levels = model.facts.levels
-        changed.facts.days = (dataclasses.replace(days, values=backwards),)
+        changed.climatology.levels = model.climatology.levels
+        changed.climatology.days = (dataclasses.replace(days, values=backwards),)
         return changed.sample(start="2021-03-01", end="2021-03-20", run=1)
 
     assert series(changed_fold=1).equals(series(changed_fold=-1))

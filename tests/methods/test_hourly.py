@@ -16,7 +16,7 @@ from cgan_jax.config import load_config
 from cgan_jax.data.days import hour_folds
 from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
-from cgan_jax.methods.facts import Facts
+from cgan_jax.methods.climatology import Climatology
 from cgan_jax.methods.hourly.dates import dates_of, day_numbers
 from cgan_jax.methods.hourly.network import Mixture, Noise
 from cgan_jax.methods.plugins import method_of
@@ -155,7 +155,7 @@ def test_a_run_with_a_good_loss_and_a_runaway_series_is_left_out_but_can_be_look
     weights = jax.tree.map(np.copy, joint.runs[0].weights)
     weights["params"]["heads_0"]["out"]["bias"][4:8] += 2
     planted = dataclasses.replace(joint.runs[0], weights=weights, calibration={})
-    rejected = HourSampler.finish(joint.method, joint.facts, run, planted)
+    rejected = HourSampler.finish(joint.method, joint.climatology, run, planted)
     copy = Workdir(shutil.copytree(joint.workdir.path, tmp_path / "copy"))
     for number in range(2):
         copy.write_run(number, rejected.to_arrays())
@@ -180,7 +180,7 @@ def test_only_a_column_that_is_no_pollutant_has_its_root_chosen_and_the_users_ro
 
 def test_later_years_keep_to_the_trends_level_or_the_one_asked_for(tmp_path):
     model = trained(tmp_path, record_of(hourly(1461, start="2016", trend=-0.15)))
-    levels = model.facts.levels[0]
+    levels = model.climatology.levels[0]
     for level_of in (None, 2016):
         means = model.sample(start="2060", end="2060", members=32, level_of=level_of).groupby("member")["no2"].mean()
         assert means.mean() == pytest.approx(levels.mean_at(level_of or 2019), rel=0.04)
@@ -218,7 +218,7 @@ def test_members_foresee_unseen_hours_from_their_covariates_with_an_honest_range
 
 @pytest.mark.parametrize("bad_seeds", [{1}, {1, 3}])
 def test_a_rejected_fold_is_trained_again_and_then_named_for_what_it_is(conditioned, monkeypatch, bad_seeds):
-    def finish(method, facts, run, trained):
+    def finish(method, climatology, run, trained):
         return trained.rejected("NO2 fails a planted check.") if run.seed in bad_seeds else trained
 
     monkeypatch.setattr(HourSampler, "finish", finish)
@@ -272,7 +272,7 @@ def test_other_dates_get_the_records_years_even_after_a_stray_row(tmp_path):
 @pytest.mark.parametrize("years", [2, 3, 5])
 def test_all_members_and_each_runs_borrow_the_records_years_evenly(runs, years):
     data = Record.of(channel_of(hourly(365 * years, start="2021")))
-    borrowed = Timeline(Facts(data, CONFIG)).turns(np.arange(runs * years), runs) % years
+    borrowed = Timeline(Climatology(data, CONFIG)).turns(np.arange(runs * years), runs) % years
     assert sorted(borrowed[:years]) == list(range(years))
     assert all(sorted(borrowed[run::runs]) == list(range(years)) for run in range(runs))
 
@@ -288,10 +288,13 @@ def test_a_weekly_cycle_that_comes_from_traffic_stays_in_years_beyond_the_record
 def lenders(record_days, holidays=None):
     """The days of 2030 and 2031, once for each of three turns, and the record's days that lend them covariates."""
     data = Record.of(channel_of(hourly(record_days, start="2017-02-10")))
-    facts, days = Facts(data, CONFIG.override({"data.holidays": holidays})), pd.date_range("2030", "2031-12-31")
-    lent = dates_of(Timeline(facts).borrowed(day_numbers(days)[:, None], np.arange(3)).ravel())
+    climatology, days = (
+        Climatology(data, CONFIG.override({"data.holidays": holidays})),
+        pd.date_range("2030", "2031-12-31"),
+    )
+    lent = dates_of(Timeline(climatology).borrowed(day_numbers(days)[:, None], np.arange(3)).ravel())
     assert lent.isin(data.hours).all()
-    return facts.calendar, days.repeat(3), lent
+    return climatology.calendar, days.repeat(3), lent
 
 
 @pytest.mark.parametrize("record_days", [120, 365, 1000])

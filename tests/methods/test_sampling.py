@@ -5,7 +5,7 @@ from stations import hourly, trained
 
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation.series import year_statistics
-from cgan_jax.methods.facts import even_normals
+from cgan_jax.methods.climatology import even_normals
 
 HOURS = hourly(1826, start="2015-01-01", trend=-0.08)
 
@@ -61,7 +61,7 @@ def test_series_persist_and_cross_midnight_as_the_record_does(model):
     fakes = [year_statistics(rows.set_index("date")["no2"], labels, threshold) for _, rows in table.groupby("member")]
     np.testing.assert_allclose(np.mean([f.persistence[:3] for f in fakes], 0), real.persistence[:3], atol=0.07)
     assert np.mean([f.midnight for f in fakes]) == pytest.approx(real.midnight, rel=0.15)
-    trend = [model.facts.levels[0].mean_at(year) for year in range(2015, 2020)]
+    trend = [model.climatology.levels[0].mean_at(year) for year in range(2015, 2020)]
     np.testing.assert_allclose(np.mean([f.means for f in fakes], 0), trend, rtol=0.08)
     assert len(np.unique(table["no2"].to_numpy().reshape(-1, 24), axis=0)) == 6 * 1826
 
@@ -73,7 +73,7 @@ def test_a_member_is_the_same_however_many_are_asked_for(model):
 
 
 def test_later_years_stay_at_the_latest_level_or_the_one_asked_for(model):
-    levels = model.facts.levels[0]
+    levels = model.climatology.levels[0]
     for level_of in (None, 2015):
         mean = model.sample(start="2060", end="2060", members=40, level_of=level_of)["no2"].mean()
         assert mean == pytest.approx(levels.mean_at(level_of or 2019), rel=0.05)

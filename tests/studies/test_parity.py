@@ -13,7 +13,7 @@ from stations import channel_of, hourly
 from cgan_jax.config import load_config
 from cgan_jax.data.days import Days, one_hot
 from cgan_jax.methods.plugins import method_of
-from cgan_jax.methods.run import Batch, Rates
+from cgan_jax.methods.run import Batch, Hyperparameters
 from cgan_jax.methods.windows.examples import runs_on_days
 from cgan_jax.studies.benchmark.race import step_flops
 from cgan_jax.training import epoch
@@ -79,7 +79,7 @@ def test_fastest_pytorch(torch):
 
 def test_the_cpu_options_keep_adam_to_float32_precision():
     slopes = np.r_[0, np.geomspace(1e-30, 1e10, 4095)].astype(np.float32)
-    adam = Rates(1.0, 0.5, 0.75, None, None, None).optimiser
+    adam = Hyperparameters(1.0, 0.5, 0.75, None, None, None).optimiser
     steps, _ = jax.jit(adam.update, compiler_options=compiler_options("cpu", True))(slopes, adam.init(slopes))
     np.testing.assert_allclose(steps, -slopes.astype(float) / (slopes.astype(float) + 1e-8), rtol=1e-6)
 

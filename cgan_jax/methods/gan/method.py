@@ -10,10 +10,10 @@ import optax
 from jax import Array
 
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.methods.base import Figures
+from cgan_jax.methods.base import Metrics
 from cgan_jax.methods.gan.checks import check_parts
 from cgan_jax.methods.gan.networks import LOSSES, Discriminator, Generator, Loss, for_training
-from cgan_jax.methods.run import Batch, Params, Rates
+from cgan_jax.methods.run import Batch, Hyperparameters, Params
 from cgan_jax.methods.windows.method import Method
 
 
@@ -62,7 +62,7 @@ class Gan(Method):
             return jax.random.uniform(key, (*shape, self.latent), minval=-1, maxval=1)
         return jax.random.normal(key, (*shape, self.latent))
 
-    def init(self, key: Array, batch: Batch, rates: Rates) -> GanState:
+    def init(self, key: Array, batch: Batch, rates: Hyperparameters) -> GanState:
         if not self._is_built_in:
             check_parts(self.generator, self.discriminator, self.loss, self.latent, batch)
         generator_key, discriminator_key = jax.random.split(key)
@@ -72,7 +72,7 @@ class Gan(Method):
         average = None if rates.averaging is None else generator
         return GanState(generator, discriminator, moments(generator), moments(discriminator), average)
 
-    def step(self, state: GanState, key: Array, batch: Batch, rates: Rates) -> tuple[GanState, Figures]:
+    def step(self, state: GanState, key: Array, batch: Batch, rates: Hyperparameters) -> tuple[GanState, Metrics]:
         """Update the discriminator, then the generator on the same fakes."""
 
         def make(weights: Params) -> Any:

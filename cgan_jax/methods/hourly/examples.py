@@ -16,7 +16,7 @@ from cgan_jax.methods.hourly.condition import Condition
 from cgan_jax.methods.hourly.dates import HOUR_FEATURES, Span, day_features, day_numbers
 from cgan_jax.methods.hourly.scaling import Scaling
 from cgan_jax.methods.hourly.weather import WeatherTable, fit_channels
-from cgan_jax.methods.run import Examples, Rates, Run
+from cgan_jax.methods.run import Examples, Hyperparameters, Run
 from cgan_jax.methods.transform import fixed_root
 
 SETTLING_HOURS, LONG_GAP_HOURS = 12, 4  # after a gap this long, the past means nothing for so many hours
@@ -78,7 +78,7 @@ def examples_of(
 
 def run_on(examples: Examples, scaling: Scaling, config: Config, seed: int) -> Run:
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(np.isfinite(examples.samples).any(1)))
-    rates = Rates.of(config, len(rows), DECAY_PASSES)
+    rates = Hyperparameters.of(config, len(rows), DECAY_PASSES)
     return Run(np.uint32(seed), examples, rows.astype(np.int32), np.int32(len(rows)), scaling, rates)
 
 

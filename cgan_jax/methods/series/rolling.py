@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float, Int
 from cgan_jax.data.record import Record
 from cgan_jax.methods.base import BaseMethod
 from cgan_jax.methods.calibration import QuantileMap
-from cgan_jax.methods.facts import Facts
+from cgan_jax.methods.climatology import Climatology
 from cgan_jax.methods.hourly.dates import DRIFT_WAVES, DayNumbers, Span, dates_of, day_features, day_numbers
 from cgan_jax.methods.hourly.method import Hourly
 from cgan_jax.methods.hourly.rollout import LANES, SEGMENT_DAYS, roll_out
@@ -26,12 +26,12 @@ Series = Float[np.ndarray, "lanes pollutants days 24"]
 
 
 class Timeline:
-    def __init__(self, facts: Facts) -> None:
-        self._facts, self.span = facts, facts.span
+    def __init__(self, climatology: Climatology) -> None:
+        self._climatology, self.span = climatology, climatology.span
 
     def features(self, days: DayNumbers, eras: DayNumbers) -> Float[np.ndarray, "*shape features"]:
         """Of `days`, with the site as it was on `eras`."""
-        return day_features(days, self._facts.calendar, self.span.drift(eras))
+        return day_features(days, self._climatology.calendar, self.span.drift(eras))
 
     def labels(self, days: DayNumbers) -> DayNumbers:
         """The classes of days within the span."""
@@ -39,7 +39,7 @@ class Timeline:
 
     @cached_property
     def _labels(self) -> np.ndarray:
-        return self._facts.calendar.labels(dates_of(np.arange(self.span.first, self.span.last + 1)))
+        return self._climatology.calendar.labels(dates_of(np.arange(self.span.first, self.span.last + 1)))
 
     def has_weather(self, days: DayNumbers, tables: Sequence[Record]) -> Bool[np.ndarray, " *shape"]:
         """A gap in the record's own weather counts too: it is generated as unknown, and not with another year's."""
@@ -55,7 +55,7 @@ class Timeline:
         """
         span = self._weather_span
         lenders = span.on_weekdays_of(span.within(days, span.years[turns % len(span.years)]), days)
-        working = self._facts.calendar.labels(dates_of(days.ravel())).reshape(days.shape) % 2
+        working = self._climatology.calendar.labels(dates_of(days.ravel())).reshape(days.shape) % 2
         nearby = (lenders[..., None] + NEAREST_FIRST).clip(span.first, span.last)
         is_alike = self.labels(nearby) % 2 == working[..., None]
         return np.take_along_axis(nearby, is_alike.argmax(-1, keepdims=True), -1)[..., 0]
@@ -66,17 +66,17 @@ class Timeline:
 
     @cached_property
     def _weather_span(self) -> Span:
-        if (covariates := self._facts.record.covariates) is None:
+        if (covariates := self._climatology.record.covariates) is None:
             return self.span
         return Span(np.intersect1d(day_numbers(covariates.days), self.span.days))
 
 
 class Roller:
-    def __init__(self, method: BaseMethod, facts: Facts, run: TrainedRun) -> None:
+    def __init__(self, method: BaseMethod, climatology: Climatology, run: TrainedRun) -> None:
         assert isinstance(method, Hourly)
-        self._method, self._facts, self._run, self._scaling = method, facts, run, Scaling(**run.transform)
+        self._method, self._climatology, self._run, self._scaling = method, climatology, run, Scaling(**run.transform)
         self._on_device: tuple[Scaling, Params] = jax.device_put((self._scaling, run.weights))
-        self._own = [facts.record.covariates] if facts.record.covariates else []
+        self._own = [climatology.record.covariates] if climatology.record.covariates else []
         self._tables: dict[tuple[Record, ...], WeatherTable] = {}
 
     def scaled(
@@ -101,7 +101,7 @@ class Roller:
 
     def in_units(self, scaled: Series) -> Series:
         values = np.empty(scaled.shape)
-        for k, floor in enumerate(self._facts.floors):
+        for k, floor in enumerate(self._climatology.floors):
             if fitted := self._run.calibration.get(f"pollutant-{k}"):
                 values[:, k] = np.maximum(QuantileMap(**fitted).apply(scaled[:, k]), floor)
             else:

@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float, Int
 from cgan_jax.errors import UserError
 from cgan_jax.methods.base import BaseMethod, SeriesRequest
 from cgan_jax.methods.calibration import QuantileMap
-from cgan_jax.methods.facts import MEMBER_STREAM, PILOT_STREAM, Facts, member_levels
+from cgan_jax.methods.climatology import MEMBER_STREAM, PILOT_STREAM, Climatology, member_levels
 from cgan_jax.methods.hourly.dates import day_numbers, years_of
 from cgan_jax.methods.hourly.rollout import LANES
 from cgan_jax.methods.run import Run, TrainedRun
@@ -37,43 +37,43 @@ class Course(NamedTuple):
 
 
 class HourSampler:
-    def __init__(self, method: BaseMethod, facts: Facts, runs: Sequence[TrainedRun]) -> None:
+    def __init__(self, method: BaseMethod, climatology: Climatology, runs: Sequence[TrainedRun]) -> None:
         for run in runs:
             if not run.calibration:
                 raise UserError(f"Run {run.index} cannot be sampled. {run.fault}")
-        self._facts, self._runs, self._timeline = facts, runs, Timeline(facts)
-        self._rollers = [Roller(method, facts, run) for run in runs]
+        self._climatology, self._runs, self._timeline = climatology, runs, Timeline(climatology)
+        self._rollers = [Roller(method, climatology, run) for run in runs]
 
     @staticmethod
-    def finish(method: BaseMethod, facts: Facts, run: Run, trained: TrainedRun) -> TrainedRun:
+    def finish(method: BaseMethod, climatology: Climatology, run: Run, trained: TrainedRun) -> TrainedRun:
         """A good loss does not show whether a series runs away, so each lane tries one of the record's years."""
         if trained.diverged:
             return trained
-        timeline, roller = Timeline(facts), Roller(method, facts, trained)
+        timeline, roller = Timeline(climatology), Roller(method, climatology, trained)
         span, rng = timeline.span, np.random.default_rng([int(run.seed), PILOT_STREAM])
         years = span.years[np.linspace(0, len(span.years), LANES, endpoint=False).astype(int)]
         days = span.within(np.arange(TRIAL_DAYS)[:, None], years)
         borrowed = timeline.borrowed(days, rng.permutation(LANES))
         scaled = roller.scaled(timeline.features(days, days), borrowed, rng)
 
-        real = np.asarray(run.examples.samples).reshape(-1, 24, len(facts.floors))
-        real = real[days - day_numbers(facts.record.hours[:1])].transpose(1, 3, 0, 2)
+        real = np.asarray(run.examples.samples).reshape(-1, 24, len(climatology.floors))
+        real = real[days - day_numbers(climatology.record.hours[:1])].transpose(1, 3, 0, 2)
         if not np.isfinite(scaled).all():
             return trained.rejected("Its series are not finite.")
-        names = [channel.quantity for channel in facts.record.targets]
+        names = [channel.quantity for channel in climatology.record.targets]
         if failed := failed_check(roller.as_recorded(scaled), roller.scale(real), names):
             trained = trained.rejected(failed)  # it is calibrated all the same, so that the user can look at it
         calibration: dict = {"years": years}
-        if facts.config.model.calibrate:
+        if climatology.config.model.calibrate:
             known, hours = np.isfinite(real), np.isfinite(run.examples.samples).sum(0)
             for k, count in enumerate(hours):
                 fitted = QuantileMap.fit(real[:, k][known[:, k]].astype(float), scaled[:, k][known[:, k]], count)
                 calibration[f"pollutant-{k}"] = fitted._asdict()
-        values = Roller(method, facts, replace(trained, calibration=calibration)).in_units(scaled)
+        values = Roller(method, climatology, replace(trained, calibration=calibration)).in_units(scaled)
         return replace(trained, calibration=calibration | {"means": values.mean((2, 3))})
 
     def days(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        days = np.empty((len(self._facts.floors), len(labels), 24))
+        days = np.empty((len(self._climatology.floors), len(labels), 24))
         picked, streams = rng.integers(len(self._rollers), size=len(labels)), rng.spawn(len(self._rollers))
 
         def cut(run: int) -> None:
@@ -87,7 +87,7 @@ class HourSampler:
         timeline, span = self._timeline, self._timeline.span
         stretches = span.wrapped(span.days[:, None] + np.arange(CUT_DAYS))
         classes = timeline.labels(stretches)
-        days = np.empty((len(self._facts.floors), len(labels), 24))
+        days = np.empty((len(self._climatology.floors), len(labels), 24))
         wanted = {label: list(np.flatnonzero(labels == label)) for label in np.unique(labels)}
         while lacking := [label for label, rows in wanted.items() if rows]:
             useful = np.flatnonzero(np.isin(classes, lacking).any(1))
@@ -115,7 +115,7 @@ class HourSampler:
         has_weather = timeline.has_weather(days, request.covariates)
         # Within the record, its weather or else its own course sets a year's level where no trend does.
         is_known = timeline.span.holds(days) & (request.level_of is None)
-        is_steered = [~(is_known & (has_weather | each.trend.empty)) for each in self._facts.levels]
+        is_steered = [~(is_known & (has_weather | each.trend.empty)) for each in self._climatology.levels]
         return Course(
             days=days,
             year_numbers=years_of(days) - years_of(days[0]),
@@ -138,13 +138,15 @@ class HourSampler:
 
         factors = course.factors[kept][:, course.year_numbers].transpose(0, 2, 1)
         steering = np.where(course.is_steered, factors, 1)[..., None]
-        bases = np.array([each.base for each in self._facts.levels])[:, None, None]
+        bases = np.array([each.base for each in self._climatology.levels])[:, None, None]
         return bases + (roller.in_units(scaled) - bases) * steering
 
     def _factors(self, request: SeriesRequest, years: np.ndarray) -> Float[np.ndarray, "members years pollutants"]:
         """What takes a year from the level that the network gives it to the member's own."""
         natural, weather = self._trial_levels
-        targets = member_levels(self._facts, list(years), request.members, request.seed, request.level_of, weather)
+        targets = member_levels(
+            self._climatology, list(years), request.members, request.seed, request.level_of, weather
+        )
         eras = np.full(len(years), request.level_of) if request.level_of else years
         return np.exp(targets - np.transpose([np.interp(eras, natural.index, natural[k]) for k in natural]))
 
@@ -153,7 +155,7 @@ class HourSampler:
         """The level of the trial years by year and pollutant, and their scatter about it."""
         years = np.concatenate([run.calibration["years"] for run in self._runs])
         means = np.concatenate([run.calibration["means"] for run in self._runs])
-        levels = pd.DataFrame({k: each.level_of(means[:, k]) for k, each in enumerate(self._facts.levels)})
+        levels = pd.DataFrame({k: each.level_of(means[:, k]) for k, each in enumerate(self._climatology.levels)})
         natural = levels.groupby(years).mean()
         squares = (levels - natural.loc[years].to_numpy()).pow(2).sum()
         return natural, list(np.sqrt(squares / max(len(levels) - len(natural), 1)))

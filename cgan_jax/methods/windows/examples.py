@@ -11,7 +11,7 @@ from cgan_jax.config import Config
 from cgan_jax.data.days import Days, one_hot, training_rows
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.methods.run import Examples, Rates, Run
+from cgan_jax.methods.run import Examples, Hyperparameters, Run
 from cgan_jax.methods.transform import Transform
 
 WATCHED = 32  # samples of each class, after every epoch
@@ -43,7 +43,7 @@ def labelled_run(
     conditions = np.asarray(examples.conditions)
     transform = Transform.fit(samples[rows], conditions[rows].argmax(1), conditions.shape[1], config.model)
     count = len(np.unique(rows))
-    rates = Rates.of(config, count, passes=count)  # the fewer the samples, the sooner they are memorised
+    rates = Hyperparameters.of(config, count, passes=count)  # the fewer the samples, the sooner they are memorised
     return Run(np.uint32(seed), examples, rows.astype(np.int32), np.int32(len(rows)), transform, rates)
 
 

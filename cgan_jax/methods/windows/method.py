@@ -11,8 +11,8 @@ from jaxtyping import Float
 from cgan_jax.config import Config
 from cgan_jax.data.days import Days
 from cgan_jax.data.record import Record
-from cgan_jax.methods.base import BaseMethod, Figures, Sampler
-from cgan_jax.methods.facts import Facts
+from cgan_jax.methods.base import BaseMethod, Metrics, Sampler
+from cgan_jax.methods.climatology import Climatology
 from cgan_jax.methods.run import Params, Run, TrainedRun
 from cgan_jax.methods.transform import fixed_root
 from cgan_jax.methods.windows import examples, sampler
@@ -43,7 +43,7 @@ class Method(BaseMethod):
         config = config.override({"model.root": fixed_root(channel, config.model)})
         return examples.runs_on_days(Days.of(channel, config.data), config, seeds)
 
-    def watch(self, weights: Params, run: Run) -> Figures:
+    def watch(self, weights: Params, run: Run) -> Metrics:
         """Further figures, taken after each epoch."""
 
         def generate(conditions: Array) -> Array:
@@ -52,8 +52,8 @@ class Method(BaseMethod):
 
         return {"rmse": examples.generated_rmse(run.examples, generate)}
 
-    def finish(self, facts: Facts, run: Run, trained: TrainedRun) -> TrainedRun:
-        return sampler.finish(self, run, trained, facts.config.model.calibrate)
+    def finish(self, climatology: Climatology, run: Run, trained: TrainedRun) -> TrainedRun:
+        return sampler.finish(self, run, trained, climatology.config.model.calibrate)
 
-    def sampler(self, facts: Facts, runs: Sequence[TrainedRun]) -> Sampler:
-        return sampler.DaySampler(self, facts, runs)
+    def sampler(self, climatology: Climatology, runs: Sequence[TrainedRun]) -> Sampler:
+        return sampler.DaySampler(self, climatology, runs)

@@ -15,7 +15,7 @@ from scipy.special import ndtri
 
 from cgan_jax.methods.base import SeriesRequest
 from cgan_jax.methods.calibration import Calibration
-from cgan_jax.methods.facts import MEMBER_STREAM, PILOT_STREAM, Facts, member_levels
+from cgan_jax.methods.climatology import MEMBER_STREAM, PILOT_STREAM, Climatology, member_levels
 from cgan_jax.methods.run import Params, Run, TrainedRun
 from cgan_jax.methods.transform import Transform
 from cgan_jax.methods.windows.chain import LANES, Chain, Past, new_pool
@@ -106,8 +106,8 @@ class Response(NamedTuple):
 
 
 class DaySampler:
-    def __init__(self, method: Generates, facts: Facts, runs: Sequence[TrainedRun]) -> None:
-        self._facts, self._runs = facts, runs
+    def __init__(self, method: Generates, climatology: Climatology, runs: Sequence[TrainedRun]) -> None:
+        self._climatology, self._runs = climatology, runs
         self._sources = [RunSource(method, run) for run in runs]
 
     def days(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -116,9 +116,9 @@ class DaySampler:
     def members(self, request: SeriesRequest) -> Iterator[np.ndarray]:
         response, blocks = self._response, -(-request.members // LANES)
         years = request.dates.groupby(request.dates.year)
-        parts = [(dates, self._facts.calendar.labels(dates)) for dates in years.values()]
+        parts = [(dates, self._climatology.calendar.labels(dates)) for dates in years.values()]
         levels = member_levels(
-            self._facts, list(years), blocks * LANES, request.seed, request.level_of, [response.weather]
+            self._climatology, list(years), blocks * LANES, request.seed, request.level_of, [response.weather]
         )
         shifts = np.interp(levels[:, :, 0], response.levels, response.shifts).reshape(blocks, LANES, -1)
 
@@ -129,7 +129,7 @@ class DaySampler:
         return (days[None] for days in islice(members, request.members))
 
     def _clipped(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return np.maximum(self.days(labels, rng)[0], self._facts.floors[0])
+        return np.maximum(self.days(labels, rng)[0], self._climatology.floors[0])
 
     def _chained(
         self,
@@ -150,15 +150,15 @@ class DaySampler:
 
     @cached_property
     def _chain(self) -> Chain:
-        return self._facts.chain(run.index for run in self._runs)
+        return self._climatology.chain(run.index for run in self._runs)
 
     @cached_property
     def _response(self) -> Response:
         """From trial years."""
-        facts, rng = self._facts, np.random.default_rng([0, PILOT_STREAM])
+        climatology, rng = self._climatology, np.random.default_rng([0, PILOT_STREAM])
         dates = pd.date_range("2001", "2001-12-31")
-        dates = dates[facts.learnt[facts.calendar.labels(dates)]]
-        labels = facts.calendar.labels(dates)
+        dates = dates[climatology.learnt[climatology.calendar.labels(dates)]]
+        labels = climatology.calendar.labels(dates)
         blocks = PILOT_BLOCKS[len(self._sources) > 1]
         pools = [new_pool(self._clipped, labels, rng) for _ in range(0, blocks, 4)]
         shifts = PILOT_REACH * ndtri((np.arange(blocks * LANES) + 0.5) / (blocks * LANES))
@@ -167,7 +167,7 @@ class DaySampler:
             self._chain.follow(Past(), pools[number % len(pools)], dates, labels, lanes, rng)
             for number, lanes in enumerate(dealt)
         ]
-        levels = facts.levels[0].level_of(np.concatenate([trial.days.mean((1, 2)) for trial in trials]))
+        levels = climatology.levels[0].level_of(np.concatenate([trial.days.mean((1, 2)) for trial in trials]))
         # A cubic in the shift. The years' luck averages zero and explains most of their scatter, so it is fitted too.
         inputs = np.column_stack([np.vander(dealt.ravel(), 4), np.concatenate([trial.luck for trial in trials])])
         cubic = np.linalg.lstsq(inputs, levels)[0][:4]

@@ -1,4 +1,4 @@
-"""What sampling takes from the real record. Each fact is worked out once, for all runs."""
+"""What sampling takes from the real record. Each statistic is worked out once, for all runs."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -21,7 +21,7 @@ from cgan_jax.methods.windows.chain import Chain
 MEMBER_STREAM, PILOT_STREAM, LEVEL_STREAM = 2, 3, 4
 
 
-class Facts:
+class Climatology:
     def __init__(self, record: Record, config: Config) -> None:
         self.record, self.config, self.calendar = record, config, Calendar.of(config.data)
 
@@ -80,17 +80,22 @@ def even_normals(count: int, columns: int, rng: np.random.Generator) -> Float[np
 
 
 def member_levels(
-    facts: Facts, years: Sequence[int], count: int, seed: int, level_of: int | None, weather: Sequence[float]
+    climatology: Climatology,
+    years: Sequence[int],
+    count: int,
+    seed: int,
+    level_of: int | None,
+    weather: Sequence[float],
 ) -> Float[np.ndarray, "members years pollutants"]:
     """The levels to steer to. `weather` is each pollutant's scatter of generated years at one level."""
     rng = np.random.default_rng([seed, LEVEL_STREAM])
     draws = even_normals(count, len(years) * len(weather), rng).reshape(count, len(years), -1)
     # Pollutants that are high on the same days are taken to be high in the same years.
-    variances, axes = np.linalg.eigh(facts.correlation)
+    variances, axes = np.linalg.eigh(climatology.correlation)
     draws = draws @ (axes * np.sqrt(np.maximum(variances, 0)) @ axes.T)
     targets = np.empty_like(draws)
     for place, year in enumerate(years):
-        for pollutant, levels in enumerate(facts.levels):
+        for pollutant, levels in enumerate(climatology.levels):
             targets[:, place, pollutant] = levels.targets(
                 year, level_of, weather[pollutant], draws[:, place, pollutant]
             )
