@@ -36,6 +36,18 @@ def _heading_line(table: pa.Table) -> bytes:
     return ",".join(table.column_names).encode() + b"\n"
 
 
+def as_text(cell: object) -> object:
+    """A spreadsheet runs text that begins with = + - or @ as a formula, unless an apostrophe comes first."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def as_csv(table: pd.DataFrame, float_format: str | None = None) -> str:
+    """A result's table, in which users' text stays text."""
+    texts = table.select_dtypes(exclude=["number", "bool", "datetime"])
+    guarded = table.assign(**{name: texts[name].map(as_text) for name in texts}).rename(columns=as_text)
+    return guarded.to_csv(index=False, float_format=float_format, lineterminator="\n")
+
+
 def measured_table(record: Record) -> pd.DataFrame:
     """`date`, and a column for each pollutant and covariate."""
     table = record.to_frame()
