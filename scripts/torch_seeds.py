@@ -11,7 +11,7 @@ from cgan_jax.data.calendar import CLASS_NAMES
 from cgan_jax.data.days import one_hot, training_rows
 from cgan_jax.evaluation.metrics import class_rmse
 from cgan_jax.pipeline import train
-from cgan_jax.studies.benchmark.torch_fastest import BatchedRuns
+from cgan_jax.studies.benchmark.pytorch import BatchedRuns
 from cgan_jax.training.jobs import as_record, prepare
 
 

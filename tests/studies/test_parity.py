@@ -48,7 +48,7 @@ def in_jax(seed):
 
 
 def test_plain_pytorch(torch):
-    from cgan_jax.studies.benchmark.torch_plain import PlainRun
+    from cgan_jax.studies.benchmark.pytorch import PlainRun
 
     batches, start, end, losses = in_jax(0)
     model = PlainRun(PAPER, batches.sample[0], batches.condition[0], "cpu")
@@ -63,7 +63,7 @@ def test_plain_pytorch(torch):
 
 
 def test_fastest_pytorch(torch):
-    from cgan_jax.studies.benchmark.torch_fastest import BatchedRuns
+    from cgan_jax.studies.benchmark.pytorch import BatchedRuns
 
     batches, starts, ends, losses = zip(in_jax(0), in_jax(1), strict=True)
     stacked = [np.stack(parts, 1) for parts in zip(*batches, strict=True)]
@@ -87,7 +87,7 @@ def test_the_cpu_options_keep_adam_to_float32_precision():
 def test_the_count_of_operations_matches_pytorchs(torch):
     from torch.utils.flop_counter import FlopCounterMode
 
-    from cgan_jax.studies.benchmark.torch_fastest import BatchedRuns
+    from cgan_jax.studies.benchmark.pytorch import BatchedRuns
 
     real, condition, noise = (np.zeros((1, 16, size)) for size in (24, 8, 64))
     with FlopCounterMode(display=False) as counter:

@@ -17,7 +17,7 @@ from cgan_jax.config import Config
 from cgan_jax.data.days import Days, one_hot, training_rows
 
 
-class Entry(NamedTuple):
+class Setup(NamedTuple):
     contender: str
     config: Config
     days: Days
@@ -33,7 +33,7 @@ class Ready(NamedTuple):
     facts: dict[str, Any]
 
 
-def _jax(entry: Entry) -> Ready:
+def _jax(setup: Setup) -> Ready:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch shares the card
     os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # compilation is timed too
     if visible := os.environ.get("CUDA_VISIBLE_DEVICES", "0"):
@@ -47,11 +47,11 @@ def _jax(entry: Entry) -> Ready:
     from cgan_jax.training.lift import Placement
     from cgan_jax.training.trainer import Trainer
 
-    size, settings = local_chunk(len(entry.seeds)), entry.config.train
-    program = Program(method_of(entry.config), settings.steps, settings.batch_size)
+    size, settings = local_chunk(len(setup.seeds)), setup.config.train
+    program = Program(method_of(setup.config), settings.steps, settings.batch_size)
     start, trainers = time.perf_counter(), []
-    for first in entry.seeds[::size]:
-        runs = runs_on_days(entry.days, entry.config, entry.seeds[first : first + size])
+    for first in setup.seeds[::size]:
+        runs = runs_on_days(setup.days, setup.config, setup.seeds[first : first + size])
         trainers.append(Trainer(program, Placement.of(size), runs))
 
     def multiply(size: int) -> Callable[[], object]:
@@ -72,30 +72,29 @@ def _jax(entry: Entry) -> Ready:
     return Ready(epoch, multiply, peak_bytes, facts)
 
 
-def _torch(entry: Entry) -> Ready:
+def _torch(setup: Setup) -> Ready:
     import torch
 
-    from cgan_jax.studies.benchmark.torch_fastest import BatchedRuns, runs_a_batch
-    from cgan_jax.studies.benchmark.torch_plain import PlainRun
+    from cgan_jax.studies.benchmark.pytorch import BatchedRuns, PlainRun, runs_a_batch
 
-    torch.set_num_threads(entry.threads)
+    torch.set_num_threads(setup.threads)
     torch.set_float32_matmul_precision("highest")
     torch.set_flush_denormal(True)  # as XLA does; Adam's moments would slow PyTorch down otherwise
-    rows = np.array([training_rows(entry.days, entry.config.data, seed) for seed in entry.seeds])
-    days, conditions = entry.days.values[rows].astype(np.float32), one_hot(entry.days.labels[rows])
+    rows = np.array([training_rows(setup.days, setup.config.data, seed) for seed in setup.seeds])
+    days, conditions = setup.days.values[rows].astype(np.float32), one_hot(setup.days.labels[rows])
     days = (days - days.mean((1, 2), keepdims=True)) / days.std((1, 2), keepdims=True)
     models: list[Any]
-    if entry.contender == "torch_plain":
-        models = [PlainRun(entry.config, days[0], conditions[0], entry.device)]
+    if setup.contender == "torch_plain":
+        models = [PlainRun(setup.config, days[0], conditions[0], setup.device)]
     else:
-        parts = np.array_split(np.arange(len(rows)), -(-len(rows) // runs_a_batch(entry.device)))
-        models = [BatchedRuns(entry.config, days[part], conditions[part], entry.device) for part in parts]
+        parts = np.array_split(np.arange(len(rows)), -(-len(rows) // runs_a_batch(setup.device)))
+        models = [BatchedRuns(setup.config, days[part], conditions[part], setup.device) for part in parts]
 
     def multiply(size: int) -> Callable[[], object]:
-        matrix = torch.ones(size, size, device=entry.device)
+        matrix = torch.ones(size, size, device=setup.device)
         return lambda: (matrix @ matrix)[0, 0].item()
 
-    peak_bytes = _peak_host_bytes if entry.device == "cpu" else torch.cuda.max_memory_allocated
+    peak_bytes = _peak_host_bytes if setup.device == "cpu" else torch.cuda.max_memory_allocated
     return Ready(lambda: [model.epoch() for model in models], multiply, peak_bytes, {"compile_seconds": 0.0})
 
 
@@ -114,17 +113,17 @@ def _peak_host_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def serve(entry: Entry, parent: Connection) -> None:
+def serve(setup: Setup, parent: Connection) -> None:
     """Get ready, then answer the parent's orders until it hangs up."""
     try:
-        ready = (_jax if entry.contender == "jax" else _torch)(entry)
+        ready = (_jax if setup.contender == "jax" else _torch)(setup)
     except Exception as error:
         parent.send(error)
         return
     answers: dict[str, Callable[[], object]] = {
         "epoch": lambda: ready.epoch() and None,
         "memory": ready.peak_bytes,
-        "peak": lambda: _peak_flops(ready, 2048 if entry.device == "cpu" else 8192),
+        "peak": lambda: _peak_flops(ready, 2048 if setup.device == "cpu" else 8192),
     }
     parent.send(ready.facts)
     for order in iter(parent.recv, None):

@@ -18,7 +18,7 @@ from cgan_jax.config import Config
 from cgan_jax.data.days import Days, check_trainable
 from cgan_jax.data.readers.reading import Source, read_channel
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.studies.benchmark.contenders import Entry, serve
+from cgan_jax.studies.benchmark.contenders import Setup, serve
 
 MIN_ROUNDS, MAX_ROUNDS, ROUNDS_SECONDS = 3, 15, 10
 REST_SECONDS = 0.05  # lets the last contender's threads stop spinning
@@ -28,12 +28,12 @@ log = logging.getLogger("cgan_jax")
 class Contender:
     """One process, or one for each core."""
 
-    def __init__(self, entries: Sequence[Entry], stack: contextlib.ExitStack) -> None:
+    def __init__(self, setups: Sequence[Setup], stack: contextlib.ExitStack) -> None:
         context, start = multiprocessing.get_context("spawn"), time.perf_counter()
-        self.name, self.pipes, self.seconds = entries[0].contender, [], list[float]()
-        for entry in entries:
+        self.name, self.pipes, self.seconds = setups[0].contender, [], list[float]()
+        for setup in setups:
             ours, theirs = context.Pipe()
-            process = context.Process(target=serve, args=(entry, theirs), daemon=True)
+            process = context.Process(target=serve, args=(setup, theirs), daemon=True)
             process.start()
             theirs.close()
             stack.callback(process.kill)
@@ -75,14 +75,14 @@ def benchmark(source: Source, config: Config, counts: Sequence[int]) -> dict[str
     for runs in counts:
         log.info("Timing %d run%s", runs, "s" * (runs > 1))
         with contextlib.ExitStack() as stack:
-            contenders = _start(Entry("jax", config, days, range(runs), cores, "cpu"), stack)
+            contenders = _start(Setup("jax", config, days, range(runs), cores, "cpu"), stack)
             deadline = time.monotonic() + ROUNDS_SECONDS
             while (done := len(contenders[0].seconds)) < MIN_ROUNDS or (
                 done < MAX_ROUNDS and time.monotonic() < deadline
             ):
                 for contender in contenders[done % 3 :] + contenders[: done % 3]:
                     contender.seconds.append(contender.time_epoch())
-            rows += [_figures(contender, runs, config) for contender in contenders]
+            rows += [_timings(contender, runs, config) for contender in contenders]
             peaks += [contender.ask("peak")[0] for contender in contenders[:2]]
     for row in rows:
         ours = next(other for other in rows if other["runs"] == row["runs"])
@@ -107,17 +107,17 @@ def benchmark(source: Source, config: Config, counts: Sequence[int]) -> dict[str
     }
 
 
-def _start(entry: Entry, stack: contextlib.ExitStack) -> list[Contender]:
+def _start(setup: Setup, stack: contextlib.ExitStack) -> list[Contender]:
     """JAX first, since PyTorch follows it to its device."""
-    ours = Contender([entry], stack)
-    entry = entry._replace(device="cpu" if ours.facts["platform"] == "cpu" else "cuda")
-    plain = Contender([entry._replace(contender="torch_plain", seeds=range(1))], stack)
-    processes = min(entry.threads, len(entry.seeds)) if entry.device == "cpu" else 1
-    share = entry._replace(contender="torch_fastest", threads=entry.threads // processes)
-    return [ours, plain, Contender([share._replace(seeds=entry.seeds[k::processes]) for k in range(processes)], stack)]
+    ours = Contender([setup], stack)
+    setup = setup._replace(device="cpu" if ours.facts["platform"] == "cpu" else "cuda")
+    plain = Contender([setup._replace(contender="torch_plain", seeds=range(1))], stack)
+    processes = min(setup.threads, len(setup.seeds)) if setup.device == "cpu" else 1
+    share = setup._replace(contender="torch_fastest", threads=setup.threads // processes)
+    return [ours, plain, Contender([share._replace(seeds=setup.seeds[k::processes]) for k in range(processes)], stack)]
 
 
-def _figures(contender: Contender, runs: int, config: Config) -> dict[str, Any]:
+def _timings(contender: Contender, runs: int, config: Config) -> dict[str, Any]:
     scaled = runs if contender.name == "torch_plain" else 1
     seconds = scaled * np.array(contender.seconds)
     median, per_step = float(np.median(seconds)), 1000 / runs / config.train.steps
