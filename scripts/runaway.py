@@ -51,10 +51,10 @@ CHANGES: dict[str, Callable[[pd.Series], pd.Series]] = {
 }
 
 
-def changed_example(change: Callable[[pd.Series], pd.Series]) -> cgan_jax.Channel:
+def changed_example(change: Callable[[pd.Series], pd.Series]) -> cgan_jax.Record:
     (channel,) = as_record("example", CONFIG).targets
     values = change(channel.values)
-    return dataclasses.replace(channel, values=values, measured=values.notna())
+    return cgan_jax.Record.of(dataclasses.replace(channel, values=values, measured=values.notna()))
 
 
 def trial(data: Data, folder: Path) -> pd.DataFrame:
