@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from cgan_jax.analyses.limits.counting import assess_channel
 from cgan_jax.analyses.limits.limits import known_limits
-from cgan_jax.analyses.limits.measured import assess_channel
 from cgan_jax.config import Config
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.readers.reading import read_stations

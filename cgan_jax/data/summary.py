@@ -45,6 +45,15 @@ def left_out(channel: Channel) -> list[str]:
     return [f"{LEFT_OUT}: {_counted(counts)}.", *runs]
 
 
+def remarks(channel: Channel) -> list[str]:
+    """What a reader of its counts should know: the hours that were left out or filled, and spikes."""
+    sentences = [*left_out(channel), describe_spikes(channel.to_series())]
+    if channel.origin.neighbours:
+        share = channel.measured.sum() / channel.values.count()
+        sentences.append(f"{share:.0%} of its hours were measured; the rest were filled from neighbouring stations.")
+    return [sentence for sentence in sentences if sentence]
+
+
 def common_notes(channels: Sequence[Channel]) -> list[str]:
     """The reader's notes that hold for all these records, as those on the files do. Each is a whole sentence."""
     shared = (note for note in channels[0].origin.notes if all(note in other.origin.notes for other in channels))

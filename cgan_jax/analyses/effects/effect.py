@@ -16,11 +16,11 @@ from cgan_jax.analyses.effects.periods import Dates, Periods
 from cgan_jax.analyses.filling.neighbours import read_network
 from cgan_jax.analyses.filling.years import counted_limits
 from cgan_jax.analyses.limits.choice import Choice, OwnLimits
-from cgan_jax.analyses.limits.measured import remarks
 from cgan_jax.data.calendar import Calendar
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.readers.reading import ReadingFlags, Source, as_options
 from cgan_jax.data.record import Record
+from cgan_jax.data.summary import remarks
 from cgan_jax.errors import Setting, UserError, check_whole
 from cgan_jax.training.jobs import Data, Recipe, read_with_recipe
 

@@ -20,7 +20,7 @@ from cgan_jax.analyses.filling.years import (
     yearly_means,
 )
 from cgan_jax.analyses.limits.choice import Choice, OwnLimits
-from cgan_jax.analyses.limits.members import Tally
+from cgan_jax.analyses.limits.counting import Tally
 from cgan_jax.config import DataConfig
 from cgan_jax.data.calendar import Calendar
 from cgan_jax.data.channel import MIN_CAPTURE, MIN_DAY_HOURS, Channel

@@ -8,8 +8,8 @@ from scipy.special import ndtri
 
 from cgan_jax.analyses.filling.neighbours import Network
 from cgan_jax.analyses.limits.choice import Applied, Choice
+from cgan_jax.analyses.limits.counting import Tally, chance_in_words, tally_member
 from cgan_jax.analyses.limits.limits import Limit, built_in_limits
-from cgan_jax.analyses.limits.members import Tally, chance_in_words, tally_member
 from cgan_jax.data.channel import MIN_CAPTURE, Channel, by_day, calendar_years
 from cgan_jax.errors import UserError, listing
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from cgan_jax.analyses.limits.assessment import Assessment
+from cgan_jax.analyses.limits.counting import BREACH, INCOMPLETE
 from cgan_jax.analyses.limits.limits import Limit
-from cgan_jax.analyses.limits.measured import BREACH, INCOMPLETE
 from cgan_jax.analyses.limits.risk import Risk
 from cgan_jax.analyses.limits.tables import (
     WHOLE_YEAR,

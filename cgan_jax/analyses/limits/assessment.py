@@ -9,14 +9,14 @@ from typing import Any, Unpack, cast
 import pandas as pd
 
 from cgan_jax.analyses.limits.choice import Choice, OwnLimits
+from cgan_jax.analyses.limits.counting import as_table, year_rows
 from cgan_jax.analyses.limits.limits import Limit
-from cgan_jax.analyses.limits.measured import as_table, remarks, year_rows
 from cgan_jax.config import DataConfig
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.names import POLLUTANTS
 from cgan_jax.data.readers.reading import ReadingFlags, Source, as_options, read_everything
 from cgan_jax.data.record import Record
-from cgan_jax.data.summary import common_notes, credit, outside_the_period
+from cgan_jax.data.summary import common_notes, credit, outside_the_period, remarks
 from cgan_jax.errors import Setting, UserError, listing
 
 log = logging.getLogger("cgan_jax")

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from cgan_jax.analyses.limits.counting import INCOMPLETE
 from cgan_jax.analyses.limits.limits import Limit
-from cgan_jax.analyses.limits.measured import INCOMPLETE
 from cgan_jax.analyses.limits.risk import Risk
 from cgan_jax.analyses.limits.tables import rows_of
 from cgan_jax.data.names import pretty_unit

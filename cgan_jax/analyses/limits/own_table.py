@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from cgan_jax.analyses.limits.counting import RULES
 from cgan_jax.analyses.limits.limits import FORCES, MICROGRAMS, Limit
-from cgan_jax.analyses.limits.validity import RULES
 from cgan_jax.data.names import concentration_unit, plain, pollutant_name
 from cgan_jax.data.readers.containers import formats
 from cgan_jax.data.readers.containers.cells import Row

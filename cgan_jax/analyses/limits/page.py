@@ -11,8 +11,8 @@ import pandas as pd
 
 from cgan_jax.analyses.limits.answers import LIKELY, POSSIBLE, WHY_CUTS_DIFFER, assessment_answers, risk_answers
 from cgan_jax.analyses.limits.assessment import Assessment
+from cgan_jax.analyses.limits.counting import BREACH, INCOMPLETE, MET, RULES
 from cgan_jax.analyses.limits.limits import Limit
-from cgan_jax.analyses.limits.measured import BREACH, INCOMPLETE, MET
 from cgan_jax.analyses.limits.risk import CAVEAT, Risk
 from cgan_jax.analyses.limits.tables import (
     WHOLE_YEAR,
@@ -26,7 +26,6 @@ from cgan_jax.analyses.limits.tables import (
     value_text,
     with_places,
 )
-from cgan_jax.analyses.limits.validity import RULES
 from cgan_jax.data.names import pretty_unit
 from cgan_jax.errors import UserError, listing
 from cgan_jax.output.files import write_outputs

@@ -14,13 +14,12 @@ import pandas as pd
 from jaxtyping import Float
 
 from cgan_jax.analyses.limits.choice import Applied, Choice, OwnLimits
+from cgan_jax.analyses.limits.counting import Tally, assess_channel, identity, summarise_members, tally_member
 from cgan_jax.analyses.limits.limits import Limit
-from cgan_jax.analyses.limits.measured import assess_channel, identity, remarks
-from cgan_jax.analyses.limits.members import Tally, summarise_members, tally_member
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.names import pretty_unit
 from cgan_jax.data.record import Record
-from cgan_jax.data.summary import credit
+from cgan_jax.data.summary import credit, remarks
 from cgan_jax.errors import Setting, UserError, check_whole, listing
 from cgan_jax.training.workdir import Workdir
 

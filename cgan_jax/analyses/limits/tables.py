@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from cgan_jax.analyses.limits.counting import BREACH, INCOMPLETE, MET
 from cgan_jax.analyses.limits.limits import Limit
-from cgan_jax.analyses.limits.measured import BREACH, INCOMPLETE, MET
 from cgan_jax.output.tables import number
 
 LIMITS_A_TABLE = 3

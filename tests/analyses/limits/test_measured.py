@@ -4,8 +4,8 @@ import pytest
 from stations import channel_of, hourly
 
 import cgan_jax
+from cgan_jax.analyses.limits.counting import assess_channel
 from cgan_jax.analyses.limits.limits import Limit, known_limits
-from cgan_jax.analyses.limits.measured import assess_channel
 
 
 def steady(days, level=10.0):

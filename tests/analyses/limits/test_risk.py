@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from stations import channel_of, hourly
 
+from cgan_jax.analyses.limits.counting import chance_in_words, summarise_members, tally_member
 from cgan_jax.analyses.limits.limits import Limit
-from cgan_jax.analyses.limits.members import chance_in_words, summarise_members, tally_member
 from cgan_jax.analyses.limits.page import write_page
 from cgan_jax.analyses.limits.risk import risk_of
 from cgan_jax.analyses.limits.tables import real_year_tables, risk_table
