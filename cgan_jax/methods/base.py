@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jax import Array
@@ -39,6 +40,7 @@ class Sampler(Protocol):
 class BaseMethod(ABC):
     """What the two bases share: `Method` for whole windows, and `SeriesMethod` for the next hour of a series."""
 
+    recipe: ClassVar[str] = "configs/default.py"  # the settings that it gets where no config is given
     description: ClassVar[str]  # for the report
     titles: ClassVar[dict[str, str]] = {}  # of its figures, for the report
 
@@ -72,6 +74,29 @@ class BaseMethod(ABC):
     def watch(self, weights: Params, run: Run) -> Metrics:
         """Further figures, taken after each epoch."""
         return {}
+
+    # The rest is for the engine. Each base defines it, and a method need not.
+
+    def zero_batch(self, run: Run, rows: int) -> Any:
+        """A batch of zeros."""
+        return Batch(*(jnp.zeros((rows, *array.shape[1:])) for array in run.examples))
+
+    def draw_batches(self, run: Run, rows: Int[Array, "steps batch"], key: Array) -> Any:
+        """What `step_on` is given at each of an epoch's steps, stacked."""
+        samples, conditions = run.transform.encode(*run.examples), jnp.asarray(run.examples.conditions)
+        return Batch(samples[rows], conditions[rows], self.draw_noise(key, rows.shape))
+
+    def step_on(self, state: State, key: Array, drawn: Any, run: Run) -> tuple[State, Metrics]:
+        """`step`, on one of `draw_batches`."""
+        return self.step(state, key, drawn, run.rates)
+
+    def try_sampling(self, run: Run, weights: Params) -> None:
+        """Refuse a wrong signature or shape in the functions that generate. `weights` may be shapes alone."""
+        raise NotImplementedError
+
+    def sampling_digest(self, weights: Params, transform: dict[str, Any]) -> dict[str, str]:
+        """A digest of the code that generates, by which a later change of it is noticed."""
+        raise NotImplementedError
 
     @abstractmethod
     def check(self, record: Record, config: Config) -> None:

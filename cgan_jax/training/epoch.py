@@ -1,15 +1,14 @@
 """One run's start and one epoch of it, for any method."""
 
 from collections import OrderedDict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from cgan_jax.methods.base import BaseMethod, Metrics, State
-from cgan_jax.methods.plugins import zero_batch
-from cgan_jax.methods.run import Batch, Run
+from cgan_jax.methods.run import Run
 
 
 class Program(NamedTuple):
@@ -26,28 +25,25 @@ def _key(run: Run, epoch: Array | int) -> Array:
 
 
 def start(program: Program, run: Run) -> State:
-    return program.method.init(_key(run, 0), zero_batch(run, 1), run.rates)
+    return program.method.init(_key(run, 0), program.method.zero_batch(run, 1), run.rates)
 
 
-def draw_batches(program: Program, run: Run, epoch: Array) -> tuple[Array, Batch]:
+def draw_batches(program: Program, run: Run, epoch: Array) -> tuple[Array, Any]:
     """An epoch's keys and batches, [steps, ...]. They use the run's rows as evenly as their number allows."""
     order_key, offset_key, noise_key = jax.random.split(_key(run, epoch), 3)
     shape = program.steps, program.batch_size
     order = jax.random.permutation(order_key, shape[0] * shape[1]).reshape(shape)
     offset = jax.random.randint(offset_key, (), 0, run.size)
     rows = run.rows[(order + offset) % run.size]
-    samples = run.transform.encode(*run.examples)
-    batches = Batch(
-        samples[rows], jnp.asarray(run.examples.conditions)[rows], program.method.draw_noise(noise_key, shape)
-    )
+    batches = program.method.draw_batches(run, rows, noise_key)
     return jax.random.split(jax.random.fold_in(_key(run, epoch), 3), program.steps), batches
 
 
 def train_epoch(program: Program, run: Run, state: State, epoch: Array) -> tuple[State, Metrics]:
     """The state after epoch number `epoch`, which starts at 1, and that epoch's figures."""
 
-    def step(state: State, drawn: tuple[Array, Batch]) -> tuple[State, Metrics]:
-        state, figures = program.method.step(state, *drawn, run.rates)
+    def step(state: State, drawn: tuple[Array, Any]) -> tuple[State, Metrics]:
+        state, figures = program.method.step_on(state, *drawn, run)
         return state, OrderedDict(figures)  # JAX would sort a plain dict
 
     state, figures = jax.lax.scan(step, state, draw_batches(program, run, epoch))
