@@ -36,6 +36,7 @@ def fit(
     overrides: Mapping[str, Any] | None = None,
     network: Source | None = None,
     progress: Callback | None = None,
+    report: bool = True,
     overwrite: bool = False,
 ) -> Model:
     """Train, evaluate and write the report. The same call resumes where it stopped.
@@ -47,6 +48,7 @@ def fit(
         overrides: Fields to change, as in `{"train.epochs": 20}`.
         network: Stations from which the record is first extended.
         progress: Called with a `Progress` after every epoch.
+        report: False skips the scoring and the page, which `evaluate` can make later.
         overwrite: Also replace tables, pages and figures that were changed since they were written.
     """
     record, settings = read_with_recipe(data, config, overrides)
@@ -61,9 +63,15 @@ def fit(
         log.info("%s, %s. Training %d runs in %s", record.title, record.period, settings.train.runs, folder.path)
         for note in record.notes:
             log.info("%s", note)
-        train_chunks(plan([folder]), progress)
+        chunks = plan([folder])
+        if chunks and not report:
+            folder.remove_outputs()  # they would describe an earlier state of the runs
+        train_chunks(chunks, progress)
         model = Model(folder)
-        _finish(model, stored_scores(model))
+        if report:
+            _finish(model, stored_scores(model))
+        elif not model.healthy:
+            raise none_healthy(model.runs)
     return model
 
 

@@ -38,6 +38,7 @@ def test_training_writes_the_whole_workdir(paper):
     np.testing.assert_allclose(rmse.groupby("run")["rmse"].mean(), epochs.query("epoch == 2")["rmse"], rtol=0.1)
     assert list(pd.read_parquet(workdir / "record.parquet")) == ["date", "no2", "measured", "unit", "clock"]
     assert "Judged in sample" in done.stdout
+    assert done.stdout.index("Judged in sample") < done.stdout.index("The paper's RMSE")
     assert "left" in done.stderr
     assert "Warning" not in done.stderr
 

@@ -3,6 +3,7 @@
 import argparse
 
 from cgan_jax.commands import evaluate, flags, terminal
+from cgan_jax.config import Config, load_config
 from cgan_jax.errors import UserError
 
 
@@ -11,6 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--workdir", metavar="DIR", help="where the result goes (default: a folder under runs/)")
     parser.add_argument(
         "--network", metavar="PATH", action="append", help="first extend the record from these stations"
+    )
+    parser.add_argument(
+        "--no-report", action="store_true", help="skip the scoring and the page, which `evaluate` can make later"
     )
     flags.add_overwrite_flag(parser)
     flags.add_tensorboard_flag(parser)
@@ -37,6 +41,8 @@ def _is_one_station(args: argparse.Namespace) -> bool:
 def _train_stations(args: argparse.Namespace) -> None:
     if args.network or not args.workdir:
         raise UserError("Several stations need a --workdir, which gets a folder for each, and take no --network.")
+    if args.no_report:
+        raise UserError("Several stations are always scored, and get no page until `evaluate`. Leave out --no-report.")
     from cgan_jax.commands import progress
     from cgan_jax.evaluation import tables
     from cgan_jax.studies.stations import fit_stations
@@ -73,12 +79,26 @@ def _train_one(args: argparse.Namespace) -> None:
             overrides=flags.overrides(args),
             network=args.network,
             progress=callback,
+            report=not args.no_report,
             overwrite=args.overwrite,
         )
+    if not args.no_report:
+        evaluate.show_scores(stored_scores(model), *model.record.targets)
+        terminal.say("")
+        if _is_the_papers(model.config):
+            terminal.say("The paper's RMSE to each class's mean profile, over runs. The real days' own is right.")
+            terminal.show_table(tables.rmse_table(model.workdir.read_table("rmse")))
     terminal.say(tables.computing_time(model.history))
-    terminal.say(*(f"Run {run.index} is left out. {run.fault}" for run in model.runs if run.diverged), "")
-    if len(rmse := model.workdir.read_table("rmse")):
-        terminal.say("The paper's RMSE to each class's mean profile, over runs. The real days' own is the right value.")
-        terminal.show_table(tables.rmse_table(rmse))
-    evaluate.show_scores(stored_scores(model), *model.record.targets)
-    terminal.say(f"Report: {model.workdir.report}")
+    for run in model.runs:
+        if run.diverged:
+            terminal.say(f"Run {run.index} is left out. {run.fault}")
+    if args.no_report:
+        terminal.say(f"Not scored. `evaluate` scores it and writes its report. Workdir: {model.workdir.path}")
+    else:
+        terminal.say(f"Report: {model.workdir.report}")
+
+
+def _is_the_papers(config: Config) -> bool:
+    """The paper's model, at any width."""
+    paper = load_config("configs/no2.py").override({"model.width": config.model.width})
+    return config.model == paper.model

@@ -178,6 +178,8 @@ class Workdir:
     def reading(self, name: str) -> Iterator[Path]:
         try:
             yield self.path / name
+        except UserError:
+            raise
         except (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, zipfile.BadZipFile) as error:
             way_out = "Restore it" if name == "config.json" else "Run the same training command again to remake it"
             raise UserError(f"{self.path / name} is missing or damaged. {way_out}, or use another workdir.") from error
@@ -234,11 +236,22 @@ class Workdir:
 
     def check_outputs(self) -> None:
         """Refuse before training what `write_output` would refuse after it."""
-        paths = [self.report, *(self.path / f"{name}.csv" for name in TABLES)]
+        check_replaceable(filter(was_written, self._outputs), self._overwrite)
+
+    def remove_outputs(self) -> None:
+        paths = [*self._outputs, *filter(was_written, self.path.glob("figures/*.png"))]
         check_replaceable(filter(was_written, paths), self._overwrite)
+        for path in paths:
+            path.unlink(missing_ok=True)
+
+    @property
+    def _outputs(self) -> list[Path]:
+        return [self.report, *(self.path / f"{name}.csv" for name in TABLES)]
 
     def read_table(self, name: str) -> pd.DataFrame:
         with self.reading(f"{name}.csv") as path:
+            if not path.exists() and self.read_run(self.config.train.runs - 1):
+                raise UserError(f"{self.path} has not been scored. Run `evaluate` on it first.")
             return pd.read_csv(path)
 
 
