@@ -35,7 +35,7 @@ def trial(channel: Channel, stations: list[Channel], first: pd.Timestamp) -> pd.
     hours = channel.values.loc[first : first + CAMPAIGN]
     campaign = dataclasses.replace(channel, values=hours, measured=hours.notna())
     filling = Filling(campaign, network_of(campaign, stations), Config().data)
-    truth = channel.values.reindex(filling.network.site.index)
+    truth = channel.values.reindex(filling.hours.index)
     # Members get the record's own gaps, so that both are counted alike.
     members = pd.DataFrame([figures(piece["no2"].where(truth.notna().array).to_numpy()) for piece in filling.pieces()])
     ranges = members.quantile([0.05, 0.5, 0.95]).set_axis(["low", "middle", "high"]).T

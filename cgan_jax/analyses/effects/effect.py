@@ -13,7 +13,7 @@ from cgan_jax.analyses.effects import words
 from cgan_jax.analyses.effects.estimate import Estimate, estimate
 from cgan_jax.analyses.effects.expectations import by_covariates, by_network, learnt_part
 from cgan_jax.analyses.effects.periods import Dates, Periods
-from cgan_jax.analyses.filling.neighbours import read_network
+from cgan_jax.analyses.filling.neighbours import neighbour_table, network_of, read_network
 from cgan_jax.analyses.filling.years import counted_limits
 from cgan_jax.analyses.limits.choice import Choice, OwnLimits
 from cgan_jax.data.calendar import Calendar
@@ -111,7 +111,8 @@ def effect(
         expectation = by_covariates(channel, record.covariates, periods, settings, seed)
         notes += record.covariates.notes
     else:
-        stations = read_network(learnt_part(channel, periods), network, settings.data).stations
+        controls = read_network(channel, network, settings.data)
+        stations = neighbour_table(network_of(learnt_part(channel, periods), controls))
         expectation = by_network(channel, stations, periods, calendar, seed)
     return Effect(**vars(estimate(channel, periods, expectation, counted, notes)))
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cgan_jax.analyses.filling.gaps import CrossValidation, GapSampler, cross_validate
-from cgan_jax.analyses.filling.neighbours import Network, read_network
+from cgan_jax.analyses.filling.neighbours import neighbour_table, network_of, read_network
 from cgan_jax.analyses.filling.regression import YEAR_HOURS, Predictors
 from cgan_jax.analyses.filling.years import (
     EXCEEDANCE_COLUMNS,
@@ -43,7 +43,7 @@ class Filling:
     def __init__(
         self,
         site: Channel,
-        network: Source | Network,
+        network: Source | Record,
         options: DataConfig,
         members: int = 100,
         seed: int = 0,
@@ -53,12 +53,14 @@ class Filling:
         check_whole("members", members, 1, 100_000)
         self.site, self.members, self.seed = site, members, seed
         self.counted = counted_limits(site, choice or Choice.of())
-        self.network = network if isinstance(network, Network) else read_network(site, network, options)
-        check_whole("members", members, 1, MAX_ROWS // len(self.network.site))
+        if not isinstance(network, Record):
+            network = network_of(site, read_network(site, network, options))
+        self.hours, self.stations = network.targets[0].values, neighbour_table(network)
+        check_whole("members", members, 1, MAX_ROWS // len(self.hours))
         self._calendar = Calendar.of(options)
-        self._calendar.check(self.network.site.index)
+        self._calendar.check(self.hours.index)
         self._floor, self._decimals = site.floor, site.decimals
-        self.sampler = GapSampler(Predictors(self.network.stations, self._calendar), self.network.site.to_numpy())
+        self.sampler = GapSampler(Predictors(self.stations, self._calendar), self.hours.to_numpy())
         self.explained = self.sampler.relation.explained()
         self._check_relation()
 
@@ -74,11 +76,11 @@ class Filling:
 
     def member(self, number: int) -> pd.Series:
         """One filling, on the network's hours."""
-        return pd.Series(self._values(number), self.network.site.index)
+        return pd.Series(self._values(number), self.hours.index)
 
     def pieces(self) -> Iterator[pd.DataFrame]:
         """`table` a member at a time, for tables larger than memory."""
-        site = self.network.site
+        site = self.hours
         shared = {"date": site.index, "measured": site.notna().to_numpy()}
         for number in range(self.members):
             yield pd.DataFrame({"member": number, **shared, self.site.column: self._values(number)})
@@ -91,7 +93,7 @@ class Filling:
     def years(self) -> pd.DataFrame:
         """Each year's mean with its 90% interval, the year with the most measured hours first."""
         means = pd.DataFrame({year: [tally.mean for tally in tallies] for year, tallies in self._tallies.items()})
-        return yearly_means(self.network, self.member(0), means / self.counted.factor)
+        return yearly_means(self.hours, self.stations, self.member(0), means / self.counted.factor)
 
     @cached_property
     def exceedances(self) -> pd.DataFrame:
@@ -101,7 +103,7 @@ class Filling:
         limit does not allow for: the 99.79th percentile where 18 hours are allowed. `counted.omitted` says what
         is not counted, and why.
         """
-        measured, rows = self.counted.factor * self.network.site, []
+        measured, rows = self.counted.factor * self.hours, []
         # Scattered gaps leave a mean nearly as it is, but every count too low.
         covered = self.years[self.years["covered_share"] >= MIN_CAPTURE]
         for year in covered["year"]:
@@ -123,15 +125,15 @@ class Filling:
         others = [self._central(shift=error)[latest] for error in errors]
         origin = dataclasses.replace(
             self.site.origin,
-            neighbours=list(self.network.stations),
+            neighbours=list(self.stations),
             fill_error=FillError.between(central[latest], others).to_stored(),
         )
-        values = pd.Series(central, self.network.site.index, name=self.network.site.name)
-        return dataclasses.replace(self.site, values=values, measured=self.network.site.notna(), origin=origin)
+        values = pd.Series(central, self.hours.index, name=self.hours.name)
+        return dataclasses.replace(self.site, values=values, measured=self.hours.notna(), origin=origin)
 
     @cached_property
     def _tallies(self) -> dict[int, list[Tally]]:
-        hours = self.network.site.index
+        hours = self.hours.index
         members = (self.counted.factor * self._values(number) for number in range(YEAR_MEMBERS))
         return dict(zip(hours.year.unique(), tally_years(members, hours, self.counted.limits), strict=True))
 

@@ -1,4 +1,4 @@
-"""Which stations of a network may speak for a site, and their hours as one matrix."""
+"""Which stations of a network may speak for a site, and the record of both."""
 
 import dataclasses
 import logging
@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from cgan_jax.config import DataConfig
-from cgan_jax.data.channel import Channel, whole_days
+from cgan_jax.data.channel import Channel
 from cgan_jax.data.names import pretty_unit, station_key
 from cgan_jax.data.readers.reading import MAX_YEARS, Source, read_stations
+from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, listing
 
 MIN_OVERLAP_HOURS = 21 * 20
@@ -19,19 +20,14 @@ SAME_STATION = 0.9995  # a correlation that two analysers never reach
 log = logging.getLogger("cgan_jax")
 
 
-class Network(NamedTuple):
-    site: pd.Series  # on the same hours as `stations`
-    stations: pd.DataFrame  # the nearest in correlation first
-
-
 class _Candidate(NamedTuple):
     channel: Channel
     overlap: int  # hours that it shares with the site
     correlation: float
 
 
-def read_network(site: Channel, source: Source, options: DataConfig) -> Network:
-    """The site's measured hours beside those of the stations in `source` that can speak for it."""
+def read_network(site: Channel, source: Source, options: DataConfig) -> list[Channel]:
+    """The site's pollutant at every station in `source`. The reader's notes are logged."""
     options = dataclasses.replace(options, pollutant=site.quantity, time_column=None, value_column=None)
     try:
         channels = read_stations(source, options)
@@ -42,23 +38,22 @@ def read_network(site: Channel, source: Source, options: DataConfig) -> Network:
                 "same name for it."
             ) from error
         raise UserError("In the network: ", *error.args) from error
-    return network_of(site, channels)
+    _repeat_notes(channels)
+    return channels
 
 
-def network_of(site: Channel, channels: list[Channel]) -> Network:
-    """As `read_network`, from stations that are read already."""
+def network_of(site: Channel, channels: list[Channel]) -> Record:
+    """The site's measured hours, and then the channels that can speak for it, the nearest in correlation first."""
     hours = site.to_series()
     others = [each for each in (_candidate(channel, hours) for channel in channels) if not _is_site(each, site)]
     if not others:
         raise UserError("The network holds no station but the site itself. Give files of nearby stations.")
-    _repeat_notes([each.channel for each in others])
     others = _overlapping(others)
     _check_units_and_clocks([site, *(each.channel for each in others)])
     nearest = sorted(others, key=lambda each: -each.correlation)[:MAX_NEIGHBOURS]
 
-    columns = [hours, *(each.channel.values for each in nearest)]
-    ends = pd.DatetimeIndex([end for column in columns for end in column.index[[0, -1]]]).unique()
-    if ends.max().year - ends.min().year >= MAX_YEARS:
+    network = Record.of(dataclasses.replace(site, values=hours), *(each.channel for each in nearest))
+    if network.hours[-1].year - network.hours[0].year >= MAX_YEARS:
         raise UserError(
             f"The site and the network span more than {MAX_YEARS} years. Give ",
             Setting("start"),
@@ -66,12 +61,14 @@ def network_of(site: Channel, channels: list[Channel]) -> Network:
             Setting("end"),
             ".",
         )
-    all_hours = whole_days(pd.Series(0, ends)).index
-    stations = pd.concat([column.reindex(all_hours) for column in columns[1:]], axis=1)
-    stations.columns = [each.channel.station for each in nearest]
-    network = Network(hours.reindex(all_hours), stations)
     _check_alignment(network)
     return network
+
+
+def neighbour_table(network: Record) -> pd.DataFrame:
+    """The neighbours of what `network_of` gave, with a column for each station."""
+    neighbours = network.targets[1:]
+    return pd.concat([each.values for each in neighbours], axis=1, keys=[each.station for each in neighbours])
 
 
 def _candidate(channel: Channel, site_hours: pd.Series) -> _Candidate:
@@ -135,10 +132,10 @@ def _check_units_and_clocks(channels: list[Channel]) -> None:
         )
 
 
-def _check_alignment(network: Network) -> None:
+def _check_alignment(network: Record) -> None:
     """Clocks that are unknown, or declared wrongly, show as changes that agree best at a lag."""
-    mine = np.cbrt(network.site).diff().to_numpy()
-    theirs = np.cbrt(network.stations).diff().mean(axis=1)
+    mine = np.cbrt(network.targets[0].values).diff().to_numpy()
+    theirs = np.cbrt(neighbour_table(network)).diff().mean(axis=1)
     agreement = pd.Series({lag: _correlation(mine, theirs.shift(lag).to_numpy()) for lag in range(-12, 13)})
     lag = agreement.idxmax()
     if lag and agreement[lag] > max(0.25, 1.3 * agreement[0]):

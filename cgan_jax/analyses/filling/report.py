@@ -24,7 +24,7 @@ WEEK_HOURS, FORTNIGHT_HOURS = 168, 336
 
 def check_in_words(filling: Filling) -> list[str]:
     """How well the neighbours speak for the site, and for which seasons that is known."""
-    check, stations = filling.check, filling.network.stations
+    check, stations = filling.check, filling.stations
     lines = [
         f"{stations.shape[1]} neighbours explain {filling.explained:.0%} of what the site's daily profile leaves: "
         f"{listing(stations)}.",
@@ -80,7 +80,7 @@ def filling_figure(filling: Filling) -> Figure:
     """Weekly means, yearly means, and a fortnight of hours."""
     figure = Figure((10, 5.6), layout="constrained")
     axes = figure.subplot_mosaic([["weeks", "weeks", "years"], ["join", "join", "join"]])
-    site = filling.network.site
+    site = filling.hours
     quantity = filling.site.label
     members = pd.DataFrame(np.array([filling.member(number) for number in range(MEMBERS)]).T, site.index)
     _weeks(axes["weeks"], site, members)

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from cgan_jax.analyses.filling.neighbours import Network
 from cgan_jax.analyses.limits.choice import Applied, Choice
 from cgan_jax.analyses.limits.counting import Tally, chance_in_words, tally_member
 from cgan_jax.analyses.limits.limits import Limit, built_in_limits
@@ -52,15 +51,16 @@ def _tally(days: np.ndarray, limits: Sequence[Limit]) -> Tally:
     return tally_member(days, [], limits, scale=1.0)._replace(mean=known.mean() if len(known) else np.nan)
 
 
-def yearly_means(network: Network, member: pd.Series, means: pd.DataFrame) -> pd.DataFrame:
+def yearly_means(site: pd.Series, stations: pd.DataFrame, member: pd.Series, means: pd.DataFrame) -> pd.DataFrame:
     """A row for each year that has any value, the one with the most measured hours first.
 
     Parameters:
-        network: the site as it was measured, and its neighbours.
+        site: as it was measured.
+        stations: its neighbours.
         member: any one filling, for its gaps.
         means: of the hours that have a value, with a row for each member and a column for each year.
     """
-    measured = calendar_years(network.site)
+    measured = calendar_years(site)
     gap_errors = member.groupby(member.index.year).apply(_error_from_gaps)
     draws = np.random.default_rng(0).permutation(ndtri((np.arange(len(means)) + 0.5) / len(means)))
     means = means + np.outer(draws, gap_errors)
@@ -71,7 +71,7 @@ def yearly_means(network: Network, member: pd.Series, means: pd.DataFrame) -> pd
         "measured_share": measured["capture"],
         "covered_share": calendar_years(member)["capture"],
         "measured_mean": measured["mean"],
-        "usual_scaling": pd.Series({year: _usual_scaling(network, year) for year in measured.index}),
+        "usual_scaling": pd.Series({year: _usual_scaling(site, stations, year) for year in measured.index}),
     }
     table = pd.DataFrame(columns).query("covered_share > 0")
     first = table["measured_share"].idxmax()
@@ -87,9 +87,9 @@ def _error_from_gaps(hours: pd.Series) -> float:
     return share * hours.resample("W").mean().std() if share <= 1 - MIN_CAPTURE else np.nan
 
 
-def _usual_scaling(network: Network, year: int) -> float:
+def _usual_scaling(site: pd.Series, stations: pd.DataFrame, year: int) -> float:
     """The campaign's mean, times the neighbours' mean ratio of the whole year to the campaign's hours."""
-    site, stations = network.site.loc[str(year)], network.stations.loc[str(year)]
+    site, stations = site.loc[str(year)], stations.loc[str(year)]
     hours_of_year = 24 * pd.Timestamp(year, 12, 31).day_of_year
     valid = stations.loc[:, stations.count() >= MIN_CAPTURE * hours_of_year]
     return float(site.mean() * (valid.mean() / valid[site.notna()].mean()).mean())
