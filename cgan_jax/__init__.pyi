@@ -1,4 +1,4 @@
-from .analyses.effects.effect import effect as effect
+from .analyses.effects.estimate import effect as effect
 from .analyses.filling.filling import fill as fill
 from .analyses.limits.assessment import assess as assess
 from .analyses.limits.page import write_page as write_page

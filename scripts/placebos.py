@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cgan_jax.analyses.effects.effect import effect
+from cgan_jax.analyses.effects.estimate import effect
 from cgan_jax.config import Config
 from cgan_jax.data.readers.reading import read_record
 from cgan_jax.data.record import Record

@@ -28,8 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cgan_jax.analyses.effects.effect import effect
-    from cgan_jax.analyses.effects.page import FILES, PAGE
+    from cgan_jax.analyses.effects.effect import FILES, PAGE
+    from cgan_jax.analyses.effects.estimate import effect
     from cgan_jax.output.files import check_replaceable
 
     folder = args.out or DEFAULT_FOLDER
@@ -58,13 +58,11 @@ def run(args: argparse.Namespace) -> None:
 
 def _show(effect: "Effect") -> None:
     """The answer comes last, where a terminal leaves it in view."""
-    from cgan_jax.analyses.effects import words
-
-    terminal.show_table(words.normalised_table(effect, effect.years))
+    terminal.show_table(effect.normalised_table(effect.years))
     if len(effect.exceedances):
-        terminal.show_table(words.avoided_table(effect.exceedances))
+        terminal.show_table(effect.avoided_table())
     add_arguments(parser := flags.Parser())
     for reason in effect.uncounted:
         terminal.say(reason.worded(parser.spell), "")
-    terminal.show_pairs(words.key_numbers(effect))
-    terminal.say("", *effect.notes, *words.caveats(effect), "", effect.sentence)
+    terminal.show_pairs(effect.key_numbers)
+    terminal.say("", *effect.notes, *effect.caveats, "", effect.sentence)

@@ -157,3 +157,26 @@ class Change:
     def clear(self) -> bool:
         """Whether the interval excludes zero."""
         return not self.low <= 0 <= self.high
+
+    @property
+    def difference(self) -> str:
+        return f"{percent(abs(self.change_percent))}% {'lower' if self.change < 0 else 'higher'}"
+
+    @property
+    def interval(self) -> str:
+        return f"{signed(self.low_percent)} to {signed(self.high_percent)}%"
+
+    @property
+    def sizes(self) -> str:
+        """The interval of a clear change, without its sign."""
+        least, most = sorted([abs(self.low_percent), abs(self.high_percent)])
+        return f"{percent(least)} to {percent(most)}%"
+
+
+def percent(value: float) -> str:
+    """Whole, unless that would hide on which side of zero it lies."""
+    return f"{value:,.0f}" if abs(value) >= 1 else f"{value:.1g}"
+
+
+def signed(value: float) -> str:
+    return f"+{percent(value)}" if value > 0 else percent(value)

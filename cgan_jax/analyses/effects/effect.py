@@ -1,130 +1,246 @@
-"""`effect`: read a record, generate what a period would have been, and compare."""
+"""An effect as a result: its numbers, its words, and its page."""
 
 import html
-import logging
-from collections.abc import Mapping
+import json
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cgan_jax.analyses.effects import words
-from cgan_jax.analyses.effects.estimate import Estimate, estimate
-from cgan_jax.analyses.effects.expectations import by_covariates, by_network, learnt_part
-from cgan_jax.analyses.effects.periods import Dates, Periods
-from cgan_jax.analyses.filling.neighbours import neighbour_table, network_of, read_network
-from cgan_jax.analyses.filling.years import counted_limits
-from cgan_jax.analyses.limits.choice import Choice, OwnLimits
-from cgan_jax.data.calendar import Calendar
-from cgan_jax.data.channel import Channel
-from cgan_jax.data.readers.reading import ReadingFlags, Source, as_options
-from cgan_jax.data.record import Record
-from cgan_jax.data.summary import remarks
-from cgan_jax.errors import Setting, UserError, check_whole
-from cgan_jax.training.jobs import Data, Recipe, read_with_recipe
+from cgan_jax.analyses.effects.change import Change, signed
+from cgan_jax.data.channel import MIN_CAPTURE, Channel
+from cgan_jax.data.names import pretty_unit
+from cgan_jax.data.summary import credit
+from cgan_jax.errors import UserError, listing
+from cgan_jax.output.files import write_outputs
+from cgan_jax.output.tables import as_csv, number
 
-log = logging.getLogger("cgan_jax")
+PAGE, SUMMARY = "effect.html", "effect.json"
+TABLES = {name: f"effect-{name}.csv" for name in ("days", "months", "placebos")}
+FILES = PAGE, SUMMARY, *TABLES.values()
 
 
-class Effect(Estimate):
-    """What `effect` returns: an estimate that can say, show and write itself."""
+class CalendarChanges(NamedTuple):
+    """Against what is usual for the time of year, and so with the weather in them."""
+
+    site: Change
+    controls: Change
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Effect(Change):
+    """A `Change` from `since` to `until`, the last day that was compared, with all that it rests on."""
+
+    channel: Channel
+    since: pd.Timestamp
+    until: pd.Timestamp
+    method: str  # "covariates" or "network"
+    names: list[str]  # of the covariates or the control stations
+    left_out: tuple[str, ...]  # sentences on those that were given and not used
+    explained: float  # their share of the changes from day to day, in quarters that were left out
+    hours: int  # that were compared in the period
+    days: pd.DataFrame
+    placebos: pd.DataFrame
+    station_placebos: pd.DataFrame  # each control station's change against the others
+    calendar_changes: CalendarChanges | None  # where there are control stations
+    exceedances: pd.DataFrame
+    uncounted: tuple[UserError, ...]  # which limits were not counted, and why
+    years: pd.DataFrame
+    months: pd.DataFrame
+    notes: list[str]
+
+    @property
+    def controls_change_percent(self) -> float | None:
+        """The control stations' own change, by the calendar."""
+        return self.calendar_changes.controls.change_percent if self.calendar_changes else None
 
     def __repr__(self) -> str:
         return f"Effect({self.sentence})"
 
     def _repr_html_(self) -> str:
-        lines = [f"<b>{html.escape(self.sentence)}</b>", *map(html.escape, [*words.caveats(self), *self.notes])]
-        numbers = pd.Series(dict(words.key_numbers(self))).to_frame().to_html(header=False)
+        lines = [f"<b>{html.escape(self.sentence)}</b>", *map(html.escape, [*self.caveats, *self.notes])]
+        numbers = pd.Series(dict(self.key_numbers)).to_frame().to_html(header=False)
         return "".join(f"<p>{line}</p>" for line in lines) + numbers
-
-    @property
-    def sentence(self) -> str:
-        """The answer in plain words."""
-        return words.sentence(self)
-
-    def summary(self) -> dict[str, Any]:
-        """Plain values, ready for JSON."""
-        return words.summary(self)
 
     def write(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
         """Write `effect.html` and its tables into `folder`. `overwrite` lets them replace files of your own."""
-        from cgan_jax.analyses.effects import page  # only a page needs matplotlib
+        from cgan_jax.analyses.effects import figures  # only a page needs matplotlib
+        from cgan_jax.output.pages import render
 
-        page.write(self, Path(folder).expanduser(), overwrite)
+        drawn = {
+            "weeks": figures.weeks(self.days, self.since, self.channel.label),
+            "running": figures.running_difference(self.days, self.since, pretty_unit(self.channel.unit)),
+            "placebos": figures.placebos(self.placebos, self.since, self),
+            "months": figures.months(self.months, self.since, self.channel.label, self.normalised_name),
+        }
+        if len(self.station_placebos):
+            drawn["stations"] = figures.station_placebos(self.station_placebos, self)
+        contents = {
+            PAGE: render("analyses/effects/effect.html", drawn, effect=self, credit=credit(self.channel)),
+            SUMMARY: json.dumps(self.summary(), indent=2),
+            **{name: as_csv(getattr(self, table), "%.6g") for table, name in TABLES.items()},
+        }
+        write_outputs({Path(folder, name).expanduser(): content for name, content in contents.items()}, overwrite)
 
+    def summary(self) -> dict[str, Any]:
+        """Plain values, ready for JSON."""
+        place = {"pollutant": self.channel.quantity, "station": self.channel.station, "unit": self.channel.unit}
+        period = {"since": str(self.since.date()), "until": str(self.until.date()), "hours": self.hours}
+        change = {name: getattr(self, name) for name in (*Change.__annotations__, "clear")} | {
+            "sentence": self.sentence
+        }
+        basis = {
+            "method": self.method,
+            "names": self.names,
+            "explained": self.explained,
+            "placebos": len(self.placebos),
+        }
+        rows = {
+            name: json.loads(getattr(self, name).to_json(orient="records"))
+            for name in ("exceedances", "years", "months", "station_placebos")
+        }
+        if self.calendar_changes:
+            own = self.calendar_changes.controls
+            basis |= {
+                f"controls_{name}": getattr(own, name) for name in ("change_percent", "low_percent", "high_percent")
+            }
+        texts = {"notes": [*self.notes, *map(str, self.uncounted)], "caveats": self.caveats}
+        return change | place | period | basis | rows | texts
 
-def effect(
-    data: Data,
-    since: object,
-    until: object = None,
-    *,
-    network: Source | None = None,
-    config: Recipe = None,
-    overrides: Mapping[str, Any] | None = None,
-    standard: str | None = None,
-    limits: OwnLimits = None,
-    seed: int = 0,
-    **flags: Unpack[ReadingFlags],
-) -> Effect:
-    """What changed from a date on, beyond what the covariates or the control stations account for.
-
-    Args:
-        data: A record of one pollutant, or what `read` takes. It needs two years before `since`.
-        since: The intervention's first day, such as "2020-03-23". Nothing from then on is learnt from.
-        until: The last day to judge. By default, the record's last.
-        network: Control stations, as for `fill`. Give either these or `covariates`.
-        config: The recipe of the generator that covariates need; the hourly one by default.
-        overrides: Changes to its fields, as in `{"data.holidays": "GB-ENG"}`.
-        standard: Count exceedances of this standard alone.
-        limits: Further limits such as "day:50:18", or a table of them.
-        seed: Of the members. The same seed gives the same answer.
-        **flags: The reading flags, among them `covariates` and `covariate_file`.
-
-    Returns:
-        The change with its 90% interval, its tables, and `write(folder)` for its page.
-    """
-    check_whole("seed", seed, 0, 2**63 - 1)
-    dates, choice = Dates.parse(since, until), Choice.of(standard, limits)
-    as_options(flags)  # refuses an unknown keyword in its own words
-    overrides = {**(overrides or {}), **{f"data.{name}": value for name, value in flags.items()}}
-    record, settings = read_with_recipe(data, config, overrides)
-    channel = _one_amount(record)
-    if (record.covariates is None) == (network is None):
-        raise UserError(
-            "Give one thing to compare with: either the weather, as in ",
-            Setting("covariates", "ws,wd,temp"),
-            ", or control stations with ",
-            Setting("network"),
-            ".",
+    @property
+    def sentence(self) -> str:
+        """It names the first and last day that were compared, and claims nothing of a gap at either end."""
+        compared = self.days.loc[(self.days["date"] >= self.since) & (self.days["hours"] > 0), "date"]
+        period = f"From {_date(compared.min())} to {_date(self.until)}"
+        changes, title = self.calendar_changes, self.channel.title
+        if changes and changes.controls.clear:
+            return f"{period}, {self._with_changed_controls(changes)}"
+        if not self.clear:
+            return (
+                f"{period} there was no clear change in {title}: {signed(self.change_percent)}% against "
+                f"what was expected from {self._basis}, with a 90% interval of {self.interval}."
+            )
+        return (
+            f"{period}, {title} was {self.difference} than expected from {self._basis}, "
+            f"with a 90% interval of {self.sizes}."
         )
-    periods = Periods.of(channel.to_series(), dates)
-    calendar = Calendar.of(settings.data)
-    calendar.check_region()
-    calendar.check(periods.hours)
-    counted, notes = counted_limits(channel, choice), remarks(channel)
 
-    log.info("%s. Learning from the time before %s", channel.title, periods.since.date())
-    for note in channel.origin.notes:
-        log.info("%s", note)
-    if record.covariates is not None:
-        expectation = by_covariates(channel, record.covariates, periods, settings, seed)
-        notes += record.covariates.notes
-    else:
-        controls = read_network(channel, network, settings.data)
-        stations = neighbour_table(network_of(learnt_part(channel, periods), controls))
-        expectation = by_network(channel, stations, periods, calendar, seed)
-    return Effect(**vars(estimate(channel, periods, expectation, counted, notes)))
-
-
-def _one_amount(record: Record) -> Channel:
-    if len(record.targets) > 1:
-        raise UserError("An effect is of one pollutant at a time. Give ", Setting("pollutant"), " a single name.")
-    channel = record.target.as_measured()
-    if not channel.is_amount or channel.values.mean() <= 0:
-        raise UserError(
-            f"{channel.quantity} is not an amount above zero, so it has no change in per cent. Check ",
-            Setting("pollutant"),
-            ".",
+    def _with_changed_controls(self, changes: CalendarChanges) -> str:
+        """Their change comes first. Without it, a site that fell by less than they did would seem to have risen."""
+        subject = "the control station itself was" if len(self.names) == 1 else "the control stations themselves were"
+        if self.clear:
+            against = f"{self.difference} than expected from {self._basis} ({self.sizes})"
+        else:
+            against = f"no clear change against {self._basis}: {signed(self.change_percent)}% ({self.interval})"
+        return (
+            f"{subject} {changes.controls.difference} than usual for the time of year, with a 90% interval of "
+            f"{changes.controls.sizes}. {self.channel.title} was {changes.site.difference} than usual "
+            f"({changes.site.interval}), which is {against}."
         )
-    return channel
+
+    @property
+    def _basis(self) -> str:
+        if self.method == "covariates":
+            return f"the conditions ({listing(self.names, most=8)})"
+        return "one control station" if len(self.names) == 1 else f"{len(self.names)} control stations"
+
+    @property
+    def caveats(self) -> list[str]:
+        if self.method == "covariates":
+            lines = [
+                "This is a change beyond the weather, or whatever else the covariates describe, and not proof of its "
+                "cause: all else that changed at the time is in it too.",
+                "A covariate that the intervention itself changed, such as traffic, hides that part of the effect. "
+                "Only a clear shift is found and left out.",
+            ]
+        else:
+            lines = [
+                "This compares the site with its control stations, which had the same weather. The difference is not "
+                "proof of its cause: all else that changed at this site alone is in it too.",
+                "Control stations hide whatever they shared: a change that reached them as well is missing from that "
+                "comparison.",
+            ]
+        if self.calendar_changes and self.calendar_changes.controls.clear:
+            lines.append(
+                "The controls' own change may be the weather's, or an event's that reached them all. What was "
+                "expected, and the exceedances avoided, take it as given."
+            )
+        lines += self.left_out
+        days, placebo_days = (self.until - self.since).days + 1, self.placebos["days"].iloc[0]
+        if self.hours < MIN_CAPTURE * 24 * days:
+            lines.append(
+                f"Only {self.hours / (24 * days):.0%} of the hours from {_date(self.since)} to {_date(self.until)} "
+                "could be compared. The answer and the counts are of those hours, and the placebos have the same gaps."
+            )
+        if placebo_days < days:
+            lines.append(
+                f"The years before the date hold placebos of only {placebo_days} days, so their error is stretched to "
+                f"the period's {days:,}. A shorter period would have a surer interval."
+            )
+        return lines
+
+    @property
+    def key_numbers(self) -> list[tuple[str, str]]:
+        unit = pretty_unit(self.channel.unit)
+        change, low, high = (_signed_like(each, self.expected) for each in (self.change, self.low, self.high))
+        stations = f", and {len(self.station_placebos)} placebo stations" if len(self.station_placebos) else ""
+        lines = [
+            ("Measured", f"{number(self.measured, self.expected)} ({unit}), the mean of {self.hours:,} hours"),
+            ("Expected", f"{number(self.expected)} in the same hours, at the level of the year before"),
+            ("Change", f"{change} ({low} to {high}), or {signed(self.change_percent)}% ({self.interval})"),
+            ("Interval", f"90%, from {len(self.placebos)} placebo periods before the date{stations}"),
+            ("Expected from", listing(self.names, most=40)),
+            ("They explain", f"{self.explained:.0%} of the changes from day to day, in quarters that were left out"),
+        ]
+        if self.calendar_changes:
+            own = self.calendar_changes.controls
+            usual = "against what is usual for the time of year, with the weather left in"
+            lines.append(("Their own change", f"{signed(own.change_percent)}% ({own.interval}) {usual}"))
+        return lines
+
+    @property
+    def among_stations(self) -> str:
+        sizes = self.station_placebos["change_percent"].abs()
+        as_large = (sizes >= abs(self.change_percent)).sum()
+        return f"Of the {len(sizes)}, {as_large or 'none'} rose or fell by as many per cent as the site."
+
+    def avoided_table(self) -> pd.DataFrame:
+        """Standards that share a level share a row, since what they allow does not matter here."""
+        rows, count = self.exceedances.drop_duplicates(["period", "level", "unit"]), "{:,}".format
+        counted = rows["period"].map({"hour": "Hours", "day": "Days", "8h": "Days with 8 hours"})
+        columns = {
+            "Exceedances": counted + " above " + rows["level"].map("{:g} ".format) + rows["unit"].map(pretty_unit),
+            "Measured": rows["measured"].map(count),
+            "Expected": rows["expected"].map(count),
+            "Avoided": rows["avoided"].map(count),
+            "90% range": rows["low"].map(count) + " to " + rows["high"].map(count),
+            "Year before": rows["measured_before"].map(count)
+            + " for "
+            + rows["expected_before"].map(count)
+            + " expected",
+        }
+        return pd.DataFrame(columns)
+
+    def normalised_table(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Of the years or of the months."""
+        columns = {
+            rows.columns[0].capitalize(): rows.iloc[:, 0].astype(str),
+            "Measured": rows["measured"].map(number),
+            self.normalised_name: rows["normalised"].map(number),
+            "Hours compared": rows["capture"].map("{:.0%}".format),
+        }
+        return pd.DataFrame(columns)
+
+    @property
+    def normalised_name(self) -> str:
+        return "In usual weather" if self.method == "covariates" else "With the controls as usual"
+
+
+def _date(date: pd.Timestamp) -> str:
+    return f"{date.day} {date:%B %Y}"
+
+
+def _signed_like(value: float, like: float) -> str:
+    return f"+{number(value, like)}" if value > 0 else number(value, like)

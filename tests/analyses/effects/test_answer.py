@@ -8,7 +8,6 @@ import pytest
 from stations import channel_of, hourly, weather
 
 from cgan_jax.analyses.effects.change import PlaceboTest
-from cgan_jax.analyses.effects.effect import Effect
 from cgan_jax.analyses.effects.estimate import change_by_calendar, estimate
 from cgan_jax.analyses.effects.expectations import Expectation
 from cgan_jax.analyses.effects.periods import UNLEARNT, Dates, Periods
@@ -24,7 +23,7 @@ def effect_of(measured, expected, until=None):
     record, periods = channel_of(measured), Periods.of(measured, Dates.parse(SINCE, until))
     members = np.tile(expected[periods.hours], (20, 1))
     expectation = Expectation(members, "covariates", ["ws"])
-    return Effect(**vars(estimate(record, periods, expectation, counted_limits(record, Choice.of()), [])))
+    return estimate(record, periods, expectation, counted_limits(record, Choice.of()), [])
 
 
 def drifting(seed, size=0.06):

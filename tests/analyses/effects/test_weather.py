@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from stations import channel_of, hourly
 
-from cgan_jax.analyses.effects.effect import effect
+from cgan_jax.analyses.effects.estimate import effect
 from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
 
