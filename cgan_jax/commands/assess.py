@@ -51,15 +51,9 @@ def run(args: argparse.Namespace) -> None:
 
 def _remarks(assessment: "Assessment") -> list[str]:
     """Nearly every record has some invalid hours. Of many, only those with more to say are printed."""
-    from cgan_jax.data.summary import LEFT_OUT
-
     if len(assessment.remarks) <= MOST_REMARKS:
         return verdicts.remark_lines(assessment.remarks)
-    notable = {
-        name: remarks
-        for name, remarks in assessment.remarks.items()
-        if not all(remark.startswith(LEFT_OUT) for remark in remarks)
-    }
+    notable = {name: remarks for name, remarks in assessment.remarks.items() if name not in assessment.routine}
     others = len(assessment.remarks) - len(notable)
     return [*verdicts.remark_lines(notable), f"The page says what was left out of {others} more records."]
 

@@ -76,14 +76,14 @@ def _list_stations(args: argparse.Namespace, options: "DataConfig") -> None:
     import pandas as pd
 
     from cgan_jax.data.readers.reading import read_everything
-    from cgan_jax.data.summary import common_notes, outside_the_period, summarise_stations
+    from cgan_jax.data.summary import common_notes, summarise_stations
 
     record, refused = read_everything(args.files, options)
     if not (channels := record.channels):
         raise next(iter(refused.values()))
     stations = summarise_stations(channels)
-    notes = [*common_notes(channels), *outside_the_period(channels)]
-    causes = {label: error.worded(flags.Parser().spell) for label, error in refused.items()}
+    notes = common_notes(channels)
+    causes = {str(subject): error.worded(flags.Parser().spell) for subject, error in refused.items()}
     if args.json:
         return terminal.show_json(
             {"stations": [row["station"] for row in stations], "held": stations, "refused": causes, "notes": notes}

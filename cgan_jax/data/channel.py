@@ -13,28 +13,53 @@ from cgan_jax.data.names import POLLUTANTS, concentration_unit, key, pretty_unit
 
 MIN_CAPTURE = 0.85  # of a year's hours, for the year to be assessed
 MIN_DAY_HOURS = 18
+OUTSIDE = "values outside the period"  # a reason in `Origin.dropped`
 SATURATED_SHARE = 0.005  # of the hours: so many at the very highest value mark the end of a scale
+_MADRID = "Origen de los datos: Ayuntamiento de Madrid (datos.madrid.es), CC BY 4.0."
 _SHARE = re.compile(r"^(rh|hr|rhum)(2m)?$|relhum|humid|humedad|umidit|feuchte|cloudcover")
 _DIRECTION = re.compile(r"^(wd|wdir)$|winddir")
 
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a record came from, and what was left out on the way."""
+    """Where a channel came from, and what was left out on the way."""
 
     layout: str = "plain table"
     stamp: str | None = None
     days: int = 0  # that have a row in the files
     stations: list[str] = field(default_factory=list)
     pollutants: list[str] = field(default_factory=list)
-    dropped: dict[str, int] = field(default_factory=dict)
+    dropped: dict[str, int] = field(default_factory=dict)  # how many values, by reason
+    lost: dict[str, int] = field(default_factory=dict)  # those of them that a user could have taken for measurements
     notes: list[str] = field(default_factory=list)
+    stuck_runs: list[str] = field(default_factory=list)  # the notes that name one
+    credit: str = ""  # the line that the licence of the data asks for, where it is known
     synthetic: bool = False
-    neighbours: list[str] = field(default_factory=list)  # the stations from which the record was extended
+    neighbours: list[str] = field(default_factory=list)  # the stations from which the channel was extended
     level_error: float = 0.0  # in workdirs of format 1: the relative error of the latest year's mean
     fill_error: dict[str, Any] = field(default_factory=dict)  # in later ones: the error at each quantile
     station_name: str | None = None  # where the station's main label is a code
     roles: list[str] = field(default_factory=list)  # what each column and title was taken for
+
+    def as_example(self) -> "Origin":
+        """That of the built-in example record."""
+        credit = f"Synthetic, from a model of Madrid's record. {_MADRID}"
+        return dataclasses.replace(self, stamp="start", stations=[], synthetic=True, credit=credit)
+
+    @classmethod
+    def from_stored(cls, facts: dict[str, Any]) -> "Origin":
+        """Workdirs of formats 1 and 2 have the credit, the losses and the stuck runs only in the wording of others."""
+        origin = cls(**facts)
+        if "credit" in facts:
+            return origin
+        harmless = ("empty values", "exact duplicates", "rounded copies", "repeated hours", "files without", OUTSIDE)
+        origin = dataclasses.replace(
+            origin,
+            lost={reason: count for reason, count in origin.dropped.items() if not reason.startswith(harmless)},
+            stuck_runs=[note for note in origin.notes if "stuck analyser" in note],
+            credit=_MADRID if "Madrid" in origin.layout else "",
+        )
+        return origin.as_example() if origin.synthetic else origin
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -156,7 +181,7 @@ class Channel:
     @classmethod
     def from_stored(cls, table: pd.DataFrame, facts: dict[str, Any]) -> "Channel":
         table = table.set_index(table["date"].astype("datetime64[s]"))
-        values, origin = table.iloc[:, 1], Origin(**facts["origin"])
+        values, origin = table.iloc[:, 1], Origin.from_stored(facts["origin"])
         return cls(
             values, table["measured"], facts["pollutant"], facts["station"], facts["unit"], facts["clock"], origin
         )

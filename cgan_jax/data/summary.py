@@ -7,42 +7,18 @@ from typing import Any
 from cgan_jax.config import DataConfig
 from cgan_jax.data.anomalies import describe_spikes
 from cgan_jax.data.calendar import CLASS_NAMES
-from cgan_jax.data.channel import Channel, by_day, calendar_years
+from cgan_jax.data.channel import OUTSIDE, Channel, by_day, calendar_years
 from cgan_jax.data.days import Days
 from cgan_jax.data.names import pretty_unit
 from cgan_jax.data.record import Record
 from cgan_jax.errors import listing
 
-LEFT_OUT = "Left out in reading"
-STUCK = "hours of a stuck analyser"
-OUTSIDE = "values outside the period"
-CALM = "calm hours, which have no direction"
-# Reasons under which no number is lost that a user could have taken for a measurement of the period.
-HARMLESS = (
-    "empty values",
-    "exact duplicates",
-    "rounded copies",
-    "repeated hours at a clock change",
-    "files without",
-    OUTSIDE,
-)
-
-
-def credit(channel: Channel) -> str:
-    """The line that the data's licence asks for, where we know it."""
-    source = "Origen de los datos: Ayuntamiento de Madrid (datos.madrid.es), CC BY 4.0."
-    if channel.origin.synthetic:
-        return f"Synthetic, from a model of Madrid's record. {source}"
-    return source if "Madrid" in channel.origin.layout else ""
-
 
 def left_out(channel: Channel) -> list[str]:
-    """Sentences on the numbers that the files hold and the record does not, to repeat beside any verdict."""
-    counts = {reason: count for reason, count in channel.origin.dropped.items() if not reason.startswith(HARMLESS)}
-    if not counts:
+    """Sentences on the numbers that the files hold and the channel does not, to repeat beside any verdict."""
+    if not channel.origin.lost:
         return []
-    runs = [f"{note}." for note in channel.origin.notes if STUCK in note]
-    return [f"{LEFT_OUT}: {_counted(counts)}.", *runs]
+    return [f"Left out in reading: {_counted(channel.origin.lost)}.", *(f"{run}." for run in channel.origin.stuck_runs)]
 
 
 def remarks(channel: Channel) -> list[str]:
@@ -55,14 +31,13 @@ def remarks(channel: Channel) -> list[str]:
 
 
 def common_notes(channels: Sequence[Channel]) -> list[str]:
-    """The reader's notes that hold for all these records, as those on the files do. Each is a whole sentence."""
-    shared = (note for note in channels[0].origin.notes if all(note in other.origin.notes for other in channels))
-    return [f"{note.removesuffix('.')}." for note in shared if STUCK not in note]
-
-
-def outside_the_period(channels: Sequence[Channel]) -> list[str]:
-    count = sum(channel.origin.dropped.get(OUTSIDE, 0) for channel in channels)
-    return [f"Left out, {OUTSIDE}: {count:,}."] if count else []
+    """The reader's notes that hold for all these channels, as those on the files do. Each is a whole sentence."""
+    first = channels[0].origin
+    shared = [note for note in first.notes if all(note in other.origin.notes for other in channels)]
+    notes = [f"{note.removesuffix('.')}." for note in shared if note not in first.stuck_runs]
+    if outside := sum(channel.origin.dropped.get(OUTSIDE, 0) for channel in channels):
+        notes.append(f"Left out, {OUTSIDE}: {outside:,}.")
+    return notes
 
 
 def _counted(counts: dict[str, int]) -> str:
@@ -137,7 +112,7 @@ def describe(channel: Channel, config: DataConfig) -> list[tuple[str, str]]:
         "By class": ", ".join(f"{name} {count}" for name, count in s["usable_days_by_class"].items()),
         "Dropped": _counted(s["dropped"]) or "nothing",
         "Notes": "\n".join(s["notes"]),
-        "Credit": credit(channel),
+        "Credit": channel.origin.credit,
     }
     return [(label, text) for label, text in lines.items() if text]
 
@@ -186,7 +161,7 @@ def summarise_record(record: Record, config: DataConfig) -> dict[str, Any]:
 
 
 def summarise_stations(channels: Sequence[Channel]) -> list[dict[str, Any]]:
-    """Plain values for each station. Its records must follow one another."""
+    """Plain values for each station. Its channels must follow one another."""
     stations = []
     for station, group in groupby(channels, lambda channel: channel.station):
         own = list(group)

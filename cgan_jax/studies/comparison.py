@@ -14,7 +14,6 @@ from scipy.stats import trim_mean
 
 from cgan_jax.data.days import days_of
 from cgan_jax.data.names import pretty_unit
-from cgan_jax.data.summary import credit
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation import figures
 from cgan_jax.evaluation.metrics import METRICS, real_rmse
@@ -108,7 +107,7 @@ class Comparison:
         if epochs := {name: variant.epochs for name, variant in self.variants.items() if len(variant.epochs)}:
             workdir = Workdir(self.variants[next(iter(epochs))].path)
             record = workdir.read_data()
-            title, source = record.title, credit(record.targets[0])
+            title, source = record.title, record.targets[0].origin.credit
             rmse = real_rmse(days_of(record, workdir.config.data)[0])
             images["curves"] = figures.curves(epochs, rmse, pretty_unit(record.targets[0].unit))
         tables = [

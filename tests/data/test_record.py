@@ -22,3 +22,13 @@ def test_a_title_has_the_stations_name_where_it_is_known():
     record = channel_of(hourly(2), station="4")
     named = replace(record, origin=Origin(station_name="Plaza de España"))
     assert (record.title, named.title) == ("NO2 at station 4", "NO2 at Plaza de España (4)")
+
+
+def test_an_earlier_workdir_keeps_its_credit_and_what_was_left_out():
+    run = "Left out, 40 hours of a stuck analyser: 7 from 2019-01-01 00:00 to 2019-01-02 15:00"
+    dropped = {"empty values": 9, "hours of a stuck analyser": 40}
+    origin = Origin.from_stored({"layout": "Madrid, plain table", "dropped": dropped, "notes": ["Other", run]})
+    assert (origin.lost, origin.stuck_runs) == ({"hours of a stuck analyser": 40}, [run])
+    assert "Ayuntamiento de Madrid" in origin.credit
+    assert Origin.from_stored({"layout": "UK-AIR"}).credit == ""
+    assert Origin.from_stored({"synthetic": True}).credit.startswith("Synthetic")

@@ -12,7 +12,6 @@ import pandas as pd
 from cgan_jax.analyses.effects.change import Change, signed
 from cgan_jax.data.channel import MIN_CAPTURE, Channel
 from cgan_jax.data.names import pretty_unit
-from cgan_jax.data.summary import credit
 from cgan_jax.errors import UserError, listing
 from cgan_jax.output.files import write_outputs
 from cgan_jax.output.tables import as_csv, number
@@ -78,7 +77,7 @@ class Effect(Change):
         if len(self.station_placebos):
             drawn["stations"] = figures.station_placebos(self.station_placebos, self)
         contents = {
-            PAGE: render("analyses/effects/effect.html", drawn, effect=self, credit=credit(self.channel)),
+            PAGE: render("analyses/effects/effect.html", drawn, effect=self, credit=self.channel.origin.credit),
             SUMMARY: json.dumps(self.summary(), indent=2),
             **{name: as_csv(getattr(self, table), "%.6g") for table, name in TABLES.items()},
         }

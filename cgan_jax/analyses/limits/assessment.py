@@ -14,9 +14,9 @@ from cgan_jax.analyses.limits.limits import Limit
 from cgan_jax.config import DataConfig
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.names import POLLUTANTS
-from cgan_jax.data.readers.reading import ReadingFlags, Source, as_options, read_everything
+from cgan_jax.data.readers.reading import ReadingFlags, Source, Subject, as_options, read_everything
 from cgan_jax.data.record import Record
-from cgan_jax.data.summary import common_notes, credit, outside_the_period, remarks
+from cgan_jax.data.summary import common_notes, remarks
 from cgan_jax.errors import Setting, UserError, listing
 
 log = logging.getLogger("cgan_jax")
@@ -30,6 +30,7 @@ class Assessment:
     remarks: dict[str, list[str]]  # by record: the hours that were left out, and spikes
     skipped: dict[str, UserError]  # the records that could not be assessed, and why
     credit: str
+    routine: list[str]  # the channels whose only remark is a count of what was left out
 
 
 def assess(
@@ -77,23 +78,24 @@ def assess_source(source: Source, options: DataConfig, choice: Choice) -> Assess
     else:
         # A quantity such as H2S is read only when it is asked for. That the files lack one of them is no failure.
         record, refused = read_everything(source, replace(options, pollutant=",".join(named)))
-        refused = {name: error for name, error in refused.items() if name not in named or not record.channels}
+        refused = {
+            about: error for about, error in refused.items() if about not in map(Subject, named) or not record.channels
+        }
     channels = record.channels
     assessment = assess_channels(channels, refused, choice)
     notes = [
         *assessment.notes,
         *_unread(channels, refused, options),
         *common_notes(channels),
-        *outside_the_period(channels),
     ]
     if options.covariates or options.covariate_file:
         notes.append("Covariates have no use in an assessment, and are left out.")
     return replace(assessment, notes=notes)
 
 
-def _unread(channels: Sequence[Channel], refused: Mapping[str, UserError], options: DataConfig) -> list[str]:
+def _unread(channels: Sequence[Channel], refused: Mapping[Subject, UserError], options: DataConfig) -> list[str]:
     """Notes on the files' quantities that have neither a record nor a refusal."""
-    known = {channel.quantity for channel in channels} | {label.partition(" at ")[0] for label in refused}
+    known = {channel.quantity for channel in channels} | {subject.quantity for subject in refused}
     reasons: dict[str, list[str]] = defaultdict(list)
     for name in channels[0].origin.pollutants:
         if name in known:
@@ -108,14 +110,14 @@ def _unread(channels: Sequence[Channel], refused: Mapping[str, UserError], optio
 
 
 def assess_channels(
-    channels: Sequence[Channel], refused: Mapping[str, UserError], choice: Choice, unit: str | None = None
+    channels: Sequence[Channel], refused: Mapping[Subject, UserError], choice: Choice, unit: str | None = None
 ) -> Assessment:
     """`refused` are those that could not be read. If nothing can be assessed, the first cause is raised."""
     pollutants = [channel.quantity for channel in channels]
     if channels and (not refused or any(map(choice.covers, pollutants))):
         choice.check(pollutants)
     rows: list[dict[str, object]] = []
-    definitions, remarks_by_record, skipped = [], {}, dict(refused)
+    definitions, remarks_by_record, skipped = [], {}, {str(subject): error for subject, error in refused.items()}
     for channel in channels:
         if not choice.covers(channel.quantity):
             continue
@@ -136,6 +138,9 @@ def assess_channels(
         definitions=choice.in_order(definitions),
         notes=choice.notes(pollutants),
         remarks=remarks_by_record,
+        routine=[
+            each.title for each in channels if each.origin.lost and len(remarks_by_record.get(each.title, [])) == 1
+        ],
         skipped=skipped,
-        credit=max(map(credit, channels)),
+        credit=max(channel.origin.credit for channel in channels),
     )

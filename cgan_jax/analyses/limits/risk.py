@@ -19,7 +19,7 @@ from cgan_jax.analyses.limits.limits import Limit
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.names import pretty_unit
 from cgan_jax.data.record import Record
-from cgan_jax.data.summary import credit, remarks
+from cgan_jax.data.summary import remarks
 from cgan_jax.errors import Setting, UserError, check_whole, listing
 from cgan_jax.training.workdir import Workdir
 
@@ -212,7 +212,7 @@ def _together(parts: Sequence[_Part], question: Question) -> Risk:
         definitions=question.choice.in_order(definitions),
         notes=question.choice.notes(part.channel.quantity for part in parts),
         remarks={part.channel.title: found for part, _ in judged if (found := remarks(part.channel))},
-        credit=max(credit(part.channel) for part in parts),
+        credit=max(part.channel.origin.credit for part in parts),
     )
 
 

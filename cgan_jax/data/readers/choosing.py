@@ -1,29 +1,30 @@
-"""Go through the files once, and find what was asked for or say what is there instead."""
+"""Go through the files once, find what was asked for or say what is there instead, and name what was not used."""
 
 import contextlib
 import dataclasses
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from cgan_jax.data.names import POLLUTANTS, is_pollutant, pollutant_name
 from cgan_jax.data.readers.containers.cells import Grid
-from cgan_jax.data.readers.containers.files import TooLarge, Unreadable, blaming, walk
+from cgan_jax.data.readers.containers.files import Opened, TooLarge, Unreadable, blaming, walk
 from cgan_jax.data.readers.containers.formats import frame_grid, grids
-from cgan_jax.data.readers.containers.sources import Opened
-from cgan_jax.data.readers.inventory import ChannelKey, Inventory, Request, Station, Stations, in_order, meant
-from cgan_jax.data.readers.parts import Part
+from cgan_jax.data.readers.inventory import ChannelKey, Inventory, Request, Station, StationIndex, in_order, meant
+from cgan_jax.data.readers.long_table import Segment
 from cgan_jax.data.readers.shapes.melting import read_sheet
 from cgan_jax.data.readers.shapes.sheets import sheets
-from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.errors import Setting, UserError, listing, suggestion
 
 FRAME = "the DataFrame"
+
+MOST_PATHS = 10
 
 
 def scan(source: list[Path] | pd.DataFrame, request: Request) -> Inventory:
     """What the source holds. A file that cannot be read goes to `refused_files`, and the others are still read."""
-    stations = Stations()
+    stations = StationIndex()
     inventory = _scan(source, Inventory(request, stations))
     if any(map(inventory.is_chosen, inventory.passed_over)):  # its rows began under another spelling
         inventory = _scan(source, Inventory(request, stations))
@@ -50,8 +51,8 @@ def _scan(source: list[Path] | pd.DataFrame, inventory: Inventory) -> Inventory:
                 inventory.refused_files[file.name] = error
     if skipped and not inventory.quantities and not inventory.refused_files:
         raise skipped[0][1]
-    causes = [_cause(error).removeprefix("Cannot read ") for _, error in skipped]
-    inventory.log.name("files without hourly data", causes)
+    causes = [cause_of(error).removeprefix("Cannot read ") for _, error in skipped]
+    inventory.log.name("files without hourly data", causes, harmless=True)
     return inventory
 
 
@@ -72,11 +73,11 @@ def _read_grids(name: str, book: list[Grid], inventory: Inventory) -> int:
     if wanted and idle:
         inventory.log.note(f"Tables of {name} with nothing that was asked for: {listing(idle, 5)}.")
     for number, failure in failures.items():
-        inventory.log.note(f"Sheet {number} of {name} was not read: {_cause(failure).rstrip('.')}.")
+        inventory.log.note(f"Sheet {number} of {name} was not read: {cause_of(failure).rstrip('.')}.")
     return wanted
 
 
-def _cause(error: UserError) -> str:
+def cause_of(error: UserError) -> str:
     """Its first sentence, without the advice."""
     return str(error).split(". ")[0]
 
@@ -93,7 +94,7 @@ def out_of_reach(settings: Collection[str], way_out: str) -> Iterator[None]:
     except UserError as error:
         if set(error.settings).isdisjoint(settings):
             raise
-        cause = str(error).split(". ")[0].removesuffix(".")
+        cause = cause_of(error).removesuffix(".")
         raise UserError(f"{cause}. {way_out}") from error
 
 
@@ -120,7 +121,7 @@ def take_inventory(source: Opened, request: Request) -> Inventory:
         inventory.request = request
     elif typed and is_pollutant(typed) and not inventory.objections:
         again = scan(source.tables, dataclasses.replace(request, unnamed=pollutant_name(typed)))
-        if again.parts or len(again.labels) > len(inventory.labels):
+        if again.segments or len(again.labels) > len(inventory.labels):
             return again
     return inventory
 
@@ -161,22 +162,22 @@ def distinct_labels(stations: list[Station]) -> list[str]:
     return in_order({one.code if one in namesakes and one.code else one.label for one in stations})
 
 
-def parts_of(inventory: Inventory, name: str, *stations: Station | None) -> list[Part]:
-    """A quantity's parts at these stations. If there are none, the error says why."""
-    channels = [ChannelKey(station, name) for station in dict.fromkeys(stations)]
-    for channel in channels:
-        if channel in inventory.failures:
-            raise inventory.failures[channel]
-    if parts := [part for channel in channels for part in inventory.parts.get(channel, ())]:
-        return parts
+def segments_of(inventory: Inventory, name: str, *stations: Station | None) -> list[Segment]:
+    """A quantity's segments at these stations. If there are none, the error says why."""
+    keys = [ChannelKey(station, name) for station in dict.fromkeys(stations)]
+    for key in keys:
+        if key in inventory.failures:
+            raise inventory.failures[key]
+    if segments := [segment for key in keys for segment in inventory.segments.get(key, ())]:
+        return segments
     raise not_found(inventory, name, next(filter(None, stations), None))
 
 
 def not_found(inventory: Inventory, name: str | None, station: Station | None = None) -> UserError:
     request = inventory.request
-    for channel, objection in inventory.objections.items():
-        is_about_it = name in (None, channel.name) or not (request.options.pollutant or inventory.offered)
-        if is_about_it and (station is None or channel.station in (None, station)):
+    for key, objection in inventory.objections.items():
+        is_about_it = name in (None, key.name) or not (request.options.pollutant or inventory.offered)
+        if is_about_it and (station is None or key.station in (None, station)):
             return objection
     if not inventory.quantities:
         return UserError("There are no hourly values in the files. Check the path.")
@@ -208,3 +209,75 @@ def _choice(setting: str, names: list[str]) -> tuple[str | Setting, ...]:
         return ("Nothing else there is an hourly quantity either. Check the files.",)
     choose = "Choose with " if setting == "covariates" else "Choose one with "
     return choose, Setting(setting), f": {listing(names, 60)}."
+
+
+def check_filters(*inventories: Inventory) -> None:
+    """A condition of `where` holds for the tables that have its column. A value that no row has is a mistake."""
+    for column in inventories[0].request.filters:
+        having = [inventory for inventory in inventories if column in inventory.filtered]
+        if not having:
+            raise UserError(Setting("where"), f" names the column {column}, which no table has. Check its spelling.")
+        for value in _unmatched(column, having):
+            raise _no_row(column, value, having)
+        for inventory in having:
+            _check_some_row(column, inventory)
+
+
+def note_filters(inventory: Inventory) -> None:
+    """For files that share the conditions with others, and so need not have every column or value."""
+    for column in inventory.request.filters.keys() & inventory.filtered.keys():
+        _check_some_row(column, inventory)
+        for value in _unmatched(column, [inventory]):
+            inventory.log.note(f"No row has {column}={value}.")
+
+
+def _unmatched(column: str, inventories: Sequence[Inventory]) -> Iterator[str]:
+    text = inventories[0].request.filters[column]
+    matched = {value for inventory in inventories for value in inventory.matched[column]}
+    if text not in matched:  # which may be one value with a comma in it
+        yield from (value for value in text.split(",") if value not in matched and value.strip())
+
+
+def _check_some_row(column: str, inventory: Inventory) -> None:
+    if not inventory.matched[column]:
+        raise _no_row(column, inventory.request.filters[column], [inventory])
+
+
+def _no_row(column: str, value: str, inventories: Sequence[Inventory]) -> UserError:
+    known = sorted({text for inventory in inventories for text in inventory.filtered[column]})
+    problem = f"No row has {column}={value.strip()}.{suggestion(value.strip(), known)}"
+    return UserError(f"{problem} Give ", Setting("where"), f" one of {listing(known, 12)}.")
+
+
+def unused_paths(opened: Opened, inventory: Inventory, what: str) -> list[str]:
+    """Notes on the paths of which no row is taken, once the records are made.
+
+    Args:
+        opened: The source.
+        inventory: What it holds.
+        what: The quantities and stations that were wanted, in words.
+    """
+    notes = other_files(inventory, inventory.taken_files, what)
+    outside = inventory.taken_files - inventory.used_files
+    idle = [path for path in opened.given if _holds(path, outside) and not _holds(path, inventory.used_files)]
+    return [*notes, f"Left out, with no hourly value in the period: {_paths(idle)}"] if idle else notes
+
+
+def other_files(inventory: Inventory, taken: set[str], what: str) -> list[str]:
+    """A note on the files that were read, and have nothing of what was taken."""
+    read = {segment.file for segments in inventory.segments.values() for segment in segments} | set(
+        inventory.unwanted_files
+    )
+    others = sorted(read - taken)
+    return [f"Left out, files without {what}: {_paths(others)}"] if others else []
+
+
+def _holds(path: Path, files: set[str]) -> bool:
+    """A file in an archive is named as if the archive were a folder."""
+    return any(Path(file).is_relative_to(path) for file in files)
+
+
+def _paths(paths: Sequence[str | Path]) -> str:
+    """In full, since it is a path's end that tells it from the others."""
+    more = f" and {len(paths) - MOST_PATHS} more" if len(paths) > MOST_PATHS else ""
+    return ", ".join(map(str, paths[:MOST_PATHS])) + more

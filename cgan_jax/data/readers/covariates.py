@@ -10,18 +10,16 @@ import pandas as pd
 from cgan_jax.config import DataConfig
 from cgan_jax.data.channel import Channel, whole_days
 from cgan_jax.data.names import POLLUTANTS, plain, pretty_unit
-from cgan_jax.data.readers import accounting, choosing, clocks
+from cgan_jax.data.readers import choosing, clocks
 from cgan_jax.data.readers.choosing import scan
 from cgan_jax.data.readers.cleaning import wind
-from cgan_jax.data.readers.cleaning.channels import check_span
-from cgan_jax.data.readers.cleaning.hours import Treatment, clean
+from cgan_jax.data.readers.cleaning.hours import Treatment, check_span, clean
 from cgan_jax.data.readers.cleaning.timing import Declared, says_its_clock
-from cgan_jax.data.readers.containers.sources import Source, open_source
+from cgan_jax.data.readers.containers.files import Source, open_source
 from cgan_jax.data.readers.inventory import Inventory, Request, Station
-from cgan_jax.data.readers.parts import DEGREES, Log, Part
+from cgan_jax.data.readers.long_table import DEGREES, Log, Segment
 from cgan_jax.data.readers.vocabulary import says
 from cgan_jax.data.record import Record
-from cgan_jax.data.summary import HARMLESS
 from cgan_jax.errors import Setting, UserError, listing
 
 
@@ -31,7 +29,7 @@ def read_covariates(source: Source, like: Record, channel: Channel, options: Dat
     Args:
         source: Where they are.
         like: Those of the training, which give the columns and their units.
-        record: The training's record, whose clock they are brought to.
+        channel: One of the training's, whose clock they are brought to.
         options: The training's. Its conditions on rows hold where the file has their columns.
     """
     names = tuple(like.values.columns)
@@ -58,14 +56,14 @@ def read_covariates(source: Source, like: Record, channel: Channel, options: Dat
 
 def _read_like(source: Source, names: tuple[str, ...], channel: Channel, options: DataConfig) -> Record:
     inventory = scan_file(source, names, options)
-    accounting.note_filters(inventory)
+    choosing.note_filters(inventory)
     lacking = [name for name in names if name not in inventory.having]
     if lacking:
         raise UserError(
             Setting("covariate_file"),
             f" lacks {listing(lacking)}. Give it every covariate of the training, also those that do not change.",
         )
-    return from_file(inventory, file_parts(inventory, names, channel.station), channel, options)
+    return from_file(inventory, file_segments(inventory, names, channel.station), channel, options)
 
 
 def _unit_key(unit: str) -> str:
@@ -87,25 +85,35 @@ def scan_file(source: Source, names: tuple[str, ...], options: DataConfig) -> In
     return inventory
 
 
-class Chosen(NamedTuple):
-    parts: dict[str, list[Part]]  # by covariate
-    speeds: list[Part]  # every speed of the wind at their places, whether it was asked for or not
+class CovariateSegments(NamedTuple):
+    segments: dict[str, list[Segment]]  # by covariate
+    speeds: list[Segment]  # every speed of the wind at their places, whether it was asked for or not
+
+    @property
+    def every(self) -> list[Segment]:
+        return [segment for segments in self.segments.values() for segment in segments]
+
+    @property
+    def lack_a_clock(self) -> bool:
+        return not all(map(says_its_clock, self.every))
 
 
-def own_parts(
-    inventory: Inventory, names: tuple[str, ...], station: Station | None, held: Mapping[str, list[Part]]
-) -> Chosen:
+def own_segments(
+    inventory: Inventory, names: tuple[str, ...], station: Station | None, held: Mapping[str, list[Segment]]
+) -> CovariateSegments:
     """The covariates among the record's own files. Those that a file holds as a site of its own come first."""
     if station not in inventory.quantities and all(name in held for name in names):
-        speeds = [part for parts in held.values() for part in parts if wind.is_speed(part)]
-        return Chosen({name: held[name] for name in names}, speeds)
-    parts = {name: choosing.parts_of(inventory, name, station, None) for name in names}
-    return Chosen(parts, _speeds(inventory, {station}))
+        speeds = [segment for segments in held.values() for segment in segments if wind.is_speed(segment)]
+        return CovariateSegments({name: held[name] for name in names}, speeds)
+    segments = {name: choosing.segments_of(inventory, name, station, None) for name in names}
+    return CovariateSegments(segments, _speeds(inventory, {station}))
 
 
 @choosing.beside_the_record()
-def file_parts(inventory: Inventory, names: tuple[str, ...], station: str | None, column: str = "") -> Chosen:
-    """Each covariate's parts. Of several places, that of the record's name is taken.
+def file_segments(
+    inventory: Inventory, names: tuple[str, ...], station: str | None, column: str = ""
+) -> CovariateSegments:
+    """Each covariate's segments. Of several places, that of the record's name is taken.
 
     Args:
         inventory: Of the covariates' files.
@@ -113,15 +121,15 @@ def file_parts(inventory: Inventory, names: tuple[str, ...], station: str | None
         station: The record's.
         column: The heading under which the record's files name that station, if they do.
     """
-    parts, taken = {}, set()
+    segments, taken = {}, set()
     for name in names:
         places: list[Station] = list(filter(None, inventory.having.get(name, ())))
         places = [place for place in places if place.is_called(station)] or places
         if len(places) > 1:
             raise _several_places(inventory, places, station if column == inventory.station_heading else None)
-        parts[name] = choosing.parts_of(inventory, name, *places, None)
+        segments[name] = choosing.segments_of(inventory, name, *places, None)
         taken.update(places)
-    return Chosen(parts, _speeds(inventory, {*taken}))
+    return CovariateSegments(segments, _speeds(inventory, {*taken}))
 
 
 def _several_places(inventory: Inventory, places: list[Station], also_kept: str | None) -> UserError:
@@ -134,20 +142,16 @@ def _several_places(inventory: Inventory, places: list[Station], also_kept: str 
     return UserError(problem, "Choose one, as in ", Setting("where", f"{inventory.station_heading}={kept}"), ".")
 
 
-def _speeds(inventory: Inventory, places: set[Station | None]) -> list[Part]:
-    there = (parts for key, parts in inventory.parts.items() if key.station in {*places, None})
-    return [part for parts in there for part in parts if wind.is_speed(part)]
-
-
-def lacks_a_clock(chosen: Chosen) -> bool:
-    return not all(says_its_clock(part) for each in chosen.parts.values() for part in each)
+def _speeds(inventory: Inventory, places: set[Station | None]) -> list[Segment]:
+    there = (segments for key, segments in inventory.segments.items() if key.station in {*places, None})
+    return [segment for segments in there for segment in segments if wind.is_speed(segment)]
 
 
 @choosing.beside_the_record()
-def from_file(inventory: Inventory, chosen: Chosen, channel: Channel, options: DataConfig) -> Record:
+def from_file(inventory: Inventory, wanted: CovariateSegments, channel: Channel, options: DataConfig) -> Record:
     """With both clocks known, convert; with one, ask; with neither, take the times as written and say so."""
     declared = Declared(options.clock, options.stamp, insistent=False)
-    is_unknown = lacks_a_clock(chosen)
+    is_unknown = wanted.lack_a_clock
     if is_unknown and not options.clock and channel.clock:
         raise UserError(
             f"The record is on {channel.clock}, and the covariates' clock is unknown. Declare it, as in ",
@@ -160,9 +164,9 @@ def from_file(inventory: Inventory, chosen: Chosen, channel: Channel, options: D
             Setting("clock", "Europe/Madrid"),
             ".",
         )
-    parts = [part for each in chosen.parts.values() for part in each]
-    notes = [*inventory.log.notes, *accounting.other_files(inventory, {part.file for part in parts}, "the covariates")]
-    if options.stamp and not all(part.conventions.stamp for part in parts):
+    files = {segment.file for segment in wanted.every}
+    notes = [*inventory.log.notes, *choosing.other_files(inventory, files, "the covariates")]
+    if options.stamp and not all(segment.conventions.stamp for segment in wanted.every):
         notes.append(
             f"Covariates that do not say so themselves are taken to mark the {options.stamp} of each hour too."
         )
@@ -170,15 +174,15 @@ def from_file(inventory: Inventory, chosen: Chosen, channel: Channel, options: D
         notes.append("Neither the record nor the covariates give a clock, so both are taken as written.")
     elif is_unknown:
         notes.append(f"The covariates give no clock, and are taken to be on the declared one, {options.clock}.")
-    return assembled(inventory, chosen, Treatment(declared, timezone=channel.clock), notes)
+    return assembled(inventory, wanted, Treatment(declared, timezone=channel.clock), notes)
 
 
-def assembled(inventory: Inventory, chosen: Chosen, treatment: Treatment, notes: list[str]) -> Record:
+def assembled(inventory: Inventory, wanted: CovariateSegments, treatment: Treatment, notes: list[str]) -> Record:
     """Clean each covariate, and set them side by side."""
-    speed = next((name for name, own in chosen.parts.items() if says("speed", name) or wind.is_speed(own[0])), None)
+    speed = next((name for name, own in wanted.segments.items() if says("speed", name) or wind.is_speed(own[0])), None)
     treatment = treatment._replace(is_covariate=True, keeps_calms=speed is not None)
     columns, units, angles = {}, {}, []
-    for name, own in chosen.parts.items():
+    for name, own in wanted.segments.items():
         is_angle = says("direction", name) or (own[0].unit == DEGREES and "temp" not in name.lower())
         is_amount = own[0].quantity in POLLUTANTS
         its = treatment._replace(is_amount=is_amount, is_angle=is_angle, may_stick=is_amount)
@@ -186,20 +190,20 @@ def assembled(inventory: Inventory, chosen: Chosen, treatment: Treatment, notes:
         try:
             if is_angle:
                 wind.check_degrees(own)
-                its = its._replace(speeds=wind.speeds_of(own[0].quantity, chosen.speeds))
+                its = its._replace(speeds=wind.speeds_of(own[0].quantity, wanted.speeds))
             hours = clean(own, its, log)
         except UserError as error:
             raise UserError(f"In the covariate {name}: ", *error.args) from error
         if hours.values.empty:
             raise UserError(f"The covariate {name} has no valid hour. Leave it out of ", Setting("covariates"), ".")
-        inventory.taken_files.update(part.file for part in [*own, *its.speeds])
-        inventory.used_files.update(hours.files, (part.file for part in its.speeds))
+        inventory.taken_files.update(segment.file for segment in [*own, *its.speeds])
+        inventory.used_files.update(hours.files, (segment.file for segment in its.speeds))
         columns[name] = hours.values % 360 if is_angle else hours.values
         units[name] = DEGREES if is_angle else hours.unit
         if is_angle:
             angles.append(name)
         notes = notes + log.notes
-        notes += [f"Left out of {name}, {why}: {n:,}" for why, n in log.dropped.items() if not why.startswith(HARMLESS)]
+        notes += [f"Left out of {name}, {why}: {n:,}" for why, n in log.lost.items()]
     values = pd.concat(columns, axis=1, sort=True)
     check_span(values, "The table of covariates")
     return Record.of_covariates(whole_days(values), units, angles, speed, tuple(dict.fromkeys(notes)))

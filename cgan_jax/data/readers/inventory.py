@@ -17,7 +17,7 @@ from cgan_jax.data.names import (
     without_brackets,
 )
 from cgan_jax.data.readers.containers.files import TooLarge
-from cgan_jax.data.readers.parts import Log, Part
+from cgan_jax.data.readers.long_table import Log, Segment
 from cgan_jax.data.readers.vocabulary import says
 from cgan_jax.errors import Setting, UserError
 
@@ -101,7 +101,7 @@ def _means(name: str, quantity: str, heading: str) -> bool:
     return is_the_pollutant or name.casefold() == quantity.casefold() or Request.is_heading(name, heading)
 
 
-class Names(NamedTuple):
+class StationNames(NamedTuple):
     """What one row or column calls its station."""
 
     main: str
@@ -121,14 +121,14 @@ class Station:
         return bool(name) and station_key(name or "") in map(station_key, self.spellings)
 
 
-class Stations:
+class StationIndex:
     """One station's code joins its spellings."""
 
     def __init__(self) -> None:
         self._by_code: dict[str, Station] = {}
         self._by_main: dict[str, Station] = {}
 
-    def find(self, names: Names) -> Station:
+    def find(self, names: StationNames) -> Station:
         """The station so called, which is new if none is."""
         code, main = station_key(names.code), station_key(names.main)
         namesake = self._by_main.get(main)
@@ -171,16 +171,16 @@ class Quantity(NamedTuple):
 
 
 class Inventory:
-    def __init__(self, request: Request, stations: Stations) -> None:
+    def __init__(self, request: Request, stations: StationIndex) -> None:
         self.request, self.stations, self.log = request, stations, Log()
-        self.parts: dict[ChannelKey, list[Part]] = defaultdict(list)
+        self.segments: dict[ChannelKey, list[Segment]] = defaultdict(list)
         self.failures: dict[ChannelKey, UserError] = {}
-        self.objections: dict[ChannelKey, UserError] = {}  # they count only where a channel has no parts
+        self.objections: dict[ChannelKey, UserError] = {}  # they count only where a channel has no segments
         self.refused_files: dict[str, UserError] = {}
         self.unwanted_files: list[str] = []
-        self.taken_files: set[str] = set()  # those whose parts were cleaned
+        self.taken_files: set[str] = set()  # those whose segments were cleaned
         self.used_files: set[str] = set()  # those of them that have a row within the period
-        self.size = 0  # the values in `parts`
+        self.size = 0  # the values in `segments`
         self.station_heading = ""  # of the last column that named a station
         self.quantities: dict[Station | None, set[str]] = defaultdict(set)
         self.having: dict[str, dict[Station | None, None]] = defaultdict(dict)  # by name, in order of appearance
@@ -189,14 +189,14 @@ class Inventory:
         self.matched: dict[str, set[str]] = defaultdict(set)  # by column of `where`, the typed values that a row had
 
     def offer(self, station: Station | None, quantity: Quantity) -> list[ChannelKey]:
-        """Take note of a quantity at a station, and return the channels for which its values are wanted."""
+        """Take note of a quantity at a station, and return the keys under which its values are wanted."""
         request, offered = self.request, self.quantities[station]
         if not quantity.objection or quantity.by_heading:
             offered.add(quantity.heading if quantity.objection else quantity.name)
         if not self.is_chosen(station):
             self.passed_over.add(station)  # type: ignore[arg-type]
             return []
-        channels = []
+        keys = []
         for name in request.asked_as(quantity.name, quantity.heading) or self._as_the_only_one(quantity):
             if quantity.objection and not (quantity.by_heading and request.is_heading(name, quantity.heading)):
                 self.objections[ChannelKey(station, name)] = quantity.objection
@@ -209,10 +209,10 @@ class Inventory:
                 or name in request.covariates
                 or self.is_preferred(station)
             ):
-                channels.append(ChannelKey(station, name))
-        if not channels and request.needs_as_weights(quantity.name):
+                keys.append(ChannelKey(station, name))
+        if not keys and request.needs_as_weights(quantity.name):
             return [ChannelKey(station, quantity.name)]
-        return channels
+        return keys
 
     def _as_the_only_one(self, quantity: Quantity) -> list[str]:
         """Where none was named, the first pollutant is kept in case it is the only one, to save a second pass."""

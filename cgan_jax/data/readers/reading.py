@@ -1,42 +1,29 @@
-"""`read` and its kin: choose pollutants and stations from what the files hold, and make their records."""
+"""The ways in: `read` for one station, and its kin for each station, a network, and a synthetic table's members."""
 
 import dataclasses
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from itertools import groupby
 from os import PathLike
 from typing import Literal, TypedDict, Unpack
 
 from cgan_jax.config import Config, DataConfig
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.names import pollutant_name
-from cgan_jax.data.readers import accounting, choosing, clocks, covariates, stations
-from cgan_jax.data.readers.choosing import SeveralStations
-from cgan_jax.data.readers.cleaning.channels import MAX_YEARS, NoHours, make_channel, treatment_of
-from cgan_jax.data.readers.containers.sources import Opened, Source, open_source
-from cgan_jax.data.readers.covariates import read_covariates
-from cgan_jax.data.readers.inventory import Inventory, Request, Station, candidates, meant
-from cgan_jax.data.readers.parts import Part
-from cgan_jax.data.readers.stations import read_everything, read_members, read_stations
-from cgan_jax.data.record import MAX_POLLUTANTS, Record
+from cgan_jax.data.readers import choosing
+from cgan_jax.data.readers.choosing import SeveralStations as SeveralStations
+from cgan_jax.data.readers.cleaning.hours import MAX_YEARS as MAX_YEARS
+from cgan_jax.data.readers.containers.files import Source as Source
+from cgan_jax.data.readers.containers.files import Unreadable
+from cgan_jax.data.readers.covariates import read_covariates as read_covariates
+from cgan_jax.data.readers.inventory import candidates
+from cgan_jax.data.readers.long_table import is_empty
+from cgan_jax.data.readers.reader import NoHours, Reader, with_notes
+from cgan_jax.data.readers.reader import Subject as Subject
+from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, listing, suggestion
 
-__all__ = [
-    "MAX_YEARS",
-    "READING_FIELDS",
-    "ReadingFlags",
-    "SeveralStations",
-    "Source",
-    "as_options",
-    "read",
-    "read_channel",
-    "read_covariates",
-    "read_each_station",
-    "read_everything",
-    "read_members",
-    "read_record",
-    "read_stations",
-]
-
+USUAL_POLLUTANT = "NO2"
 log = logging.getLogger("cgan_jax")
 
 
@@ -95,19 +82,13 @@ def read_channel(source: Source, options: DataConfig) -> Channel:
 
 def read_record(source: Source, options: DataConfig) -> Record:
     """One station's pollutants and covariates, in one pass over its files."""
-    opened = open_source(source, options)
-    stations = (options.station,) if options.station else ()
-    pollutants = candidates(options.pollutant) or ("NO2",)
-    request = Request(opened.options, pollutants, _own_covariates(options), stations, single=True)
-    inventory = choosing.take_inventory(opened, request)
-    choosing.check_files(inventory)
-    joiner = _Joiner(opened, inventory)
-
-    pollutants = choosing.pollutants_meant(inventory)
-    joiner.check_names(pollutants)
-    station = choosing.one_station(inventory, pollutants)
-    record = joiner.join(station, [choosing.parts_of(inventory, name, station, None) for name in pollutants])
-    return _with_notes(record, accounting.unused_paths(opened, inventory, record.title))
+    reader = Reader(source, options, USUAL_POLLUTANT, _own_covariates(options), single=True)
+    reader.check_for_records()
+    inventory = reader.inventory
+    station = choosing.one_station(inventory, reader.pollutants)
+    held = {name: choosing.segments_of(inventory, name, station, None) for name in reader.pollutants}
+    record = reader.record(station, held)
+    return Record(with_notes(record.channels, choosing.unused_paths(reader.opened, inventory, record.title)))
 
 
 def read_each_station(source: Source, options: DataConfig) -> tuple[dict[str, Record], dict[str, UserError]]:
@@ -115,37 +96,93 @@ def read_each_station(source: Source, options: DataConfig) -> tuple[dict[str, Re
 
     Unless some are named, the pollutant is NO2, or the only one that there is.
     """
-    opened = open_source(source, options)
-    inventory = stations.take_everything(opened, _own_covariates(options))
-    joiner = _Joiner(opened, inventory)
-    pollutants = stations.pollutants_held(inventory)
-    if not options.pollutant and len(pollutants) > 1:
-        if "NO2" not in pollutants:
-            raise UserError(
-                "There are several pollutants. Choose with ", Setting("pollutant"), f": {listing(pollutants)}."
-            )
-        pollutants = ("NO2",)
-    joiner.check_names(pollutants)
+    reader = Reader(source, options, covariates=_own_covariates(options))
+    reader.check_found()
+    if not options.pollutant and len(reader.pollutants) > 1:
+        if USUAL_POLLUTANT not in reader.pollutants:
+            choice = Setting("pollutant"), f": {listing(reader.pollutants)}."
+            raise UserError("There are several pollutants. Choose with ", *choice)
+        reader.pollutants = (USUAL_POLLUTANT,)
+    reader.check_for_records()
 
-    found, skipped = {}, stations.refusals(inventory, pollutants)
-    for key, failure in inventory.failures.items():
-        if key.name in pollutants:
-            skipped[stations.label_of(key.name, key.station)] = failure
-    for station, own in stations.by_station(inventory, pollutants).items():
+    found = {}
+    skipped = {str(subject): error for subject, error in (reader.refusals() | reader.failures()).items()}
+    for station, held in reader.by_station().items():
         label = station.label if station else "site"
-        lacking = [name for name in pollutants if stations.is_empty(own.get(name, []))]
-        if len(lacking) == len(pollutants):  # `refusals` or `unused` names it
+        lacking = [name for name in reader.pollutants if is_empty(held.get(name, []))]
+        if len(lacking) == len(reader.pollutants):  # `refusals` or `unused` names it
             continue
         try:
             if lacking:
                 raise UserError(f"It has no {pollutant_name(lacking[0])}.")
-            found[label] = joiner.join(station, [own[name] for name in pollutants], own)
+            found[label] = reader.record(station, held)
         except UserError as error:
             skipped[label] = error
     if not found and not skipped:
-        raise NoHours(f"There is no value of {listing(pollutants)}. Check the files.")
-    notes = stations.unused(opened, inventory, pollutants)
-    return {label: _with_notes(record, notes) for label, record in found.items()}, skipped
+        raise _no_value(reader)
+    notes = reader.unused()
+    return {label: Record(with_notes(record.channels, notes)) for label, record in found.items()}, skipped
+
+
+def read_everything(source: Source, options: DataConfig) -> tuple[Record, dict[Subject, UserError]]:
+    """Every station's known pollutants, and what was refused. The options' `pollutant` and `station` narrow it."""
+    reader = Reader(source, options)
+    if options.covariate_file:  # which may have the columns of `where`, and is not read here
+        choosing.note_filters(reader.inventory)
+    else:
+        choosing.check_filters(reader.inventory)
+    reader.check_found()
+    channels, refused = reader.channels(reader.treatment())
+    refused |= reader.refusals()
+    if not channels and not refused:
+        raise _no_value(reader)
+    return Record(with_notes(channels, reader.unused())), refused
+
+
+@choosing.beside_the_record()
+def read_stations(source: Source, options: DataConfig) -> list[Channel]:
+    """A channel for every station of a network that has valid hours of one pollutant.
+
+    A file that names no station is one of its own. What is declared stands in only where a file says nothing.
+    """
+    reader = Reader(source, dataclasses.replace(options, station=None), USUAL_POLLUTANT)
+    choosing.note_filters(reader.inventory)
+    channels, refused = reader.channels(reader.treatment(insistent=False))
+    for error in refused.values():
+        if not (channels and isinstance(error, NoHours | Unreadable)):
+            raise error
+    if not channels:
+        inventory = reader.inventory
+        raise _no_value(reader) if inventory.segments else choosing.not_found(inventory, reader.pollutants[0])
+    lost = [f"Left out, {subject}: {choosing.cause_of(error)}" for subject, error in refused.items()]
+    return list(with_notes(channels, [*reader.unused(), *lost]))
+
+
+@choosing.out_of_reach(
+    vars(DataConfig()).keys() - {"pollutant", "date_order"},
+    "No reading flag reaches synthetic data, so write them as `sample` does: member, date, and the values.",
+)
+def read_members(source: Source, options: DataConfig) -> list[Record]:
+    """Each member of a synthetic table, as it is: a generator must answer for its stuck runs and wild values."""
+    reader = Reader(source, dataclasses.replace(options, station=None), USUAL_POLLUTANT)
+    for name in reader.pollutants:
+        if name not in reader.inventory.having:
+            raise choosing.not_found(reader.inventory, name)
+    channels, refused = reader.channels(
+        reader.treatment(insistent=False)._replace(may_have_codes=False, may_stick=False)
+    )
+    for error in refused.values():
+        raise error
+    for note in [*reader.inventory.log.notes, *reader.unused()]:
+        log.warning("In the synthetic data: %s", note)
+    members = [Record.of(*own) for _, own in groupby(channels, lambda channel: channel.station)]
+    if not members or any(len(member.targets) < len(reader.pollutants) for member in members):
+        raise NoHours(f"Not every member has values of {listing(reader.pollutants)}. Check the file.")
+    return members
+
+
+def _no_value(reader: Reader) -> NoHours:
+    return NoHours(f"There is no value of {listing(reader.pollutants)}. Check the files.")
 
 
 def _own_covariates(options: DataConfig) -> tuple[str, ...]:
@@ -153,55 +190,3 @@ def _own_covariates(options: DataConfig) -> tuple[str, ...]:
     if options.covariate_file and not options.covariates:
         raise UserError("Name the columns to take from the file of covariates with ", Setting("covariates"), ".")
     return () if options.covariate_file else candidates(options.covariates)
-
-
-def _with_notes(record: Record, notes: list[str]) -> Record:
-    return Record.of(*accounting.with_notes(record.targets, notes), covariates=record.covariates)
-
-
-class _Joiner:
-    """Sets a station's pollutants beside its covariates, whose files are read once for all stations."""
-
-    def __init__(self, opened: Opened, inventory: Inventory) -> None:
-        self.opened, self.options, self.inventory = opened, opened.options, inventory
-        self.holder = inventory  # of the covariates
-        if files := self.options.covariate_files:
-            self.holder = covariates.scan_file(files, candidates(self.options.covariates), self.options)
-        accounting.check_filters(inventory, self.holder)
-        self.names = meant(self.options.covariates, self.holder.having.__contains__)
-
-    def check_names(self, pollutants: tuple[str, ...]) -> None:
-        if len(pollutants) > MAX_POLLUTANTS:
-            raise UserError(Setting("pollutant"), f" takes up to {MAX_POLLUTANTS} names, and not {len(pollutants)}.")
-        learnt = {pollutant_name(name).casefold() for name in pollutants}
-        both = [name for name in self.names if pollutant_name(name).casefold() in learnt]
-        if both and self.holder is self.inventory:
-            raise UserError(f"{both[0]} cannot be its own covariate. Leave it out of ", Setting("covariates"), ".")
-
-    def join(
-        self, station: Station | None, pollutants: list[list[Part]], held: Mapping[str, list[Part]] | None = None
-    ) -> Record:
-        """`held` has the station's own parts by name, where a station may be a file that names none."""
-        if self.holder is not self.inventory:
-            label = station.label if station else self.options.station
-            chosen = covariates.file_parts(self.holder, self.names, label, self.inventory.station_heading)
-            # A declared clock that the covariates need is not meant for a record that has its own.
-            channels = self._records(station, pollutants, insistent=not covariates.lacks_a_clock(chosen))
-            return Record.of(*channels, covariates=covariates.from_file(self.holder, chosen, channels[0], self.options))
-        channels = self._records(station, pollutants, insistent=True)
-        if not self.names:
-            return Record.of(*channels)
-        treatment = treatment_of(dataclasses.replace(self.options, unit=None))
-        if channels[0].clock not in (None, clocks.LOCAL):  # they may lie in another of the files
-            treatment = treatment._replace(timezone=channels[0].clock)
-        chosen = covariates.own_parts(self.inventory, self.names, station, held or {})
-        return Record.of(*channels, covariates=covariates.assembled(self.inventory, chosen, treatment, []))
-
-    def _records(self, station: Station | None, pollutants: list[list[Part]], insistent: bool) -> list[Channel]:
-        treatment = treatment_of(self.options, insistent)
-        channels = [make_channel(self.opened, self.inventory, station, parts, treatment) for parts in pollutants]
-        columns = [channel.column for channel in channels]
-        if twice := [channel.quantity for channel in channels if columns.count(channel.column) > 1]:
-            raise UserError(Setting("pollutant"), f" names {twice[0]} twice. Name each once.")
-        clocks.common_clock({channel.clock for channel in channels})
-        return channels

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cgan_jax.data.readers.containers.cells import Batch, Cells
+from cgan_jax.data.readers.containers.cells import Cells, RowBatch
 from cgan_jax.data.readers.containers.files import Unreadable, blaming, walk
 from cgan_jax.data.readers.containers.formats import grids
 from cgan_jax.data.readers.shapes.numbers import Marks, read_numbers
@@ -24,7 +24,7 @@ def read_table(path: Path) -> pd.DataFrame:
         for file in walk([path]):
             grid = grids(file)[0]
             header = find_header(grid, None)
-            batch = Batch.joined(list(grid.batches(len(header.headings))))
+            batch = RowBatch.joined(list(grid.batches(len(header.headings))))
             body = batch.table.to_pandas().set_axis(batch.lines).loc[header.last_line + 1 :]
             body = body.apply(lambda column: column.str.strip())
             return body[(body != "").any(axis=1)].set_axis(header.headings, axis=1)

@@ -34,6 +34,7 @@ class Layout(NamedTuple):
     clock: str | None = None
     stamp: str | None = None
     date_order: str | None = None
+    credit: str = ""  # the line that the licence of the data asks for
     first_month: int = 1
     quantities: Mapping[str, str] = {}
 

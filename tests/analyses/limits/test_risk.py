@@ -81,7 +81,7 @@ def test_the_level_is_one_figure_which_is_the_members_own_before_scaling():
 def test_what_the_reader_left_out_and_spikes_are_repeated(tmp_path):
     hours = hourly(730)
     hours["2021-03-04 05:00"] = 3000
-    record = dataclasses.replace(channel_of(hours), origin=Origin(dropped={"values flagged invalid": 744}))
+    record = dataclasses.replace(channel_of(hours), origin=Origin(lost={"values flagged invalid": 744}))
     risk = risk_of(Planted([record], lambda dates, member: [np.ones(len(dates))]), 10)
     write_page(risk, tmp_path / "risk.html")
     for text in (" ".join(risk.remarks["NO2"]), (tmp_path / "risk.html").read_text("utf-8")):

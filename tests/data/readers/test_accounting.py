@@ -109,7 +109,7 @@ def test_a_station_or_pollutant_that_was_asked_for_and_is_empty_is_named(saved_a
     text = lines("date,site,no2,o3", lambda t, v: f"{t},Park,{v},\n{t},Road,,")
     everything, refused = read_everything(saved_as(text), DataConfig(station="Park,Road", pollutant="no2,o3"))
     records = everything.records
-    assert ([record.title for record in records], set(refused)) == (["NO2 at Park"], {"o3", "Road"})
+    assert ([record.title for record in records], set(map(str, refused))) == (["NO2 at Park"], {"o3", "Road"})
 
 
 def test_assess_names_every_quantity_that_it_did_not_judge_and_counts_the_hours_cut(assess, saved_as):

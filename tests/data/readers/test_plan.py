@@ -13,7 +13,7 @@ from cgan_jax.data.names import unit_in_heading
 from cgan_jax.data.readers.choosing import scan
 from cgan_jax.data.readers.containers import files
 from cgan_jax.data.readers.inventory import Request
-from cgan_jax.data.readers.parts import explain
+from cgan_jax.data.readers.long_table import explain
 from cgan_jax.data.readers.reading import read_everything
 from cgan_jax.data.readers.shapes import melting
 from cgan_jax.errors import UserError
@@ -21,16 +21,16 @@ from cgan_jax.errors import UserError
 FIRST, SECOND = HOURS[:240], HOURS[240:]
 
 
-def parts_in(path, *names, stations=(), **options):
+def segments_in(path, *names, stations=(), **options):
     inventory = scan([path], Request(DataConfig(**options), names or ("NO2",), stations=stations))
-    return [part for parts in inventory.parts.values() for part in parts]
+    return [segment for segments in inventory.segments.values() for segment in segments]
 
 
 def test_the_plan_states_the_role_of_every_column_and_title(saved_as):
     header = "Air report\nTimes are UTC+1\nNo,date,site,lat,NO2,status,PM10,remark\n,,,,ppb,,ug/m3,"
     text = lines(header, lambda t, v: f"{t.day * 24 + t.hour},{t},Park,40.4,{v},V,1,fine") + "Hour ending\n"
-    (part,) = parts_in(saved_as(text))
-    assert [tuple(role) for role in part.account.roles] == [
+    (segment,) = segments_in(saved_as(text))
+    assert [tuple(role) for role in segment.account.roles] == [
         ("No", "not used", "it counts the rows"),
         ("date", "time", "by its heading or cells"),
         ("site", "station", "by its heading"),
@@ -44,7 +44,7 @@ def test_the_plan_states_the_role_of_every_column_and_title(saved_as):
         ("line 4 'ppb ug/m3'", "units", "one for each column"),
         ("line 485 'Hour ending'", "stamp", "end"),
     ]
-    assert explain([part])[-2:] == [
+    assert explain([segment])[-2:] == [
         "485 lines: 480 of values, 4 of titles and header, 1 of the footer",
         "960 values: 480 not asked for, 480 read",
     ]
@@ -97,7 +97,7 @@ def test_values_used_and_values_dropped_add_up_to_those_given(saved_as, monkeypa
         monkeypatch.setattr(melting, "ROWS_AT_ONCE", 100)
     rows, planted, good = generated(seed)
     path = saved_as("\n".join(rows) + "\n")
-    accounts = [part.account for part in parts_in(path, stations=("Park",), where=("kit=new",))]
+    accounts = [segment.account for segment in segments_in(path, stations=("Park",), where=("kit=new",))]
     kinds = sum((account.lines for account in accounts), Counter())
     fates = sum((account.values for account in accounts), Counter())
     assert (kinds.total(), kinds["damaged"]) == (len(rows), planted["damaged"])
@@ -286,7 +286,7 @@ def test_meteoblues_offset_and_units_are_in_rows_of_their_own(read):
 
 def test_a_weather_services_layout_says_what_its_headings_do_not(saved_as):
     dwd = lines("STATIONS_ID;MESS_DATUM;F;D;eor", lambda t, v: f"1;{t:%Y%m%d%H};2;{v};eor")
-    assert [(p.is_wind_speed, p.unit) for p in parts_in(saved_as(dwd), "F", "D")] == [(True, None), (False, "°")]
+    assert [(p.is_wind_speed, p.unit) for p in segments_in(saved_as(dwd), "F", "D")] == [(True, None), (False, "°")]
     meteostat = lines("year,month,day,hour,temp,temp_source", lambda t, v: f"{t:%Y,%m,%d,%H},{v},metar")
     assert cgan_jax.read(saved_as(meteostat)).clock == "UTC"
 

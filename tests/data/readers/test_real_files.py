@@ -10,7 +10,7 @@ from cgan_jax.config import DataConfig, load_config
 from cgan_jax.data.channel import calendar_years
 from cgan_jax.data.days import Days, training_rows
 from cgan_jax.data.readers.reading import read_everything
-from cgan_jax.data.summary import STUCK, summarise
+from cgan_jax.data.summary import summarise
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation.metrics import class_rmse
 
@@ -23,7 +23,7 @@ def madrid(shared):
 
 
 def figures(record):
-    s = summarise(record, DataConfig())
+    s = summarise(record.target, DataConfig())
     return s["days"], s["complete_days"], s["valid_hours"], round(s["mean"], 3), s["max"]
 
 
@@ -38,7 +38,7 @@ def test_madrids_five_years(madrid):
 
 def test_the_papers_classes_and_its_balanced_draw(madrid):
     options = load_config("configs/no2.py").data
-    days = Days.of(madrid, options)
+    days = Days.of(madrid.target, options)
     assert list(days.counts) == [129, 296, 125, 302, 130, 302, 127, 304]
     assert list(days.profiles().mean(1).round(2)) == [44.63, 53.10, 32.83, 41.48, 34.13, 43.36, 46.90, 54.97]
     rmse = class_rmse(days.values, days.labels, days.profiles())
@@ -99,7 +99,7 @@ def test_every_networks_export(shared, network):
             with pytest.raises(UserError, match="daily values"):
                 cgan_jax.read(path)
             continue
-        found = summarise(cgan_jax.read(path), DataConfig())
+        found = summarise(cgan_jax.read(path).target, DataConfig())
         for field in ("pollutant", "valid_hours", "complete_days"):
             assert found[field] == expected[field], name
         for field in ("first_hour", "max_hour"):
@@ -113,7 +113,7 @@ def test_every_networks_export(shared, network):
             assert (found["unit"], found["clock"]) == (expected["unit"], CLOCKS[expected["clock"]])
             assert found["stamp"] == {"hour beginning": "start", "hour ending": "end"}[expected["stamp"]]
         if "complete_days_utc" in expected:
-            in_utc = summarise(cgan_jax.read(path, timezone="UTC"), DataConfig())
+            in_utc = summarise(cgan_jax.read(path, timezone="UTC").target, DataConfig())
             assert in_utc["complete_days"] == expected["complete_days_utc"]
             assert round(in_utc["mean"], 6) == expected["mean_6_decimals"]
     assert len(names) == {"eea": 3, "laqn": 3, "openair": 1}.get(network, 2)
@@ -131,7 +131,7 @@ def test_madrids_columns_are_taken_by_name(shared):
 
 
 def test_a_nightly_calibration_leaves_usable_days(shared):
-    found = summarise(cgan_jax.read(shared / "stations/openaq-toronto-downtown-2025.csv"), DataConfig())
+    found = summarise(cgan_jax.read(shared / "stations/openaq-toronto-downtown-2025.csv").target, DataConfig())
     assert found["complete_days"] == 0
     assert found["usable_days"] == found["usable_days_with_filled_hours"] > 20
 
@@ -164,7 +164,7 @@ def test_madrids_slow_pollutants_keep_their_runs_and_its_ozone_its_rounded_month
     everything, refused = read_everything(shared / "madrid/record", options)
     records = everything.records
     assert (len(records), refused) == (40, {})
-    assert not any(STUCK in record.origin.dropped for record in records)
+    assert not any("hours of a stuck analyser" in record.origin.dropped for record in records)
     ozone = next(record for record in records if (record.station, record.pollutant) == ("8", "O3"))
     assert (ozone.origin.station_name, ozone.target.measured["2017"].mean() > 0.95) == ("Escuelas Aguirre", True)
 

@@ -11,7 +11,7 @@ import cgan_jax
 from cgan_jax.config import DataConfig
 from cgan_jax.data.names import to_micrograms
 from cgan_jax.data.readers.containers import files
-from cgan_jax.data.readers.containers.cells import Batch
+from cgan_jax.data.readers.containers.cells import RowBatch
 from cgan_jax.data.readers.reading import read_everything, read_stations
 from cgan_jax.data.readers.shapes import melting
 from cgan_jax.errors import UserError
@@ -467,10 +467,10 @@ def test_everything_is_read_though_one_station_cannot_be(saved_as):
     records = everything.records
     found = [(r.station, r.pollutant, r.target.values.iloc[0] - HOURS.iloc[0]) for r in records]
     assert found == [("9", "NO2", 2), ("10", "NO2", 0), ("10", "O3", 1)]
-    assert list(refused) == ["O3 at 9", str(path.with_name("broken.csv"))]
+    assert list(map(str, refused)) == ["O3 at 9", str(path.with_name("broken.csv"))]
     everything, refused = read_everything(path, DataConfig(station="10,11", pollutant="o3,ws,so2"))
     records = everything.records
-    assert ([r.pollutant for r in records], list(refused)) == (["O3", "ws"], ["so2", "11"])
+    assert ([r.pollutant for r in records], list(map(str, refused))) == (["O3", "ws"], ["so2", "11"])
 
 
 def test_a_column_that_cannot_tell_its_decimal_mark_asks(read):
@@ -488,7 +488,7 @@ def test_rows_are_freed_without_the_garbage_collector(tmp_path):
     gc.disable()
     try:
         assert cgan_jax.read(path).unit == "ppb"
-        assert not any(type(each) is Batch for each in gc.get_objects())
+        assert not any(type(each) is RowBatch for each in gc.get_objects())
     finally:
         gc.enable()
 

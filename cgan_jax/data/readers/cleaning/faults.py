@@ -18,7 +18,7 @@ PEERS = 100
 MIN_RUNS = 48  # fewer tell nothing about how a record repeats itself
 
 
-class Run(NamedTuple):
+class StuckRun(NamedTuple):
     start: int
     length: int
 
@@ -55,7 +55,7 @@ def _lone_negative(values: Float[np.ndarray, " n"]) -> float:
     return negatives[counts.argmax()]
 
 
-def stuck_runs(hours: Float[np.ndarray, " n"]) -> list[Run]:
+def stuck_runs(hours: Float[np.ndarray, " n"]) -> list[StuckRun]:
     """The runs of one value that the record's own repeats at that level cannot explain.
 
     Args:
@@ -76,7 +76,7 @@ def stuck_runs(hours: Float[np.ndarray, " n"]) -> list[Run]:
         usual = 1 if level < 0 else np.median(lengths[peers])
         is_extreme = level < 0 or level > np.quantile(levels[~here], 0.999)
         shortest = max(STUCK_HOURS_AT_AN_EXTREME if is_extreme else long_enough, _unexplained(lengths[peers], usual))
-        stuck += [Run(int(starts[i]), int(lengths[i])) for i in np.flatnonzero(here & (lengths >= shortest))]
+        stuck += [StuckRun(int(starts[i]), int(lengths[i])) for i in np.flatnonzero(here & (lengths >= shortest))]
     return sorted(stuck)
 
 

@@ -1,4 +1,4 @@
-"""The one path from any table's parts to hourly values."""
+"""The one path from any table's segments to hourly values."""
 
 import re
 from collections.abc import Sequence
@@ -8,22 +8,19 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Int
 
+from cgan_jax.data.channel import OUTSIDE
 from cgan_jax.data.names import pretty_unit, unit_name
 from cgan_jax.data.readers import clocks
 from cgan_jax.data.readers.cleaning import faults, timing, wind
 from cgan_jax.data.readers.cleaning.timing import Declared
 from cgan_jax.data.readers.containers.files import Unreadable, blaming
-from cgan_jax.data.readers.parts import DAY, HOUR, Log, Part, State
-from cgan_jax.data.summary import CALM, OUTSIDE, STUCK
+from cgan_jax.data.readers.long_table import DAY, HOUR, Log, Segment, State
 from cgan_jax.errors import Setting, UserError, listing
 
+MAX_YEARS = 100
 MAX_CONFLICTS = 0.1  # above this share, the files are probably two different series
 MIN_COVER = 0.75  # of an hour, by finer readings
 _RAIN = re.compile("rain|precip|prcp|^p01", re.IGNORECASE)
-_DROPPED = {
-    State.FLAGGED: "values flagged invalid",
-    State.EMPTY: "empty values",
-}
 _KEPT = {
     State.BELOW_LIMIT: "are written as below a limit, such as <2, and are read as that limit",
     State.QUALIFIED: "carry a qualifier, and are kept",
@@ -40,7 +37,7 @@ class Treatment(NamedTuple):
     is_amount: bool = False  # it cannot truly be negative
     is_covariate: bool = False  # so no flag declares its unit or cuts it
     is_angle: bool = False
-    speeds: Sequence[Part] = ()  # of the wind whose direction it is
+    speeds: Sequence[Segment] = ()  # of the wind whose direction it is
     keeps_calms: bool = False  # where the speed is a covariate too, and shows them
     may_have_codes: bool = True
     may_stick: bool = True
@@ -63,64 +60,71 @@ class _Readings(NamedTuple):
     step: np.ndarray
     value: np.ndarray
     state: np.ndarray
-    part: np.ndarray
+    segment: np.ndarray
     speed: np.ndarray  # of the wind, beside a direction; NaN where it is unknown
 
     def take(self, rows: np.ndarray) -> "_Readings":
         return _Readings(*(column[rows] for column in self))
 
 
-def clean(parts: list[Part], treatment: Treatment, log: Log) -> Hours:
+def clean(segments: list[Segment], treatment: Treatment, log: Log) -> Hours:
     """One value an hour. What is left out is counted in the log."""
-    parts, steps = _hourly_parts(parts, log)
-    stamps = timing.stamps(parts, steps, treatment.declared, log)
-    readings, clock = _on_one_clock(parts, steps, stamps, treatment, log)
-    cleaning = _Cleaning(parts[0].quantity, treatment, log)
+    segments, steps = _hourly_segments(segments, log)
+    stamps = timing.stamps(segments, steps, treatment.declared, log)
+    readings, clock = _on_one_clock(segments, steps, stamps, treatment, log)
+    cleaning = _Cleaning(segments[0].quantity, treatment, log)
 
     inside = cleaning.inside(readings.time)
-    log.drop(OUTSIDE, (~inside).sum())
-    files = {parts[at].file for at in pd.unique(readings.part[inside])}
+    log.drop(OUTSIDE, (~inside).sum(), harmless=True)
+    files = {segments[at].file for at in pd.unique(readings.segment[inside])}
     days = len(pd.unique(readings.time[inside] // DAY))
     counts = np.bincount(readings.state[inside], minlength=len(State))
-    for state, reason in _DROPPED.items():
-        log.drop(reason, counts[state])
+    log.drop("values flagged invalid", counts[State.FLAGGED])
+    log.drop("empty values", counts[State.EMPTY], harmless=True)
     for state, what in _KEPT.items():
         if counts[state]:
             log.note(f"{counts[state]:,} values {what}.")
 
     measured = readings.state < State.EMPTY
-    units = {parts[at].unit for at in pd.unique(readings.part[measured & inside])}
+    units = {segments[at].unit for at in pd.unique(readings.segment[measured & inside])}
     unit = _one_unit(units, treatment)
     # Beyond the span, values in the same unit still show what is usual for the record.
-    readings = readings.take(measured & np.array([part.unit in units for part in parts])[readings.part])
+    readings = readings.take(measured & np.array([segment.unit in units for segment in segments])[readings.segment])
     values = cleaning.hourly(readings)
     stamp = " and ".join(sorted(set(filter(None, stamps)))) or None
     return Hours(values, unit, clock, stamp, days, files)
 
 
-def _hourly_parts(parts: list[Part], log: Log) -> tuple[list[Part], list[np.ndarray]]:
-    """The parts that are hourly or finer, without the cells that have no time; and each cell's step."""
+def check_span(hours: pd.Series | pd.DataFrame, what: str, *other_way: str | Setting) -> None:
+    first, last = hours.index.min(), hours.index.max()
+    if last.year - first.year >= MAX_YEARS:
+        span = f"{what} runs from {first.date()} to {last.date()}"
+        raise UserError(f"{span}, past the limit of {MAX_YEARS} years. Mend a mistyped date", *other_way, ".")
+
+
+def _hourly_segments(segments: list[Segment], log: Log) -> tuple[list[Segment], list[np.ndarray]]:
+    """The segments that are hourly or finer, without the cells that have no time; and each cell's step."""
     kept, steps, refusals = [], [], {}
-    for part in parts:
-        cells, state = part.cells, part.cells["state"]
+    for segment in segments:
+        cells, state = segment.cells, segment.cells["state"]
         timeless = np.isnat(cells["time"])
         if (damaged := (timeless & (state < State.EMPTY)) | (state == State.UNREADABLE)).any():
             lines = pd.unique(cells["line"][damaged])
-            log.name("unreadable times or values", [f"{part.file} line {line}" for line in lines], damaged.sum())
+            log.name("unreadable times or values", [f"{segment.file} line {line}" for line in lines], damaged.sum())
         longer = state == State.NOT_HOURLY
         cells = cells[~timeless & ~longer] if (timeless | longer).any() else cells
         try:
-            with blaming(part.file):
+            with blaming(segment.file):
                 if not len(cells):
                     raise Unreadable(
                         "it holds daily means or other periods, and hourly values are needed. Export those."
                     )
                 steps.append(timing.steps(cells))
         except Unreadable as error:
-            refusals[part.file] = error
+            refusals[segment.file] = error
             longer = np.ones_like(longer)
         else:
-            kept.append(part._replace(cells=cells))
+            kept.append(segment._replace(cells=cells))
         log.drop("means over more than an hour", longer.sum())
     if not kept:
         raise next(iter(refusals.values()))
@@ -130,23 +134,23 @@ def _hourly_parts(parts: list[Part], log: Log) -> tuple[list[Part], list[np.ndar
 
 
 def _on_one_clock(
-    parts: list[Part], steps: list[np.ndarray], stamps: list[str | None], treatment: Treatment, log: Log
+    segments: list[Segment], steps: list[np.ndarray], stamps: list[str | None], treatment: Treatment, log: Log
 ) -> tuple[_Readings, str | None]:
     target = treatment.timezone and clocks.clock_name(treatment.timezone)
     timed, own_clocks = [], set()
-    for part, step, stamp in zip(parts, steps, stamps, strict=True):
-        with blaming(part.file):
-            clock = timing.clock_of(part, treatment.declared)
+    for segment, step, stamp in zip(segments, steps, stamps, strict=True):
+        with blaming(segment.file):
+            clock = timing.clock_of(segment, treatment.declared)
         own_clocks.add(clock)
-        if (implied := part.conventions.implied_clock) and treatment.declared.clock and clock != implied:
+        if (implied := segment.conventions.implied_clock) and treatment.declared.clock and clock != implied:
             log.note(f"A title or the network suggests the clock {implied}, and {clock} is taken in its place.")
-        needs_offsets = target or (np.diff(part.cells["time"].astype(np.int64)) <= 0).any()
-        timed.append(timing.at_starts(part.cells, step, stamp, clock if needs_offsets else None))
+        needs_offsets = target or (np.diff(segment.cells["time"].astype(np.int64)) <= 0).any()
+        timed.append(timing.at_starts(segment.cells, step, stamp, clock if needs_offsets else None))
     time, offset, value, state = (
         np.concatenate([cells[name] for cells in timed]) for name in ("time", "offset", "value", "state")
     )
-    which = np.repeat(np.arange(len(parts)), [len(cells) for cells in timed])
-    speed = np.concatenate([wind.speeds_beside(part, treatment.speeds) for part in parts])
+    which = np.repeat(np.arange(len(segments)), [len(cells) for cells in timed])
+    speed = np.concatenate([wind.speeds_beside(segment, treatment.speeds) for segment in segments])
     readings = _Readings(time.astype(np.int64), offset, np.concatenate(steps), value, state, which, speed)
     if not target:
         return readings, clocks.common_clock(own_clocks)
@@ -215,14 +219,16 @@ class _Cleaning:
         readings = self._without_repeats(readings)
         if self.treatment.is_angle:
             is_calm = (readings.speed == 0) & (not self.treatment.keeps_calms)
-            readings = self._without(readings, is_calm | np.isnan(readings.value), CALM)
+            readings = self._without(
+                readings, is_calm | np.isnan(readings.value), "calm hours, which have no direction"
+            )
         if self.treatment.may_stick:
             readings = self._without_stuck_runs(readings)
         readings = readings.take(self.inside(readings.time))
         return pd.Series(readings.value, pd.DatetimeIndex(readings.time.astype("datetime64[s]")))
 
-    def _without(self, readings: _Readings, unwanted: np.ndarray, reason: str) -> _Readings:
-        self.log.drop(reason, self.inside(readings.time[unwanted]).sum())
+    def _without(self, readings: _Readings, unwanted: np.ndarray, reason: str, harmless: bool = False) -> _Readings:
+        self.log.drop(reason, self.inside(readings.time[unwanted]).sum(), harmless)
         return readings.take(~unwanted) if unwanted.any() else readings
 
     def _without_codes(self, readings: _Readings) -> _Readings:
@@ -245,7 +251,7 @@ class _Cleaning:
         likely &= times.month.isin([3, 4, 9, 10, 11]) & times.duplicated()
         unwanted = np.zeros(len(readings.time), bool)
         unwanted[rows] = second | likely.to_numpy()
-        return self._without(readings, unwanted, "repeated hours at a clock change")
+        return self._without(readings, unwanted, "repeated hours at a clock change", harmless=True)
 
     def _without_repeats(self, readings: _Readings) -> _Readings:
         """In order of time, with one value for each."""
@@ -253,8 +259,8 @@ class _Cleaning:
             return readings
         readings = readings.take(np.lexsort([readings.value, readings.time]))
         same = (np.diff(readings.time) == 0) & (np.diff(readings.value) == 0)
-        readings = self._without(readings, np.append(False, same), "exact duplicates")
-        readings = self._without(readings, _rounded_copies(readings), "rounded copies of other values")
+        readings = self._without(readings, np.append(False, same), "exact duplicates", harmless=True)
+        readings = self._without(readings, _rounded_copies(readings), "rounded copies of other values", harmless=True)
         conflicts, inside = _repeated(readings.time), self.inside(readings.time)
         times = np.unique(readings.time[conflicts & inside])
         if len(times) > max(24, MAX_CONFLICTS * inside.sum()):
@@ -288,7 +294,7 @@ class _Cleaning:
         if not (readings.time[rows] % HOUR).any():
             return readings
         times = pd.Series(readings.time[rows])
-        by_hour = times.groupby([times // HOUR, readings.part[rows]])
+        by_hour = times.groupby([times // HOUR, readings.segment[rows]])
         reports = by_hour.transform("size")
         # Readings that are almost an hour apart are those of a logger whose clock jitters.
         spread = by_hour.transform("max") - by_hour.transform("min")
@@ -305,7 +311,7 @@ class _Cleaning:
         return _joined(readings.take(~several), means)
 
     def _without_stuck_runs(self, readings: _Readings) -> _Readings:
-        stuck = np.zeros(len(readings.time), bool)
+        stuck, reason = np.zeros(len(readings.time), bool), "hours of a stuck analyser"
         for start, length in faults.stuck_runs(readings.value):
             value, times = readings.value[start], readings.time[start : start + length]
             if value == 0 and not self.treatment.is_amount:  # a dry month, or a closed road
@@ -313,8 +319,9 @@ class _Cleaning:
             stuck[start : start + length] = True
             if len(times := times[self.inside(times)]):
                 period = f"from {_written(times[0])[:16]} to {_written(times[-1])[:16]}"
-                self.log.note(f"Left out, {len(times):,} {STUCK}: {value:g} {period}")
-        return self._without(readings, stuck, STUCK)
+                self.log.note(note := f"Left out, {len(times):,} {reason}: {value:g} {period}")
+                self.log.stuck_runs.append(note)
+        return self._without(readings, stuck, reason)
 
 
 def _joined(first: _Readings, second: _Readings) -> _Readings:
@@ -325,14 +332,14 @@ def _rounded_copies(readings: _Readings) -> Bool[np.ndarray, " n"]:
     """Where a time has two values, the one that is the other as a file with fewer decimals writes it."""
     copies = np.zeros(len(readings.time), bool)
     lower = np.flatnonzero(np.diff(readings.time) == 0)
-    decimals = np.zeros(readings.part.max(initial=0) + 1, int)
-    for part in np.unique(readings.part[np.append(lower, lower + 1)]):
-        values = readings.value[readings.part == part]
-        decimals[part] = next((d for d in range(9) if np.allclose(values.round(d), values, rtol=1e-9, atol=0)), 9)
+    decimals = np.zeros(readings.segment.max(initial=0) + 1, int)
+    for segment in np.unique(readings.segment[np.append(lower, lower + 1)]):
+        values = readings.value[readings.segment == segment]
+        decimals[segment] = next((d for d in range(9) if np.allclose(values.round(d), values, rtol=1e-9, atol=0)), 9)
     for coarse, fine in ((lower, lower + 1), (lower + 1, lower)):
-        places = decimals[readings.part[coarse]]
+        places = decimals[readings.segment[coarse]]
         agree = np.abs(readings.value[coarse] - readings.value[fine]) <= 0.501 * 10.0**-places
-        copies[coarse] |= agree & (places < decimals[readings.part[fine]])
+        copies[coarse] |= agree & (places < decimals[readings.segment[fine]])
     return copies
 
 

@@ -1,4 +1,4 @@
-"""Settle when a part's readings began: their step, the end of it that the times mark, and their clock."""
+"""Settle when a segment's readings began: their step, the end of it that the times mark, and their clock."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from jaxtyping import Int
 
 from cgan_jax.data.readers import clocks
 from cgan_jax.data.readers.containers.files import Unreadable, blaming
-from cgan_jax.data.readers.parts import DAY, HOUR, Log, Part, State
+from cgan_jax.data.readers.long_table import DAY, HOUR, Log, Segment, State
 from cgan_jax.errors import Setting, UserError
 
 
@@ -64,15 +64,15 @@ def _whole_hour(gap: float) -> int:
     return HOUR if 0.9 * HOUR < gap < 1.1 * HOUR else round(gap)
 
 
-def stamps(parts: list[Part], part_steps: list[np.ndarray], declared: Declared, log: Log) -> list[str | None]:
-    """Whether each part's times mark the 'start' or the 'end' of their step; None if nothing tells."""
+def stamps(segments: list[Segment], segment_steps: list[np.ndarray], declared: Declared, log: Log) -> list[str | None]:
+    """Whether each segment's times mark the 'start' or the 'end' of their step; None if nothing tells."""
     found = []
-    for part in parts:
-        with blaming(part.file):
-            found.append(_stated_stamp(part, declared))
+    for segment in segments:
+        with blaming(segment.file):
+            found.append(_stated_stamp(segment, declared))
     unknown = [at for at, stamp in enumerate(found) if stamp is None]
-    opens_late = {at for at in unknown if parts[at].midnights.first == part_steps[at][0]}
-    closes_at_midnight = {at for at in unknown if parts[at].midnights.last == 0}
+    opens_late = {at for at in unknown if segments[at].midnights.first == segment_steps[at][0]}
+    closes_at_midnight = {at for at in unknown if segments[at].midnights.last == 0}
     if opens_late & closes_at_midnight:
         log.note("The days run from after midnight to midnight, so the times are taken as the end of each hour.")
         for at in opens_late | closes_at_midnight:
@@ -86,10 +86,10 @@ def stamps(parts: list[Part], part_steps: list[np.ndarray], declared: Declared, 
     return found
 
 
-def _stated_stamp(part: Part, declared: Declared) -> str | None:
+def _stated_stamp(segment: Segment, declared: Declared) -> str | None:
     """Only the end of a period is ever written 24:00."""
-    stated = part.conventions.stamp or ("end" if part.midnights.closing > 0.9 else None)
-    if part.midnights.closing and not (stated or declared.stamp):
+    stated = segment.conventions.stamp or ("end" if segment.midnights.closing > 0.9 else None)
+    if segment.midnights.closing and not (stated or declared.stamp):
         raise UserError(
             "it writes midnight both as 00:00 and as 24:00, so its times could mark either end of the hour. Give ",
             Setting("stamp", "start"),
@@ -106,14 +106,14 @@ def _stated_stamp(part: Part, declared: Declared) -> str | None:
     return stated or declared.stamp
 
 
-def says_its_clock(part: Part) -> bool:
-    said = part.conventions
-    return bool(said.stated_clock or said.implied_clock or np.isfinite(part.cells["offset"]).any())
+def says_its_clock(segment: Segment) -> bool:
+    said = segment.conventions
+    return bool(said.stated_clock or said.implied_clock or np.isfinite(segment.cells["offset"]).any())
 
 
-def clock_of(part: Part, declared: Declared) -> str | None:
+def clock_of(segment: Segment, declared: Declared) -> str | None:
     """Offsets in the stamps outrank what the file states, that the user's word, and that what is only implied."""
-    cells, said = part.cells, part.conventions
+    cells, said = segment.cells, segment.conventions
     users = declared.clock and clocks.clock_name(declared.clock)
     stated = said.stated_clock
     if (has_offset := np.isfinite(cells["offset"])).any():

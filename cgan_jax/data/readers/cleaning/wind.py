@@ -8,7 +8,7 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 from cgan_jax.data.readers.cleaning import faults
-from cgan_jax.data.readers.parts import DEGREES, Part, State
+from cgan_jax.data.readers.long_table import DEGREES, Segment, State
 from cgan_jax.data.readers.vocabulary import says
 from cgan_jax.errors import UserError
 
@@ -16,26 +16,26 @@ HIGHEST_SECTOR = 36  # in tens of degrees; points of the compass go to 16 or 32,
 MIN_DIRECTIONS = 24  # fewer may all be of one northerly wind
 
 
-def is_speed(part: Part) -> bool:
-    return part.is_wind_speed or says("speed", part.quantity)
+def is_speed(segment: Segment) -> bool:
+    return segment.is_wind_speed or says("speed", segment.quantity)
 
 
-def speeds_of(direction: str, speeds: Sequence[Part]) -> list[Part]:
-    """The parts of the speed that goes with a direction: of several, the first that names the same height."""
-    names = list(dict.fromkeys(part.quantity for part in speeds))
+def speeds_of(direction: str, speeds: Sequence[Segment]) -> list[Segment]:
+    """The segments of the speed that goes with a direction: of several, the first that names the same height."""
+    names = list(dict.fromkeys(segment.quantity for segment in speeds))
     same_height = [name for name in names if re.findall(r"\d+", name) == re.findall(r"\d+", direction)]
-    return [part for part in speeds if part.quantity == (same_height or names)[0]]
+    return [segment for segment in speeds if segment.quantity == (same_height or names)[0]]
 
 
-def speeds_beside(part: Part, speeds: Sequence[Part]) -> Float[np.ndarray, " cells"]:
+def speeds_beside(segment: Segment, speeds: Sequence[Segment]) -> Float[np.ndarray, " cells"]:
     """The speed at each cell's time as it is written, in tables on the same clock. NaN where there is none."""
-    alike = [other.cells for other in speeds if other.conventions == part.conventions]
+    alike = [other.cells for other in speeds if other.conventions == segment.conventions]
     if not alike:
-        return np.full(len(part.cells), np.nan, np.float32)
+        return np.full(len(segment.cells), np.nan, np.float32)
     cells = np.concatenate(alike)
     cells = cells[cells["state"] < State.EMPTY]
     cells = cells[(cells["value"] >= 0) & ~faults.codes(cells["value"], is_amount=True)]
-    return pd.Series(cells["value"]).groupby(cells["time"]).mean().reindex(part.cells["time"]).to_numpy()
+    return pd.Series(cells["value"]).groupby(cells["time"]).mean().reindex(segment.cells["time"]).to_numpy()
 
 
 def mean_directions(
@@ -52,11 +52,11 @@ def mean_directions(
     return np.where(mean_speeds == 0, np.nan, means), mean_speeds
 
 
-def check_degrees(parts: Sequence[Part]) -> None:
+def check_degrees(segments: Sequence[Segment]) -> None:
     """Networks number their sectors differently, and 0 is north in some and a calm in others, so none is guessed."""
-    values = np.concatenate([part.cells["value"][part.cells["state"] < State.EMPTY] for part in parts])
+    values = np.concatenate([segment.cells["value"][segment.cells["state"] < State.EMPTY] for segment in segments])
     values = values[(values > 0) & (values <= 360)]
-    is_stated = all(part.unit == DEGREES for part in parts)
+    is_stated = all(segment.unit == DEGREES for segment in segments)
     if not is_stated and len(values) >= MIN_DIRECTIONS and (values <= HIGHEST_SECTOR).mean() > 0.9:
         highest = values[values <= HIGHEST_SECTOR].max()
         raise UserError(

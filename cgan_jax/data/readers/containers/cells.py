@@ -59,7 +59,7 @@ def combinations(columns: Sequence[Cells], rows: int) -> tuple[Int[np.ndarray, "
     return places, list(zip(*texts, strict=True)) if columns else [()]
 
 
-class Batch(NamedTuple):
+class RowBatch(NamedTuple):
     """Some of a table's rows."""
 
     table: pa.Table  # of strings
@@ -67,7 +67,7 @@ class Batch(NamedTuple):
     odd: list[Row]  # the rows with another number of cells
 
     @classmethod
-    def of(cls, rows: Iterable[Row], width: int) -> "Batch":
+    def of(cls, rows: Iterable[Row], width: int) -> "RowBatch":
         """A row with too few or too many cells is odd, since its values may have slid into other columns."""
         lines, regular, odd = [], [], []
         for line, cells in rows:
@@ -80,7 +80,7 @@ class Batch(NamedTuple):
         return cls(text_table([pa.array(column, pa.string()) for column in columns]), np.array(lines, int), odd)
 
     @classmethod
-    def joined(cls, batches: Sequence["Batch"]) -> "Batch":
+    def joined(cls, batches: Sequence["RowBatch"]) -> "RowBatch":
         """Their rows, in the order of the lines."""
         table = pa.concat_tables([batch.table for batch in batches])
         lines = np.concatenate([batch.lines for batch in batches])
@@ -92,8 +92,8 @@ class Batch(NamedTuple):
     def cells(self, *columns: int) -> Cells:
         return Cells.of(*(self.table.column(column) for column in columns))
 
-    def where(self, keep: Bool[np.ndarray, " rows"]) -> "Batch":
-        return self if keep.all() else Batch(self.table.filter(keep), self.lines[keep], self.odd)
+    def where(self, keep: Bool[np.ndarray, " rows"]) -> "RowBatch":
+        return self if keep.all() else RowBatch(self.table.filter(keep), self.lines[keep], self.odd)
 
     def rows(self) -> Iterator[Row]:
         """Regular and odd, without the empty ones."""
@@ -114,7 +114,7 @@ class Grid(NamedTuple):
     """A sheet of cells, not yet understood. It can be read once."""
 
     head: list[Row]  # the first rows that are not empty
-    batches: Callable[[int], Iterator[Batch]]  # all rows, those of the head too, in a given number of columns
+    batches: Callable[[int], Iterator[RowBatch]]  # all rows, those of the head too, in a given number of columns
     separator: str = ""
 
     @classmethod
@@ -122,10 +122,10 @@ class Grid(NamedTuple):
         rest = filled(rows)
         head = list(islice(rest, HEAD_ROWS))
 
-        def batches(width: int) -> Iterator[Batch]:
-            yield Batch.of([*head, *islice(rest, BATCH_ROWS)], width)
+        def batches(width: int) -> Iterator[RowBatch]:
+            yield RowBatch.of([*head, *islice(rest, BATCH_ROWS)], width)
             while more := list(islice(rest, BATCH_ROWS)):
-                yield Batch.of(more, width)
+                yield RowBatch.of(more, width)
 
         return cls(head, batches, separator)
 

@@ -1,4 +1,4 @@
-"""Stage 2: a grid of any shape, to a part for each station and quantity.
+"""Stage 2: a grid of any shape, to a segment for each station and quantity.
 
 - Find: `sheets` has where the tables are, with each one's header and time.
 - Decide: `plan` gives every column its role, and `labels` reads what headings, titles and footers say.

@@ -10,7 +10,7 @@ from cgan_jax.data import names
 from cgan_jax.data.readers.clocks import clock_in_words, clock_name, fixed_clock
 from cgan_jax.data.readers.containers.cells import Row
 from cgan_jax.data.readers.inventory import Request
-from cgan_jax.data.readers.parts import Conventions
+from cgan_jax.data.readers.long_table import Conventions
 from cgan_jax.data.readers.shapes.numbers import is_number
 from cgan_jax.data.readers.shapes.sheets import Header, is_unit, short_key
 from cgan_jax.data.readers.vocabulary import CLOCKS, KNOWN_HEADINGS, PLAIN, WORDS, is_longer_than_an_hour, says
@@ -44,7 +44,7 @@ class Titles(NamedTuple):
     header_rows: list[Statement]
 
 
-class Table(NamedTuple):
+class TableHead(NamedTuple):
     """What the labels are told from."""
 
     file: str
@@ -172,7 +172,7 @@ def is_generic(heading: str) -> bool:
     return names.key(re.sub(r"\s*[(\[].*", "", heading)) in PLAIN.columns["value"]
 
 
-def find_labels(table: Table, request: Request) -> tuple[list[Label], list[Statement]]:
+def find_labels(table: TableHead, request: Request) -> tuple[list[Label], list[Statement]]:
     """Each column's label, and what the header's other rows were taken for."""
     rows = _header_rows(table.header, table.places, table.time_column)
     labels = _from_the_header(table, rows)
@@ -251,7 +251,7 @@ def _is_weather(cell: str) -> bool:
     return any(word in WORDS["weather"] for word in names.words(cell))
 
 
-def _from_the_header(table: Table, rows: list[_HeaderRow]) -> list[Label]:
+def _from_the_header(table: TableHead, rows: list[_HeaderRow]) -> list[Label]:
     """Where a column or another row names the pollutants, the headings are free to name stations."""
     pollutants, stations, unit_rows, periods = (
         [row.cells for row in rows if row.kind == kind] for kind in ("pollutants", "stations", "units", "periods")
@@ -301,7 +301,7 @@ def _as_declared(label: Label, request: Request) -> Label:
     return label._replace(quantity=request.options.pollutant, period=label.quantity)
 
 
-def _with_stations_beside_pollutants(labels: list[Label], table: Table, request: Request) -> list[Label]:
+def _with_stations_beside_pollutants(labels: list[Label], table: TableHead, request: Request) -> list[Label]:
     """Headings such as 'Park NO2' and 'Road NO2' name stations, if one pollutant has several, or one is asked for."""
     if table.has_station_column or any(label.station for label in labels):
         return labels
@@ -347,7 +347,7 @@ def _with_numbered_sensors(labels: list[Label], request: Request) -> list[Label]
     return labels
 
 
-def _with_the_files_pollutant(labels: list[Label], table: Table, request: Request) -> list[Label]:
+def _with_the_files_pollutant(labels: list[Label], table: TableHead, request: Request) -> list[Label]:
     """Where no heading names a pollutant, a title, the file's name or the user may. Then headings name stations."""
     headings = table.headings
     is_asked_for = any(request.names_column(heading, request.pollutants or ("",)) for heading in headings)

@@ -1,4 +1,4 @@
-"""Apply a table's plan: its wanted rows, whatever its shape, to a part for each station and quantity."""
+"""Apply a table's plan: its wanted rows, whatever its shape, to a segment for each station and quantity."""
 
 import functools
 from collections import defaultdict
@@ -12,10 +12,10 @@ from jaxtyping import Bool, Int
 
 from cgan_jax.data import names
 from cgan_jax.data.readers.clocks import clock_name, is_clock
-from cgan_jax.data.readers.containers.cells import Batch, Cells
+from cgan_jax.data.readers.containers.cells import Cells, RowBatch
 from cgan_jax.data.readers.containers.files import blaming
 from cgan_jax.data.readers.inventory import ChannelKey, Inventory
-from cgan_jax.data.readers.parts import CELL, DAY, DEGREES, Account, Midnights, Part, Role, State
+from cgan_jax.data.readers.long_table import CELL, DAY, DEGREES, Account, Midnights, Role, Segment, State
 from cgan_jax.data.readers.shapes.labels import Titles, averaging_in_titles, conventions, statements, unit_in_titles
 from cgan_jax.data.readers.shapes.numbers import Marks, Numbers, marks_of, read_numbers
 from cgan_jax.data.readers.shapes.plan import UNUSED, ValueColumn, decide
@@ -36,7 +36,7 @@ def read_sheet(file: str, sheet: Sheet, inventory: Inventory) -> int:
     first = next(batches)
     selection = Selection(decide(file, sheet, first, inventory.request), sheet.header.layout, inventory)
     melter = _Melter(file, sheet, selection)
-    held: list[tuple[Batch, np.ndarray]] = []
+    held: list[tuple[RowBatch, np.ndarray]] = []
     for batch in chain([first], batches):
         held.append(selection.select(batch))
         if sum(len(groups) for _, groups in held[:-2]) > ROWS_AT_ONCE:  # the last ones wait, so no rest is tiny
@@ -45,15 +45,15 @@ def read_sheet(file: str, sheet: Sheet, inventory: Inventory) -> int:
     melter.add(held)
     inventory.log.name("damaged lines", [f"{file} line {line}" for line in sheet.damaged])
     inventory.log.name("rows that name no quantity", [f"{file} line {line}" for line in selection.nameless])
-    for channel, part in melter.finished():
-        inventory.parts[channel].append(part)
+    for key, segment in melter.finished():
+        inventory.segments[key].append(segment)
     return len(selection.wanted)
 
 
 class Lot(NamedTuple):
     """Rows that are interpreted together, and what holds for all their columns."""
 
-    batch: Batch
+    batch: RowBatch
     stamps: Stamps
     hours_across: np.ndarray  # the time from a row's stamp to each of its values
     not_hourly: Bool[np.ndarray, " rows"]
@@ -71,10 +71,10 @@ class _Melter:
         self.periods, self.has_end_times = self.plan.columns("period"), False
         self.marks = marks_of([cells for _, cells in sheet.first_rows], self.options.decimal, sheet.separator)
 
-    def add(self, held: list[tuple[Batch, Int[np.ndarray, " rows"]]]) -> None:
+    def add(self, held: list[tuple[RowBatch, Int[np.ndarray, " rows"]]]) -> None:
         if not self.selection.wanted:
             return
-        batch, groups = Batch.joined([batch for batch, _ in held]), np.concatenate([groups for _, groups in held])
+        batch, groups = RowBatch.joined([batch for batch, _ in held]), np.concatenate([groups for _, groups in held])
         stamps = self._stamps(batch)
         lot = Lot(batch, stamps, self._hours_across(), self._not_hourly(batch, stamps), self.marks)
         zones, comments = (list(map(batch.cells, self.plan.columns(role))) for role in ("zone", "comment"))
@@ -96,7 +96,7 @@ class _Melter:
             with blaming(self.file):
                 cells, units = column.melt(rows, wanted)
         except UserError as error:
-            self.inventory.failures[wanted.channel] = error
+            self.inventory.failures[wanted.key] = error
             self._count(wanted, "refused", len(rows) * column.width)
             return
         self.inventory.make_room(cells.size)
@@ -106,7 +106,7 @@ class _Melter:
     def _count(self, wanted: Wanted, fate: str, values: int) -> None:
         self.selection.fates[fate] += 0 if wanted.is_copy else values
 
-    def finished(self) -> Iterator[tuple[ChannelKey, Part]]:
+    def finished(self) -> Iterator[tuple[ChannelKey, Segment]]:
         """Only now is the footer known."""
         if not self.cells:
             return
@@ -125,7 +125,7 @@ class _Melter:
             objection = self._objection(wanted, unit, titles)
             self._count(wanted, "refused" if objection else "read", len(cells))
             if objection:
-                self.inventory.objections[wanted.channel] = objection
+                self.inventory.objections[wanted.key] = objection
                 self.inventory.log.note(f"Left out, {len(cells):,} values of {quantity} in {self.file}: {objection}")
                 continue
             own = said._replace(stated_clock=said.stated_clock or (clock_name(zone) if is_clock(zone) else None))
@@ -133,8 +133,8 @@ class _Melter:
                 own = own._replace(stamp="end")
             unit = DEGREES if self.layout.calls(quantity, "direction") else unit
             is_speed = self.layout.calls(quantity, "speed") or says("speed", quantity)
-            part = Part(self.file, self.layout.name, quantity, unit, cells, own, midnights, is_speed, account)
-            yield wanted.channel, part
+            segment = Segment(self.file, self.layout, quantity, unit, cells, own, midnights, is_speed, account)
+            yield wanted.key, segment
 
     def _roles(self, titles: Titles) -> list[Role]:
         """Those of the columns, and then those of the titles, the header's other rows and the footer."""
@@ -166,12 +166,12 @@ class _Melter:
         hours = np.arange(24) + (0 if self.layout.stamp == "start" else first)
         return hours.astype("m8[h]")
 
-    def _parse(self, batch: Batch, columns: list[int]) -> tuple[Cells, Stamps]:
+    def _parse(self, batch: RowBatch, columns: list[int]) -> tuple[Cells, Stamps]:
         cells = [with_century(batch.cells(column), self.plan.roles[column].text) for column in columns]
         text = as_one_column(cells, self.layout.first_month)
         return text, parse_stamps(text, self.options.date_order, self.layout.date_order)
 
-    def _stamps(self, batch: Batch) -> Stamps:
+    def _stamps(self, batch: RowBatch) -> Stamps:
         text, stamps = self._parse(batch, self.sheet.time_columns)
         unread = np.isnat(stamps.time)
         if unread.mean() > 0.5:
@@ -186,7 +186,7 @@ class _Melter:
             return stamps._replace(offset=np.where(np.abs(ahead) <= 14 * 60, ahead, np.nan))
         return stamps
 
-    def _not_hourly(self, batch: Batch, stamps: Stamps) -> Bool[np.ndarray, " rows"]:
+    def _not_hourly(self, batch: RowBatch, stamps: Stamps) -> Bool[np.ndarray, " rows"]:
         """The rows that a column of durations, or of end times, shows to be means over more than an hour."""
         found = np.zeros(len(batch.lines), bool)
         for column in self.periods:

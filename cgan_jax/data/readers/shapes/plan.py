@@ -9,11 +9,11 @@ from typing import NamedTuple
 import pyarrow.compute as pc
 
 from cgan_jax.data import names
-from cgan_jax.data.readers.containers.cells import Batch
+from cgan_jax.data.readers.containers.cells import RowBatch
 from cgan_jax.data.readers.containers.files import Unreadable
 from cgan_jax.data.readers.inventory import Request
-from cgan_jax.data.readers.parts import Role
-from cgan_jax.data.readers.shapes.labels import Label, Table, Titles, find_labels, is_generic, read_titles
+from cgan_jax.data.readers.long_table import Role
+from cgan_jax.data.readers.shapes.labels import Label, TableHead, Titles, find_labels, is_generic, read_titles
 from cgan_jax.data.readers.shapes.numbers import is_missing, is_number
 from cgan_jax.data.readers.shapes.sheets import Header, Sheet, hour_columns, numbered_columns
 from cgan_jax.data.readers.shapes.stamps import has_time_of_day
@@ -47,7 +47,7 @@ class Plan(NamedTuple):
         return [column for column, given in self.roles.items() if given.name == role]
 
 
-def decide(file: str, sheet: Sheet, sample: Batch, request: Request) -> Plan:
+def decide(file: str, sheet: Sheet, sample: RowBatch, request: Request) -> Plan:
     """What a table holds, told from its header and its first batch of rows. A column keeps the first role it gets."""
     header, columns = sheet.header, _Columns(sheet.header, sample)
     columns.give("time", sheet.time_columns, "as asked" if request.options.time_column else "by its heading or cells")
@@ -62,7 +62,7 @@ def decide(file: str, sheet: Sheet, sample: Batch, request: Request) -> Plan:
 
     has_stations = any(role.name in STATION_ROLES for role in columns.roles.values())
     places, titles = [column.places[0] for column in values], read_titles(header)
-    table = Table(file, header, titles, sheet.time_columns[0], places, headings, bool(pollutant), has_stations)
+    table = TableHead(file, header, titles, sheet.time_columns[0], places, headings, bool(pollutant), has_stations)
     labels, header_rows = find_labels(table, request)
     if all(label.quantity for label in labels):
         for column in pollutant:
@@ -75,7 +75,7 @@ def decide(file: str, sheet: Sheet, sample: Batch, request: Request) -> Plan:
 class _Columns:
     """The roles given so far."""
 
-    def __init__(self, header: Header, sample: Batch) -> None:
+    def __init__(self, header: Header, sample: RowBatch) -> None:
         self.header, self.headings, self.sample = header, header.headings, sample
         self.roles: dict[int, Role] = {}
 

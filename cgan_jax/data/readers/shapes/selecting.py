@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from cgan_jax.data import names
-from cgan_jax.data.readers.containers.cells import Batch, Cells, combinations
-from cgan_jax.data.readers.inventory import ChannelKey, Inventory, Names, Quantity, Station
+from cgan_jax.data.readers.containers.cells import Cells, RowBatch, combinations
+from cgan_jax.data.readers.inventory import ChannelKey, Inventory, Quantity, Station, StationNames
 from cgan_jax.data.readers.shapes.labels import Label
 from cgan_jax.data.readers.shapes.plan import STATION_ROLES, Plan
 from cgan_jax.data.readers.vocabulary import Layout, is_longer_than_an_hour, says
@@ -23,7 +23,7 @@ class Wanted(NamedTuple):
     """A channel in one column of values."""
 
     column: int  # its place in `Plan.values`
-    channel: ChannelKey
+    key: ChannelKey
     quantity: str
     unit: str | None
     is_copy: bool  # the same cells are wanted under another name too, and are counted there
@@ -51,7 +51,7 @@ class Selection:
         if self._above:
             inventory.station_heading = plan.roles[next(iter(self._above))].text
 
-    def select(self, batch: Batch) -> tuple[Batch, Int[np.ndarray, " rows"]]:
+    def select(self, batch: RowBatch) -> tuple[RowBatch, Int[np.ndarray, " rows"]]:
         """The wanted rows, and each one's group. The first and last stay too, since they show how the days run."""
         keys = [self._station_cells(batch, column) for column in self._above]
         keys += map(batch.cells, self._pollutant)
@@ -80,7 +80,7 @@ class Selection:
         keep[[0, -1]] = True
         return batch.where(keep), groups[keep]
 
-    def _station_cells(self, batch: Batch, column: int) -> Cells:
+    def _station_cells(self, batch: RowBatch, column: int) -> Cells:
         cells = batch.cells(column)
         # Merged cells leave the station on its first row only. An empty name beside a code is just unknown.
         if column == next(iter(self._above)) or len(self._above) == 1:
@@ -115,7 +115,7 @@ class Selection:
         main = next(iter(written), code) or hints[0]
         name = layout.station_names.get(names.station_key(code)) or next(iter(written[1:]), "")
         in_titles = map(names.without_brackets, self._labels[0].station)
-        return self.inventory.stations.find(Names(main, code, name, (*codes, *written, *hints, *in_titles)))
+        return self.inventory.stations.find(StationNames(main, code, name, (*codes, *written, *hints, *in_titles)))
 
     def _decide(self, texts: tuple[str, ...], station: Station | None) -> None:
         group = self.groups[texts] = len(self.groups)
@@ -125,11 +125,11 @@ class Selection:
             if not (label.quantity or written):
                 continue
             quantity = self._quantities[at] if label.quantity else quantity_in_a_row(written, label.period)
-            channels = self.inventory.offer(station or self._stations[at], quantity)
-            self._taken[group] += bool(channels)
-            for channel in channels:
+            keys = self.inventory.offer(station or self._stations[at], quantity)
+            self._taken[group] += bool(keys)
+            for key in keys:
                 stated = label.unit if label.quantity else names.unit_in_heading(written) or label.unit or unit
-                self.wanted[Wanted(at, channel, quantity.name, stated, channel != channels[0])].append(group)
+                self.wanted[Wanted(at, key, quantity.name, stated, key != keys[0])].append(group)
 
     def _coded(self, text: str) -> tuple[str, str | None]:
         """A quantity that the network writes as a number, and its unit."""
@@ -140,9 +140,9 @@ class Selection:
         return quantity.format(code), unit or None
 
 
-def _names(spellings: tuple[str, ...]) -> Names:
+def _names(spellings: tuple[str, ...]) -> StationNames:
     longest = max(spellings, key=len)
-    return Names(spellings[0], name=longest if longest != spellings[0] else "", others=spellings)
+    return StationNames(spellings[0], name=longest if longest != spellings[0] else "", others=spellings)
 
 
 def _comparable(text: str) -> str:

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from cgan_jax.data.names import concentration_unit, find_pollutant, is_pollutant, key, plain
-from cgan_jax.data.readers.containers import madrid
-from cgan_jax.data.readers.containers.cells import Batch, Grid, Row
+from cgan_jax.data.readers.containers import formats
+from cgan_jax.data.readers.containers.cells import Grid, Row, RowBatch
 from cgan_jax.data.readers.containers.files import Unreadable
 from cgan_jax.data.readers.shapes.numbers import is_missing, is_number
 from cgan_jax.data.readers.shapes.stamps import DATE_LIKE, has_time_of_day
@@ -95,7 +95,7 @@ class Sheet:
         self._below: Iterator[Row] = iter(())
         self._batches = grid.batches(len(self.header.headings))
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[RowBatch]:
         """The rows of values, up to the next header."""
         count = last_line = 0
         for whole in self._batches:
@@ -125,7 +125,7 @@ class Sheet:
         below = len(self.remarks) - len(self.damaged)
         self.lines.update({"of values": count, "damaged": len(self.damaged), "of the footer": below})
 
-    def _without_remarks(self, batch: Batch) -> tuple[Batch, list[Row]]:
+    def _without_remarks(self, batch: RowBatch) -> tuple[RowBatch, list[Row]]:
         is_body = batch.lines > self.header.last_line
         times = batch.table.column(self.time_columns[0])
         distinct = pc.unique(times)
@@ -171,7 +171,7 @@ class Sheet:
                     f"time {self.header.headings[self.time_columns[0]] or 'date'}; if not, delete it."
                 )
 
-    def _end(self, batch: Batch, remarks: list[Row]) -> int | None:
+    def _end(self, batch: RowBatch, remarks: list[Row]) -> int | None:
         """The last line of this table's values, if another header follows. Files joined end to end just repeat it."""
         for _, group in groupby(remarks, lambda row: np.searchsorted(batch.lines, row[0])):
             between = list(group)
@@ -261,7 +261,7 @@ def has_no_values(cells: list[str]) -> bool:
 
 def find_header(grid: Grid, time_column: str | None) -> Header:
     head = grid.head
-    if headings := madrid.header_for(head):
+    if headings := formats.madrid_header(head):
         first = next(at for at, (_, cells) in enumerate(head) if cells[0].strip().startswith("28"))
         return Header(head[:first], (head[first][0] - 1, headings), [], [])
     time_names = _TIME_NAMES | {key(name) for name in (time_column or "").split(",") if name}

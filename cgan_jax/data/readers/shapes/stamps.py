@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Shaped
 
 from cgan_jax.data.readers.containers.cells import Cells, combinations
-from cgan_jax.data.readers.parts import DAY
+from cgan_jax.data.readers.long_table import DAY
 from cgan_jax.data.readers.vocabulary import OFFSETS
 from cgan_jax.errors import Setting, UserError
 

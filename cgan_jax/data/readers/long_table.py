@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cgan_jax.data.readers.vocabulary import Layout
 from cgan_jax.errors import listing
 
 HOUR, DAY = 3600, 86400  # seconds
@@ -61,11 +62,11 @@ class Account(NamedTuple):
     values: Counter[str]  # every cell in a column of values, by its fate
 
 
-class Part(NamedTuple):
+class Segment(NamedTuple):
     """One quantity at one station in one table, not yet cleaned."""
 
     file: str
-    layout: str
+    layout: Layout
     quantity: str
     unit: str | None
     cells: np.ndarray  # of CELL
@@ -75,9 +76,13 @@ class Part(NamedTuple):
     account: Account | None = None  # of its table
 
 
-def explain(parts: list[Part]) -> list[str]:
-    """Lines of text on the roles in the first of some parts' tables, and on the lines and values in all of them."""
-    accounts = list({id(part.account): part.account for part in parts if part.account}.values())
+def is_empty(segments: list[Segment]) -> bool:
+    return all((segment.cells["state"] == State.EMPTY).all() for segment in segments)
+
+
+def explain(segments: list[Segment]) -> list[str]:
+    """Lines of text on the roles in the first of some segments' tables, and on the lines and values in all of them."""
+    accounts = list({id(segment.account): segment.account for segment in segments if segment.account}.values())
     if not accounts:
         return []
     alike = defaultdict(list)
@@ -94,22 +99,27 @@ def explain(parts: list[Part]) -> list[str]:
 
 @dataclass
 class Log:
-    """What was left out, and what else the user should know."""
+    """What was left out, and what else the user should know. `Origin` explains the fields."""
 
     dropped: Counter[str] = field(default_factory=Counter)
+    lost: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    stuck_runs: list[str] = field(default_factory=list)
 
-    def drop(self, reason: str, count: int) -> None:
+    def drop(self, reason: str, count: int, harmless: bool = False) -> None:
+        """It is `harmless` if no number is lost that a user could have taken for a measurement of the period."""
         if count:
             self.dropped[reason] += int(count)
+        if count and not harmless:
+            self.lost[reason] += int(count)
 
     def note(self, text: str) -> None:
         if len(self.notes) < MAX_NOTES and text not in self.notes:
             self.notes.append(text)
 
-    def name(self, reason: str, places: list[str], count: int = 0) -> None:
+    def name(self, reason: str, places: list[str], count: int = 0, harmless: bool = False) -> None:
         """Count what was dropped, by default one in each place, and say where the first few are."""
-        self.drop(reason, count or len(places))
+        self.drop(reason, count or len(places), harmless)
         if places:
             more = f" and {len(places) - 5} more" if len(places) > 5 else ""
             self.note(f"Left out, {reason}: {', '.join(places[:5])}{more}")
