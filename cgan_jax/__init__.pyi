@@ -7,6 +7,11 @@ from .data.readers.reading import read as read
 from .data.record import Record as Record
 from .errors import UserError as UserError
 from .evaluation.outside import write_folds as write_folds
+from .methods.hourly.method import Hourly as Hourly
+from .methods.series.examples import PastFeatures as PastFeatures
+from .methods.series.examples import Scaling as Scaling
+from .methods.series.examples import Stretches as Stretches
+from .methods.series.method import SeriesMethod as SeriesMethod
 from .methods.windows.method import Method as Method
 from .model import Model as Model
 from .model import load as load

@@ -17,8 +17,8 @@ import pandas as pd
 
 import cgan_jax
 from cgan_jax.config import load_config
-from cgan_jax.methods.hourly.rollout import LANES
-from cgan_jax.methods.series.rolling import Roller, Timeline
+from cgan_jax.methods.series.conditions import day_features
+from cgan_jax.methods.series.rollout import LANES, RollOut
 from cgan_jax.output.files import write_file
 from cgan_jax.pipeline import train
 from cgan_jax.threads import in_threads
@@ -59,12 +59,13 @@ def changed_example(change: Callable[[pd.Series], pd.Series]) -> cgan_jax.Record
 
 def trial(data: Data, folder: Path) -> pd.DataFrame:
     model = train(prepare(as_record(data, CONFIG), CONFIG), CONFIG, folder)
-    timeline = Timeline(model.climatology)
-    days = timeline.span.wrapped(timeline.span.first + np.arange(365 * YEARS))[:, None]
+    method, span = model.method, model.climatology.span
+    assert isinstance(method, cgan_jax.SeriesMethod)
+    days = span.wrapped(span.first + np.arange(365 * YEARS))[:, None]
 
     def roll(run: int) -> np.ndarray:
-        roller, rng = Roller(model.method, model.climatology, model.runs[run]), np.random.default_rng(run)
-        values = roller.in_units(roller.scaled(timeline.features(days, days), days.repeat(LANES, 1), rng))
+        roll_out, rng = RollOut(method, model.climatology, model.runs[run]), np.random.default_rng(run)
+        values = roll_out.in_units(roll_out.scaled(day_features(model.climatology, days), days.repeat(LANES, 1), rng))
         years = values.reshape(LANES, len(model.record.targets), YEARS, -1)
         return np.stack([years.mean(3), years.max(3)])
 

@@ -1,7 +1,7 @@
 """What training, sampling and studies know of a way to learn. docs/extending.md shows how to add one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import jax.numpy as jnp
@@ -41,11 +41,12 @@ class BaseMethod(ABC):
     """What the two bases share: `Method` for whole windows, and `SeriesMethod` for the next hour of a series."""
 
     recipe: ClassVar[str] = "configs/default.py"  # the settings that it gets where no config is given
+    ignores: ClassVar[frozenset[str]] = frozenset()  # the config's fields that have no bearing on it
     description: ClassVar[str]  # for the report
     titles: ClassVar[dict[str, str]] = {}  # of its figures, for the report
 
     @abstractmethod
-    def init(self, key: Array, batch: Batch, rates: Hyperparameters) -> State:
+    def init(self, key: Array, batch: Any, rates: Hyperparameters) -> State:
         """The state before training.
 
         Args:
@@ -55,7 +56,7 @@ class BaseMethod(ABC):
         """
 
     @abstractmethod
-    def step(self, state: State, key: Array, batch: Batch, rates: Hyperparameters) -> tuple[State, Metrics]:
+    def step(self, state: State, key: Array, batch: Any, rates: Hyperparameters) -> tuple[State, Metrics]:
         """Learn from one batch.
 
         Returns:
@@ -107,8 +108,8 @@ class BaseMethod(ABC):
         """A run for each seed."""
 
     @abstractmethod
-    def finish(self, climatology: Climatology, run: Run, trained: TrainedRun) -> TrainedRun:
-        """Judge whether a run that has just been trained is healthy, and calibrate it."""
+    def finisher(self, data: Any, config: Config) -> Callable[[Run, TrainedRun], TrainedRun]:
+        """What judges whether a run that has just been trained on `data` is healthy, and calibrates it."""
 
     @abstractmethod
     def sampler(self, climatology: Climatology, runs: Sequence[TrainedRun]) -> Sampler:

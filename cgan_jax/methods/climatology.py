@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy.special import ndtri
 
 from cgan_jax.config import Config
@@ -13,12 +13,64 @@ from cgan_jax.data.calendar import Calendar
 from cgan_jax.data.channel import by_day
 from cgan_jax.data.days import Days, days_of, held_out_fold
 from cgan_jax.data.record import Record
-from cgan_jax.methods.hourly.dates import Span
-from cgan_jax.methods.hourly.examples import record_span
 from cgan_jax.methods.levels import Levels
 from cgan_jax.methods.windows.chain import Chain
 
 MEMBER_STREAM, PILOT_STREAM, LEVEL_STREAM = 2, 3, 4
+YEAR_DAYS = 365.25
+MIN_YEAR_DAYS = 30  # a year with fewer, such as a mistyped one, is no part of the record's span
+
+DayNumbers = Int[np.ndarray, " *shape"]  # days since 1970
+
+
+def day_numbers(dates: pd.DatetimeIndex) -> DayNumbers:
+    return dates.to_numpy("datetime64[D]").astype(int)
+
+
+def dates_of(days: Int[np.ndarray, " days"]) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(days.astype("datetime64[D]"))
+
+
+def years_of(days: DayNumbers) -> DayNumbers:
+    return days.astype("datetime64[D]").astype("datetime64[Y]").astype(int) + 1970
+
+
+class Span:
+    """The stretch of time that some days cover."""
+
+    def __init__(self, days: Int[np.ndarray, " days"]) -> None:
+        years, counts = np.unique(years_of(days), return_counts=True)
+        self.years = years[counts >= min(MIN_YEAR_DAYS, counts.max())]
+        self.days = days[np.isin(years_of(days), self.years)]
+        self.first, self.last = self.days[0], self.days[-1]
+
+    @classmethod
+    def of(cls, record: Record) -> "Span":
+        """The record's dates, less stray rows in other years."""
+        return cls(day_numbers(record.days))
+
+    def holds(self, days: DayNumbers) -> np.ndarray:
+        return (self.first <= days) & (days <= self.last)
+
+    def within(self, days: DayNumbers, year: DayNumbers | int | None = None) -> DayNumbers:
+        """The same time of year inside the span, in `year` or as near to it as can be."""
+        if year is not None:
+            days = days + _days_in(year - years_of(days))
+        days = days - _days_in(np.ceil(np.maximum(days - self.last, 0) / YEAR_DAYS))
+        days = days + _days_in(np.ceil(np.maximum(self.first - days, 0) / YEAR_DAYS))
+        return self.wrapped(days)  # a span of under a year may lack that time
+
+    def on_weekdays_of(self, days: DayNumbers, wanted: DayNumbers) -> DayNumbers:
+        """The days of the span nearest to `days` that fall on the weekdays of `wanted`."""
+        days = days + (wanted - days + 3) % 7 - 3
+        return days + 7 * (days < self.first) - 7 * (days > self.last)
+
+    def wrapped(self, days: DayNumbers) -> DayNumbers:
+        return self.first + (days - self.first) % (self.last - self.first + 1)
+
+
+def _days_in(years: np.ndarray) -> DayNumbers:
+    return np.round(years * YEAR_DAYS).astype(int)
 
 
 class Climatology:
@@ -31,8 +83,7 @@ class Climatology:
 
     @cached_property
     def span(self) -> Span:
-        """The record's dates, less stray rows in other years."""
-        return record_span(self.record)
+        return Span.of(self.record)
 
     @cached_property
     def learnt(self) -> np.ndarray:

@@ -26,6 +26,7 @@ from cgan_jax.methods.gan.method import Gan
 from cgan_jax.methods.gan.networks import LOSSES, Discriminator, Generator
 from cgan_jax.methods.hourly.method import Hourly
 from cgan_jax.methods.run import Batch, Params, Run
+from cgan_jax.methods.series.method import SeriesMethod
 from cgan_jax.methods.tracing import check_shape, code_digest, traced
 from cgan_jax.methods.windows.method import Method
 
@@ -126,7 +127,7 @@ def method_of(config: Config, length: int = 24, pollutants: int = 1, stored_in: 
         stored_in: The workdir that the config was read from, if the user did not give it.
     """
     model = config.model
-    settings = vars(model) | {"length": length, "pollutants": pollutants}
+    settings = vars(model) | {"length": length, "pollutants": pollutants, "channels": pollutants}
     settings |= {
         "generator": Generator(model.width, model.residual, length),
         "discriminator": Discriminator(model.width),
@@ -145,6 +146,13 @@ def method_of(config: Config, length: int = 24, pollutants: int = 1, stored_in: 
         if ":" in getattr(model, part) and part not in inspect.signature(kind).parameters:
             raise UserError(f"The method {model.method} has no use for ", Setting(f"model.{part}"), ". Leave it out.")
     return _build("method", kind, settings)
+
+
+def series_method_of(config: Config) -> SeriesMethod:
+    """For a task that follows covariates hour by hour."""
+    if isinstance(method := method_of(config), SeriesMethod):
+        return method
+    raise UserError("Covariates need a method of series. Give ", Setting("config", SeriesMethod.recipe), ", or none.")
 
 
 def _subclass(part: str, name: str, stored_in: Path | None, base: type[Base], words: str) -> type[Base]:

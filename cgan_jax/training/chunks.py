@@ -9,7 +9,6 @@ from typing import NamedTuple
 from cgan_jax.config import TrainConfig
 from cgan_jax.errors import UserError
 from cgan_jax.methods.base import BaseMethod
-from cgan_jax.methods.climatology import Climatology
 from cgan_jax.methods.plugins import method_of
 from cgan_jax.methods.run import Run, TrainedRun
 from cgan_jax.threads import in_threads
@@ -78,18 +77,19 @@ def train_chunks(chunks: Sequence[Chunk], progress: Callback | None = None) -> N
 def _train_chunk(chunk: Chunk, tally: Tally) -> None:
     method, settings = chunk.program.method, chunk.runs[0].workdir.config.train
     placement = Placement.of(chunk.slots, settings.batching)
-    entries, climatology = [], {}
+    entries, finishers = [], {}
     for workdir, runs in groupby(chunk.runs, key=lambda run: run.workdir):
         numbers, config = [run.number for run in runs], workdir.config
-        climatology[workdir] = Climatology(workdir.read_data(), config)
-        made = method.runs(climatology[workdir].record, config, [config.train.seed + number for number in numbers])
+        record = workdir.read_data()
+        finishers[workdir] = method.finisher(record, config)
+        made = method.runs(record, config, [config.train.seed + number for number in numbers])
         for number, run in zip(numbers, made, strict=True):
             entries.append(loop.Entry(run, number, workdir.path.name, workdir.checkpoints(number)))
     outcomes = loop.train(chunk.program, placement, entries, settings.epochs, tally)
 
     def store(place: int) -> None:
         workdir, number = chunk.runs[place]
-        trained = method.finish(climatology[workdir], entries[place].run, outcomes[place])
+        trained = finishers[workdir](entries[place].run, outcomes[place])
         workdir.write_run(number, trained.to_arrays())
 
     list(in_threads(store, range(len(entries))))

@@ -2,8 +2,6 @@
 
 import dataclasses
 import logging
-from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -11,16 +9,13 @@ from jaxtyping import Float, Int
 from cgan_jax.config import Config
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.methods.base import BaseMethod
-from cgan_jax.methods.climatology import MEMBER_STREAM, Climatology
-from cgan_jax.methods.hourly.dates import day_numbers
-from cgan_jax.methods.hourly.examples import examples_of, run_on
-from cgan_jax.methods.hourly.rollout import LANES
-from cgan_jax.methods.plugins import method_of
-from cgan_jax.methods.run import Run, TrainedRun
-from cgan_jax.methods.series.rolling import Roller, Timeline
-from cgan_jax.methods.series.sampler import HourSampler
-from cgan_jax.methods.windows.method import Method
+from cgan_jax.methods.climatology import MEMBER_STREAM, Climatology, day_numbers
+from cgan_jax.methods.plugins import has_own_parts, series_method_of, try_method
+from cgan_jax.methods.run import TrainedRun
+from cgan_jax.methods.series.conditions import day_features
+from cgan_jax.methods.series.examples import examples_of, run_on
+from cgan_jax.methods.series.method import SeriesMethod
+from cgan_jax.methods.series.rollout import LANES, RollOut
 from cgan_jax.threads import in_threads
 from cgan_jax.training.chunks import train_in_memory
 from cgan_jax.training.devices import devices
@@ -32,11 +27,11 @@ log = logging.getLogger("cgan_jax")
 def out_of_fold(
     record: Record, config: Config, folds: Int[np.ndarray, " hours"], members: int, seed: int
 ) -> Float[np.ndarray, "members hours"]:
-    """Train the hourly method once for each fold, with no drift, and roll the runs out over all hours.
+    """Train a method of series once for each fold, with no drift, and roll the runs out over all hours.
 
     Args:
-        data: One pollutant, with covariates.
-        config: An hourly recipe.
+        record: One pollutant, with covariates.
+        config: The recipe of a method of series.
         folds: Each hour's fold, from 0; or -1 where nothing may be learnt, which is at the end.
         members: How many series. They come in blocks of 16 from each run.
         seed: For the training and the roll-outs.
@@ -45,23 +40,19 @@ def out_of_fold(
         A fold's hours are from the run that left it out, and the other hours from all runs in turn.
     """
     devices()
-    method = method_of(config)
-    if isinstance(method, Method):
-        raise UserError(
-            "Covariates need the hourly recipe. Give ", Setting("config", "configs/hourly.py"), ", or none."
-        )
+    method = series_method_of(config)
     learnable = _without(record, folds < 0)
     method.check(learnable, config)
     climatology = Climatology(learnable, config)
     runs = _healthy_runs(method, climatology, folds, seed)
     days = day_numbers(record.hours[::24])
-    features = Timeline(climatology).features(days, days)[:, None]
+    features = day_features(climatology, days)[:, None]
     weather_days, tables = np.tile(days[:, None], LANES), [record.covariates] if record.covariates else []
 
     def rolled_out(fold: int) -> np.ndarray:
-        roller, rng = Roller(method, climatology, runs[fold]), np.random.default_rng([seed, MEMBER_STREAM, fold])
-        blocks = [roller.scaled(features, weather_days, rng, tables) for _ in range(0, members, LANES)]
-        return roller.in_units(np.concatenate(blocks)[:members]).reshape(members, -1)
+        roll_out, rng = RollOut(method, climatology, runs[fold]), np.random.default_rng([seed, MEMBER_STREAM, fold])
+        blocks = [roll_out.scaled(features, weather_days, rng, tables) for _ in range(0, members, LANES)]
+        return roll_out.in_units(np.concatenate(blocks)[:members]).reshape(members, -1)
 
     series = np.array(list(in_threads(rolled_out, range(len(runs)))))
     givers = np.where(folds >= 0, folds, np.arange(members)[:, None] % len(runs))
@@ -69,18 +60,21 @@ def out_of_fold(
 
 
 def _healthy_runs(
-    method: BaseMethod, climatology: Climatology, folds: Int[np.ndarray, " hours"], seed: int
+    method: SeriesMethod, climatology: Climatology, folds: Int[np.ndarray, " hours"], seed: int
 ) -> dict[int, TrainedRun]:
     """One for each fold. No other run can stand in for a rejected one, so that fold is trained again."""
     config, count = climatology.config, folds.max() + 1
     shown = [(folds >= 0) & (folds != fold) for fold in range(count)]
-    examples = [examples_of(climatology.record, config, hours, drift=False) for hours in shown]
+    examples = [examples_of(climatology, hours, method.past_features, drift=False) for hours in shown]
+    if has_own_parts(config):
+        try_method(method, run_on(*examples[0], config, seed), config.train.batch_size)
+    finish = method.finisher(climatology.record, config)
     finished: dict[int, TrainedRun] = {}
     lacking = list(range(count))
     for attempt in range(ATTEMPTS):
         runs = [run_on(*examples[fold], config, seed + fold + attempt * count) for fold in lacking]
-        judge = partial(_judged, method, climatology, runs)
-        finished |= zip(lacking, in_threads(judge, train_in_memory(method, runs, config.train)), strict=True)
+        trained = zip(runs, train_in_memory(method, runs, config.train), strict=True)
+        finished |= zip(lacking, in_threads(lambda pair: finish(*pair), trained), strict=True)
         lacking = [fold for fold in lacking if finished[fold].diverged]
         if not lacking:
             return finished
@@ -92,10 +86,6 @@ def _healthy_runs(
         *(way_out if run.has_finite_losses else ("Lower ", Setting("train.learning_rate"))),
         ".",
     )
-
-
-def _judged(method: BaseMethod, climatology: Climatology, runs: Sequence[Run], trained: TrainedRun) -> TrainedRun:
-    return HourSampler.finish(method, climatology, runs[trained.index], trained)
 
 
 def _without(record: Record, hidden: np.ndarray) -> Record:

@@ -19,6 +19,7 @@ ADDED_FIELDS: dict[str, Any] = {
 # Format 3 lets `model.root` be unset, which is its default now. A stored training goes on with the earlier default.
 EARLIER_ROOT = 3.0
 FIGURES_OF_FORMAT_1 = ("loss_g", "loss_d", "rmse", "seconds")
+MOVED_ARRAYS = {"transform/low": "transform/constants/low", "transform/high": "transform/constants/high"}  # by format 3
 UNNAMED_CHECK = "An earlier release rejected it, without saying why. Train in a new workdir to have it judged anew."
 
 
@@ -32,6 +33,7 @@ def migrate_run(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
     They stay so beside any runs that are added later.
     """
+    arrays = {MOVED_ARRAYS.get(name, name): array for name, array in arrays.items()}
     failed_check = UNNAMED_CHECK if arrays.get("diverged") else ""
     return {"figures": np.array(FIGURES_OF_FORMAT_1), "failed_check": np.array(failed_check)} | arrays
 

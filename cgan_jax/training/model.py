@@ -120,12 +120,12 @@ class TrainedModel(Runs):
         whole.attrs["notes"] = notes
         return whole
 
-    def table(self, seed: int, run: int | None, **asked: Any) -> samples.Table:
+    def table(self, seed: int, run: int | None, **asked: Any) -> samples.SampleTable:
         """`sample` in parts, for tables larger than memory."""
         check_whole("seed", seed, 0, 2**63 - 1)
         given = {name: value for name, value in asked.items() if value is not None}
         if {"days"} <= set(given) <= {"days", "season", "day_type"}:
-            return samples.Table(self._single_days(seed, run, **given), [])
+            return samples.SampleTable(self._single_days(seed, run, **given), [])
         if {"start", "end"} <= set(given) and not {"days", "season", "day_type"} & set(given):
             return self._dated(seed, run, **given)
         if "days" in given and "covariate_file" in given:
@@ -225,7 +225,7 @@ class TrainedModel(Runs):
         members: int = 1,
         level_of: int | None = None,
         covariate_file: "Source | None" = None,
-    ) -> samples.Table:
+    ) -> samples.SampleTable:
         first, last = period(start, end)
         if first is None or last is None:
             raise UserError("A series needs dates in ", Setting("start"), " and ", Setting("end"), ".")
@@ -238,4 +238,4 @@ class TrainedModel(Runs):
         series = self._series(SeriesRequest(dates, members, level_of, seed, weather.tables), run)
         follows_weather = weather.is_complete and dates[-1] <= self.last_day and level_of is None
         notes = weather.notes if follows_weather else [self._levels_in_words(first.year, level_of), *weather.notes]
-        return samples.Table(samples.dated_pieces(series, self.record.columns, dates), notes)
+        return samples.SampleTable(samples.dated_pieces(series, self.record.columns, dates), notes)

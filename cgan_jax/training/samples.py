@@ -12,20 +12,18 @@ from cgan_jax.config import DataConfig
 from cgan_jax.data.calendar import CLASSES, DAY_TYPES, HOUR_COLUMNS, SEASONS
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.methods.climatology import Climatology
-from cgan_jax.methods.hourly.dates import day_numbers
-from cgan_jax.methods.series.rolling import Timeline
+from cgan_jax.methods.climatology import Climatology, day_numbers
+from cgan_jax.methods.series.conditions import WeatherYears
 
 if TYPE_CHECKING:
     from cgan_jax.data.readers.reading import Source
 
 PIECE_DAYS = 50_000
-
 MAX_OUTSIDE = 0.25  # of the hours
 log = logging.getLogger("cgan_jax")
 
 
-class Table(NamedTuple):
+class SampleTable(NamedTuple):
     pieces: Iterator[pd.DataFrame]
     notes: list[str]  # what was assumed
 
@@ -92,7 +90,7 @@ def of_dates(climatology: Climatology, dates: pd.DatetimeIndex, file: "Source | 
             )
         return Scenario([], [], False)
     tables = [own] if file is None else [_read(file, own, record, climatology.config.data, dates), own]
-    days = dates[Timeline(climatology).has_weather(day_numbers(dates), tables)]
+    days = dates[WeatherYears(climatology).has_weather(day_numbers(dates), tables)]
     if days.empty:
         return Scenario(tables, [borrowed_in_words(own)], False)
 

@@ -16,13 +16,11 @@ from cgan_jax.config import load_config
 from cgan_jax.data.days import hour_folds
 from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
-from cgan_jax.methods.climatology import Climatology
-from cgan_jax.methods.hourly.dates import dates_of, day_numbers
-from cgan_jax.methods.hourly.network import Mixture, Noise
+from cgan_jax.methods.climatology import Climatology, dates_of, day_numbers
+from cgan_jax.methods.hourly.network import Mixture, MixtureNoise
 from cgan_jax.methods.plugins import method_of
+from cgan_jax.methods.series.conditions import WeatherYears
 from cgan_jax.methods.series.health import failed_check
-from cgan_jax.methods.series.rolling import Timeline
-from cgan_jax.methods.series.sampler import HourSampler
 from cgan_jax.pipeline import train
 from cgan_jax.training.expectation import out_of_fold
 from cgan_jax.training.jobs import prepare, recipe_for
@@ -87,8 +85,8 @@ def test_a_member_is_the_same_however_many_are_asked_for(joint):
 
 
 def test_a_resumed_training_ends_as_an_unbroken_one(joint, tmp_path):
-    trained(tmp_path, joint.data, **{"train.epochs": 2})
-    assert same_runs(trained(tmp_path, joint.data).runs, joint.runs)
+    trained(tmp_path, joint.record, **{"train.epochs": 2})
+    assert same_runs(trained(tmp_path, joint.record).runs, joint.runs)
 
 
 def test_a_run_sees_nothing_of_its_held_out_weeks_and_an_hour_with_one_pollutant_teaches():
@@ -120,7 +118,7 @@ def test_the_mixture_agrees_with_scipy():
 
     lower, upper = np.array([-30, -1, 0.499, 8]), np.array([-2, 1, 0.5, 9])
     np.testing.assert_allclose(mixture.log_probability(lower, upper), np.log(cdf(upper) - cdf(lower)), atol=1e-3)
-    assert stats.kstest(mixture.draw(Noise.draw(jax.random.key(0), (20_000,))), cdf).statistic < 0.012
+    assert stats.kstest(mixture.draw(MixtureNoise.draw(jax.random.key(0), (20_000,))), cdf).statistic < 0.012
 
 
 def real_and_sound():
@@ -151,11 +149,11 @@ def test_a_sound_series_need_not_repeat_a_rare_excursion_nor_step_when_the_recor
 
 
 def test_a_run_with_a_good_loss_and_a_runaway_series_is_left_out_but_can_be_looked_at(joint, tmp_path, caplog):
-    run = joint.method.runs(joint.data, joint.config, [0])[0]
+    run = joint.method.runs(joint.record, joint.config, [0])[0]
     weights = jax.tree.map(np.copy, joint.runs[0].weights)
     weights["params"]["heads_0"]["out"]["bias"][4:8] += 2
     planted = dataclasses.replace(joint.runs[0], weights=weights, calibration={})
-    rejected = HourSampler.finish(joint.method, joint.climatology, run, planted)
+    rejected = joint.method.finisher(joint.record, joint.config)(run, planted)
     copy = Workdir(shutil.copytree(joint.workdir.path, tmp_path / "copy"))
     for number in range(2):
         copy.write_run(number, rejected.to_arrays())
@@ -221,8 +219,8 @@ def test_a_rejected_fold_is_trained_again_and_then_named_for_what_it_is(conditio
     def finish(method, climatology, run, trained):
         return trained.rejected("NO2 fails a planted check.") if run.seed in bad_seeds else trained
 
-    monkeypatch.setattr(HourSampler, "finish", finish)
-    arguments = conditioned.data, CONFIG.override({"train.epochs": 1}), np.arange(len(HOURS)) // 168 % 2, 2, 0
+    monkeypatch.setattr("cgan_jax.methods.series.health.finish", finish)
+    arguments = conditioned.record, CONFIG.override({"train.epochs": 1}), np.arange(len(HOURS)) // 168 % 2, 2, 0
     if len(bad_seeds) == 1:
         assert np.isfinite(out_of_fold(*arguments)).all()
     else:
@@ -272,7 +270,7 @@ def test_other_dates_get_the_records_years_even_after_a_stray_row(tmp_path):
 @pytest.mark.parametrize("years", [2, 3, 5])
 def test_all_members_and_each_runs_borrow_the_records_years_evenly(runs, years):
     data = Record.of(channel_of(hourly(365 * years, start="2021")))
-    borrowed = Timeline(Climatology(data, CONFIG)).turns(np.arange(runs * years), runs) % years
+    borrowed = WeatherYears(Climatology(data, CONFIG)).turns(np.arange(runs * years), runs) % years
     assert sorted(borrowed[:years]) == list(range(years))
     assert all(sorted(borrowed[run::runs]) == list(range(years)) for run in range(runs))
 
@@ -292,7 +290,7 @@ def lenders(record_days, holidays=None):
         Climatology(data, CONFIG.override({"data.holidays": holidays})),
         pd.date_range("2030", "2031-12-31"),
     )
-    lent = dates_of(Timeline(climatology).borrowed(day_numbers(days)[:, None], np.arange(3)).ravel())
+    lent = dates_of(WeatherYears(climatology).borrowed(day_numbers(days)[:, None], np.arange(3)).ravel())
     assert lent.isin(data.hours).all()
     return climatology.calendar, days.repeat(3), lent
 

@@ -11,10 +11,9 @@ from stations import channel_of, hourly
 
 from cgan_jax.config import load_config
 from cgan_jax.data.record import Record
-from cgan_jax.methods.hourly import rollout
-from cgan_jax.methods.hourly.dates import DAY_FEATURES
-from cgan_jax.methods.hourly.past import Past
 from cgan_jax.methods.plugins import method_of
+from cgan_jax.methods.series import rollout
+from cgan_jax.methods.series.conditions import DAY_FEATURES
 from cgan_jax.methods.windows import sampler
 from cgan_jax.methods.windows.method import Method
 from cgan_jax.training.epoch import Program
@@ -49,7 +48,8 @@ def test_the_lifted_epoch_and_the_sampler_lower_for_cuda_at_full_precision(recip
         sampling = partial(sampler._block, method, True), run.transform, state.weights, KEY, np.zeros(512, np.int32)
     else:
         days, weather = np.zeros((28, 16, DAY_FEATURES), "f"), np.zeros((28, 16, 24, 0), "f")
-        sampling = partial(rollout.segment, method), run.transform, state.weights, Past.blank(16, 1), KEY, days, weather
+        memory = jax.eval_shape(partial(method.start, lanes=16), state.weights)
+        sampling = partial(rollout.segment, method), run.transform, state.weights, memory, KEY, days, weather
 
     for text in (lowered(*epoch), lowered(jax.jit(sampling[0]), *sampling[1:])):
         products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]

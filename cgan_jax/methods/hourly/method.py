@@ -1,26 +1,24 @@
 """One run of the hour-by-hour generator, trained by likelihood."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
 
-from cgan_jax.config import Config
-from cgan_jax.data.days import held_out_fold, hour_folds
-from cgan_jax.data.record import Record
-from cgan_jax.methods.base import BaseMethod, Metrics, Sampler
-from cgan_jax.methods.climatology import Climatology
-from cgan_jax.methods.hourly.condition import Condition
-from cgan_jax.methods.hourly.examples import check_overlap, examples_of, run_on
-from cgan_jax.methods.hourly.network import Network, Noise
-from cgan_jax.methods.run import Batch, Hyperparameters, Params, Run, TrainedRun
+from cgan_jax.methods.base import Metrics
+from cgan_jax.methods.hourly import past
+from cgan_jax.methods.hourly.network import HourInputs, MixtureNoise, NextHourNetwork
+from cgan_jax.methods.run import Hyperparameters, Params
+from cgan_jax.methods.series.examples import PastFeatures, Scaling, Stretches
+from cgan_jax.methods.series.method import SeriesMethod
 
 # With covariates a network can learn to recognise dates, and give too narrow a range, so it is held tighter.
 WEIGHT_DECAY, CONDITIONED_WEIGHT_DECAY = 0.1, 0.3
+MEANS_NOISE = 0.15  # or it would recognise them by the running means
 
 
 class HourlyState(NamedTuple):
@@ -30,56 +28,64 @@ class HourlyState(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Hourly(BaseMethod):
-    width: int
-    pollutants: int
+class Hourly(SeriesMethod):
+    """The built-in method of series: a small network that gives the next hour as a mixture of logistics.
 
-    description: ClassVar = "The model generates hour by hour, and knows each weekday and the time of year."
+    Its memory is fixed features of the hours before, so it learns from single hours. docs/hourly.md explains it.
+    """
+
+    width: int
+    channels: int
+
+    stretch = 1
+    ignores: ClassVar = SeriesMethod.ignores | {"model.penalty"}
     titles: ClassVar = {"loss": "Negative log-likelihood of an hour"}
 
     @property
-    def network(self) -> Network:
-        return Network(self.width, self.pollutants)
+    def network(self) -> NextHourNetwork:
+        return NextHourNetwork(self.width, self.channels)
 
-    def init(self, key: Array, batch: Batch, rates: Hyperparameters) -> HourlyState:
-        condition = Condition.from_matrix(batch.condition, self.pollutants)
-        weights = self.network.init(key, condition, jnp.zeros((len(batch.sample), 4, self.pollutants)))
-        return HourlyState(weights, _optimiser(rates, condition).init(weights), weights)
+    def past_features(self, values: np.ndarray) -> PastFeatures:
+        return past.before_each_hour(values)
 
-    def step(self, state: HourlyState, key: Array, batch: Batch, rates: Hyperparameters) -> tuple[HourlyState, Metrics]:
-        condition = Condition.from_matrix(batch.condition, self.pollutants).disturbed(key)
-        loss, gradient = jax.value_and_grad(self.network.apply)(state.latest, condition, batch.sample)
-        updates, moments = _optimiser(rates, condition).update(gradient, state.moments, state.latest)
+    def init(self, key: Array, batch: Stretches, rates: Hyperparameters) -> HourlyState:
+        weights = self.network.init(key, *self._last_hour(batch, key))
+        return HourlyState(weights, _optimiser(rates, batch).init(weights), weights)
+
+    def step(
+        self, state: HourlyState, key: Array, batch: Stretches, rates: Hyperparameters
+    ) -> tuple[HourlyState, Metrics]:
+        loss, gradient = jax.value_and_grad(self.network.apply)(state.latest, *self._last_hour(batch, key))
+        updates, moments = _optimiser(rates, batch).update(gradient, state.moments, state.latest)
         latest = optax.apply_updates(state.latest, updates)
         return HourlyState(latest, moments, rates.averaged(state.weights, latest, moments[0].count)), {"loss": loss}
 
-    def sample(self, weights: Params, key: Array, condition: Array) -> Array:
-        noise = Noise.draw(key, (len(condition), self.pollutants))
-        return self.next_hour(weights, noise, Condition.from_matrix(condition, self.pollutants))
+    def _last_hour(self, batch: Stretches, key: Array) -> tuple[HourInputs, Array, Array, Array, Array]:
+        """The arguments of the network's loss."""
+        hour = jax.tree.map(lambda array: array[:, -1], batch._replace(noise=None))
+        anchor, features = jnp.split(hour.past, [self.channels], axis=1)
+        features = features.reshape(len(anchor), self.channels, past.FEATURES)
+        # Uniform noise of deviation 1 serves, and is quicker to draw than normal.
+        noise = jax.random.uniform(key, features[..., past.MEANS].shape, minval=-(3**0.5), maxval=3**0.5)
+        inputs = HourInputs(anchor, features.at[..., past.MEANS].add(MEANS_NOISE * noise), hour.condition)
+        return inputs, hour.values, hour.lower, hour.upper, hour.known
 
-    def next_hour(self, weights: Params, noise: Noise, condition: Condition) -> Any:
-        return self.network.apply(weights, condition, noise, method="draw")
+    def start(self, weights: Params, lanes: int) -> past.RecentHours:
+        return past.RecentHours.blank(lanes, self.channels)
 
-    def check(self, record: Record, config: Config) -> None:
-        check_overlap(record)
+    def hour_noise(self, key: Array, hours: int, lanes: int) -> MixtureNoise:
+        return MixtureNoise.draw(key, (hours, lanes, self.channels))
 
-    def runs(self, record: Record, config: Config, seeds: Sequence[int]) -> list[Run]:
-        folds = hour_folds(record, config.data)
-        held_out = [held_out_fold(config.data, seed) for seed in seeds]
-        without = {fold: examples_of(record, config, folds != fold) for fold in set(held_out)}
-        return [run_on(*without[fold], config, seed) for fold, seed in zip(held_out, seeds, strict=True)]
-
-    def finish(self, climatology: Climatology, run: Run, trained: TrainedRun) -> TrainedRun:
-        from cgan_jax.methods.series.sampler import HourSampler
-
-        return HourSampler.finish(self, climatology, run, trained)
-
-    def sampler(self, climatology: Climatology, runs: Sequence[TrainedRun]) -> Sampler:
-        from cgan_jax.methods.series.sampler import HourSampler
-
-        return HourSampler(self, climatology, runs)
+    def next_hour(
+        self, weights: Params, memory: past.RecentHours, key: MixtureNoise, condition: Array, scaling: Scaling
+    ) -> tuple[past.RecentHours, Array]:
+        features = memory.features()
+        anchor, clipped = past.tamed(features, scaling.constants["low"], scaling.constants["high"])
+        drawn: Any = self.network.apply(weights, HourInputs(anchor, clipped, condition), key, method="draw")
+        values = drawn - past.pull_back(features, clipped)
+        return memory.after(scaling.as_recorded(values)), values
 
 
-def _optimiser(rates: Hyperparameters, condition: Condition) -> optax.GradientTransformation:
-    weight_decay = CONDITIONED_WEIGHT_DECAY if condition.weather.size else WEIGHT_DECAY
+def _optimiser(rates: Hyperparameters, batch: Stretches) -> optax.GradientTransformation:
+    weight_decay = CONDITIONED_WEIGHT_DECAY if batch.has_covariates else WEIGHT_DECAY
     return optax.adamw(rates.rate_at, rates.beta1, rates.beta2, weight_decay=weight_decay)

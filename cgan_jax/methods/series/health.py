@@ -1,18 +1,54 @@
-"""Whether long roll-outs stay like the record."""
+"""Judge a trained run by whether its long roll-outs stay like the record, and calibrate it on them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float
 
+from cgan_jax.methods.calibration import QuantileMap
+from cgan_jax.methods.climatology import PILOT_STREAM, Climatology, day_numbers
+from cgan_jax.methods.run import Run, TrainedRun
+from cgan_jax.methods.series.conditions import WeatherYears, day_features
+from cgan_jax.methods.series.examples import Scaling
+from cgan_jax.methods.series.rollout import LANES, GeneratesHours, RollOut, Series
+
+TRIAL_DAYS = 364
 MAX_DRIFT = 0.75  # of a year's mean, in deviations of the hours
 MAX_RATIO = 1.6  # of the deviation and of the mean step, either way
 STUCK_HOURS, STUCK_RATIO = 14 * 24, 5  # one value for longer than this, and than so many times the record's longest
 MONTH_HOURS = 30 * 24
 RARE = 0.05  # of the hours, at either end
 
-Series = Float[np.ndarray, "lanes pollutants days 24"]
 Lanes = Float[np.ndarray, "lanes hours"]
+
+
+def finish(method: GeneratesHours, climatology: Climatology, run: Run, trained: TrainedRun) -> TrainedRun:
+    """A good loss does not show whether a series runs away, so each lane tries one of the record's years."""
+    if trained.diverged:
+        return trained
+    record, span, roll_out = climatology.record, climatology.span, RollOut(method, climatology, trained)
+    rng = np.random.default_rng([int(run.seed), PILOT_STREAM])
+    years = span.years[np.linspace(0, len(span.years), LANES, endpoint=False).astype(int)]
+    days = span.within(np.arange(TRIAL_DAYS)[:, None], years)
+    borrowed = WeatherYears(climatology).borrowed(days, rng.permutation(LANES))
+    scaled = roll_out.scaled(day_features(climatology, days), borrowed, rng)
+    if not np.isfinite(scaled).all():
+        return trained.rejected("Its series are not finite.")
+
+    real = np.asarray(run.examples.samples).reshape(-1, 24, len(record.targets))
+    real = real[days - day_numbers(record.hours[:1])].transpose(1, 3, 0, 2)
+    compared = roll_out.by_channel(Scaling.as_recorded, scaled), roll_out.by_channel(Scaling.scaled, real)
+    if failed := failed_check(*compared, list(record.values)):
+        trained = trained.rejected(failed)  # it is calibrated all the same, so that the user can look at it
+    calibration: dict = {"years": years}
+    if climatology.config.model.calibrate:
+        known, hours = np.isfinite(real), np.isfinite(run.examples.samples).sum(0)
+        for k, count in enumerate(hours):
+            fitted = QuantileMap.fit(real[:, k][known[:, k]].astype(float), scaled[:, k][known[:, k]], count)
+            calibration[f"pollutant-{k}"] = fitted._asdict()
+    values = RollOut(method, climatology, replace(trained, calibration=calibration)).in_units(scaled)
+    return replace(trained, calibration=calibration | {"means": values.mean((2, 3))})
 
 
 def failed_check(generated: Series, real: Series, names: Sequence[str]) -> str:

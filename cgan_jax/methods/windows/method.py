@@ -1,7 +1,8 @@
 """The base of methods that generate a whole window at once, as the GAN does a day."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import ClassVar
 
 import jax
@@ -52,8 +53,8 @@ class Method(BaseMethod):
 
         return {"rmse": examples.generated_rmse(run.examples, generate)}
 
-    def finish(self, climatology: Climatology, run: Run, trained: TrainedRun) -> TrainedRun:
-        return sampler.finish(self, run, trained, climatology.config.model.calibrate)
+    def finisher(self, data: Record, config: Config) -> Callable[[Run, TrainedRun], TrainedRun]:
+        return partial(sampler.finish, self, calibrate=config.model.calibrate)
 
     def sampler(self, climatology: Climatology, runs: Sequence[TrainedRun]) -> Sampler:
         return sampler.DaySampler(self, climatology, runs)
