@@ -1,20 +1,27 @@
 """Results to stdout, progress to stderr. Users' text is never taken for markup."""
 
+import contextlib
 import json
 import logging
 import re
 import sys
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from cgan_jax.commands import flags
+from cgan_jax.errors import UserError
+
 if TYPE_CHECKING:
     import pandas as pd
 
     from cgan_jax.data.channel import Channel
+
+T = TypeVar("T")
 
 
 def printable(text: object) -> str:
@@ -42,6 +49,38 @@ def show_table(frame: "pd.DataFrame") -> None:
     for row in frame.itertuples(index=False):
         table.add_row(*map(printable, row))
     _show(table)
+
+
+def show(*blocks: "str | pd.DataFrame") -> None:
+    """Lines of text, and tables between them."""
+    for block in blocks:
+        if isinstance(block, str):
+            say(block)
+        else:
+            show_table(block)
+
+
+def aside(*lines: str) -> None:
+    """To stderr, where they do not get in the way of JSON."""
+    for line in lines:
+        print(printable(line), file=sys.stderr)
+
+
+@contextlib.contextmanager
+def after_writing(write: Callable[[], T], out: Path | None) -> Iterator[T | None]:
+    """Gives what `write` returns, or None: a result is printed even where its files cannot be written.
+
+    A place that the user chose with `out` must work. The default one may be read-only.
+    """
+    try:
+        written = write()
+    except UserError as error:
+        yield None
+        if out:
+            raise
+        aside(f"The page was not written. {error.worded(flags.Parser().spell)} Name a folder with --out.")
+    else:
+        yield written
 
 
 def show_pairs(pairs: Iterable[tuple[str, str]]) -> None:
