@@ -76,6 +76,8 @@ class Channel:
     is_covariate: bool = False  # it is given, and not learnt or judged
     is_angle: bool = False  # a direction, in degrees
     is_speed: bool = False  # the wind's
+    # The days that were measured as a whole, as by a filter. All 24 of their hours hold that daily mean.
+    daily: pd.DatetimeIndex = field(default_factory=lambda: pd.DatetimeIndex([]))
 
     def __repr__(self) -> str:
         return f"Channel({self.title}, {self.period}, {self.measured.sum():,} hours, {pretty_unit(self.unit)})"

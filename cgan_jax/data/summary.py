@@ -23,7 +23,10 @@ def left_out(channel: Channel) -> list[str]:
 
 def remarks(channel: Channel) -> list[str]:
     """What a reader of its counts should know: the hours that were left out or filled, and spikes."""
-    sentences = [*left_out(channel), describe_spikes(channel.to_series())]
+    hours = channel.to_series()
+    if len(channel.daily):  # each counts once
+        hours = hours[(hours.index.hour == 0) | ~hours.index.normalize().isin(channel.daily)]
+    sentences = [*left_out(channel), describe_spikes(hours)]
     if channel.origin.neighbours:
         share = channel.measured.sum() / channel.values.count()
         sentences.append(f"{share:.0%} of its hours were measured; the rest were filled from neighbouring stations.")

@@ -91,8 +91,10 @@ def year_rows(channel: Channel, limits: Sequence[Limit], factor: float) -> Itera
     days, dates = _whole_years(channel)
     days *= factor
     is_amount = channel.is_amount
+    # A daily mean says nothing of its hours, so for a limit on those its day was not measured.
+    hourly = np.where(dates.isin(channel.daily)[:, None], np.nan, days) if len(channel.daily) else days
     for limit in limits:
-        years = dict(_years(limit, days, dates))
+        years = dict(_years(limit, hourly if limit.needs_hours else days, dates))
         for number, year in years.items():
             earlier = [years[each] for each in range(number - limit.years + 1, number) if each in years]
             value = limit.value(year.averages)

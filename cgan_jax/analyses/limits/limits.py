@@ -105,6 +105,11 @@ class Limit(NamedTuple):
         return f"{self._written_level} {pretty_unit(self.unit or MICROGRAMS)}"
 
     @property
+    def needs_hours(self) -> bool:
+        """Whether daily means cannot be held against it."""
+        return self.period in ("hour", "8h")
+
+    @property
     def counted(self) -> str:
         """What a year's count is of."""
         return "hours" if self.period == "hour" else "days"

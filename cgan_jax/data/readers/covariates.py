@@ -95,7 +95,8 @@ class CovariateSegments(NamedTuple):
 
     @property
     def lack_a_clock(self) -> bool:
-        return not all(map(says_its_clock, self.every))
+        """A daily value needs none: it holds for its date on the record's clock."""
+        return not all(segment.is_daily or says_its_clock(segment) for segment in self.every)
 
 
 def own_segments(
@@ -158,7 +159,8 @@ def from_file(inventory: Inventory, wanted: CovariateSegments, channel: Channel,
             Setting("clock", "UTC"),
             ", or in the heading of their times, as in 'time (UTC)'.",
         )
-    if not is_unknown and channel.clock in (None, clocks.LOCAL):
+    has_hours = not all(segment.is_daily for segment in wanted.every)
+    if has_hours and not is_unknown and channel.clock in (None, clocks.LOCAL):
         raise UserError(
             "The covariates give their clock, and the record names none. Declare the record's, as in ",
             Setting("clock", "Europe/Madrid"),
@@ -170,7 +172,7 @@ def from_file(inventory: Inventory, wanted: CovariateSegments, channel: Channel,
         notes.append(
             f"Covariates that do not say so themselves are taken to mark the {options.stamp} of each hour too."
         )
-    if channel.clock is None:
+    if has_hours and channel.clock is None:
         notes.append("Neither the record nor the covariates give a clock, so both are taken as written.")
     elif is_unknown:
         notes.append(f"The covariates give no clock, and are taken to be on the declared one, {options.clock}.")
@@ -180,7 +182,7 @@ def from_file(inventory: Inventory, wanted: CovariateSegments, channel: Channel,
 def assembled(inventory: Inventory, wanted: CovariateSegments, treatment: Treatment, notes: list[str]) -> Record:
     """Clean each covariate, and set them side by side."""
     speed = next((name for name, own in wanted.segments.items() if says("speed", name) or wind.is_speed(own[0])), None)
-    treatment = treatment._replace(is_covariate=True, keeps_calms=speed is not None)
+    treatment = treatment._replace(is_covariate=True, keeps_calms=speed is not None, takes_days=True)
     columns, units, angles = {}, {}, []
     for name, own in wanted.segments.items():
         is_angle = says("direction", name) or (own[0].unit == DEGREES and "temp" not in name.lower())

@@ -46,6 +46,7 @@ class Request:
     stations: tuple[str, ...] = ()  # as typed; none for any
     single: bool = False  # whether only one station can be taken, so that a second need not be parsed
     unnamed: str | None = None  # the pollutant of tables that name none
+    takes_days: bool = False  # whether a pollutant's daily means will do
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -168,6 +169,7 @@ class Quantity(NamedTuple):
     heading: str
     objection: UserError | None = None  # why it is not taken for the pollutant
     by_heading: bool = False  # whether it may still be chosen by its heading
+    is_daily: bool = False  # the objection is only that it holds daily means
 
 
 class Inventory:
@@ -191,6 +193,8 @@ class Inventory:
     def offer(self, station: Station | None, quantity: Quantity) -> list[ChannelKey]:
         """Take note of a quantity at a station, and return the keys under which its values are wanted."""
         request, offered = self.request, self.quantities[station]
+        if quantity.is_daily and request.takes_days:
+            quantity = quantity._replace(objection=None)
         if not quantity.objection or quantity.by_heading:
             offered.add(quantity.heading if quantity.objection else quantity.name)
         if not self.is_chosen(station):

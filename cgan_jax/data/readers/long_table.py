@@ -28,8 +28,11 @@ class State(enum.IntEnum):
     NOT_HOURLY = 7
 
 
-# `time` is as written, and `offset` its minutes east of UTC, or NaN.
-CELL = np.dtype([("time", "M8[s]"), ("value", "f8"), ("offset", "f4"), ("line", "i4"), ("state", "i1")], align=True)
+# `time` is as written, and `offset` its minutes east of UTC, or NaN. `daily` is set where the row says so.
+CELL = np.dtype(
+    [("time", "M8[s]"), ("value", "f8"), ("offset", "f4"), ("line", "i4"), ("state", "i1"), ("daily", "?")], align=True
+)
+DAILY_ADVICE = "`assess` and `trend` take daily means. For this, export hourly data."
 
 
 class Conventions(NamedTuple):
@@ -74,6 +77,7 @@ class Segment(NamedTuple):
     midnights: Midnights = Midnights(0.0, 0, 0)
     is_wind_speed: bool = False
     account: Account | None = None  # of its table
+    is_daily: bool = False  # each value stands for a whole day
 
 
 def is_empty(segments: list[Segment]) -> bool:

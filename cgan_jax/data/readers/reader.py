@@ -59,6 +59,7 @@ class Reader:
         usual: The pollutant to take if the options name none. Without one, every known pollutant is taken.
         covariates: Those to look for in the same files.
         single: Whether only one station can be taken.
+        takes_days: Whether a pollutant's daily means will do.
     """
 
     def __init__(
@@ -68,6 +69,7 @@ class Reader:
         usual: str | None = None,
         covariates: tuple[str, ...] = (),
         single: bool = False,
+        takes_days: bool = False,
     ) -> None:
         self.opened = open_source(source, options)
         self.options = self.opened.options
@@ -77,7 +79,7 @@ class Reader:
         elif not options.all_stations:
             stations = candidates(options.station)
         pollutants = candidates(options.pollutant or usual) or None
-        request = Request(self.options, pollutants, covariates, stations, single)
+        request = Request(self.options, pollutants, covariates, stations, single, takes_days=takes_days)
         self.inventory = choosing.take_inventory(self.opened, request)
         if usual or not self.inventory.having:  # only a survey of everything goes on without a file
             choosing.check_files(self.inventory)
@@ -90,7 +92,8 @@ class Reader:
     def treatment(self, insistent: bool = True) -> Treatment:
         options = self.options
         declared = Declared(options.clock, options.stamp, options.unit, insistent)
-        return Treatment(declared, options.timezone, period(options.start, options.end))
+        span = period(options.start, options.end)
+        return Treatment(declared, options.timezone, span, takes_days=self.inventory.request.takes_days)
 
     def channel(self, station: Station | None, segments: list[Segment], treatment: Treatment) -> Channel:
         options, inventory, log, pollutant = self.options, self.inventory, Log(), segments[0].quantity
@@ -122,7 +125,7 @@ class Reader:
         )
         if self.opened.synthetic:
             label, origin = None, origin.as_example()
-        return Channel(values, values.notna(), pollutant, label, hours.unit, hours.clock, origin)
+        return Channel(values, values.notna(), pollutant, label, hours.unit, hours.clock, origin, daily=hours.daily)
 
     def channels(self, treatment: Treatment) -> tuple[list[Channel], dict[Subject, UserError]]:
         """Those of every station, and why each of the others cannot be made."""

@@ -80,9 +80,12 @@ def read_channel(source: Source, options: DataConfig) -> Channel:
     return record.target
 
 
-def read_record(source: Source, options: DataConfig) -> Record:
-    """One station's pollutants and covariates, in one pass over its files."""
-    reader = Reader(source, options, USUAL_POLLUTANT, _own_covariates(options), single=True)
+def read_record(source: Source, options: DataConfig, takes_days: bool = False) -> Record:
+    """One station's pollutants and covariates, in one pass over its files.
+
+    A pollutant's daily means are refused, unless the caller `takes_days` and so heeds `Channel.daily`.
+    """
+    reader = Reader(source, options, USUAL_POLLUTANT, _own_covariates(options), single=True, takes_days=takes_days)
     reader.check_for_records()
     inventory = reader.inventory
     station = choosing.one_station(inventory, reader.pollutants)
@@ -91,12 +94,14 @@ def read_record(source: Source, options: DataConfig) -> Record:
     return Record(with_notes(record.channels, choosing.unused_paths(reader.opened, inventory, record.title)))
 
 
-def read_each_station(source: Source, options: DataConfig) -> tuple[dict[str, Record], dict[str, UserError]]:
+def read_each_station(
+    source: Source, options: DataConfig, takes_days: bool = False
+) -> tuple[dict[str, Record], dict[str, UserError]]:
     """As `read_record` for every station, or those listed, in one pass; and why each of the others cannot be had.
 
     Unless some are named, the pollutant is NO2, or the only one that there is.
     """
-    reader = Reader(source, options, covariates=_own_covariates(options))
+    reader = Reader(source, options, covariates=_own_covariates(options), takes_days=takes_days)
     reader.check_found()
     if not options.pollutant and len(reader.pollutants) > 1:
         if USUAL_POLLUTANT not in reader.pollutants:
@@ -124,9 +129,11 @@ def read_each_station(source: Source, options: DataConfig) -> tuple[dict[str, Re
     return {label: Record(with_notes(record.channels, notes)) for label, record in found.items()}, skipped
 
 
-def read_everything(source: Source, options: DataConfig) -> tuple[Record, dict[Subject, UserError]]:
+def read_everything(
+    source: Source, options: DataConfig, takes_days: bool = False
+) -> tuple[Record, dict[Subject, UserError]]:
     """Every station's known pollutants, and what was refused. The options' `pollutant` and `station` narrow it."""
-    reader = Reader(source, options)
+    reader = Reader(source, options, takes_days=takes_days)
     if options.covariate_file:  # which may have the columns of `where`, and is not read here
         choosing.note_filters(reader.inventory)
     else:

@@ -67,6 +67,12 @@ def is_longer_than_an_hour(averaging: str) -> bool:
     return says("rolling", averaging) or says("longer_period", averaging)
 
 
+def is_a_daily_mean(averaging: str) -> bool:
+    """And neither a rolling mean, the day's highest, nor an index."""
+    rest, days = PATTERNS["one_day"].subn(" ", plain(averaging))
+    return days > 0 and not (is_longer_than_an_hour(rest) or says("statistic", averaging) or says("index", rest))
+
+
 def flag_means(flag: str, heading: str, layout: Layout) -> bool | None:
     """Whether a flag lets its value count; None where its meaning is not known."""
     word = flag.split(" ")[0]  # UK-AIR writes the unit after it

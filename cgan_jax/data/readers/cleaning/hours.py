@@ -14,7 +14,7 @@ from cgan_jax.data.readers import clocks
 from cgan_jax.data.readers.cleaning import faults, timing, wind
 from cgan_jax.data.readers.cleaning.timing import Declared
 from cgan_jax.data.readers.containers.files import Unreadable, blaming
-from cgan_jax.data.readers.long_table import DAY, HOUR, Log, Segment, State
+from cgan_jax.data.readers.long_table import DAILY_ADVICE, DAY, HOUR, Log, Segment, State
 from cgan_jax.errors import Setting, UserError, listing
 
 MAX_YEARS = 100
@@ -41,6 +41,7 @@ class Treatment(NamedTuple):
     keeps_calms: bool = False  # where the speed is a covariate too, and shows them
     may_have_codes: bool = True
     may_stick: bool = True
+    takes_days: bool = False  # a daily mean then stands in all the hours of a day that has no hourly value
 
 
 class Hours(NamedTuple):
@@ -50,6 +51,7 @@ class Hours(NamedTuple):
     stamp: str | None
     days: int  # that have a row in the files
     files: set[str]  # that have a row within the span
+    daily: pd.DatetimeIndex  # the days whose hours hold a daily mean
 
 
 class _Readings(NamedTuple):
@@ -69,10 +71,22 @@ class _Readings(NamedTuple):
 
 def clean(segments: list[Segment], treatment: Treatment, log: Log) -> Hours:
     """One value an hour. What is left out is counted in the log."""
-    segments, steps = _hourly_segments(segments, log)
-    stamps = timing.stamps(segments, steps, treatment.declared, log)
-    readings, clock = _on_one_clock(segments, steps, stamps, treatment, log)
+    hourly, steps, daily = _by_step(segments, treatment.takes_days, log)
+    segments = hourly + daily
+    stamps = timing.stamps(hourly, steps, treatment.declared, log)
+    pieces = []
+    if hourly:
+        readings, clock = _on_one_clock(hourly, steps, stamps, treatment, log)
+        pieces.append(readings)
+    else:
+        clock = clocks.common_clock({timing.clock_of(segment, treatment.declared) for segment in daily})
+    for at, segment in enumerate(daily, len(hourly)):
+        cells = timing.at_dates(segment, treatment.declared, log)
+        step, place, speed = (np.full(len(cells), each) for each in (DAY, at, np.nan))
+        time = cells["time"].astype(np.int64)
+        pieces.append(_Readings(time, cells["offset"], step, cells["value"], cells["state"], place, speed))
     cleaning = _Cleaning(segments[0].quantity, treatment, log)
+    readings = cleaning.without_days_that_have_hours(_joined(*pieces)) if daily else pieces[0]
 
     inside = cleaning.inside(readings.time)
     log.drop(OUTSIDE, (~inside).sum(), harmless=True)
@@ -90,9 +104,15 @@ def clean(segments: list[Segment], treatment: Treatment, log: Log) -> Hours:
     unit = _one_unit(units, treatment)
     # Beyond the span, values in the same unit still show what is usual for the record.
     readings = readings.take(measured & np.array([segment.unit in units for segment in segments])[readings.segment])
-    values = cleaning.hourly(readings)
+    is_daily = readings.step == DAY
+    values = cleaning.hourly(readings.take(~is_daily) if daily else readings)
+    means = cleaning.daily(readings.take(is_daily))
+    if len(means):
+        log.note(f"{len(means):,} values are daily ones, and each stands for its whole day.")
+        hours = means.index.to_numpy()[:, None] + np.arange(24).astype("m8[h]")
+        values = pd.concat([values, pd.Series(means.to_numpy().repeat(24), hours.ravel())]).sort_index()
     stamp = " and ".join(sorted(set(filter(None, stamps)))) or None
-    return Hours(values, unit, clock, stamp, days, files)
+    return Hours(values, unit, clock, stamp, days, files, pd.DatetimeIndex(means.index))
 
 
 def check_span(hours: pd.Series | pd.DataFrame, what: str, *other_way: str | Setting) -> None:
@@ -102,22 +122,29 @@ def check_span(hours: pd.Series | pd.DataFrame, what: str, *other_way: str | Set
         raise UserError(f"{span}, past the limit of {MAX_YEARS} years. Mend a mistyped date", *other_way, ".")
 
 
-def _hourly_segments(segments: list[Segment], log: Log) -> tuple[list[Segment], list[np.ndarray]]:
-    """The segments that are hourly or finer, without the cells that have no time; and each cell's step."""
-    kept, steps, refusals = [], [], {}
+def _by_step(
+    segments: list[Segment], takes_days: bool, log: Log
+) -> tuple[list[Segment], list[np.ndarray], list[Segment]]:
+    """The segments that are hourly or finer, each of their cells' step, and the daily ones. Every cell has a time."""
+    kept, steps, daily, refusals = [], [], [], {}
     for segment in segments:
         cells, state = segment.cells, segment.cells["state"]
         timeless = np.isnat(cells["time"])
         if (damaged := (timeless & (state < State.EMPTY)) | (state == State.UNREADABLE)).any():
             lines = pd.unique(cells["line"][damaged])
             log.name("unreadable times or values", [f"{segment.file} line {line}" for line in lines], damaged.sum())
-        longer = state == State.NOT_HOURLY
+        longer = (state == State.NOT_HOURLY) | (cells["daily"] & (not segment.is_daily))
         cells = cells[~timeless & ~longer] if (timeless | longer).any() else cells
+        if segment.is_daily and takes_days:
+            daily.append(segment._replace(cells=cells))
+            continue
         try:
             with blaming(segment.file):
+                if segment.is_daily:
+                    raise Unreadable(f"it holds daily values, and hourly or finer ones are needed. {DAILY_ADVICE}")
                 if not len(cells):
                     raise Unreadable(
-                        "it holds daily means or other periods, and hourly values are needed. Export those."
+                        "it holds rolling means or other periods, and hourly values are needed. Export those."
                     )
                 steps.append(timing.steps(cells))
         except Unreadable as error:
@@ -126,11 +153,11 @@ def _hourly_segments(segments: list[Segment], log: Log) -> tuple[list[Segment], 
         else:
             kept.append(segment._replace(cells=cells))
         log.drop("means over more than an hour", longer.sum())
-    if not kept:
+    if not (kept or daily):
         raise next(iter(refusals.values()))
     if refusals:
         log.note(f"Left out, values that are not hourly: {listing(refusals, 5)}")
-    return kept, steps
+    return kept, steps, daily
 
 
 def _on_one_clock(
@@ -223,7 +250,23 @@ class _Cleaning:
                 readings, is_calm | np.isnan(readings.value), "calm hours, which have no direction"
             )
         if self.treatment.may_stick:
-            readings = self._without_stuck_runs(readings)
+            readings = self._without_stuck_runs(readings, "hours")
+        return self._series(readings)
+
+    def without_days_that_have_hours(self, readings: _Readings) -> _Readings:
+        """Where a day has both, its hours are taken, as they are by the commands that take no daily means."""
+        is_measured, is_daily = readings.state < State.EMPTY, readings.step == DAY
+        has_hours = np.isin(readings.time // DAY, readings.time[is_measured & ~is_daily] // DAY)
+        return self._without(readings, is_measured & is_daily & has_hours, "daily means of days that have hours")
+
+    def daily(self, readings: _Readings) -> pd.Series:
+        if len(readings.time):
+            readings = self._without_repeats(self._without_codes(readings))
+        if len(readings.time) and self.treatment.may_stick:
+            readings = self._without_stuck_runs(readings, "days")
+        return self._series(readings)
+
+    def _series(self, readings: _Readings) -> pd.Series:
         readings = readings.take(self.inside(readings.time))
         return pd.Series(readings.value, pd.DatetimeIndex(readings.time.astype("datetime64[s]")))
 
@@ -310,8 +353,8 @@ class _Cleaning:
         self.log.note(f"{len(means.time):,} hours have special reports beside the routine one, and take their mean.")
         return _joined(readings.take(~several), means)
 
-    def _without_stuck_runs(self, readings: _Readings) -> _Readings:
-        stuck, reason = np.zeros(len(readings.time), bool), "hours of a stuck analyser"
+    def _without_stuck_runs(self, readings: _Readings, steps: str) -> _Readings:
+        stuck, reason = np.zeros(len(readings.time), bool), f"{steps} of a stuck analyser"
         for start, length in faults.stuck_runs(readings.value):
             value, times = readings.value[start], readings.time[start : start + length]
             if value == 0 and not self.treatment.is_amount:  # a dry month, or a closed road
@@ -324,8 +367,8 @@ class _Cleaning:
         return self._without(readings, stuck, reason)
 
 
-def _joined(first: _Readings, second: _Readings) -> _Readings:
-    return _Readings(*map(np.concatenate, zip(first, second, strict=True)))
+def _joined(*pieces: _Readings) -> _Readings:
+    return _Readings(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
 def _rounded_copies(readings: _Readings) -> Bool[np.ndarray, " n"]:

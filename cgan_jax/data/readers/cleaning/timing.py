@@ -34,8 +34,13 @@ def steps(cells: np.ndarray) -> Int[np.ndarray, " n"]:
             Setting("time_column", "DATE,HOUR"),
             ".",
         )
+    if step == DAY:
+        raise Unreadable(
+            "it holds daily values that are not known to be means, and hourly or finer ones are needed. If they are "
+            "means, `assess` and `trend` take them under a heading such as 'PM10 daily mean'."
+        )
     if step > HOUR:
-        spacing = "daily values" if step == DAY else f"values {step / HOUR:g} hours apart"
+        spacing = f"values {step / HOUR:g} hours apart"
         raise Unreadable(
             f"it holds {spacing}, and hourly or finer ones are needed. Export hourly data with the time of day."
         )
@@ -132,6 +137,14 @@ def clock_of(segment: Segment, declared: Declared) -> str | None:
             " converts.",
         )
     return stated or users or said.implied_clock
+
+
+def at_dates(segment: Segment, declared: Declared, log: Log) -> np.ndarray:
+    """Daily cells with the start of their day. A day is the file's own, and is never moved to another clock."""
+    [stamp] = stamps([segment], [np.array([HOUR])], declared._replace(insistent=False), log)
+    cells = segment.cells.copy()
+    cells["time"] = (cells["time"] - np.timedelta64(12 if stamp == "end" else 0, "h")).astype("M8[D]")
+    return cells
 
 
 def at_starts(cells: np.ndarray, step: Int[np.ndarray, " n"], stamp: str | None, clock: str | None) -> np.ndarray:

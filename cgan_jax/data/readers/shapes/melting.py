@@ -1,9 +1,11 @@
 """Apply a table's plan: its wanted rows, whatever its shape, to a segment for each station and quantity."""
 
 import functools
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
+from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
@@ -22,12 +24,15 @@ from cgan_jax.data.readers.shapes.plan import UNUSED, ValueColumn, decide
 from cgan_jax.data.readers.shapes.selecting import UNFIT, Selection, Wanted, objection_to
 from cgan_jax.data.readers.shapes.sheets import Sheet
 from cgan_jax.data.readers.shapes.stamps import Stamps, as_one_column, parse_stamps, with_century
-from cgan_jax.data.readers.vocabulary import WORDS, flag_means, is_longer_than_an_hour, says
+from cgan_jax.data.readers.vocabulary import WORDS, flag_means, is_a_daily_mean, is_longer_than_an_hour, says
 from cgan_jax.errors import Setting, UserError, listing
 
 ROWS_AT_ONCE = 300_000  # enough to tell the order of dates and the decimal mark, and few enough to hold as text
 LONGEST_HOUR = np.timedelta64(125, "m")  # on a clock that springs forward, an hour looks like two
 FOOTER_LINES = 30
+LONGEST_SAMPLING_GAP = 6 * DAY  # values a week or more apart are likelier the means of weeks or months
+_ROLLING = "The means of {} over 24 hours are rolling ones. Export hourly values, or one mean a day."
+_BARE_DATE = re.compile(r"\d+[-/.]\w+[-/.]\d+")
 
 
 def read_sheet(file: str, sheet: Sheet, inventory: Inventory) -> int:
@@ -57,6 +62,7 @@ class Lot(NamedTuple):
     stamps: Stamps
     hours_across: np.ndarray  # the time from a row's stamp to each of its values
     not_hourly: Bool[np.ndarray, " rows"]
+    daily: Bool[np.ndarray, " rows"]
     marks: Marks
 
 
@@ -69,6 +75,8 @@ class _Melter:
         self.ends: list[int] = []  # the first and last time of each lot of rows
         self.midnights = self.closing = 0
         self.periods, self.has_end_times = self.plan.columns("period"), False
+        self.has_bare_dates = self.plan.first_hour is None
+        self.averaging: set[str] = set()  # what the columns of durations say
         self.marks = marks_of([cells for _, cells in sheet.first_rows], self.options.decimal, sheet.separator)
 
     def add(self, held: list[tuple[RowBatch, Int[np.ndarray, " rows"]]]) -> None:
@@ -76,7 +84,7 @@ class _Melter:
             return
         batch, groups = RowBatch.joined([batch for batch, _ in held]), np.concatenate([groups for _, groups in held])
         stamps = self._stamps(batch)
-        lot = Lot(batch, stamps, self._hours_across(), self._not_hourly(batch, stamps), self.marks)
+        lot = self._lot(batch, stamps)
         zones, comments = (list(map(batch.cells, self.plan.columns(role))) for role in ("zone", "comment"))
         rows_of = pd.Series(groups).groupby(groups).indices
         by_column: dict[int, dict[Wanted, np.ndarray]] = defaultdict(dict)
@@ -122,7 +130,15 @@ class _Melter:
         for (wanted, stated_unit, zone), lots in self.cells.items():
             quantity, cells = wanted.quantity, np.concatenate(lots) if len(lots) > 1 else lots[0]
             unit = stated_unit or unit_in_titles(titles, quantity, is_alone)
-            objection = self._objection(wanted, unit, titles)
+            title = self._averaging_title(wanted, unit, titles)
+            daily = self._daily_cells(cells, wanted, title)
+            if wanted.is_daily and not daily.any():  # rolling means, which often stand beside the hourly values
+                self.inventory.objections[wanted.key] = UserError(_ROLLING.format(quantity))
+                self._count(wanted, "refused", len(cells))
+                continue
+            if daily.any() and is_a_daily_mean(title) and self.inventory.request.takes_days:
+                title = ""
+            objection = objection_to(title or f"{quantity} in {unit}") if quantity in names.POLLUTANTS else None
             self._count(wanted, "refused" if objection else "read", len(cells))
             if objection:
                 self.inventory.objections[wanted.key] = objection
@@ -134,7 +150,11 @@ class _Melter:
             unit = DEGREES if self.layout.calls(quantity, "direction") else unit
             is_speed = self.layout.calls(quantity, "speed") or says("speed", quantity)
             segment = Segment(self.file, self.layout, quantity, unit, cells, own, midnights, is_speed, account)
-            yield wanted.key, segment
+            if daily.any():
+                own = own._replace(stamp="start") if self.has_bare_dates else own
+                yield wanted.key, segment._replace(cells=cells[daily], conventions=own, is_daily=True)
+            if not daily.all():
+                yield wanted.key, segment._replace(cells=cells[~daily]) if daily.any() else segment
 
     def _roles(self, titles: Titles) -> list[Role]:
         """Those of the columns, and then those of the titles, the header's other rows and the footer."""
@@ -147,16 +167,39 @@ class _Melter:
             roles += found or [Role(text, UNUSED, "it says nothing that is known")]
         return roles
 
-    def _objection(self, wanted: Wanted, unit: str | None, titles: Titles) -> UserError | None:
-        """By its unit; or by a title, unless the table or the user says that this column is the hourly one."""
-        if wanted.quantity not in names.POLLUTANTS:
-            return None
+    def _averaging_title(self, wanted: Wanted, unit: str | None, titles: Titles) -> str:
+        """That by which a pollutant is not hourly, unless the table or the user says that this column is."""
         label = self.plan.values[wanted.column].label
         is_vouched_for = says("hourly", f"{label.quantity} {label.period}") or self.options.value_column
-        if is_vouched_for or self.periods:
-            return objection_to(f"{wanted.quantity} in {unit}")
-        title = averaging_in_titles(titles, wanted.quantity, has_unit=unit is not None)
-        return objection_to(title or f"{wanted.quantity} in {unit}")
+        if wanted.quantity not in names.POLLUTANTS or is_vouched_for or self.periods:
+            return ""
+        return averaging_in_titles(titles, wanted.quantity, has_unit=unit is not None)
+
+    def _daily_cells(self, cells: np.ndarray, wanted: Wanted, title: str) -> Bool[np.ndarray, " cells"]:
+        """Those that stand for a whole day: a row, a heading or a title says so, or every value is at a midnight."""
+        by_row = cells["daily"].any()
+        chosen = cells["daily"] if by_row else cells["state"] != State.NOT_HOURLY
+        times = cells["time"][chosen & (cells["state"] < State.EMPTY)]
+        seconds = times[~np.isnat(times)].astype(np.int64)
+        is_said = by_row or wanted.is_daily or is_a_daily_mean(title)
+        if not is_said and ((seconds % DAY).any() or self._names_a_statistic(wanted)):
+            return np.zeros(len(cells), bool)
+        distinct, repeats = np.unique(seconds, return_counts=True)
+        gap = np.median(np.diff(distinct)) if len(distinct) > 1 else DAY
+        if is_said:
+            return chosen & (gap > 0.9 * DAY)
+        fewest = 1 if self.has_bare_dates else 2
+        if (cells["time"][chosen].astype(np.int64) % DAY).any():  # among hourly rows, a few could be all that is left
+            fewest = 10
+        # 24 rows for each date are hours whose column was not found.
+        return chosen & (len(distinct) >= fewest and gap <= LONGEST_SAMPLING_GAP and np.median(repeats) < 24)
+
+    def _names_a_statistic(self, wanted: Wanted) -> bool:
+        """A pollutant's highest value of each day must not pass for its mean."""
+        label = self.plan.values[wanted.column].label
+        above = [cell for _, cells in self.sheet.header.earlier_titles + self.sheet.header.above for cell in cells]
+        texts = [label.quantity, label.period, PurePath(self.file).name, *self.averaging, *above]
+        return wanted.quantity in names.POLLUTANTS and any(says("statistic", text) for text in texts)
 
     def _hours_across(self) -> np.ndarray:
         """The time from a row's stamp to each of its values."""
@@ -173,6 +216,7 @@ class _Melter:
 
     def _stamps(self, batch: RowBatch) -> Stamps:
         text, stamps = self._parse(batch, self.sheet.time_columns)
+        self.has_bare_dates &= all(map(_BARE_DATE.fullmatch, filter(None, text.texts)))
         unread = np.isnat(stamps.time)
         if unread.mean() > 0.5:
             example = text.text(int(unread.argmax()))[:40]
@@ -186,24 +230,27 @@ class _Melter:
             return stamps._replace(offset=np.where(np.abs(ahead) <= 14 * 60, ahead, np.nan))
         return stamps
 
-    def _not_hourly(self, batch: RowBatch, stamps: Stamps) -> Bool[np.ndarray, " rows"]:
-        """The rows that a column of durations, or of end times, shows to be means over more than an hour."""
-        found = np.zeros(len(batch.lines), bool)
-        for column in self.periods:
-            cells = batch.cells(column)
+    def _lot(self, batch: RowBatch, stamps: Stamps) -> Lot:
+        """A column of durations, or of end times, shows which rows are means over a day or another long period."""
+        longer, daily = np.zeros((2, len(batch.lines)), bool)
+        for cells in map(batch.cells, self.periods):
+            self.averaging.update(cells.texts[:20])
             if not any(says("part_of_a_day", text) for text in cells.texts):
-                found |= cells.map(lambda text: is_longer_than_an_hour(text) or text == "var", bool)
+                longer |= cells.map(lambda text: is_longer_than_an_hour(text) or text == "var", bool)
+                daily |= cells.map(is_a_daily_mean, bool)
         ends = self.plan.columns("end")
         if ends and len(self.sheet.time_columns) == 1 and self.plan.first_hour is None:
             text, end = self._parse(batch, ends[:1])
             lengths = end.time - stamps.time
-            if (
-                len(text.texts) > len(np.unique(stamps.time)) / 48 + 1
-                and (lengths > np.timedelta64(0, "s")).mean() > 0.5
-            ):
+            is_each_rows_own = len(text.texts) > len(np.unique(stamps.time)) / 48 + 1
+            if is_each_rows_own and (lengths > np.timedelta64(0, "s")).mean() > 0.5:
                 self.has_end_times = True
-                found |= lengths > LONGEST_HOUR
-        return found
+                lasts_a_day = np.abs(lengths - np.timedelta64(DAY, "s")) <= LONGEST_HOUR / 2
+                daily = lasts_a_day & (daily | ~longer)
+                longer |= lengths > LONGEST_HOUR
+                # Its middle gives its date, also where the day is written in UTC as from 23:00 on the eve.
+                stamps = stamps._replace(time=np.where(daily, stamps.time + lengths // 2, stamps.time))
+        return Lot(batch, stamps, self._hours_across(), longer & ~daily, daily, self.marks)
 
 
 class _ColumnCells:
@@ -250,6 +297,7 @@ class _ColumnCells:
         cells["time"] = self.lot.stamps.time[rows, None] + self.lot.hours_across
         cells["offset"], cells["line"] = self.lot.stamps.offset[rows, None], self.batch.lines[rows, None]
         cells["value"], cells["state"] = numbers.values.reshape(cells.shape), state.reshape(cells.shape)
+        cells["daily"] = self.lot.daily[rows, None]
         self._check_one_series(rows, cells)
         return cells, {DEGREES: slice(None)} if numbers.is_compass else self._rows_by_unit(rows, wanted.unit)
 
@@ -287,7 +335,7 @@ class _ColumnCells:
 
     def _check_one_series(self, rows: np.ndarray, cells: np.ndarray) -> None:
         """Where many times have several values, name the column that tells them apart."""
-        measured = (cells["state"] < State.EMPTY).any(axis=1)
+        measured = (cells["state"] < State.EMPTY).any(axis=1) & ~cells["daily"][:, 0]
         times = cells["time"][measured, 0].astype(np.int64)
         if (np.diff(times) > 0).all():
             return

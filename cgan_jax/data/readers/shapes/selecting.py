@@ -11,9 +11,10 @@ from jaxtyping import Bool, Int
 from cgan_jax.data import names
 from cgan_jax.data.readers.containers.cells import Cells, RowBatch, combinations
 from cgan_jax.data.readers.inventory import ChannelKey, Inventory, Quantity, Station, StationNames
+from cgan_jax.data.readers.long_table import DAILY_ADVICE
 from cgan_jax.data.readers.shapes.labels import Label
 from cgan_jax.data.readers.shapes.plan import STATION_ROLES, Plan
-from cgan_jax.data.readers.vocabulary import Layout, is_longer_than_an_hour, says
+from cgan_jax.data.readers.vocabulary import Layout, is_a_daily_mean, is_longer_than_an_hour, says
 from cgan_jax.errors import Setting, UserError, listing
 
 UNFIT = "failing a condition"
@@ -27,6 +28,7 @@ class Wanted(NamedTuple):
     quantity: str
     unit: str | None
     is_copy: bool  # the same cells are wanted under another name too, and are counted there
+    is_daily: bool  # by its heading
 
 
 class Selection:
@@ -129,7 +131,8 @@ class Selection:
             self._taken[group] += bool(keys)
             for key in keys:
                 stated = label.unit if label.quantity else names.unit_in_heading(written) or label.unit or unit
-                self.wanted[Wanted(at, key, quantity.name, stated, key != keys[0])].append(group)
+                wanted = Wanted(at, key, quantity.name, stated, key != keys[0], quantity.is_daily)
+                self.wanted[wanted].append(group)
 
     def _coded(self, text: str) -> tuple[str, str | None]:
         """A quantity that the network writes as a number, and its unit."""
@@ -154,11 +157,14 @@ def quantity_of(heading: str, period: str = "") -> Quantity:
     pollutant, _ = names.find_pollutant(heading)
     if not pollutant:
         return Quantity(names.without_brackets(heading), heading)
-    return Quantity(pollutant, heading, objection_to(" ".join(dict.fromkeys([heading, period.strip()])).strip()))
+    description = " ".join(dict.fromkeys([heading, period.strip()])).strip()
+    return Quantity(pollutant, heading, objection_to(description), is_daily=is_a_daily_mean(description))
 
 
 def objection_to(description: str) -> UserError | None:
     """A rolling mean, a daily sample or an index is not its pollutant's hourly concentration."""
+    if is_a_daily_mean(description):
+        return UserError(f"'{description[:120]}' is a mean over more than an hour. {DAILY_ADVICE}")
     if says("index", description):
         what = "an index"
     elif is_longer_than_an_hour(description):
@@ -172,7 +178,8 @@ def objection_to(description: str) -> UserError | None:
 def quantity_in_a_row(text: str, period: str) -> Quantity:
     """Here a longer name, such as 'Sulfate PM2.5', is another quantity, since no station's name is part of it."""
     quantity = quantity_of(text, period)
-    return quantity if quantity.objection else quantity._replace(name=names.pollutant_name(text))
+    is_named_by_its_period = quantity.objection and (not quantity.is_daily or is_a_daily_mean(text))
+    return quantity if is_named_by_its_period else quantity._replace(name=names.pollutant_name(text))
 
 
 def quantities_of(labels: list[Label]) -> list[Quantity]:
