@@ -1,9 +1,7 @@
 """Typed settings. Each default is that of the default recipe; docs/configuration.md explains every field."""
 
+import contextlib
 import dataclasses
-import math
-import numbers
-import re
 import runpy
 import typing
 from collections.abc import Mapping
@@ -11,25 +9,34 @@ from dataclasses import dataclass
 from importlib import resources
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+import msgspec
 
 from cgan_jax.errors import Setting, UserError, listing, suggestion
 
-PART_NAME = re.compile(r"\w+(\.\w+)*:[\w.<>]+")
+OPTION = "model.options."  # and the name of a parameter of the method's constructor
 
 
-def bounded(default: Any, low: float, high: float) -> Any:
-    return dataclasses.field(default=default, metadata={"range": (low, high)})
+def whole(low: int, high: int) -> msgspec.Meta:
+    return msgspec.Meta(ge=low, le=high, description=f"a whole number from {low:,} to {high:,}")
+
+
+def number(low: float, high: float) -> msgspec.Meta:
+    return msgspec.Meta(ge=low, le=high, description=f"a number from {low:,} to {high:,}")
+
+
+def part(*built_in: str) -> msgspec.Meta:
+    """A built-in name, or a class of the user's."""
+    return msgspec.Meta(
+        pattern=rf"^({'|'.join(built_in)}|\w+(\.\w+)*:[\w.<>]+)\Z",
+        description=f"one of {listing(built_in)}, or a class of your own as module:Name",
+    )
 
 
 def flag(meaning: str, comma_list: bool = False) -> Any:
     """A field that is also a flag of every command that reads files."""
     return dataclasses.field(default=None, metadata={"help": meaning, "comma_list": comma_list})
-
-
-def part(*built_in: str) -> Any:
-    """A field that takes a built-in name, the first by default, or a class of the user's."""
-    return dataclasses.field(default=built_in[0], metadata={"built_in": built_in})
 
 
 class GivenClass(str):
@@ -66,11 +73,11 @@ class DataConfig:
     covariate_file: str | tuple[str, ...] | None = flag("a file or folder that has the covariates; may be repeated")
     source: str = "example"
     preferred_station: str | None = None
-    fill_hours: int = bounded(2, 0, 12)
-    season_start: int = bounded(1, 1, 28)
-    folds: int = bounded(5, 0, 20)
-    days_per_class: int | None = bounded(None, 1, 100_000)
-    min_days: int = bounded(100, 14, 100_000)
+    fill_hours: Annotated[int, whole(0, 12)] = 2
+    season_start: Annotated[int, whole(1, 28)] = 1
+    folds: Annotated[int, whole(0, 20)] = 5
+    days_per_class: Annotated[int, whole(1, 100_000)] | None = None
+    min_days: Annotated[int, whole(14, 100_000)] = 100
 
     @property
     def all_stations(self) -> bool:
@@ -84,34 +91,35 @@ class DataConfig:
 
 @dataclass(frozen=True)
 class ModelConfig:
-    root: float | None = bounded(None, 1, 10)  # None chooses it for each column
+    root: Annotated[float, number(1, 10)] | None = None  # None chooses it for each column
     whiten: bool = True
     noise: Literal["normal", "uniform"] = "normal"
-    latent: int = bounded(32, 1, 1024)
-    width: int = bounded(128, 1, 2048)
+    latent: Annotated[int, whole(1, 2048)] = 32
+    width: Annotated[int, whole(1, 2048)] = 128
     residual: bool = True
-    loss: str = part("relativistic", "bce")
-    penalty: float | None = bounded(2.0, 0, 1e6)
-    averaging: float | None = bounded(0.999, 0, 0.999999)
+    loss: Annotated[str, part("relativistic", "bce")] = "relativistic"
+    penalty: Annotated[float, number(0, 1e6)] | None = 2.0
+    averaging: Annotated[float, number(0, 0.999999)] | None = 0.999
     calibrate: bool = True
-    method: str = part("gan", "hourly")
-    generator: str = part("perceptron")
-    discriminator: str = part("perceptron")
+    method: Annotated[str, part("gan", "hourly")] = "gan"
+    generator: Annotated[str, part("perceptron")] = "perceptron"
+    discriminator: Annotated[str, part("perceptron")] = "perceptron"
+    options: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)  # for the method's constructor
 
 
 @dataclass(frozen=True)
 class TrainConfig:
-    runs: int = bounded(10, 1, 10_000)
-    seed: int = bounded(0, 0, 2**31 - 1)
-    epochs: int = bounded(80, 1, 1_000_000)
-    steps: int = bounded(250, 1, 10_000)
-    batch_size: int = bounded(32, 1, 1024)
-    learning_rate: float = bounded(1e-3, 1e-30, 1e30)
-    decay: float | None = bounded(0.5, 1e-6, 1e6)
-    beta1: float = bounded(0.5, 0, 0.999999)
-    beta2: float = bounded(0.99, 0, 0.999999)
+    runs: Annotated[int, whole(1, 10_000)] = 10
+    seed: Annotated[int, whole(0, 2**31 - 1)] = 0
+    epochs: Annotated[int, whole(1, 1_000_000)] = 80
+    steps: Annotated[int, whole(1, 10_000)] = 250
+    batch_size: Annotated[int, whole(1, 1024)] = 32
+    learning_rate: Annotated[float, number(1e-30, 1e30)] = 1e-3
+    decay: Annotated[float, number(1e-6, 1e6)] | None = 0.5
+    beta1: Annotated[float, number(0, 0.999999)] = 0.5
+    beta2: Annotated[float, number(0, 0.999999)] = 0.99
     batching: Literal["auto", "map", "vmap"] = "auto"
-    chunk: int | None = bounded(None, 1, 10_000)
+    chunk: Annotated[int, whole(1, 10_000)] | None = None
 
 
 @dataclass(frozen=True)
@@ -123,22 +131,21 @@ class Config:
     train: TrainConfig = TrainConfig()
 
     def __post_init__(self) -> None:
-        for section in SECTIONS:
-            given = getattr(self, section)
-            plain = {field: _plain(f"{section}.{field}", value) for field, value in vars(given).items()}
-            object.__setattr__(self, section, dataclasses.replace(given, **plain))
-        for name, value in self.flat().items():
+        if not isinstance(self.model.options, Mapping):
+            raise UserError(Setting(f"{OPTION}NAME"), " sets one option, and `model.options` takes a dict of them.")
+        fields = {name: _plain(name, value) for name, value in self.flat().items()}
+        for name, value in fields.items():
             _check(name, value)
+        vars(self).update(_sections(fields))
         if self.data.folds == 1:
             raise UserError(
                 Setting("data.folds", 1), " would hold every week out. Use 2 or more, or 0 to hold nothing out."
             )
 
     def flat(self) -> dict[str, Any]:
-        """Every field under its dotted name."""
-        return {
-            f"{section}.{field}": value for section in SECTIONS for field, value in vars(getattr(self, section)).items()
-        }
+        """Every field, and every option that is set, under its dotted name."""
+        fields = {name: getattr(getattr(self, name.partition(".")[0]), field.name) for name, field in FIELDS.items()}
+        return fields | {f"{OPTION}{name}": self.model.options[name] for name in sorted(self.model.options, key=str)}
 
     def override(self, changes: Mapping[str, Any]) -> "Config":
         """A copy with some fields replaced.
@@ -146,84 +153,115 @@ class Config:
         Args:
             changes: Values by dotted name, as in `{"train.epochs": 50}`. Text is converted to the field's type.
         """
-        sections = {section: getattr(self, section) for section in SECTIONS}
+        fields = self.flat()
         for name, value in changes.items():
-            if name not in FIELDS:
-                hint = suggestion(name, FIELDS) or " docs/configuration.md lists the fields."
-                raise UserError(f"The config has no field {name}.{hint}")
-            section, field = name.split(".")
-            sections[section] = dataclasses.replace(sections[section], **{field: _parse(name, value)})
-        return Config(**sections)
+            if name in FIELDS:
+                fields[name] = _parse(name, value)
+            elif name.startswith(OPTION):
+                fields[name] = _literal(value) if isinstance(value, str) else value
+            elif name == "model.options" and isinstance(value, Mapping):
+                fields |= {f"{OPTION}{option}": each for option, each in value.items()}
+            else:
+                raise UserError(f"The config has no field {name}.{_hint(name)}")
+        return Config(**_sections(fields))
 
 
 SECTIONS = typing.get_type_hints(Config)
 FIELDS: dict[str, dataclasses.Field[Any]] = {
-    f"{section}.{field.name}": field for section, kind in SECTIONS.items() for field in dataclasses.fields(kind)
+    f"{section}.{field.name}": field
+    for section, kind in SECTIONS.items()
+    for field in dataclasses.fields(kind)
+    if field.name != "options"
 }
+PARTS = ("model.method", "model.generator", "model.discriminator", "model.loss")
 
 
-def _allowed(name: str) -> tuple[type, tuple[str, ...], bool]:
-    """A field's type, its choices if it has any, and whether it may be None."""
-    hint: Any = FIELDS[name].type
-    optional = type(None) in typing.get_args(hint)
-    kind = typing.get_args(hint)[0] if optional else hint
-    if typing.get_origin(kind) is Literal:
-        return str, typing.get_args(kind), optional
-    return typing.get_origin(kind) or kind, FIELDS[name].metadata.get("built_in", ()), optional
+def _sections(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The inverse of `Config.flat`."""
+    sections: dict[str, dict[str, Any]] = {"data": {}, "model": {"options": {}}, "train": {}}
+    for name, value in fields.items():
+        if name.startswith(OPTION):
+            sections["model"]["options"][name.removeprefix(OPTION)] = value
+        else:
+            sections[name.partition(".")[0]][FIELDS[name].name] = value
+    return {section: SECTIONS[section](**values) for section, values in sections.items()}
+
+
+def _hint(name: str) -> str:
+    own = f" A setting of your own method is {OPTION}NAME." if name.startswith("model.") else ""
+    return (suggestion(name, FIELDS) or " docs/configuration.md lists the fields.") + own
 
 
 def _plain(name: str, value: Any) -> Any:
-    """A value as it can be stored: NumPy's scalars as Python's, a class as its name, a list as one text."""
-    metadata = FIELDS[name].metadata
-    if isinstance(value, type) and "built_in" in metadata:
-        return GivenClass.of(value)
-    if isinstance(value, list | tuple) and metadata.get("comma_list"):
-        return ",".join(map(str, value))
-    if isinstance(value, list | tuple) and name == "data.covariate_file":
-        paths = tuple(dict.fromkeys(map(str, value)))
-        return paths if len(paths) > 1 else next(iter(paths), None)
+    """A value as it can be stored: NumPy's scalars as Python's, a class as its name, a list as one text or a tuple."""
     if getattr(value, "shape", None) == ():
         return value.item()
-    return value
+    if isinstance(value, type) and name in PARTS:
+        return GivenClass.of(value)
+    if not isinstance(value, list | tuple):
+        return value
+    if name.startswith(OPTION):
+        return tuple(_plain(name, each) for each in value)
+    if FIELDS[name].metadata.get("comma_list"):
+        return ",".join(map(str, value))
+    if name == "data.covariate_file":
+        paths = tuple(dict.fromkeys(map(str, value)))
+        return paths if len(paths) > 1 else next(iter(paths), None)
+    return tuple(map(str, value))
+
+
+def _literal(text: str) -> Any:
+    """What a command line means by it: a number, true, false, none, or else the text."""
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            return kind(text)
+    return {"true": True, "false": False, "none": None}.get(text.strip().lower(), text)
 
 
 def _parse(name: str, value: Any) -> Any:
-    kind, choices, optional = _allowed(name)
+    """The first reading of a value that fits its field."""
     value = _plain(name, value)
-    text = str(value).strip()
-    if value is None or (optional and text.lower() == "none"):
-        return None
-    if isinstance(value, GivenClass) or (isinstance(value, tuple) and name == "data.covariate_file"):
+    if value is None or isinstance(value, GivenClass | tuple):
         return value
-    if kind is tuple:
-        return tuple(map(str, value)) if isinstance(value, list | tuple) else (text,)
-    if text.lower() in choices:
-        return text.lower()
-    if kind is int and isinstance(value, numbers.Real) and float(value).is_integer():
-        return int(float(value))
-    try:
-        return {"true": True, "false": False, "1": True, "0": False}[text.lower()] if kind is bool else kind(text)
-    except (KeyError, ValueError):
-        return value  # _check says what was expected
+    text = str(value).strip()
+    readings = [None] if text.lower() == "none" else []
+    for reading in (*readings, text, text.lower(), _literal(text), [text]):
+        with contextlib.suppress(msgspec.ValidationError):
+            return msgspec.convert(reading, FIELDS[name].type, strict=False)
+    return value  # _check says what was expected
 
 
 def _check(name: str, value: Any) -> None:
-    kind, choices, optional = _allowed(name)
-    low, high = FIELDS[name].metadata.get("range", (-math.inf, math.inf))
-    if "built_in" in FIELDS[name].metadata:
-        fits = value in choices or (isinstance(value, str) and bool(PART_NAME.fullmatch(value)))
-        expected = f"one of {listing(choices)}, or a class of your own as module:Name"
-    elif name == "data.covariate_file":
-        fits, expected = isinstance(value, str | tuple), "a path, or a list of paths"
-    elif choices:
-        fits, expected = value in choices, f"one of {listing(choices)}"
-    elif kind in (int, float):
-        fits = type(value) in (int, kind) and low <= value <= high
-        expected = f"{'a whole number' if kind is int else 'a number'} from {low:,} to {high:,}"
+    try:
+        if name.startswith(OPTION):
+            _check_option(value)
+        else:
+            msgspec.convert(str(value) if isinstance(value, str) else value, FIELDS[name].type)
+    except msgspec.ValidationError as error:
+        wanted = _in_words(FIELDS[name].type) if name in FIELDS else "a number, text, true, false or a list of those"
+        raise UserError(Setting(name), f" must be {wanted}, not {str(value)[:80]!r}.") from error
+
+
+def _check_option(value: Any) -> None:
+    """It is stored as JSON, and compiled in."""
+    if isinstance(value, tuple):
+        for each in value:
+            _check_option(each)
+    elif value != value:  # NaN would never compare as the same job
+        raise msgspec.ValidationError
     else:
-        fits, expected = isinstance(value, kind), "true or false" if kind is bool else "text"
-    if not fits and not (optional and value is None):
-        raise UserError(Setting(name), f" must be {expected}, not {str(value)[:80]!r}.")
+        msgspec.convert(value, bool | int | float | str | None)
+
+
+def _in_words(hint: Any) -> str:
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin is Annotated:
+        return arguments[1].description
+    if origin is Literal:
+        return f"one of {listing(arguments)}"
+    if type(None) in arguments:
+        return _in_words(arguments[0])
+    return "true or false" if hint is bool else "text"
 
 
 def load_config(config: Config | str | Path | None = None) -> Config:

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from absl.flags import FLAGS, Error, argparse_flags
 
-from cgan_jax.config import FIELDS, Config, load_config
+from cgan_jax.config import FIELDS, OPTION, Config, load_config
 from cgan_jax.errors import Setting, UserError, suggestion
 
 _BORDER = "--flagfile-border"  # stands before and after the flags that a flagfile gave
@@ -26,6 +26,10 @@ READING_FLAGS = {
 def path(text: str) -> Path:
     """A shell leaves the ~ of --out=~/x as it is."""
     return Path(text).expanduser()
+
+
+def _is_setting(name: str) -> bool:
+    return name in FIELDS or name.startswith(OPTION)
 
 
 class _Store(argparse.Action):
@@ -73,7 +77,7 @@ class Parser(argparse_flags.ArgumentParser):
     def spell(self, setting: Setting) -> str:
         """The flag by which this command takes a setting. One that only another command takes is spelt as there."""
         flags = READING_FLAGS | {each.dest: each.option_strings[0] for each in self._actions if each.option_strings}
-        if setting.name in FIELDS:
+        if _is_setting(setting.name):
             flag = READING_FLAGS.get(setting.name, f"--config.{setting.name}")
         else:
             flag = flags.get(setting.name) or flags.get(f"data.{setting.name}") or "--" + setting.name.replace("_", "-")
@@ -115,7 +119,7 @@ def add_tensorboard_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def overrides(args: argparse.Namespace) -> dict[str, object]:
-    given = {name: value for name, value in vars(args).items() if name in FIELDS and value is not None}
+    given = {name: value for name, value in vars(args).items() if _is_setting(name) and value is not None}
     # A repeatable flag that is given once may be `none`, which switches its field off.
     return {name: value[0] if isinstance(value, list) and len(value) == 1 else value for name, value in given.items()}
 
@@ -144,6 +148,9 @@ def command_word(arguments: Sequence[str]) -> str | None:
 
 
 def parse(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> argparse.Namespace:
+    if any(action.dest == "config" for action in parser._actions):  # only the user's method knows its options
+        for flag in {word.partition("=")[0] for word in arguments if word.startswith(f"--config.{OPTION}")}:
+            parser.add_argument(flag, dest=flag.removeprefix("--config."), help=argparse.SUPPRESS)
     args, unknown = parser.parse_known_intermixed_args(arguments)
     FLAGS.mark_as_parsed()  # since Python 3.12.8, that call goes round the method in which absl does so
     for word in unknown:
