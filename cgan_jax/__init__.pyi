@@ -3,11 +3,14 @@ from .analyses.filling.filling import fill as fill
 from .analyses.limits.assessment import assess as assess
 from .analyses.limits.page import write_page as write_page
 from .config import Config as Config
+from .data.arrays import Arrays as Arrays
 from .data.readers.reading import read as read
 from .data.record import Record as Record
 from .errors import UserError as UserError
 from .evaluation.outside import write_folds as write_folds
 from .methods.hourly.method import Hourly as Hourly
+from .methods.run import Batch as Batch
+from .methods.run import Hyperparameters as Hyperparameters
 from .methods.series.examples import PastFeatures as PastFeatures
 from .methods.series.examples import Scaling as Scaling
 from .methods.series.examples import Stretches as Stretches

@@ -264,13 +264,22 @@ def _in_words(hint: Any) -> str:
     return "true or false" if hint is bool else "text"
 
 
+def recipes() -> list[Config]:
+    """Those that ship with the package, the default first."""
+    return [load_config(path) for path in sorted(_packaged().glob("[!_]*.py"))]
+
+
+def _packaged() -> Path:
+    return Path(str(resources.files("cgan_jax.configs")))
+
+
 def load_config(config: Config | str | Path | None = None) -> Config:
     """The config of a Python file with a `get_config()`. A path that exists wins over the packaged copy."""
     if isinstance(config, Config):
         return config
     if not isinstance(config, str | PathLike | None):
         raise UserError(Setting("config"), " is a Config or a path. Give single fields in ", Setting("overrides"), ".")
-    packaged = Path(str(resources.files("cgan_jax.configs")))
+    packaged = _packaged()
     path = packaged / "default.py" if config is None else Path(config).expanduser()
     if not path.is_file() and path.parent in (Path("configs"), Path()):
         path = packaged / path.name

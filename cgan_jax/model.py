@@ -2,9 +2,10 @@
 
 import logging
 from os import PathLike
-from typing import Unpack
+from typing import Any, Unpack
 
 from cgan_jax.analyses.limits.risk import Risk, RiskOptions, risk_in, risk_of
+from cgan_jax.training.arrays import ArrayModel
 from cgan_jax.training.model import TrainedModel
 from cgan_jax.training.workdir import Workdir, unfinished
 
@@ -25,13 +26,20 @@ class Model(TrainedModel):
         return risk_of(self, members, **options)
 
 
-def load(workdir: str | PathLike[str]) -> Model:
-    """The model in a workdir. No code that came with the workdir is run.
+def load(workdir: str | PathLike[str]) -> Model | Any:
+    """The model in a workdir: a `Model`, or for arrays an `ArrayRuns`. No code that came with the workdir is run.
 
     Args:
         workdir: A folder that `fit` or `cgan-jax train` made, or a variant of a study.
     """
-    model = Model(Workdir(workdir))
+    return _usable(open_model(Workdir(workdir)), workdir)
+
+
+def open_model(workdir: Workdir) -> Model | Any:
+    return ArrayModel(workdir) if workdir.holds_arrays else Model(workdir)
+
+
+def _usable(model: Model, workdir: str | PathLike[str]) -> Model:
     if not model.runs:
         raise unfinished(workdir)
     if not model.finished:
@@ -41,4 +49,4 @@ def load(workdir: str | PathLike[str]) -> Model:
 
 def risk(folder: str | PathLike[str], members: int = 200, **options: Unpack[RiskOptions]) -> Risk:
     """`Model.risk` for a workdir, or for each in a folder. One that cannot be used is named in `.skipped`."""
-    return risk_in(folder, load, members, **options)
+    return risk_in(folder, lambda path: _usable(Model(Workdir(path)), path), members, **options)

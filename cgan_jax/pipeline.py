@@ -10,18 +10,16 @@ import pandas as pd
 from cgan_jax.analyses.filling.filling import Filling
 from cgan_jax.config import Config
 from cgan_jax.data.channel import Channel
-from cgan_jax.data.readers.reading import Source
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.evaluation import inputs
 from cgan_jax.evaluation.outside import score_folds, score_outside
 from cgan_jax.evaluation.report import write_report
 from cgan_jax.evaluation.results import Results, stored_scores, write_results
 from cgan_jax.evaluation.scores import as_table
 from cgan_jax.methods.run import none_healthy
-from cgan_jax.model import Model
+from cgan_jax.model import Model, open_model
 from cgan_jax.training.chunks import plan, train_chunks
-from cgan_jax.training.jobs import Claim, Data, Recipe, checked_job, claimed, default_workdir, prepare, read_with_recipe
+from cgan_jax.training.jobs import Claim, Recipe, checked_job, claimed, default_workdir, prepare_dataset, read_dataset
 from cgan_jax.training.progress import Callback
 from cgan_jax.training.workdir import Workdir, unfinished
 
@@ -29,20 +27,20 @@ log = logging.getLogger("cgan_jax")
 
 
 def fit(
-    data: Data = None,
+    data: Any = None,
     config: Recipe = None,
     *,
     workdir: str | PathLike[str] | None = None,
     overrides: Mapping[str, Any] | None = None,
-    network: Source | None = None,
+    network: Any = None,
     progress: Callback | None = None,
     report: bool = True,
     overwrite: bool = False,
-) -> Model:
+) -> Model | Any:
     """Train, evaluate and write the report. The same call resumes where it stopped.
 
     Args:
-        data: What `read` gave, or what it takes. Without it, the config's `data.source`.
+        data: What `read` gave, or what it takes; or `Arrays`, or an `.npz` file. By default, `data.source`.
         config: A `Config`, or a path such as "configs/no2.py".
         workdir: Where the result goes; by default a folder under `runs/`, named after the job.
         overrides: Fields to change, as in `{"train.epochs": 20}`.
@@ -50,24 +48,28 @@ def fit(
         progress: Called with a `Progress` after every epoch.
         report: False skips the scoring and the page, which `evaluate` can make later.
         overwrite: Also replace tables, pages and figures that were changed since they were written.
+
+    Returns:
+        A `Model`, or for arrays an `ArrayRuns`.
     """
-    record, settings = read_with_recipe(data, config, overrides)
+    dataset, settings = read_dataset(data, config, overrides)
 
     def extended(site: Channel) -> Channel:
         return Filling(site, network, settings.data).extended()
 
-    record = prepare(record, settings, None if network is None else extended)
-    job = checked_job(settings, record)
-    folder = Workdir(default_workdir(job, record).path if workdir is None else workdir, overwrite)
-    with claimed([Claim(folder, job, record)]):
-        log.info("%s, %s. Training %d runs in %s", record.title, record.period, settings.train.runs, folder.path)
-        for note in record.notes:
+    dataset = prepare_dataset(dataset, settings, None if network is None else extended)
+    job = checked_job(settings, dataset)
+    folder = Workdir(default_workdir(job, dataset).path if workdir is None else workdir, overwrite)
+    with claimed([Claim(folder, job, dataset)]):
+        extent = dataset.period if isinstance(dataset, Record) else dataset.summary
+        log.info("%s, %s. Training %d runs in %s", dataset.title, extent, settings.train.runs, folder.path)
+        for note in dataset.notes:
             log.info("%s", note)
         chunks = plan([folder])
         if chunks and not report:
             folder.remove_outputs()  # they would describe an earlier state of the runs
         train_chunks(chunks, progress)
-        model = Model(folder)
+        model = open_model(folder)
         if report:
             _finish(model, stored_scores(model))
         elif not model.healthy:
@@ -86,9 +88,9 @@ def train(record: Record, config: Config, workdir: str | PathLike[str]) -> Model
 def evaluate(
     workdir: str | PathLike[str] | None = None,
     *,
-    real: inputs.Data | None = None,
-    synthetic: inputs.Data | None = None,
-    train: inputs.Data | None = None,
+    real: Any = None,
+    synthetic: Any = None,
+    train: Any = None,
     overrides: Mapping[str, Any] | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
@@ -113,7 +115,7 @@ def evaluate(
         return score_folds(workdir, synthetic, overwrite).scores
     if synthetic is not None:
         raise UserError("Beside a workdir, ", Setting("synthetic"), " is a folder that `write_folds` wrote.")
-    model = Model(Workdir(workdir, overwrite))
+    model = open_model(Workdir(workdir, overwrite))
     if not model.finished:
         raise unfinished(workdir)
     model.workdir.check_outputs()

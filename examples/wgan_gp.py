@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-import cgan_jax
+from cgan_jax import Batch, Config, Hyperparameters, Method
 
 CRITIC_STEPS = 4
 
@@ -52,11 +52,11 @@ class State(NamedTuple):
 
 
 @dataclass(frozen=True)
-class WganGp(cgan_jax.Method):
+class WganGp(Method):
     width: int  # the config's model.width
     length: int  # the number of values in a sample
 
-    def init(self, key: Array, batch: Any, rates: Any) -> State:
+    def init(self, key: Array, batch: Batch, rates: Hyperparameters) -> State:
         first, second = jax.random.split(key)
         weights = Generator(self.width).init(first, jnp.zeros((1, self.length, 2)), batch.condition)
         critic = Critic(self.width).init(second, batch.sample, batch.condition)
@@ -66,7 +66,7 @@ class WganGp(cgan_jax.Method):
         noise = jax.random.normal(key, (len(condition), self.length, 2))
         return Generator(self.width).apply(weights, noise, condition)
 
-    def step(self, state: State, key: Array, batch: Any, rates: Any) -> tuple[State, dict[str, Array]]:
+    def step(self, state: State, key: Array, batch: Batch, rates: Hyperparameters) -> tuple[State, dict[str, Array]]:
         """Each critic step takes its share of the batch. Then the generator takes one step."""
         judge: Any = Critic(self.width).apply
 
@@ -96,6 +96,6 @@ class WganGp(cgan_jax.Method):
         return state, {"wasserstein": distances.mean()}
 
 
-def get_config() -> cgan_jax.Config:
+def get_config() -> Config:
     model = {"model.method": "examples.wgan_gp:WganGp", "model.width": 16, "model.penalty": 10, "model.averaging": None}
-    return cgan_jax.Config().override(model | {"train.batch_size": 32 * CRITIC_STEPS, "train.epochs": 12})
+    return Config().override(model | {"train.batch_size": 32 * CRITIC_STEPS, "train.epochs": 12})

@@ -14,7 +14,8 @@ from cgan_jax.data.channel import Channel, by_day, daily_means
 from cgan_jax.data.readers.reading import read_stations
 from cgan_jax.data.record import Record
 from cgan_jax.output.files import write_file
-from cgan_jax.pipeline import prepare, train
+from cgan_jax.pipeline import train
+from cgan_jax.training.jobs import prepare
 
 YEAR, STATIONS, WEEKS = "2018", ("4", "17", "35", "40", "50", "57"), (4, 8, 26)
 CONFIG = Config().override(

@@ -1,14 +1,26 @@
-"""Generate single days or continuous series from a workdir."""
+"""Generate single days, continuous series or arrays from a workdir."""
 
 import argparse
+from typing import TYPE_CHECKING, Any
 
 from cgan_jax.commands import flags, terminal
+from cgan_jax.errors import Setting, UserError
+
+if TYPE_CHECKING:
+    from cgan_jax.model import Model
+    from cgan_jax.training.arrays import ArrayModel
+
+OF_RECORDS = ("days", "season", "day_type", "start", "end", "members", "level_of", "covariate_file")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("workdir", metavar="DIR")
     parser.add_argument(
-        "--out", type=flags.path, required=True, metavar="FILE", help="a .csv, .csv.gz or .parquet file"
+        "--out",
+        type=flags.path,
+        required=True,
+        metavar="FILE",
+        help="a .csv, .csv.gz or .parquet file; for arrays, .npz or .csv",
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--run", type=int, help="take this run alone, even if it was rejected")
@@ -25,22 +37,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     series.add_argument(
         "--covariate-file", action="append", metavar="PATH", help="the covariates of those dates, or a scenario"
     )
+    arrays = parser.add_argument_group("arrays (default: a sample for the label and conditions of each one trained on)")
+    arrays.add_argument("--samples", dest="days", type=int, metavar="N", help="how many; the same as --days")
+    arrays.add_argument(
+        "--like", type=flags.path, metavar="FILE", help="an .npz with the `labels` or `conditions` to generate for"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     from cgan_jax.model import load
     from cgan_jax.output.files import check_replaceable
+
+    model: Any = load(args.workdir)
+    check_replaceable([args.out], args.overwrite)
+    (_sample_arrays if model.workdir.holds_arrays else _sample_hours)(model, args)
+
+
+def _sample_hours(model: "Model", args: argparse.Namespace) -> None:
     from cgan_jax.output.tables import check_name, write_table
 
+    if args.like:
+        raise UserError(Setting("like"), " is for a model of arrays, and this one is of a record. Leave it out.")
     check_name(args.out, args.covariate_file or [])
-    check_replaceable([args.out], args.overwrite)
-    model = load(args.workdir)
-    asked = {
-        name: getattr(args, name)
-        for name in ("days", "season", "day_type", "start", "end", "members", "level_of", "covariate_file")
-    }
-    table = model.table(args.seed, args.run, **asked)
+    table = model.table(args.seed, args.run, **{name: getattr(args, name) for name in OF_RECORDS})
     rows = write_table(args.out, table.pieces, args.overwrite)
     terminal.say_written(args.out, rows, *model.record.targets)
     for note in table.notes:
         terminal.say(note)
+
+
+def _sample_arrays(model: "ArrayModel", args: argparse.Namespace) -> None:
+    if dated := [name for name in OF_RECORDS[1:] if getattr(args, name) is not None]:
+        raise UserError(Setting(dated[0]), " needs dates, which arrays lack. Give --samples=N or --like=FILE.")
+    if args.like and args.days is not None:
+        raise UserError("--like gives the number of samples. Leave out --samples.")
+    written = model.write_samples(args.out, args.days, args.like, args.seed, args.run, args.overwrite)
+    shapes = (f"{name} {list(array.shape)}" for name, array in written.items())
+    terminal.say(f"Wrote {args.out}: {', '.join(shapes)}.")
+    if "conditions" in written and not args.like:
+        terminal.say("The conditions are real ones, from the training data.")

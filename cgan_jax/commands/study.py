@@ -9,7 +9,7 @@ CLUSTER_SETTINGS = ("partition", "account", "qos", "gpus", "cpus", "memory_gb", 
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="*", metavar="FILE", help="files, folders or zips; or `madrid`, or `example`")
+    parser.add_argument("files", nargs="*", metavar="FILE", help="files, folders, zips, an .npz, `madrid` or `example`")
     parser.add_argument("--vary", action="append", default=[], metavar="FIELD=A,B", help="several give their product")
     parser.add_argument(
         "--workdir", type=flags.path, required=True, metavar="DIR", help="gets a workdir for each variant"

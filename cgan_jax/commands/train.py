@@ -8,7 +8,7 @@ from cgan_jax.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="*", metavar="FILE", help="files, folders or zips; or `madrid`, or `example`")
+    parser.add_argument("files", nargs="*", metavar="FILE", help="files, folders, zips, an .npz, `madrid` or `example`")
     parser.add_argument("--workdir", metavar="DIR", help="where the result goes (default: a folder under runs/)")
     parser.add_argument(
         "--network", metavar="PATH", action="append", help="first extend the record from these stations"
@@ -83,9 +83,10 @@ def _train_one(args: argparse.Namespace) -> None:
             overwrite=args.overwrite,
         )
     if not args.no_report:
-        evaluate.show_scores(stored_scores(model), *model.record.targets)
+        channels = () if model.workdir.holds_arrays else model.record.targets
+        evaluate.show_scores(stored_scores(model), *channels)
         terminal.say("")
-        if _is_the_papers(model.config):
+        if channels and _is_the_papers(model.config):
             terminal.say("The paper's RMSE to each class's mean profile, over runs. The real days' own is right.")
             terminal.show_table(tables.rmse_table(model.workdir.read_table("rmse")))
     terminal.say(tables.computing_time(model.history))

@@ -12,6 +12,7 @@ from jaxtyping import Float, Int
 
 from cgan_jax.config import Config
 from cgan_jax.data.record import Record
+from cgan_jax.errors import UserError
 from cgan_jax.methods.climatology import Climatology
 from cgan_jax.methods.run import Batch, Hyperparameters, Params, Run, TrainedRun
 
@@ -99,12 +100,16 @@ class BaseMethod(ABC):
         """A digest of the code that generates, by which a later change of it is noticed."""
         raise NotImplementedError
 
+    def decoded(self, weights: Params, key: Array, classes: Array, continuous: Any, trained: TrainedRun) -> Array:
+        """Samples as a function that may be jitted and differentiated, where the method has one."""
+        raise UserError("This model generates an hour at a time, so it has no function of classes. Use `sample`.")
+
     @abstractmethod
-    def check(self, record: Record, config: Config) -> None:
+    def check(self, data: Any, config: Config) -> None:
         """Refuse data that the method cannot learn."""
 
     @abstractmethod
-    def runs(self, record: Record, config: Config, seeds: Sequence[int]) -> list[Run]:
+    def runs(self, data: Any, config: Config, seeds: Sequence[int]) -> list[Run]:
         """A run for each seed."""
 
     @abstractmethod

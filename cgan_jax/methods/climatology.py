@@ -1,6 +1,6 @@
 """What sampling takes from the real record. Each statistic is worked out once, for all runs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,10 +11,9 @@ from scipy.special import ndtri
 from cgan_jax.config import Config
 from cgan_jax.data.calendar import Calendar
 from cgan_jax.data.channel import by_day
-from cgan_jax.data.days import Days, days_of, held_out_fold
+from cgan_jax.data.days import Days, days_of
 from cgan_jax.data.record import Record
 from cgan_jax.methods.levels import Levels
-from cgan_jax.methods.windows.chain import Chain
 
 MEMBER_STREAM, PILOT_STREAM, LEVEL_STREAM = 2, 3, 4
 YEAR_DAYS = 365.25
@@ -110,13 +109,6 @@ class Climatology:
         means = pd.concat([by_day(channel.values).mean(axis=1) for channel in self.record.targets], axis=1)
         anomalies = means - means.groupby(self.calendar.labels(means.index)).transform("mean")
         return anomalies.corr().fillna(0).to_numpy()
-
-    def chain(self, runs: Iterable[int]) -> Chain:
-        """Fitted on the days that any of these runs trained on, so that a run's series never saw its test weeks."""
-        days, levels = self.days[0], self.levels[0]
-        held_out = [held_out_fold(self.config.data, self.config.train.seed + run) for run in runs]
-        days = days[np.any([days.folds != fold for fold in held_out], axis=0)]
-        return Chain.fit(days, days.dates.year.map({year: levels.at(year) for year in set(days.dates.year)}).to_numpy())
 
 
 def even_normals(count: int, columns: int, rng: np.random.Generator) -> Float[np.ndarray, "count columns"]:

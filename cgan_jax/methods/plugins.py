@@ -1,4 +1,4 @@
-"""From a config to its method: find a user's classes, build them, and try them before any training."""
+"""From a config to its method: find a user's classes, and build them with the settings that they name."""
 
 import contextlib
 import functools
@@ -7,35 +7,32 @@ import importlib
 import inspect
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import reduce
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, TypeVar
 
 import flax.linen as nn
-import jax
-import jax.numpy as jnp
-import numpy as np
+import msgspec
 import platformdirs
 
-from cgan_jax.config import FIELDS, Config, GivenClass
+from cgan_jax.config import FIELDS, OPTION, PARTS, Config, GivenClass, recipes
+from cgan_jax.data.arrays import Arrays
+from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.methods.base import BaseMethod
 from cgan_jax.methods.gan.method import Gan
 from cgan_jax.methods.gan.networks import LOSSES, Discriminator, Generator
 from cgan_jax.methods.hourly.method import Hourly
-from cgan_jax.methods.run import Batch, Params, Run
 from cgan_jax.methods.series.method import SeriesMethod
-from cgan_jax.methods.tracing import check_shape, code_digest, traced
-from cgan_jax.methods.windows.method import Method
+from cgan_jax.methods.tracing import FIELD
+from cgan_jax.methods.windows.method import Method, takes_channels
 
 METHODS: dict[str, type[BaseMethod]] = {"gan": Gan, "hourly": Hourly}
 Base = TypeVar("Base")
-PARTS = ("method", "generator", "discriminator", "loss")
-
-FIELD = "model.method"
-RESERVED = {"run", "epoch", "seconds", "rmse"}
+FLAX_FIELDS = ("parent", "name")
+PLAIN_TYPES = {kind.__name__: kind for kind in (bool, int, float, str)}
 
 
 def find_part(field: str, name: str, stored_in: Path | None) -> Any:
@@ -114,38 +111,116 @@ def _check_trusted(name: str, source: Path | None, workdir: Path) -> None:
 
 
 def has_own_parts(config: Config) -> bool:
-    return any(":" in getattr(config.model, part) for part in PARTS)
+    return any(":" in config.flat()[part] for part in PARTS)
 
 
-def method_of(config: Config, length: int = 24, pollutants: int = 1, stored_in: Path | None = None) -> BaseMethod:
+def default_recipe(config: Config, data: Record | Arrays) -> str:
+    """The recipe of a config's method. Several pollutants and covariates need one of series."""
+    if isinstance(data, Record) and (data.covariates or len(data.targets) > 1):
+        return Hourly.recipe
+    return _method_class(config.model.method, None).recipe
+
+
+def with_room_for(data: Record | Arrays, config: Config) -> Config:
+    """A residual generator takes an input for each value, so longer samples than days get more noise."""
+    takes_noise = "latent" in _parameters(_method_class(config.model.method, None))
+    if isinstance(data, Arrays) and config.model.residual and takes_noise:
+        return config.override({"model.latent": max(config.model.latent, data.samples[0].size)})
+    return config
+
+
+def method_for(data: Record | Arrays, config: Config) -> BaseMethod:
+    """A config's method, or a refusal if it cannot learn these data."""
+    length, channels = (24, len(data.targets)) if isinstance(data, Record) else data.samples.shape[1:]
+    method = method_of(config, length, channels)
+    method.check(data, config)
+    return method
+
+
+def method_of(config: Config, length: int = 24, channels: int = 1, stored_in: Path | None = None) -> BaseMethod:
     """Build a config's method.
 
     Args:
         config: Its `model` section says what to build.
-        length: The number of values in a sample.
-        pollutants: How many the record has.
+        length: The number of steps in a sample.
+        channels: The number of pollutants, or of any other columns.
         stored_in: The workdir that the config was read from, if the user did not give it.
     """
     model = config.model
-    settings = vars(model) | {"length": length, "pollutants": pollutants, "channels": pollutants}
+    kind = _method_class(model.method, stored_in)
+    settings = {name: value for name, value in vars(model).items() if name != "options"}
+    if issubclass(kind, Method) and not takes_channels(kind):
+        length *= channels
+    else:
+        settings["channels"] = channels
     settings |= {
+        "length": length,
         "generator": Generator(model.width, model.residual, length),
         "discriminator": Discriminator(model.width),
         "loss": LOSSES.get(model.loss),
     }
-    for part in ("generator", "discriminator"):
-        if ":" in (name := getattr(model, part)):
-            network = _subclass(part, name, stored_in, nn.Module, "a flax.linen.Module")
-            settings[part] = _build(part, network, {"width": model.width})
-    if ":" in model.loss:
-        settings["loss"] = _own_loss(model.loss, stored_in)
-    kind = METHODS.get(model.method) or _subclass("method", model.method, stored_in, Method, "a cgan_jax.Method")  # type: ignore[type-abstract]
-    if missing := sorted(kind.__abstractmethods__):
-        raise UserError(Setting("model.method"), f" is {kind.__name__}, which must define {listing(missing)}.")
-    for part in PARTS[1:]:
-        if ":" in getattr(model, part) and part not in inspect.signature(kind).parameters:
+    kinds = {"method": kind}
+    for part in ("generator", "discriminator", "loss"):
+        if ":" not in (name := getattr(model, part)):
+            continue
+        if part not in _parameters(kind):
             raise UserError(f"The method {model.method} has no use for ", Setting(f"model.{part}"), ". Leave it out.")
-    return _build("method", kind, settings)
+        if part == "loss":
+            settings[part] = _own_loss(name, stored_in)
+        else:
+            settings[part] = _subclass(part, name, stored_in, nn.Module, "a flax.linen.Module")
+        if isinstance(settings[part], type):
+            kinds[part] = settings[part]
+    options = _options(config, kinds, taken={*settings, *FLAX_FIELDS})
+    for part in kinds.keys() - {"method"}:
+        sizes = {} if part == "loss" else {"width": model.width, "length": length}
+        settings[part] = _build(part, kinds[part], sizes | options[part])
+    return _build("method", kind, settings | options["method"])
+
+
+def _method_class(name: str, stored_in: Path | None) -> type[BaseMethod]:
+    base: Any = BaseMethod
+    kind = METHODS.get(name) or _subclass("method", name, stored_in, base, "cgan_jax.Method or SeriesMethod")
+    if missing := sorted(kind.__abstractmethods__):
+        raise UserError(Setting(FIELD), f" is {kind.__name__}, which must define {listing(missing)}.")
+    return kind
+
+
+def _parameters(kind: type) -> Mapping[str, inspect.Parameter]:
+    named = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
+    return {name: each for name, each in inspect.signature(kind).parameters.items() if each.kind in named}
+
+
+def _options(config: Config, kinds: Mapping[str, type], taken: set[str]) -> dict[str, dict[str, Any]]:
+    """For each part, the options that its constructor names. `taken` are the parameters that are no options."""
+    known = {name for kind in kinds.values() for name in _parameters(kind)} - taken
+    for name in config.model.options.keys() - known:
+        if f"model.{name}" in FIELDS:
+            raise UserError(Setting(f"{OPTION}{name}"), " is a field already. Give ", Setting(f"model.{name}"), ".")
+        way_out = f"Its options are {listing(sorted(known))}." if known else "It has none, so leave it out."
+        raise UserError(f"The method {config.model.method} does not take ", Setting(f"{OPTION}{name}"), f". {way_out}")
+    return {
+        part: {
+            name: _as_annotated(value, _parameters(kind)[name])
+            for name, value in config.model.options.items()
+            if name in _parameters(kind)
+        }
+        for part, kind in kinds.items()
+    }
+
+
+def _as_annotated(value: Any, parameter: inspect.Parameter) -> Any:
+    """An option as the plain type that its parameter declares, if it declares one."""
+    annotation = getattr(parameter.annotation, "__name__", parameter.annotation)  # it may be text
+    kind = PLAIN_TYPES.get(str(annotation))
+    if kind is None or (value is None and parameter.default is None):
+        return value
+    try:
+        return str(value) if kind is str else msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise UserError(
+            Setting(f"{OPTION}{parameter.name}"), f" must be of the type {annotation}, not {value!r}."
+        ) from error
 
 
 def series_method_of(config: Config) -> SeriesMethod:
@@ -169,95 +244,52 @@ def _own_loss(name: str, stored_in: Path | None) -> Any:
             Setting("model.loss"),
             f" must be a class with the functions discriminator(real, fake) and generator(real, fake); {name} is not.",
         )
-    return _build("loss", found, {}) if isinstance(found, type) else found
+    return found
 
 
 def _build(part: str, kind: type, settings: dict[str, Any]) -> Any:
     """An instance with those settings that its constructor names."""
-    wanted = inspect.signature(kind).parameters
+    wanted = _parameters(kind)
     try:
         instance = _shared_instance(kind, **{name: value for name, value in settings.items() if name in wanted})
         hash(instance)  # it is compiled in
     except TypeError as error:
         raise UserError(
             Setting(f"model.{part}"),
-            f" is {kind.__name__}, which cannot be built ({error}). Give its fields defaults, and keep it hashable.",
+            f" is {kind.__name__}, which cannot be built ({error}). Keep it hashable, and give each of its fields a "
+            f"default, or a value as {OPTION}NAME.",
         ) from error
     return instance
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None, typed=True)
 def _shared_instance(kind: type, **settings: Any) -> Any:
     """Equal settings give the very same instance, so that they share its compilations."""
     return kind(**settings)
 
 
-def unused_settings(method: BaseMethod) -> set[str]:
-    """The fields of the config's `model` that have no bearing on a method."""
-    used = set(inspect.signature(type(method)).parameters) | {"method", "root", "averaging", "calibrate"}
-    if "generator" in used:
+def unused_settings(method: BaseMethod, data: Record | Arrays | None = None) -> set[str]:
+    """The config's fields that have no bearing on a method, or on arrays."""
+    used = {*_parameters(type(method)), "method", "root", "whiten", "penalty", "averaging", "calibrate"}
+    if type(getattr(method, "generator", None)) is Generator:
         used |= {"width", "residual"}
-    if isinstance(method, Method):
-        used |= {"whiten", "penalty"}
-    return {name for name in FIELDS if name.startswith("model.") and name.removeprefix("model.") not in used}
+    if "generator" in used or "discriminator" in used:
+        used |= {"width"}
+    unused = {name for name in FIELDS if name.startswith("model.") and name.removeprefix("model.") not in used}
+    if isinstance(data, Arrays):
+        unused |= {name for name in FIELDS if name.startswith("data.")} - {"data.source", "data.folds"}
+    return unused | method.ignores
 
 
-def zero_batch(run: Run, rows: int) -> Batch:
-    samples, conditions = run.examples
-    return Batch(jnp.zeros((rows, samples.shape[1])), jnp.zeros((rows, conditions.shape[1])))
+def check_settings_used(data: Record | Arrays, config: Config) -> None:
+    """Refuse a setting that would be ignored. A whole recipe may be given, whatever it says of such settings."""
+    given, unused = config.flat(), sorted(unused_settings(method_for(data, config), data))
+    changes = [[name for name in unused if given[name] != recipe.flat()[name]] for recipe in recipes()]
+    if changed := min(changes, key=len):
+        raise no_use_for(changed[0], data, config)
 
 
-def try_method(method: Any, run: Run, batch_size: int) -> dict[str, str]:
-    """Refuse a wrong signature or shape. Returns digests of the code, by which a later change of it is noticed."""
-    key, batch = jax.random.key(0), zero_batch(run, batch_size)
-
-    def init() -> Any:
-        return method.init(key, zero_batch(run, 1), run.rates)
-
-    def step() -> Any:
-        return method.step(init(), key, batch._replace(noise=method.draw_noise(key, (batch_size,))), run.rates)
-
-    def sample() -> Any:
-        return method.sample(init().weights, key, batch.condition)
-
-    state = traced(FIELD, "init(key, batch, rates)", init)
-    weights = getattr(state, "weights", None)
-    if not (isinstance(weights, dict) and jax.tree.leaves(weights) and _is_plain(weights)):
-        raise UserError(Setting(FIELD), " must give a state whose `weights` are nested dicts of arrays, as in Flax.")
-    if unfit := {str(leaf.dtype) for leaf in jax.tree.leaves(state) if not _can_be_stored(leaf.dtype)}:
-        raise UserError(
-            Setting(FIELD),
-            f" keeps {min(unfit)} in its state. Keep float32 and whole numbers; each step is given its own key.",
-        )
-    _check_step(state, traced(FIELD, "step(state, key, batch, rates)", step))
-    check_shape(FIELD, f"sample(weights, key, condition {list(batch.condition.shape)})", sample, batch.sample.shape)
-    if "rmse" not in traced(FIELD, "watch(weights, run)", lambda: dict(method.watch(init().weights, run))):
-        raise UserError(Setting(FIELD), " must keep in `watch` the figures of `super().watch`, which judge its health.")
-    return code_digest("training", step) | sampling_digest(method, weights, batch.condition.shape[1])
-
-
-def sampling_digest(method: Any, weights: Params, conditions: int) -> dict[str, str]:
-    return code_digest("sampling", method.sample, weights, jax.random.key(0), jnp.zeros((7, conditions)))
-
-
-def _can_be_stored(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
-
-
-def _is_plain(tree: Any) -> bool:
-    if isinstance(tree, dict):
-        return all(isinstance(name, str) and "/" not in name and _is_plain(part) for name, part in tree.items())
-    return hasattr(tree, "shape")
-
-
-def _check_step(state: Any, result: Any) -> None:
-    def layout(tree: Any) -> Any:
-        return jax.tree.structure(tree), [(leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(tree)]
-
-    if type(result) is not tuple or len(result) != 2 or layout(result[0]) != layout(state):
-        raise UserError(Setting(FIELD), " must return from `step` a state like that of `init`, and a dict of figures.")
-    figures = result[1]
-    if not isinstance(figures, dict) or not all(getattr(value, "shape", None) == () for value in figures.values()):
-        raise UserError(Setting(FIELD), " must return its figures from `step` as a dict of single numbers.")
-    if taken := RESERVED & set(figures):
-        raise UserError(Setting(FIELD), f" calls a figure {min(taken)}, which epochs.csv has already. Rename it.")
+def no_use_for(field: str, data: Record | Arrays, config: Config) -> UserError:
+    is_for_records = isinstance(data, Arrays) and field.startswith("data.")
+    subject = "Arrays have" if is_for_records else f"The method {config.model.method} has"
+    return UserError(f"{subject} no use for ", Setting(field), ". Leave it out.")

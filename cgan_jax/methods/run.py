@@ -23,7 +23,10 @@ log = logging.getLogger("cgan_jax")
 
 
 class Hyperparameters(NamedTuple):
-    """The settings that are only numbers, so may differ within a batch. None leaves a term out of the program."""
+    """The settings that are only numbers, which a method gets as `rates`. They may differ within a batch of runs.
+
+    None leaves a term out of the program.
+    """
 
     learning_rate: float
     beta1: float
@@ -41,6 +44,7 @@ class Hyperparameters(NamedTuple):
         return jax.tree.map(float, rates)
 
     def rate_at(self, count: Any) -> Any:
+        """The learning rate after `count` steps."""
         if self.decay_steps is None:
             return self.learning_rate
         # Its sum is finite, so a longer training settles down instead of learning the examples by heart.
@@ -61,18 +65,25 @@ class Hyperparameters(NamedTuple):
 
 
 class Examples(NamedTuple):
-    """What runs learn from, in the record's unit."""
+    """What runs learn from, in the data's unit."""
 
     samples: Float[AnyArray, "rows length"]
     conditions: Float[AnyArray, "rows conditions"]
 
 
 class Batch(NamedTuple):
-    """One step's examples. The samples are transformed, to a mean near 0 and a deviation near 1."""
+    """One step's examples, for a method of windows.
 
-    sample: Float[Array, "batch length"]
-    condition: Float[Array, "batch conditions"]
-    noise: Any = None  # from `Method.draw_noise`
+    Attributes:
+        sample: [batch, length], or [batch, length, channels] for a method that takes `channels`. It is transformed,
+            to a mean near 0 and a deviation near 1.
+        condition: [batch, conditions]: the class, one-hot, and then any continuous conditions, standardised.
+        noise: From `Method.draw_noise`, if the method has one.
+    """
+
+    sample: Array
+    condition: Array
+    noise: Any = None
 
 
 class Run(NamedTuple):

@@ -6,8 +6,38 @@ from importlib import metadata
 from typing import Any
 
 import jax
+import numpy as np
 
 from cgan_jax.errors import Setting, UserError
+from cgan_jax.methods.base import BaseMethod
+from cgan_jax.methods.run import Run
+
+FIELD = "model.method"
+RESERVED = {"run", "epoch", "seconds", "rmse"}
+
+
+def try_method(method: BaseMethod, run: Run, batch_size: int) -> dict[str, str]:
+    """Refuse a wrong signature or shape. Returns digests of the code, by which a later change of it is noticed."""
+    key, batch = jax.random.key(0), method.zero_batch(run, batch_size)
+
+    def init() -> Any:
+        return method.init(key, method.zero_batch(run, 1), run.rates)
+
+    def step() -> Any:
+        return method.step(init(), key, batch._replace(noise=method.draw_noise(key, (batch_size,))), run.rates)
+
+    state = traced(FIELD, "init(key, batch, rates)", init)
+    weights = getattr(state, "weights", None)
+    if not (isinstance(weights, dict) and jax.tree.leaves(weights) and _is_plain(weights)):
+        raise UserError(Setting(FIELD), " must give a state whose `weights` are nested dicts of arrays, as in Flax.")
+    if unfit := {str(leaf.dtype) for leaf in jax.tree.leaves(state) if not _can_be_stored(leaf.dtype)}:
+        raise UserError(
+            Setting(FIELD),
+            f" keeps {min(unfit)} in its state. Keep float32 and whole numbers; each step is given its own key.",
+        )
+    _check_step(state, traced(FIELD, "step(state, key, batch, rates)", step))
+    method.try_sampling(run, weights)
+    return code_digest("training", step) | method.sampling_digest(weights, run.transform._asdict())
 
 
 def traced(field: str, call: str, function: Callable[[], Any]) -> Any:
@@ -34,3 +64,26 @@ def code_digest(name: str, function: Callable[..., Any], *arguments: Any) -> dic
     program = jax.jit(function).trace(*arguments).lower(lowering_platforms=("cpu",)).as_text()
     versions = f"jax {jax.__version__}, flax {metadata.version('flax')}, cgan-jax {metadata.version('cgan-jax')}"
     return {f"{name} under {versions}": hashlib.sha256(program.encode()).hexdigest()}
+
+
+def _can_be_stored(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+
+
+def _is_plain(tree: Any) -> bool:
+    if isinstance(tree, dict):
+        return all(isinstance(name, str) and "/" not in name and _is_plain(part) for name, part in tree.items())
+    return hasattr(tree, "shape")
+
+
+def _check_step(state: Any, result: Any) -> None:
+    def layout(tree: Any) -> Any:
+        return jax.tree.structure(tree), [(leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(tree)]
+
+    if type(result) is not tuple or len(result) != 2 or layout(result[0]) != layout(state):
+        raise UserError(Setting(FIELD), " must return from `step` a state like that of `init`, and a dict of metrics.")
+    metrics = result[1]
+    if not isinstance(metrics, dict) or not all(getattr(value, "shape", None) == () for value in metrics.values()):
+        raise UserError(Setting(FIELD), " must return its metrics from `step` as a dict of single numbers.")
+    if taken := RESERVED & set(metrics):
+        raise UserError(Setting(FIELD), f" calls a metric {min(taken)}, which epochs.csv has already. Rename it.")

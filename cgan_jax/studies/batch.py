@@ -3,16 +3,17 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation.results import stored_scores, write_results
 from cgan_jax.studies.slurm import Slurm
+from cgan_jax.training.arrays import model_in
 from cgan_jax.training.chunks import plan, train_chunks
 from cgan_jax.training.devices import local_chunk
 from cgan_jax.training.jobs import Claim, claimed
-from cgan_jax.training.model import TrainedModel
 from cgan_jax.training.progress import Callback
 from cgan_jax.training.workdir import Workdir
 
@@ -32,6 +33,8 @@ def train_and_score(
     with claimed(claims):
         chunks = plan([claim.workdir for claim in claims], slurm.chunk_size if slurm else local_chunk)
         log.info("%d runs to train, in %d chunks", sum(len(chunk.runs) for chunk in chunks), len(chunks))
+        if shared := sum(len(twins) for chunk in chunks for twins in chunk.twins.values()):
+            log.info("%d more runs differ from those only in how they sample, and share their training", shared)
         if slurm:
             slurm.train(chunks, folder.expanduser() / "slurm")
         else:
@@ -40,7 +43,8 @@ def train_and_score(
         tables = []
         baselines: dict[tuple, pd.DataFrame] = {}  # workdirs with the same days share them
         for workdir, job, _ in claims:
-            model, days = TrainedModel(workdir), (job.config.data, job.fingerprint["hours"])
+            model: Any = model_in(workdir)
+            days = job.config.data, job.fingerprint["hours"]
             scores = write_results(model, pd.concat([stored_scores(model), baselines.get(days)])).scores
             baselines[days] = scores[scores["source"] != "synthetic"]
             tables.append(scores)

@@ -85,7 +85,7 @@ def fit_stations(
 def _stations_by_note(claims: dict[str, Claim]) -> dict[str, list[str]]:
     stations = defaultdict(list)
     for station, claim in claims.items():
-        for note in claim.record.notes:
+        for note in claim.data.notes:
             stations[note].append(station)
     return stations
 

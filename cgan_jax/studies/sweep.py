@@ -3,7 +3,7 @@
 import itertools
 import logging
 import math
-from collections.abc import Callable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,15 @@ from typing import Any
 import pandas as pd
 
 from cgan_jax.config import Config, GivenClass
+from cgan_jax.data.arrays import Arrays
 from cgan_jax.data.readers.reading import READING_FIELDS
+from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
+from cgan_jax.methods.plugins import method_for, no_use_for, unused_settings
 from cgan_jax.studies.batch import MAX_RUNS, check_is_parent, train_and_score
 from cgan_jax.studies.slurm import Slurm
 from cgan_jax.studies.variants import run_scores
-from cgan_jax.training.jobs import Claim, Data, Recipe, checked_job, prepare, read_with_recipe, recipe_for
+from cgan_jax.training.jobs import Claim, Recipe, checked_job, prepare_dataset, read_dataset, recipe_for
 from cgan_jax.training.progress import Callback
 from cgan_jax.training.workdir import Workdir
 
@@ -27,7 +30,7 @@ log = logging.getLogger("cgan_jax")
 
 
 def study(
-    data: Data = None,
+    data: Any = None,
     config: Recipe = None,
     *,
     vary: Mapping[str, Sequence[Any]],
@@ -52,26 +55,34 @@ def study(
     Returns:
         A row of settings and scores for each run.
     """
-    record, base = read_with_recipe(data, config, overrides)
-    variants = _variants(base, vary, lambda values: recipe_for(record, config, {**(overrides or {}), **values}))
+    dataset, base = read_dataset(data, config, overrides)
+    variants = _variants(base, vary, lambda values: recipe_for(dataset, config, {**(overrides or {}), **values}))
     check_is_parent(Path(workdir))
-    log.info("%d runs: %d variants by %d seeds", len(variants) * base.train.runs, len(variants), base.train.runs)
-    for note in record.notes:
-        log.info("%s", note)
+    folders = {name: Workdir(Path(workdir, name), overwrite) for name in variants}
+    if not all(folder.has_trained for folder in folders.values()):  # what an earlier release has begun may go on
+        _check_used(vary, list(variants.values()), dataset)
     one_of_each = {each.data: each for each in variants.values()}
-    prepared = {options: prepare(record, each) for options, each in one_of_each.items()}
+    prepared = {options: prepare_dataset(dataset, each) for options, each in one_of_each.items()}
     claims = {
-        name: Claim(
-            Workdir(Path(workdir, name), overwrite), checked_job(each, prepared[each.data]), prepared[each.data]
-        )
+        name: Claim(folders[name], checked_job(each, prepared[each.data]), prepared[each.data])
         for name, each in variants.items()
     }
+    log.info("%d runs: %d variants by %d seeds", len(variants) * base.train.runs, len(variants), base.train.runs)
+    for note in dataset.notes:
+        log.info("%s", note)
     tables = train_and_score(list(claims.values()), Path(workdir), slurm, progress)
     rows = []
     for (name, each), scores in zip(variants.items(), tables, strict=True):
         settings = {"variant": name} | {field: each.flat()[field] for field in vary}
         rows.append(pd.DataFrame([settings]).merge(run_scores(each, scores), how="cross"))
     return pd.concat(rows, ignore_index=True)
+
+
+def _check_used(fields: Iterable[str], configs: Sequence[Config], data: Record | Arrays) -> None:
+    """A field that no variant's method uses would give the same runs under several names."""
+    unused = set.intersection(*(unused_settings(method_for(data, config), data) for config in configs))
+    if ignored := sorted(unused.intersection(fields)):
+        raise no_use_for(ignored[0], data, configs[0])
 
 
 def _variants(
@@ -96,4 +107,7 @@ def _variants(
             f"{MAX_RUNS:,} runs. Split the study."
         )
     configs = [config_with(dict(zip(vary, values, strict=True))) for values in itertools.product(*vary.values())]
-    return {",".join(f"{field}={each.flat()[field]}" for field in sorted(vary)): each for each in configs}
+    variants = {",".join(f"{field}={each.flat()[field]}" for field in sorted(vary)): each for each in configs}
+    if unfit := [name for name in variants if "/" in name or "\\" in name]:
+        raise UserError(f"The variant {unfit[0]} names a folder, so its values may hold no slash.")
+    return variants

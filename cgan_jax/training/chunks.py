@@ -2,25 +2,26 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
-from itertools import groupby
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from cgan_jax.config import TrainConfig
+import joblib
+
+from cgan_jax.config import OPTION, TrainConfig
 from cgan_jax.errors import UserError
 from cgan_jax.methods.base import BaseMethod
-from cgan_jax.methods.plugins import method_of
 from cgan_jax.methods.run import Run, TrainedRun
 from cgan_jax.threads import in_threads
 from cgan_jax.training import loop
 from cgan_jax.training.devices import local_chunk
 from cgan_jax.training.epoch import Program
 from cgan_jax.training.lift import Placement
-from cgan_jax.training.progress import Callback, Tally
+from cgan_jax.training.progress import Callback, EpochCounter
+from cgan_jax.training.runs import stored_method
 from cgan_jax.training.workdir import Workdir, latest_epoch
 
 
-class RunOf(NamedTuple):
+class StoredRun(NamedTuple):
     """One run of one workdir."""
 
     workdir: Workdir
@@ -31,12 +32,13 @@ class Chunk(NamedTuple):
     """Runs that train together. Chunks of one program have the same `slots`, so that it compiles once."""
 
     program: Program
-    runs: Sequence[RunOf]
+    runs: Sequence[StoredRun]
     slots: int
     epochs_left: int
+    twins: Mapping[StoredRun, Sequence[Workdir]]  # the variants that take a run's training, and only sample differently
 
 
-def is_finished(run: RunOf) -> bool:
+def is_finished(run: StoredRun) -> bool:
     with contextlib.suppress(UserError, KeyError):  # a damaged file is made again from the checkpoint
         arrays = run.workdir.read_run(run.number)
         return arrays is not None and len(arrays["history"]) == run.workdir.config.train.epochs
@@ -45,54 +47,101 @@ def is_finished(run: RunOf) -> bool:
 
 def plan(workdirs: Sequence[Workdir], chunk_size: Callable[[int], int] = local_chunk) -> list[Chunk]:
     """`chunk_size` says how many of so many runs should train at once, where the config does not."""
-    groups: dict[tuple[Program, int, Hashable], list[RunOf]] = defaultdict(list)
-    for workdir in workdirs:
+    groups: dict[tuple[Program, int, Hashable], list[StoredRun]] = defaultdict(list)
+    twins: dict[StoredRun, list[Workdir]] = {}
+    for workdir, *others in _by_training(workdirs):
         model, train = workdir.config.model, workdir.config.train
-        method = method_of(workdir.config, pollutants=workdir.job.pollutants, stored_in=workdir.path)
-        program = Program(method, train.steps, train.batch_size)
+        program = Program(stored_method(workdir), train.steps, train.batch_size)
         terms = tuple(rate is None for rate in (model.penalty, model.averaging, train.decay))
-        covariates = workdir.config.data.covariates  # they set the width of the examples
-        for run in (RunOf(workdir, number) for number in range(train.runs)):
-            if not is_finished(run):
+        widths = workdir.job.pollutants, workdir.config.data.covariates  # of the examples
+        for run in (StoredRun(workdir, number) for number in range(train.runs)):
+            twins[run] = [other for other in others if not is_finished(StoredRun(other, run.number))]
+            if twins[run] or not is_finished(run):
                 left = train.epochs - latest_epoch(workdir.checkpoints(run.number))
-                groups[program, left, (train.epochs, train.batching, terms, covariates)].append(run)
+                groups[program, left, (train.epochs, train.batching, terms, widths)].append(run)
     chunks = []
     for (program, left, _), runs in groups.items():
         most = runs[0].workdir.config.train.chunk
         size = min(most, len(runs)) if most else chunk_size(len(runs))
-        chunks += [Chunk(program, runs[first : first + size], size, left) for first in range(0, len(runs), size)]
+        for first in range(0, len(runs), size):
+            members = runs[first : first + size]
+            chunks.append(Chunk(program, members, size, left, {run: twins[run] for run in members}))
     return chunks
+
+
+def _by_training(workdirs: Sequence[Workdir]) -> list[list[Workdir]]:
+    """Workdirs whose runs would train alike, with the one that has come furthest first."""
+    return [
+        sorted(same, key=lambda workdir: -latest_epoch(workdir.checkpoints(0)))
+        for alike in _grouped(workdirs, _training_settings)
+        for same in (_grouped(alike, _first_run) if len(alike) > 1 else [alike])
+    ]
+
+
+def _grouped(workdirs: Sequence[Workdir], key: Callable[[Workdir], str]) -> list[list[Workdir]]:
+    groups = defaultdict(list)
+    for workdir in workdirs:
+        groups[key(workdir)].append(workdir)
+    return list(groups.values())
+
+
+def _training_settings(workdir: Workdir) -> str:
+    """Where there is a digest of the training's code, it shows which options have a bearing on it."""
+    job = workdir.job
+    code = [digest for name, digest in job.code.items() if name.startswith("training")]
+    sampling_only = ("model.calibrate", OPTION) if code else ("model.calibrate",)
+    settings = {name: value for name, value in job.config.flat().items() if not name.startswith(sampling_only)}
+    return repr((settings, code, job.fingerprint))
+
+
+def _first_run(workdir: Workdir) -> str:
+    """An option may also change the examples that a method makes for itself."""
+    return joblib.hash(stored_method(workdir).runs(workdir.read_dataset(), workdir.config, [0]))
 
 
 def train_chunks(chunks: Sequence[Chunk], progress: Callback | None = None) -> None:
     """Train and store their runs. It writes those runs' files alone, so other processes may train other chunks."""
-    tally = Tally(sum(len(chunk.runs) * chunk.epochs_left for chunk in chunks), progress)
+    counter = EpochCounter(sum(len(chunk.runs) * chunk.epochs_left for chunk in chunks), progress)
     for chunk in chunks:
         with contextlib.ExitStack() as locks:
-            for workdir, number in chunk.runs:
-                locks.enter_context(workdir.lock(number))
-            _train_chunk(chunk, tally)
+            for run in chunk.runs:
+                for workdir in (run.workdir, *chunk.twins[run]):
+                    locks.enter_context(workdir.lock(run.number))
+            _train_chunk(chunk, counter)
 
 
-def _train_chunk(chunk: Chunk, tally: Tally) -> None:
-    method, settings = chunk.program.method, chunk.runs[0].workdir.config.train
+def _train_chunk(chunk: Chunk, counter: EpochCounter) -> None:
+    settings = chunk.runs[0].workdir.config.train
+    twins = [StoredRun(workdir, run.number) for run in chunk.runs for workdir in chunk.twins[run]]
+    named, finishers = _prepared([*chunk.runs, *twins])
     placement = Placement.of(chunk.slots, settings.batching)
-    entries, finishers = [], {}
-    for workdir, runs in groupby(chunk.runs, key=lambda run: run.workdir):
-        numbers, config = [run.number for run in runs], workdir.config
-        record = workdir.read_data()
-        finishers[workdir] = method.finisher(record, config)
-        made = method.runs(record, config, [config.train.seed + number for number in numbers])
+    trained = loop.train(chunk.program, placement, [named[run] for run in chunk.runs], settings.epochs, counter)
+    outcomes = dict(zip(chunk.runs, trained, strict=True))
+    for run in chunk.runs:
+        for workdir in chunk.twins[run]:
+            twin = StoredRun(workdir, run.number)
+            outcomes[twin] = loop.adopt(outcomes[run], named[run], chunk.program, named[twin], stored_method(workdir))
+
+    def store(run: StoredRun) -> None:
+        finished = finishers[run.workdir](named[run].run, outcomes[run])
+        run.workdir.write_run(run.number, finished.to_arrays())
+
+    list(in_threads(store, outcomes))
+
+
+def _prepared(runs: Sequence[StoredRun]) -> tuple[dict[StoredRun, loop.NamedRun], dict[Workdir, Callable]]:
+    """Each run with its examples, and for each workdir what judges and calibrates its runs."""
+    named, finishers = {}, {}
+    for workdir in dict.fromkeys(run.workdir for run in runs):
+        method, config, data = stored_method(workdir), workdir.config, workdir.read_dataset()
+        finishers[workdir] = method.finisher(data, config)
+        numbers = [run.number for run in runs if run.workdir is workdir]
+        made = method.runs(data, config, [config.train.seed + number for number in numbers])
         for number, run in zip(numbers, made, strict=True):
-            entries.append(loop.Entry(run, number, workdir.path.name, workdir.checkpoints(number)))
-    outcomes = loop.train(chunk.program, placement, entries, settings.epochs, tally)
-
-    def store(place: int) -> None:
-        workdir, number = chunk.runs[place]
-        trained = finishers[workdir](entries[place].run, outcomes[place])
-        workdir.write_run(number, trained.to_arrays())
-
-    list(in_threads(store, range(len(entries))))
+            named[StoredRun(workdir, number)] = loop.NamedRun(
+                run, number, workdir.path.name, workdir.checkpoints(number)
+            )
+    return named, finishers
 
 
 def train_in_memory(
@@ -101,8 +150,8 @@ def train_in_memory(
     """The runs after their last epoch, not yet calibrated."""
     size = min(settings.chunk or local_chunk(len(runs)), len(runs))
     program, placement = Program(method, settings.steps, settings.batch_size), Placement.of(size, settings.batching)
-    entries = [loop.Entry(run, number) for number, run in enumerate(runs)]
-    tally, trained = Tally(len(runs) * settings.epochs, progress), []
+    entries = [loop.NamedRun(run, number) for number, run in enumerate(runs)]
+    counter, trained = EpochCounter(len(runs) * settings.epochs, progress), []
     for first in range(0, len(runs), size):
-        trained += loop.train(program, placement, entries[first : first + size], settings.epochs, tally)
+        trained += loop.train(program, placement, entries[first : first + size], settings.epochs, counter)
     return trained

@@ -10,12 +10,13 @@ from cgan_jax.config import Config
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.methods.climatology import MEMBER_STREAM, Climatology, day_numbers
-from cgan_jax.methods.plugins import has_own_parts, series_method_of, try_method
+from cgan_jax.methods.plugins import has_own_parts, series_method_of
 from cgan_jax.methods.run import TrainedRun
 from cgan_jax.methods.series.conditions import day_features
 from cgan_jax.methods.series.examples import examples_of, run_on
 from cgan_jax.methods.series.method import SeriesMethod
 from cgan_jax.methods.series.rollout import LANES, RollOut
+from cgan_jax.methods.tracing import try_method
 from cgan_jax.threads import in_threads
 from cgan_jax.training.chunks import train_in_memory
 from cgan_jax.training.devices import devices

@@ -1,4 +1,4 @@
-"""From what the user gave to a job: its record, its recipe, and a workdir that is held for it."""
+"""From what the user gave to a job: its data, its recipe, and a workdir that is held for it."""
 
 import contextlib
 import hashlib
@@ -10,37 +10,51 @@ from typing import Any, NamedTuple, TypeAlias
 
 from cgan_jax.config import Config, load_config
 from cgan_jax.data.anomalies import find_steps
+from cgan_jax.data.arrays import Arrays, is_npz, read_arrays
 from cgan_jax.data.calendar import Calendar
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.days import check_trainable, days_of
 from cgan_jax.data.readers.reading import ReadingFlags, Source, read_record
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.methods.plugins import has_own_parts, method_of, try_method
+from cgan_jax.methods.plugins import check_settings_used, default_recipe, has_own_parts, method_for, with_room_for
+from cgan_jax.methods.tracing import try_method
 from cgan_jax.training.devices import devices
 from cgan_jax.training.migration import naming_fields
 from cgan_jax.training.workdir import GROWING, Job, Workdir
 
 Data: TypeAlias = Record | Source | None
 Recipe: TypeAlias = Config | str | Path | None
-HOURLY = "configs/hourly.py"
+Overrides: TypeAlias = Mapping[str, Any] | None
 log = logging.getLogger("cgan_jax")
 
 
-def read_with_recipe(data: Data, config: Recipe, overrides: Mapping[str, Any] | None) -> tuple[Record, Config]:
-    record = as_record(data, load_config(config).override(overrides or {}))
+def read_dataset(data: Data | Arrays, config: Recipe, overrides: Overrides) -> tuple[Record | Arrays, Config]:
+    """A record or arrays, whichever the user gave, with the config for them."""
+    if isinstance(data, Arrays):
+        return data, recipe_for(data, config, overrides)
+    source = load_config(config).override(overrides or {}).data.source if data is None else data
+    if is_npz(source):
+        return read_dataset(read_arrays(source), config, overrides)
+    return read_with_recipe(data, config, overrides)
+
+
+def read_with_recipe(data: Data, config: Recipe, overrides: Overrides) -> tuple[Record, Config]:
+    given = load_config(config).override(overrides or {})
+    record = as_record(data, given)
     settings = recipe_for(record, config, overrides)
-    if config is None and settings.model.method == "hourly":
-        log.info("The recipe is %s.", HOURLY)
+    if settings != given:
+        log.info("The recipe is %s.", default_recipe(given, record))
     return record, settings
 
 
-def recipe_for(record: Record, config: Recipe, overrides: Mapping[str, Any] | None) -> Config:
-    """Without a config, the default; or the hourly recipe, where the data or the method asks for it."""
+def recipe_for(data: Record | Arrays, config: Recipe, overrides: Overrides) -> Config:
+    """Without a config, the recipe that the data or the method asks for."""
+    devices()  # before a user's module is imported, which may start JAX, so that training gets every core
     given = load_config(config).override(overrides or {})
-    if config is None and (record.covariates or len(record.targets) > 1 or given.model.method == "hourly"):
-        return load_config(HOURLY).override(overrides or {})
-    return given
+    if config is None:
+        given = load_config(default_recipe(given, data)).override(overrides or {})
+    return with_room_for(data, given).override(overrides or {})
 
 
 def as_record(data: Data, config: Config) -> Record:
@@ -73,6 +87,18 @@ def prepare(record: Record, config: Config, extend: Callable[[Channel], Channel]
     return _with_steps_named(record)
 
 
+def prepare_dataset(
+    data: Record | Arrays, config: Config, extend: Callable[[Channel], Channel] | None = None
+) -> Record | Arrays:
+    if isinstance(data, Record):
+        return prepare(data, config, extend)
+    if extend:
+        raise UserError(Setting("network"), " extends a station's record, and these are arrays. Leave it out.")
+    if config.data.folds:
+        data.check_folds(config.data.folds)
+    return data
+
+
 def _with_steps_named(record: Record) -> Record:
     """A covariate's step is named in the notes. It stays in, since a real change in traffic is worth learning from."""
     if record.covariates is None:
@@ -89,35 +115,35 @@ def _with_steps_named(record: Record) -> Record:
 class Claim(NamedTuple):
     workdir: Workdir
     job: Job
-    record: Record
+    data: Record | Arrays
 
 
-def checked_job(config: Config, record: Record) -> Job:
+def checked_job(config: Config, data: Record | Arrays) -> Job:
     """Refuse a method that does not fit the data or the protocol, before anything is written."""
     devices()  # before JAX's first operation, so that training gets every core
-    method = method_of(config, pollutants=len(record.targets))
-    method.check(record, config)
+    method = method_for(data, config)
     if not has_own_parts(config):
-        return Job.of(config, record)
-    (run,) = method.runs(record, config, [0])  # whatever the first seed, so that equal code compares as equal
-    return Job.of(config, record, try_method(method, run, config.train.batch_size))
+        return Job.of(config, data)
+    (run,) = method.runs(data, config, [0])  # whatever the first seed, so that equal code compares as equal
+    return Job.of(config, data, try_method(method, run, config.train.batch_size))
 
 
 @contextlib.contextmanager
 def claimed(claims: Sequence[Claim]) -> Iterator[None]:
-    """Hold the workdirs, with their configs and records written. If one holds another job, none is changed."""
+    """Hold the workdirs, with their configs and data written. If one holds another job, none is changed."""
     with contextlib.ExitStack() as locks:
-        for workdir, job, _ in claims:
+        for workdir, job, data in claims:
             workdir.check(job)
             workdir.check_outputs()
-            if not workdir.exists:
+            if not workdir.has_trained:  # what an earlier release has begun may go on
+                check_settings_used(data, job.config)
                 Calendar.of(job.config.data).check_region()
-        for workdir, job, record in claims:
+        for workdir, job, data in claims:
             locks.enter_context(workdir.lock())
             stored = Workdir(workdir.path)  # read anew, since another process may just have finished
             stored.check(job)
             workdir.write_job(stored.continued(job))
-            workdir.write_data(record)
+            workdir.write_data(data)
         yield
 
 
@@ -125,16 +151,22 @@ def folder_name(text: str) -> str:
     return re.sub(r"[^a-z0-9.]+", "-", text.lower()).strip("-.")
 
 
-def default_workdir(job: Job, record: Record) -> Workdir:
+def default_workdir(job: Job, data: Record | Arrays) -> Workdir:
     """Named after the job, so that the same command finds it again, and a longer one continues it."""
     fields = naming_fields(job.config.flat())
     identity: tuple = {name: fields[name] for name in fields if name not in (*GROWING, "train.chunk")}, job.fingerprint
     if job.code:
         identity += (sorted(job.code.values()),)  # their keys hold versions, which should not rename it
     digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:8]
-    channel, train = record.targets[0], job.config.train
-    place = "example" if channel.origin.synthetic else channel.station or ""
-    name = folder_name(f"{' '.join(record.columns)[:20]} {place[:30]} {digest}")
+    name, train = folder_name(f"{_subject(data)} {digest}"), job.config.train
     usual = Workdir(Path("runs", name))
     shorter = Workdir(Path("runs", f"{name}-{train.runs}x{train.epochs}"))
     return shorter if shorter.exists or usual.obstacle(job) else usual
+
+
+def _subject(data: Record | Arrays) -> str:
+    if isinstance(data, Arrays):
+        return Path(data.title).stem[:50]
+    channel = data.targets[0]  # the names of existing folders hold its station
+    place = "example" if channel.origin.synthetic else channel.station or ""
+    return f"{' '.join(data.columns)[:20]} {place[:30]}"

@@ -5,24 +5,28 @@ import signal
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Float
 
-from cgan_jax.methods.run import Run, TrainedRun
+from cgan_jax.methods.base import BaseMethod, Metrics
+from cgan_jax.methods.run import Params, Run, TrainedRun
 from cgan_jax.training import checkpoints
 from cgan_jax.training.epoch import Program
 from cgan_jax.training.lift import Placement
-from cgan_jax.training.progress import RunEpoch, Tally
+from cgan_jax.training.progress import EpochCounter, RunEpoch
 from cgan_jax.training.trainer import Trainer, state_shapes
 
 CHECKPOINT_SECONDS = 10
 CHECKPOINT_SHARE = 0.02  # of the time, on a disk too slow for the interval above
 
 
-class Entry(NamedTuple):
+class NamedRun(NamedTuple):
     """A run, with what it is called and where it is kept."""
 
     run: Run
@@ -30,33 +34,36 @@ class Entry(NamedTuple):
     name: str = ""
     checkpoints: Path | None = None
 
+    def reached(self, epoch: int, metrics: dict[str, float]) -> RunEpoch:
+        return RunEpoch(self.name, self.number, int(self.run.seed), epoch, metrics)
+
 
 def train(
-    program: Program, placement: Placement, entries: Sequence[Entry], epochs: int, tally: Tally
+    program: Program, placement: Placement, runs: Sequence[NamedRun], epochs: int, counter: EpochCounter
 ) -> list[TrainedRun]:
     """Each run after its last epoch, not yet calibrated."""
-    shapes = state_shapes(program, entries[0].run)
-    resumed = [checkpoints.restore(entry.checkpoints, shapes) if entry.checkpoints else None for entry in entries]
+    shapes = state_shapes(program, runs[0].run)
+    resumed = [checkpoints.restore(each.checkpoints, shapes) if each.checkpoints else None for each in runs]
     reached = [len(each.history) if each else 0 for each in resumed]
     outcomes: dict[int, TrainedRun] = {}
     for done in sorted(set(reached)):  # they differ only where a checkpoint was damaged
         places = [place for place, epoch in enumerate(reached) if epoch == done]
         pasts = [past for place in places if (past := resumed[place])]
-        group = _train_together(program, placement, [entries[place] for place in places], pasts, epochs, tally)
+        group = _train_together(program, placement, [runs[place] for place in places], pasts, epochs, counter)
         outcomes.update(zip(places, group, strict=True))
-    return [outcomes[place] for place in range(len(entries))]
+    return [outcomes[place] for place in range(len(runs))]
 
 
 def _train_together(
     program: Program,
     placement: Placement,
-    entries: Sequence[Entry],
+    runs: Sequence[NamedRun],
     pasts: Sequence[checkpoints.Checkpoint],
     epochs: int,
-    tally: Tally,
+    counter: EpochCounter,
 ) -> list[TrainedRun]:
-    trainer = Trainer(program, placement, [entry.run for entry in entries], [past.state for past in pasts] or None)
-    history = np.zeros((len(entries), epochs, len(trainer.figures)))
+    trainer = Trainer(program, placement, [each.run for each in runs], [past.state for past in pasts] or None)
+    history = np.zeros((len(runs), epochs, len(trainer.figures)))
     done = len(pasts[0].history) if pasts else 0
     if pasts:
         history[:, :done] = [past.history for past in pasts]
@@ -66,29 +73,51 @@ def _train_together(
             history[:, epoch - 1] = trainer.epoch(epoch)
             if stopping or epoch == epochs or time.monotonic() > due:
                 began = time.monotonic()
-                _save(entries, trainer, history[:, :epoch])
+                _save(runs, trainer, history[:, :epoch])
                 due = time.monotonic() + max(CHECKPOINT_SECONDS, (time.monotonic() - began) / CHECKPOINT_SHARE)
         rows = [dict(zip(trainer.figures, row.tolist(), strict=True)) for row in history[:, epoch - 1]]
-        tally.add(
-            [RunEpoch(e.name, e.number, int(e.run.seed), epoch, row) for e, row in zip(entries, rows, strict=True)]
-        )
+        counter.add([each.reached(epoch, row) for each, row in zip(runs, rows, strict=True)])
     return [
         TrainedRun(
-            index=entry.number,
+            index=each.number,
             history=rows,
             figures=trainer.figures,
             weights=state.weights,
-            transform=entry.run.transform._asdict(),
+            transform={name: part for name, part in each.run.transform._asdict().items() if part is not None},
             diverged=not np.isfinite(rows[-1]).all(),
         )
-        for entry, state, rows in zip(entries, trainer.states(), history, strict=True)
+        for each, state, rows in zip(runs, trainer.states(), history, strict=True)
     ]
 
 
-def _save(entries: Sequence[Entry], trainer: Trainer, history: Float[np.ndarray, "runs epochs figures"]) -> None:
-    for entry, state, rows in zip(entries, trainer.states(), history, strict=True):
-        if entry.checkpoints:
-            checkpoints.save(entry.checkpoints, checkpoints.Checkpoint(state, rows))
+def adopt(
+    trained: TrainedRun, source: NamedRun, source_program: Program, twin: NamedRun, method: BaseMethod
+) -> TrainedRun:
+    """The run and checkpoint of a variant whose training is the same as that of `source`, without training it."""
+    assert source.checkpoints and twin.checkpoints
+    shapes, history = state_shapes(source_program, source.run), trained.history.copy()
+    checkpoint = checkpoints.restore(source.checkpoints, shapes)
+    assert checkpoint  # the last epoch is always saved
+    if method != source_program.method:  # what is watched comes from samples, and only the last weights are left
+        for name, value in _watch(method, trained.weights, twin.run).items():
+            history[:, trained.figures.index(name)] = np.nan
+            history[-1, trained.figures.index(name)] = value
+    if earlier := checkpoints.restore(twin.checkpoints, shapes):
+        history[: len(earlier.history)] = earlier.history
+    checkpoints.save(twin.checkpoints, checkpoint._replace(history=history))
+    return replace(trained, history=history, diverged=not np.isfinite(history[-1]).all())
+
+
+@partial(jax.jit, static_argnums=0)
+@jax.default_matmul_precision("highest")  # as in training
+def _watch(method: BaseMethod, weights: Params, run: Run) -> Metrics:
+    return method.watch(weights, run)
+
+
+def _save(runs: Sequence[NamedRun], trainer: Trainer, history: Float[np.ndarray, "runs epochs figures"]) -> None:
+    for each, state, rows in zip(runs, trainer.states(), history, strict=True):
+        if each.checkpoints:
+            checkpoints.save(each.checkpoints, checkpoints.Checkpoint(state, rows))
 
 
 @contextlib.contextmanager

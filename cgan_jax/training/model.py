@@ -12,14 +12,13 @@ from cgan_jax.data.calendar import CLASS_NAMES, period
 from cgan_jax.data.days import Days
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, check_whole, listing
-from cgan_jax.methods.base import BaseMethod, Sampler, SeriesRequest
+from cgan_jax.methods.base import Sampler, SeriesRequest
 from cgan_jax.methods.calibration import Bounds
 from cgan_jax.methods.climatology import Climatology
 from cgan_jax.methods.fill_error import with_fill_error
-from cgan_jax.methods.plugins import has_own_parts, method_of, sampling_digest
-from cgan_jax.methods.run import TrainedRun, choose
+from cgan_jax.methods.run import choose
 from cgan_jax.training import samples
-from cgan_jax.training.runs import Runs
+from cgan_jax.training.runs import StoredRuns
 from cgan_jax.training.workdir import Workdir
 
 if TYPE_CHECKING:
@@ -29,44 +28,24 @@ MAX_DAYS = 5_000_000
 MAX_SPAN_DAYS = 73_050  # two centuries
 
 
-class TrainedModel(Runs):
+class TrainedModel(StoredRuns):
     """The runs in a workdir, and their samples. Users hold it as a `Model`, which adds `risk`."""
 
     classes = CLASS_NAMES
 
     def __init__(self, workdir: Workdir) -> None:
-        self.workdir, self.config, self.record = workdir, workdir.config, workdir.read_data()
+        super().__init__(workdir)
+        self.record = workdir.read_data()
         self.climatology = Climatology(self.record, self.config)
         self.calendar = self.climatology.calendar
-        self.runs = []
-        for index in range(self.config.train.runs):
-            if (arrays := workdir.read_run(index)) is not None:
-                with workdir.reading(f"model/run-{index}.npz"):
-                    self.runs.append(TrainedRun.from_arrays(index, arrays))
         self._samplers: dict[int | None, Sampler] = {}
 
     def __repr__(self) -> str:
         return f"Model({self.record.title}, {len(self.healthy)} healthy runs, {self.workdir.path})"
 
-    @cached_property
-    def method(self) -> BaseMethod:
-        method = method_of(self.config, pollutants=len(self.record.targets), stored_in=self.workdir.path)
-        if has_own_parts(self.config):
-            self.workdir.check_code(sampling_digest(method, self.runs[0].weights, len(self.classes)))
-        return method
-
     @property
     def description(self) -> str:
         return self.method.description
-
-    @property
-    def finished(self) -> bool:
-        return [len(run.history) for run in self.runs] == [self.config.train.epochs] * self.config.train.runs
-
-    @property
-    def scores(self) -> pd.DataFrame:
-        """The rows of `scores.csv`: each run's and each baseline's metrics."""
-        return self.workdir.read_table("scores")
 
     @property
     def days_of(self) -> tuple[Days, ...]:

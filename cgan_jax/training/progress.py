@@ -22,7 +22,9 @@ class RunEpoch(NamedTuple):
 
 
 class Progress(NamedTuple):
-    done: int  # epochs, summed over runs
+    """What a `progress` callback is given after each epoch. `done` and `total` count the epochs of all runs."""
+
+    done: int
     total: int
     seconds_left: float
     runs: list[RunEpoch]  # those that have just trained an epoch
@@ -31,7 +33,7 @@ class Progress(NamedTuple):
 Callback = Callable[[Progress], None]
 
 
-class Tally:
+class EpochCounter:
     """Counts epochs over all chunks, and tells the callback."""
 
     def __init__(self, total: int, callback: Callback | None) -> None:

@@ -1,23 +1,25 @@
 """What a researcher takes from finished runs: their curves, their parameters, and a function that applies them."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jax import Array
 from jax.typing import ArrayLike
-from jaxtyping import Float
 
+from cgan_jax.config import Config
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.methods.base import BaseMethod
+from cgan_jax.methods.plugins import has_own_parts, method_of
 from cgan_jax.methods.run import Params, TrainedRun, history_table
-from cgan_jax.methods.transform import Transform
-from cgan_jax.methods.windows.method import Method
+from cgan_jax.training.workdir import Workdir
 
 
 class Runs(ABC):
+    config: Config
     runs: list[TrainedRun]
 
     @property
@@ -27,6 +29,7 @@ class Runs(ABC):
 
     @property
     def healthy(self) -> list[TrainedRun]:
+        """The runs that neither diverged nor were rejected."""
         return [run for run in self.runs if not run.diverged]
 
     @property
@@ -39,7 +42,7 @@ class Runs(ABC):
         """Each run's Flax variables: those that samples come from, so the averaged ones where there are any."""
         return [run.weights for run in self.runs]
 
-    def apply(self, params: Params, key: Array, classes: ArrayLike, run: int = 0) -> Float[Array, "rows length"]:
+    def apply(self, params: Params, key: Array, classes: ArrayLike, run: int = 0) -> Array:
         """Samples in the data's unit, before calibration, clipping and rounding. It may be jitted and differentiated.
 
         Args:
@@ -48,18 +51,46 @@ class Runs(ABC):
             classes: Each sample's place in `classes`, as whole numbers. One out of range gives NaN.
             run: The run whose transform brings the output to the data's unit. Under `jit` it is static.
         """
-        if not isinstance(self.method, Method):
-            raise UserError("This model generates an hour at a time, so it has no function of classes. Use `sample`.")
+        return self._decoded(params, key, classes, None, run)
+
+    def _decoded(self, params: Params, key: Array, classes: ArrayLike, continuous: Any, run: int) -> Array:
         if run not in range(len(self.runs)):
             raise UserError(Setting("run"), f" must be from 0 to {len(self.runs) - 1}, not {run}.")
-        transform = Transform(**self.runs[run].transform)
-        places = classes if isinstance(classes, Array) else np.asarray(classes)
+        places: Any = classes if isinstance(classes, Array) else np.asarray(classes)
         if not jnp.issubdtype(places.dtype, jnp.integer):
             raise UserError(Setting("classes"), " must be whole numbers: each class's place, and not its name.")
-        conditions = jnp.eye(len(transform.centre)).at[places].get(mode="fill")
-        with jax.default_matmul_precision("highest"):
-            return self._in_units(transform.decode(self.method.sample(params, key, conditions), conditions))
+        return self.method.decoded(params, key, places, continuous, self.runs[run])
 
-    def _in_units(self, samples: Array) -> Array:
-        """From the unit that the runs were trained in to the data's."""
-        return samples
+
+class StoredRuns(Runs):
+    """The runs that have finished in a workdir."""
+
+    def __init__(self, workdir: Workdir) -> None:
+        self.workdir, self.config = workdir, workdir.config
+        self.runs = []
+        for index in range(self.config.train.runs):
+            if (arrays := workdir.read_run(index)) is not None:
+                with workdir.reading(f"model/run-{index}.npz"):
+                    self.runs.append(TrainedRun.from_arrays(index, arrays))
+
+    @cached_property
+    def method(self) -> BaseMethod:
+        """The method that was trained. A GAN has its Flax modules as `generator` and `discriminator`."""
+        method = stored_method(self.workdir)
+        if has_own_parts(self.config):
+            self.workdir.check_code(method.sampling_digest(self.runs[0].weights, self.runs[0].transform))
+        return method
+
+    @property
+    def finished(self) -> bool:
+        """Whether every run has reached its last epoch."""
+        return [len(run.history) for run in self.runs] == [self.config.train.epochs] * self.config.train.runs
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """The rows of `scores.csv`: each run's and each baseline's metrics."""
+        return self.workdir.read_table("scores")
+
+
+def stored_method(workdir: Workdir) -> BaseMethod:
+    return method_of(workdir.config, workdir.job.length, workdir.job.pollutants, stored_in=workdir.path)

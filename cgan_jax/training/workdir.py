@@ -1,6 +1,7 @@
 """The stored format: paths, version and locks. docs/workdir.md describes it."""
 
 import contextlib
+import dataclasses
 import json
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -15,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from cgan_jax.config import FIELDS, Config
+from cgan_jax.data.arrays import Arrays, read_arrays
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
@@ -32,11 +34,17 @@ class Job(NamedTuple):
     config: Config
     fingerprint: Mapping[str, Any]  # of the data
     code: Mapping[str, str]  # digests of a user's own parts
-    pollutants: int
+    pollutants: int  # or the channels of arrays
 
     @classmethod
-    def of(cls, config: Config, record: Record, code: Mapping[str, str] | None = None) -> "Job":
-        return cls(config, record.fingerprint(), code or {}, len(record.targets))
+    def of(cls, config: Config, data: Record | Arrays, code: Mapping[str, str] | None = None) -> "Job":
+        channels = len(data.targets) if isinstance(data, Record) else data.samples.shape[2]
+        return cls(config, data.fingerprint(), code or {}, channels)
+
+    @property
+    def length(self) -> int:
+        """Of a window."""
+        return self.fingerprint.get("shape", [24])[0]
 
 
 def saved_epochs(checkpoints: Path) -> list[int]:
@@ -62,6 +70,10 @@ class Workdir:
         return (self.path / "config.json").is_file()
 
     @property
+    def holds_arrays(self) -> bool:
+        return "shape" in self.fingerprint
+
+    @property
     def report(self) -> Path:
         return self.path / "report.html"
 
@@ -84,6 +96,7 @@ class Workdir:
             fields = {f"{section}.{name}": value for section, values in sections for name, value in values.items()}
             fields = migrate_fields(fields, version)
             config = Config().override({name: fields[name] for name in FIELDS})  # none may take today's default
+            config = config.override({"model.options": fields.get("model.options", {})})
             return Job(config, dict(stored["data"]), dict(stored.get("code", {})), int(stored.get("pollutants", 1)))
 
     @property
@@ -108,11 +121,12 @@ class Workdir:
 
     def continued(self, job: Job) -> Job:
         """The job as it goes on here: weights that were trained under the earlier default root keep it."""
-        if job.config.model.root is None and self._has_trained() and self.config.model.root == EARLIER_ROOT:
+        if job.config.model.root is None and self.has_trained and self.config.model.root == EARLIER_ROOT:
             return job._replace(config=job.config.override({"model.root": EARLIER_ROOT}))
         return job
 
-    def _has_trained(self) -> bool:
+    @property
+    def has_trained(self) -> bool:
         return self.exists and (any(self.path.glob("model/run-*")) or any(self.path.glob("checkpoints/*/*")))
 
     def obstacle(self, job: Job) -> str | None:
@@ -120,14 +134,15 @@ class Workdir:
         if not self.exists:
             taken = self.path.is_file() or any(p.name[0] != "." and p.name != "locks" for p in self.path.glob("*"))
             return "it is not empty, and not a workdir" if taken else None
-        if not self._has_trained():
+        if not self.has_trained:
             return None  # nothing was trained, as after a refusal, so nothing can be lost
         old, new = self.config.flat(), self.continued(job).config.flat()
         least = self._reached() if any(new[name] < old[name] for name in GROWING) else old
         changes = [
-            f"{name} was {old[name]} and is now {new[name]}"
-            for name in new
-            if name != "train.chunk" and (new[name] < least[name] if name in GROWING else new[name] != old[name])
+            f"{name} was {old.get(name, 'unset')} and is now {new.get(name, 'unset')}"
+            for name in old | new
+            if name != "train.chunk"
+            and (new[name] < least[name] if name in GROWING else new.get(name, ...) != old.get(name, ...))
         ]
         parts = {**self.fingerprint, **job.fingerprint}
         if differing := [name for name in parts if self.fingerprint.get(name) != job.fingerprint.get(name)]:
@@ -184,7 +199,22 @@ class Workdir:
             way_out = "Restore it" if name == "config.json" else "Run the same training command again to remake it"
             raise UserError(f"{self.path / name} is missing or damaged. {way_out}, or use another workdir.") from error
 
-    def write_data(self, record: Record) -> None:
+    def write_data(self, data: Record | Arrays) -> None:
+        if isinstance(data, Record):
+            self._write_record(data)
+        else:
+            write_file(self.path / "arrays.npz", data.to_npz())
+            write_file(self.path / "model" / "arrays.json", json.dumps({"title": data.title}))
+
+    def read_dataset(self) -> Record | Arrays:
+        return self.read_arrays() if self.holds_arrays else self.read_data()
+
+    def read_arrays(self) -> Arrays:
+        with self.reading("model/arrays.json") as path:
+            title = str(json.loads(path.read_text("utf-8"))["title"])
+        return dataclasses.replace(read_arrays(self.path / "arrays.npz"), title=title)
+
+    def _write_record(self, record: Record) -> None:
         for number, channel in enumerate(record.targets):
             self._write_pair(_record_name(number), *channel.to_stored())
         if covariates := record.covariates:
@@ -192,6 +222,8 @@ class Workdir:
             self._write_pair("covariates", covariates.values.rename_axis("date").reset_index(), facts)
 
     def read_data(self) -> Record:
+        if self.holds_arrays:
+            raise UserError(f"{self.path} was trained on arrays, which have no dates. Give the workdir of a record.")
         channels = []
         for name in map(_record_name, range(self.job.pollutants)):
             table, facts = self._read_pair(name)

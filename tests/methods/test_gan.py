@@ -12,7 +12,7 @@ from cgan_jax.errors import UserError
 from cgan_jax.methods.gan.networks import LOSSES
 from cgan_jax.methods.plugins import method_of
 from cgan_jax.methods.transform import Transform
-from cgan_jax.methods.windows.examples import runs_on_days
+from cgan_jax.methods.windows.method import runs_on_days
 from cgan_jax.training.devices import compiler_options
 from cgan_jax.training.epoch import Program, draw_batches, start
 

@@ -92,7 +92,7 @@ def test_a_resumed_training_ends_as_an_unbroken_one(joint, tmp_path):
 def test_a_run_sees_nothing_of_its_held_out_weeks_and_an_hour_with_one_pollutant_teaches():
     def run_on(table):
         data = Record.of(*(channel_of(table[name], pollutant=name) for name in table))
-        return method_of(CONFIG, pollutants=2).runs(data, CONFIG, [3])[0], hour_folds(data, CONFIG.data) == 3
+        return method_of(CONFIG, channels=2).runs(data, CONFIG, [3])[0], hour_folds(data, CONFIG.data) == 3
 
     run, held_out = run_on(PAIR)
     other, _ = run_on(PAIR.mul(np.where(held_out, 5, 1), axis=0))
@@ -171,7 +171,7 @@ def test_only_a_column_that_is_no_pollutant_has_its_root_chosen_and_the_users_ro
     records = [channel_of(hours, None, name) for name, hours in columns.items()]
     for root, expected in ((None, [3, 3, 1, 1]), (2, [2, 2, 2, 2])):
         config, gan = (each.override({"model.root": root}) for each in (CONFIG, load_config()))
-        (run,) = method_of(config, pollutants=4).runs(Record.of(*records), config, [0])
+        (run,) = method_of(config, channels=4).runs(Record.of(*records), config, [0])
         assert list(run.transform.root) == expected
         assert [method_of(gan).runs(Record.of(each), gan, [0])[0].transform.root for each in records] == expected
 

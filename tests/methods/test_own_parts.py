@@ -136,10 +136,6 @@ class Unwatched(Mean):
         return {}
 
 
-class ByTheHour(Mean):
-    span = "hour"
-
-
 class Unfinished(cgan_jax.Method):
     init, step = Mean.init, Mean.step
 
@@ -162,7 +158,6 @@ def test_classes_from_a_notebook_are_the_ones_that_train(tmp_path):
         ("method", NoFigures, "a state whose `weights`"),
         ("method", KeepsAKey, "keeps key<.*> in its state"),
         ("method", Unwatched, "super...watch"),
-        ("method", ByTheHour, "whole days"),
         ("method", Unfinished, "must define sample"),
     ],
 )

@@ -14,7 +14,7 @@ from cgan_jax.config import load_config
 from cgan_jax.data.days import Days, one_hot
 from cgan_jax.methods.plugins import method_of
 from cgan_jax.methods.run import Batch, Hyperparameters
-from cgan_jax.methods.windows.examples import runs_on_days
+from cgan_jax.methods.windows.method import runs_on_days
 from cgan_jax.studies.benchmark.race import step_flops
 from cgan_jax.training import epoch
 from cgan_jax.training.devices import compiler_options

@@ -109,7 +109,7 @@ def test_columns_far_from_zero_or_of_unlike_scales_keep_their_means_and_spreads(
         (RINGS[:, 0], None, r"must be \[n, length\]"),
         (np.where(RINGS > 9.9, np.nan, RINGS), None, "missing or infinite"),
         (RINGS, LABELS[1:], "one label for each"),
-        (RINGS, ANGLES, "into bins"),
+        (RINGS, ANGLES, "as `conditions`"),
         (0 * RINGS, None, "nothing to learn"),
     ],
 )

@@ -11,10 +11,12 @@ from jax import Array
 
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.methods.base import Metrics
-from cgan_jax.methods.gan.checks import check_parts
 from cgan_jax.methods.gan.networks import LOSSES, Discriminator, Generator, Loss, for_training
 from cgan_jax.methods.run import Batch, Hyperparameters, Params
+from cgan_jax.methods.tracing import check_shape
 from cgan_jax.methods.windows.method import Method
+
+ROWS = 7  # of a trial batch: unlike any other axis, so that a mixed-up one shows
 
 
 class GanState(NamedTuple):
@@ -64,7 +66,7 @@ class Gan(Method):
 
     def init(self, key: Array, batch: Batch, rates: Hyperparameters) -> GanState:
         if not self._is_built_in:
-            check_parts(self.generator, self.discriminator, self.loss, self.latent, batch)
+            _check_parts(self, batch)
         generator_key, discriminator_key = jax.random.split(key)
         generator = self.generator.init(generator_key, jnp.zeros((1, self.latent)), batch.condition)
         discriminator = self.discriminator.init(discriminator_key, batch.sample, batch.condition)
@@ -116,3 +118,30 @@ class Gan(Method):
 
     def sample(self, weights: Params, key: Array, condition: Array) -> Any:
         return self.generator.apply(weights, self.draw_noise(key, (len(condition),)), condition)
+
+
+def _check_parts(gan: Gan, batch: Batch) -> None:
+    """Say which of a user's networks and loss does not fit, and how."""
+    noise = jnp.zeros((ROWS, gan.latent))
+    sample = jnp.zeros((ROWS, batch.sample.shape[1]))
+    condition = jnp.zeros((ROWS, batch.condition.shape[1]))
+    logits = jnp.zeros(ROWS)
+
+    def output(part: str, network: nn.Module, x: Array) -> object:
+        variables = network.init(jax.random.key(0), x, condition)
+        if others := set(variables) - {"params"}:
+            raise UserError(
+                Setting(f"model.{part}"),
+                f" keeps {min(others)} beside its parameters, which the GAN cannot update. "
+                "Use LayerNorm in place of BatchNorm, or write a Method.",
+            )
+        return network.apply(variables, x, condition)
+
+    call = f"(noise {list(noise.shape)}, condition {list(condition.shape)})"
+    check_shape("model.generator", call, lambda: output("generator", gan.generator, noise), sample.shape)
+    call = f"(sample {list(sample.shape)}, condition {list(condition.shape)})"
+    shapes = (ROWS,), (ROWS, 1)
+    check_shape("model.discriminator", call, lambda: output("discriminator", gan.discriminator, sample), *shapes)
+    call = f"(real logits [{ROWS}], fake logits [{ROWS}])"
+    check_shape("model.loss", f"discriminator{call}", lambda: gan.loss.discriminator(logits, logits), ())
+    check_shape("model.loss", f"generator{call}", lambda: gan.loss.generator(logits, logits), ())

@@ -104,7 +104,7 @@ def _cycle(dates: pd.DatetimeIndex, labels: np.ndarray) -> np.ndarray:
     return np.column_stack([np.sin(angles), np.cos(angles), np.eye(4)[labels // 2]])
 
 
-class Past(NamedTuple):
+class ChainState(NamedTuple):
     """Where each lane stands at the end of a day."""
 
     last_hours: Lanes | None = None
@@ -113,7 +113,7 @@ class Past(NamedTuple):
 
 class Stretch(NamedTuple):
     days: Float[np.ndarray, "lanes dates 24"]
-    end: Past
+    end: ChainState
     luck: Float[np.ndarray, "lanes 2"]  # how far its surprises lay above their expectation, on average
 
 
@@ -155,7 +155,7 @@ class Chain:
 
     def follow(
         self,
-        past: Past,
+        past: ChainState,
         pool: Pool,
         dates: pd.DatetimeIndex,
         labels: np.ndarray,
@@ -188,4 +188,4 @@ class Chain:
             last_hours = series[:, day, -1]
             means = np.concatenate([today.mean[best, None], means[:, :-1]], axis=1)
         luck = (surprises[nights + nudges] - usual[nights]).mean(0)
-        return Stretch(series, Past(last_hours, means), luck)
+        return Stretch(series, ChainState(last_hours, means), luck)

@@ -4,21 +4,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, islice
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jax import Array
 from jaxtyping import Float, Int
 from scipy.special import ndtri
 
+from cgan_jax.data.days import held_out_fold
 from cgan_jax.methods.base import SeriesRequest
 from cgan_jax.methods.calibration import Calibration
 from cgan_jax.methods.climatology import MEMBER_STREAM, PILOT_STREAM, Climatology, member_levels
 from cgan_jax.methods.run import Params, Run, TrainedRun
 from cgan_jax.methods.transform import Transform
-from cgan_jax.methods.windows.chain import LANES, Chain, Past, new_pool
+from cgan_jax.methods.windows.chain import LANES, Chain, ChainState, new_pool
 from cgan_jax.threads import in_threads
 
 BLOCK = 512  # samples a call: one shape, so one compilation
@@ -26,7 +28,8 @@ CALIBRATION_SAMPLES = 32_768
 DIVERGED_RMSE = 10  # times the deviation of the real values
 
 Labels = Int[np.ndarray, " rows"]
-Samples = Float[np.ndarray, "rows length"]
+Samples = Float[np.ndarray, "rows values"]
+Continuous = Float[np.ndarray, "rows k"] | None  # standardised conditions
 
 PILOT_REACH = 0.7
 PILOT_BLOCKS = 3, 8  # for one run, and for several: their users ask for more members, and so a surer level
@@ -40,11 +43,19 @@ class Generates(Protocol):
 @partial(jax.jit, static_argnums=(0, 1))
 @jax.default_matmul_precision("highest")  # as in training
 def _block(
-    method: Generates, as_roots: bool, transform: Transform, weights: Params, key: Array, labels: Array
+    method: Generates,
+    as_roots: bool,
+    transform: Transform,
+    weights: Params,
+    key: Array,
+    labels: Array,
+    continuous: Array | None = None,
 ) -> Array:
     conditions = jax.nn.one_hot(labels, len(transform.centre))
+    if continuous is not None:
+        conditions = jnp.hstack([conditions, continuous])
     codes = method.sample(weights, jax.random.wrap_key_data(key), conditions)
-    return jax.numpy.asarray((transform.decode_roots if as_roots else transform.decode)(codes, conditions))
+    return jnp.asarray((transform.decode_roots if as_roots else transform.decode)(codes, conditions))
 
 
 class RunSource:
@@ -53,25 +64,44 @@ class RunSource:
     def __init__(self, method: Generates, run: TrainedRun) -> None:
         self._method = method
         self._transform, self._weights = jax.device_put((Transform(**run.transform), run.weights))
-        self._calibration = Calibration(**run.calibration) if run.calibration else None
+        stored = run.calibration if self._transform.channels > 1 else {"0": run.calibration}
+        self._calibrations = [Calibration(**stored[str(k)]) for k in range(len(stored)) if run.calibration]
 
-    def generate(self, labels: Labels, rng: np.random.Generator, as_roots: bool) -> Samples:
-        parts = np.resize(labels, (-(-len(labels) // BLOCK), BLOCK)).astype(np.int32)
-        keys = rng.integers(2**32, size=(len(parts), 2), dtype=np.uint32)
+    def generate(self, labels: Labels, rng: np.random.Generator, as_roots: bool, continuous: Continuous) -> Samples:
+        blocks = np.resize(np.arange(len(labels)), (-(-len(labels) // BLOCK), BLOCK))
+        keys = rng.integers(2**32, size=(len(blocks), 2), dtype=np.uint32)
         block = partial(_block, self._method, as_roots, self._transform, self._weights)
-        return np.concatenate(list(map(block, keys, parts)), dtype=float)[: len(labels)]
+        parts = [
+            block(key, labels[rows].astype(np.int32), _take(continuous, rows))
+            for key, rows in zip(keys, blocks, strict=True)
+        ]
+        return np.concatenate(parts, dtype=float)[: len(labels)]
 
-    def draw(self, labels: Labels, rng: np.random.Generator) -> Samples:
-        """In the record's unit, neither clipped nor rounded."""
-        if self._calibration is None:
-            return self.generate(labels, rng, as_roots=False)
-        return self._calibration.apply(self.generate(labels, rng, as_roots=True), labels)
+    def draw(self, labels: Labels, rng: np.random.Generator, continuous: Continuous = None) -> Samples:
+        """In the unit that it was trained in, neither clipped nor rounded."""
+        samples = self.generate(labels, rng, bool(self._calibrations), continuous)
+        for calibration, channel in zip(self._calibrations, _channels(self._transform), strict=False):
+            samples[channel] = calibration.apply(samples[channel], labels)
+        return samples
 
 
-def draw_pooled(sources: Sequence[RunSource], labels: Labels, rng: np.random.Generator) -> Samples:
+def _take(continuous: Continuous, rows: np.ndarray) -> Continuous:
+    return None if continuous is None else continuous[rows].astype(np.float32)
+
+
+def _channels(transform: Transform) -> list[tuple[slice, slice]]:
+    """Where each channel lies in flat samples."""
+    return [np.s_[:, first :: transform.channels] for first in range(transform.channels)]
+
+
+def draw_pooled(
+    sources: Sequence[RunSource], labels: Labels, rng: np.random.Generator, continuous: Continuous = None
+) -> Samples:
     """Each sample comes from a run picked at random."""
     picked = rng.integers(len(sources), size=len(labels))
-    parts = np.concatenate([sources[k].draw(labels[picked == k], rng) for k in np.unique(picked)])
+    parts = np.concatenate(
+        [sources[k].draw(labels[picked == k], rng, _take(continuous, picked == k)) for k in np.unique(picked)]
+    )
     samples = np.empty_like(parts)
     samples[np.argsort(picked, kind="stable")] = parts
     return samples
@@ -82,19 +112,34 @@ def finish(method: Generates, run: Run, trained: TrainedRun, calibrate: bool) ->
     real = np.asarray(run.examples.samples[run.rows], float)
     if trained.diverged:
         return trained
-    if (ratio := trained.history[-1, trained.figures.index("rmse")] / real.std()) >= DIVERGED_RMSE:
+    ratio = trained.history[-1, trained.figures.index("rmse")] / _deviation(real, run.transform)
+    if ratio >= DIVERGED_RMSE:
         return trained.rejected(
             f"Its RMSE is {ratio:,.0f} times the data's standard deviation, so it needs a lower learning rate."
         )
-    if not calibrate:
-        return trained
-    labels, classes = np.argmax(run.examples.conditions[run.rows], axis=1), run.examples.conditions.shape[1]
-    fake_labels = np.resize(labels, max(CALIBRATION_SAMPLES, len(labels)))
+    return replace(trained, calibration=_calibration(method, run, trained, real)) if calibrate else trained
+
+
+def _deviation(samples: Samples, transform: Transform) -> float:
+    return float(np.mean([samples[channel].std() for channel in _channels(transform)]))
+
+
+def _calibration(method: Generates, run: Run, trained: TrainedRun, real: Samples) -> dict[str, Any]:
+    """As it is stored: one calibration, or one for each of several channels under its number."""
+    classes = len(run.transform.centre)
+    members, continuous = np.hsplit(np.asarray(run.examples.conditions)[run.rows], [classes])
+    labels = members.argmax(1)
+    rows = np.resize(np.arange(len(labels)), max(CALIBRATION_SAMPLES, len(labels)))
     rng = np.random.default_rng([int(run.seed), 1])
-    fake_roots = RunSource(method, trained).generate(fake_labels, rng, as_roots=True)
+    fake_roots = RunSource(method, trained).generate(
+        labels[rows], rng, True, continuous[rows] if continuous.size else None
+    )
     roots = np.asarray(jax.jit(Transform.to_roots)(run.transform, run.examples.samples), float)[run.rows]
-    calibration = Calibration.fit(real, roots, labels, fake_roots, fake_labels, classes)
-    return replace(trained, calibration=calibration._asdict())
+    fitted = [
+        Calibration.fit(real[channel], roots[channel], labels, fake_roots[channel], labels[rows], classes)._asdict()
+        for channel in _channels(run.transform)
+    ]
+    return fitted[0] if len(fitted) == 1 else {str(number): each for number, each in enumerate(fitted)}
 
 
 class Response(NamedTuple):
@@ -137,7 +182,7 @@ class DaySampler:
         shifts: Float[np.ndarray, "lanes years"],
         rng: np.random.Generator,
     ) -> Float[np.ndarray, "lanes dates 24"]:
-        follow, past = self._chain.follow, Past()
+        follow, past = self._chain.follow, ChainState()
         series: list[np.ndarray] = []
         for (dates, labels), year_shifts in zip(years, shifts.T, strict=True):
             pool = new_pool(self._clipped, labels, rng)
@@ -150,7 +195,11 @@ class DaySampler:
 
     @cached_property
     def _chain(self) -> Chain:
-        return self._climatology.chain(run.index for run in self._runs)
+        """Fitted on the days that any of these runs trained on, so that a run's series never saw its test weeks."""
+        config, (days,), (levels,) = self._climatology.config, self._climatology.days, self._climatology.levels
+        held_out = [held_out_fold(config.data, config.train.seed + run.index) for run in self._runs]
+        days = days[np.any([days.folds != fold for fold in held_out], axis=0)]
+        return Chain.fit(days, days.dates.year.map({year: levels.at(year) for year in set(days.dates.year)}).to_numpy())
 
     @cached_property
     def _response(self) -> Response:
@@ -164,7 +213,7 @@ class DaySampler:
         shifts = PILOT_REACH * ndtri((np.arange(blocks * LANES) + 0.5) / (blocks * LANES))
         dealt = shifts.reshape(LANES, blocks).T  # lanes that share a pool have unlike shifts, as members do
         trials = [
-            self._chain.follow(Past(), pools[number % len(pools)], dates, labels, lanes, rng)
+            self._chain.follow(ChainState(), pools[number % len(pools)], dates, labels, lanes, rng)
             for number, lanes in enumerate(dealt)
         ]
         levels = climatology.levels[0].level_of(np.concatenate([trial.days.mean((1, 2)) for trial in trials]))

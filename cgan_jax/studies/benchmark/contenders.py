@@ -41,7 +41,7 @@ def _jax(setup: Setup) -> Ready:
     import jax
 
     from cgan_jax.methods.plugins import method_of
-    from cgan_jax.methods.windows.examples import runs_on_days
+    from cgan_jax.methods.windows.method import runs_on_days
     from cgan_jax.training.devices import devices, local_chunk
     from cgan_jax.training.epoch import Program
     from cgan_jax.training.lift import Placement
