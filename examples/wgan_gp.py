@@ -77,7 +77,8 @@ class WganGp(Method):
             slopes = jax.grad(lambda x: judge(critic, x, condition).sum())(between)
             penalty = jnp.mean((optax.safe_norm(slopes, 1e-6, axis=1) - 1) ** 2)
             distance = judge(critic, real, condition).mean() - judge(critic, fake, condition).mean()
-            return rates.penalty * penalty - distance, distance
+            weight = 0 if rates.penalty is None else rates.penalty
+            return weight * penalty - distance, distance
 
         def critic_step(state: State, share: tuple[Array, Array, Array]) -> tuple[State, Array]:
             gradient, distance = jax.grad(critic_loss, has_aux=True)(state.critic, *share)
