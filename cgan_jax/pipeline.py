@@ -12,10 +12,13 @@ from cgan_jax.config import Config
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
+from cgan_jax.evaluation.metrics import Metric
 from cgan_jax.evaluation.outside import score_folds, score_outside
+from cgan_jax.evaluation.own_metrics import OwnMetrics, own_metrics
 from cgan_jax.evaluation.report import write_report
 from cgan_jax.evaluation.results import Results, stored_scores, write_results
-from cgan_jax.evaluation.scores import as_table
+from cgan_jax.evaluation.scores import as_table, as_written
+from cgan_jax.evaluation.scoring import NO_METRICS
 from cgan_jax.methods.run import none_healthy
 from cgan_jax.model import Model, open_model
 from cgan_jax.training.chunks import plan, train_chunks
@@ -93,26 +96,29 @@ def evaluate(
     train: Any = None,
     overrides: Mapping[str, Any] | None = None,
     overwrite: bool = False,
+    metrics: OwnMetrics = (),
 ) -> pd.DataFrame:
     """Score a workdir's runs anew and rewrite its report, or score another tool's data.
 
     Args:
         workdir: A finished training. With `synthetic`, a folder that `write_folds` wrote and a tool has filled.
-        real: In place of a workdir: files, a record, a DataFrame, an array [samples, length], or (array, labels).
+        real: In place of a workdir: files, a record, a DataFrame, an `.npz`, an array, or (array, labels).
         synthetic: The data to score, in any of those forms. Dated hours are scored as a series too.
         train: What the tool learnt from, if not `real`.
         overrides: Reading flags, the calendar and the folds, as in `{"data.station": 4}`.
         overwrite: Also replace tables, pages and figures that were changed since they were written.
+        metrics: Functions of your own, or their module:name, to score by too.
 
     Returns:
         Rows as in `scores.csv`.
     """
+    own = own_metrics(metrics)
     if workdir is None and real is not None and synthetic is not None:
-        return score_outside(real, synthetic, train, Config().override(overrides or {}).data).scores
+        return as_written(score_outside(real, synthetic, train, Config().override(overrides or {}).data, own).scores)
     if workdir is None or real is not None or train is not None or overrides:
         raise UserError("Give a workdir, or ", Setting("real"), " and ", Setting("synthetic"), ".")
     if isinstance(synthetic, str | PathLike):
-        return score_folds(workdir, synthetic, overwrite).scores
+        return as_written(score_folds(workdir, synthetic, overwrite, own).scores)
     if synthetic is not None:
         raise UserError("Beside a workdir, ", Setting("synthetic"), " is a folder that `write_folds` wrote.")
     model = open_model(Workdir(workdir, overwrite))
@@ -120,12 +126,12 @@ def evaluate(
         raise unfinished(workdir)
     model.workdir.check_outputs()
     with model.workdir.lock():
-        return _finish(model, as_table([])).scores
+        return as_written(_finish(model, as_table([]), own).scores)
 
 
-def _finish(model: Model, known: pd.DataFrame) -> Results:
+def _finish(model: Model, known: pd.DataFrame, own: Mapping[str, Metric] = NO_METRICS) -> Results:
     log.info("Evaluating, and writing the report")
-    results = write_results(model, known)
+    results = write_results(model, known, own)
     if not model.healthy:
         raise none_healthy(model.runs)
     write_report(model, results)

@@ -3,8 +3,9 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from cgan_jax.commands import flags, terminal
+from cgan_jax.commands import evaluate, flags, terminal
 
 
 def add_metric(parser: argparse.ArgumentParser) -> None:
@@ -20,22 +21,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="studies, workdirs of the same record, or scored folds",
     )
     parser.add_argument(
-        "--out", type=flags.path, metavar="DIR", help="for the CSV and the page (default: the first DIR)"
+        "--out", type=flags.path, metavar="DIR", help="for the tables and the page (default: the first DIR)"
     )
     parser.add_argument("--pollutant", help="of several, the one to compare by (default: each run's worst)")
+    parser.add_argument(
+        "--label",
+        dest="labels",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("VARIANT", "LABEL"),
+        help="a short label for a variant, given by its name or its path; may be repeated",
+    )
     flags.add_overwrite_flag(parser)
     add_metric(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    show(args.workdirs, args.metric, args.out or args.workdirs[0], args.overwrite, args.pollutant)
+    out = args.out or args.workdirs[0]
+    show(args.workdirs, args.metric, out, args.overwrite, pollutant=args.pollutant, labels=dict(args.labels))
 
 
-def show(workdirs: Sequence[Path], metric: str, out: Path, overwrite: bool, pollutant: str | None = None) -> None:
-    from cgan_jax.studies.comparison import compare, comparison_table, overview_table
+def show(workdirs: Sequence[Path], metric: str, out: Path, overwrite: bool, **options: Any) -> None:
+    from cgan_jax.studies.comparison import compare
 
-    comparison = compare(workdirs, metric, pollutant)
-    terminal.say(comparison.basis)
-    terminal.show_table(overview_table(comparison.table))
-    terminal.show_table(comparison_table(comparison.table, metric))
-    terminal.say(*comparison.verdict, f"Page: {comparison.write(out, overwrite)}, beside comparison.csv")
+    comparison = compare(workdirs, metric, **options)
+    evaluate.show(comparison.summary())
+    terminal.say(f"Page: {comparison.write(out, overwrite)}, beside comparison.csv and comparison.tex")

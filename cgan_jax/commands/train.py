@@ -44,7 +44,6 @@ def _train_stations(args: argparse.Namespace) -> None:
     if args.no_report:
         raise UserError("Several stations are always scored, and get no page until `evaluate`. Leave out --no-report.")
     from cgan_jax.commands import progress
-    from cgan_jax.evaluation import tables
     from cgan_jax.studies.stations import fit_stations
 
     with progress.shown(args.tensorboard) as callback:
@@ -56,7 +55,7 @@ def _train_stations(args: argparse.Namespace) -> None:
             progress=callback,
             overwrite=args.overwrite,
         )
-    terminal.show_table(tables.stations_table(trained.runs, trained.workdirs))
+    terminal.show_table(trained.table)
     for label, error in trained.skipped.items():
         terminal.say(f"Skipped {label}: {error.worded(flags.Parser().spell)}")
     terminal.say(f"`risk {args.workdir}` gives one table for all, and `evaluate` on a station's folder its report.")

@@ -21,34 +21,54 @@ NO_FOLD = -1  # of a day that no run holds out, and of a run that holds out no d
 FIRST_MONDAY = np.datetime64("1900-01-01", "s")
 # Whole weeks and whole years, and more days than any series has: members that lie this far apart never meet.
 MEMBER_DAYS = 10_227 * 100
-_COLUMNS = ("values", "labels", "numbers", "folds", "measured_hours")
+_COLUMNS = ("values", "labels", "conditions", "numbers", "weeks", "folds", "measured_hours")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Days:
     """Labelled samples of one length: a record's whole days, generated days, or the rows of any array.
 
-    `numbers` count the days since FIRST_MONDAY. Samples without dates are numbered as they come, so that seven in a
-    row make a week.
+    Attributes:
+        values: The samples, [days, length].
+        labels: Each one's class, as a whole number.
+        conditions: Each one's continuous conditions, [days, k]. Only arrays have any.
+        numbers: The days since FIRST_MONDAY. Samples without dates are numbered as they come.
+        weeks: What is held out together. Without dates these are the given groups, or seven samples in a row.
     """
 
     values: Float[np.ndarray, "days length"]
     labels: Int[np.ndarray, " days"]
+    conditions: Float[np.ndarray, "days k"]
     numbers: Int[np.ndarray, " days"]
+    weeks: Int[np.ndarray, " days"]
     folds: Int[np.ndarray, " days"]
     measured_hours: Int[np.ndarray, " days"]
     dated: bool = False
     rebuilt: bool = False  # in part, from neighbours
 
     @classmethod
-    def undated(cls, values: Float[np.ndarray, "days length"], labels: Int[np.ndarray, " days"]) -> "Days":
+    def undated(
+        cls,
+        values: Float[np.ndarray, "days length"],
+        labels: Int[np.ndarray, " days"],
+        conditions: Float[np.ndarray, "days k"] | None = None,
+        groups: Int[np.ndarray, " days"] | None = None,
+    ) -> "Days":
         count = len(values)
-        return cls(values, labels, np.arange(count), np.full(count, NO_FOLD), np.zeros(count, int))
+        return cls(
+            values,
+            labels,
+            conditions=np.empty((count, 0)) if conditions is None else conditions,
+            numbers=np.arange(count),
+            weeks=np.arange(count) // 7 if groups is None else groups,
+            folds=np.full(count, NO_FOLD),
+            measured_hours=np.zeros(count, int),
+        )
 
     @classmethod
     def on(cls, dates: pd.DatetimeIndex, values: Float[np.ndarray, "days 24"], calendar: Calendar) -> "Days":
-        days = cls.undated(values, calendar.labels(dates))
-        return replace(days, numbers=np.asarray((dates - FIRST_MONDAY).days), dated=True)
+        days = replace(cls.undated(values, calendar.labels(dates)), dated=True)
+        return days._numbered(np.asarray((dates - FIRST_MONDAY).days))
 
     @classmethod
     def of(cls, channel: Channel, config: DataConfig, folds: Int[np.ndarray, " hours"] | None = None) -> "Days":
@@ -76,7 +96,13 @@ class Days:
     @classmethod
     def of_members(cls, members: Sequence["Days"]) -> "Days":
         """Several dated series as one set, in which no member's day follows another member's."""
-        return cls.joined([replace(each, numbers=each.numbers + k * MEMBER_DAYS) for k, each in enumerate(members)])
+        return cls.joined([each._numbered(each.numbers + k * MEMBER_DAYS) for k, each in enumerate(members)])
+
+    def _numbered(self, numbers: Int[np.ndarray, " days"]) -> "Days":
+        return replace(self, numbers=numbers, weeks=numbers // 7)
+
+    def __repr__(self) -> str:
+        return f"Days({len(self):,} samples of {self.values.shape[1]} values)"
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -87,10 +113,6 @@ class Days:
     @cached_property
     def dates(self) -> pd.DatetimeIndex:
         return pd.DatetimeIndex(FIRST_MONDAY + self.numbers.astype("timedelta64[D]"), name="date")
-
-    @property
-    def weeks(self) -> Int[np.ndarray, " days"]:
-        return self.numbers // 7
 
     @property
     def counts(self) -> Int[np.ndarray, " classes"]:

@@ -1,4 +1,4 @@
-"""The report's figures: single days, continuous series, dependence, and the training's curves."""
+"""The report's figures: single days and samples, continuous series, dependence, and the training's curves."""
 
 import calendar
 from collections.abc import Mapping, Sequence
@@ -22,15 +22,13 @@ from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, band, date_axis, pan
 
 HOURS, HOUR_TICKS = np.arange(24), [0, 6, 12, 18]
 SEARCHED_DAYS = 2000
+SHOWN_SAMPLES = 6
+SECTOR, BINS, MIN_BIN_HOURS = 45, 12, 24  # of a covariate: degrees of a direction, or equally full bins
+MAX_NUMBERED = 8  # channels, for the correlations to be written into their squares
+CURVE_COLUMNS = 3
 
 Fakes = Float[np.ndarray, "fakes 24"]
-
-SECTOR, BINS, MIN_BIN_HOURS = 45, 12, 24
-
 Correlations = Mapping[str, Float[np.ndarray, "pollutants pollutants"]]
-
-NOT_FIGURES = ("run", "epoch", "seconds")
-COLUMNS = 3
 
 
 def _by_class(real: Days, fake: Fakes, quantity: str) -> tuple[Figure, list[tuple]]:
@@ -68,7 +66,7 @@ def sample_days(real: Days, fake: Fakes, quantity: str) -> Figure:
     figure, cells = _by_class(real, fake, quantity)
     rng = np.random.default_rng(0)
     for axes, days, colour in cells:
-        axes.plot(HOURS, rng.permutation(days)[:6].T, color=colour, linewidth=0.9, alpha=0.8)
+        axes.plot(HOURS, rng.permutation(days)[:SHOWN_SAMPLES].T, color=colour, linewidth=0.9, alpha=0.8)
     return figure
 
 
@@ -88,15 +86,35 @@ def variation(real: pd.DataFrame, fake: pd.DataFrame, quantity: str) -> Figure:
     return figure
 
 
+def _quantiles(axes: Any, real: np.ndarray, fake: np.ndarray, quantity: str) -> None:
+    highest = 3.09 if len(real) < 1000 else 3.72  # the normal scores of 99.9% and 99.99%
+    levels = [NormalDist().cdf(score) for score in np.linspace(-3.09, highest, 70)]
+    x, y = np.quantile(real, levels), np.quantile(fake, levels)
+    axes.axline((x[0], x[0]), slope=1, color=NEUTRAL, linewidth=0.8)
+    axes.plot(x, y, ".", color=SYNTHETIC)
+    axes.set(title=f"Quantiles, up to {levels[-1]:.2%}", xlabel=f"Real {quantity}", ylabel="Synthetic")
+
+
+@png
+def array_samples(real: Float[np.ndarray, "n length"], fake: Float[np.ndarray, "n length"]) -> Figure:
+    """Each row of `fake` has the label and the conditions of that row of `real`."""
+    figure, (examples, (ranges, quantiles)) = panels(2, 2, 5.4)
+    examples[1].sharey(examples[0])
+    sources = ("Real", real, REAL), ("Synthetic", fake, SYNTHETIC)
+    for axes, (name, samples, colour) in zip(examples, sources, strict=True):
+        axes.plot(samples[:SHOWN_SAMPLES].T, ".-" if samples.shape[1] < 8 else "-", color=colour, linewidth=0.9)
+        axes.set(title=name, xlabel="Position")
+        band(ranges, np.arange(samples.shape[1]), samples, colour, name)
+    ranges.set(title="Median and range", xlabel="Position")
+    ranges.legend()
+    _quantiles(quantiles, real, fake, "values")
+    return figure
+
+
 @png
 def distributions(real: Days, fake: Fakes, quantity: str) -> Figure:
     figure, ((quantiles, *maps),) = panels(1, 3, 3.1)
-    highest = 3.09 if len(real) < 1000 else 3.72  # the normal scores of 99.9% and 99.99%
-    levels = [NormalDist().cdf(score) for score in np.linspace(-3.09, highest, 70)]
-    x, y = np.quantile(real.values, levels), np.quantile(fake, levels)
-    quantiles.axline((x[0], x[0]), slope=1, color=NEUTRAL, linewidth=0.8)
-    quantiles.plot(x, y, ".", color=SYNTHETIC)
-    quantiles.set(title=f"Quantiles, up to {levels[-1]:.2%}", xlabel=f"Real {quantity}", ylabel="Synthetic")
+    _quantiles(quantiles, real.values, fake, quantity)
     for axes, days, name in zip(maps, (real.values, fake), ("real", "synthetic"), strict=True):
         image = axes.imshow(column_correlations(days), vmin=0, vmax=1, origin="lower")
         axes.set(title=f"Correlation of hours, {name}", xticks=HOUR_TICKS, yticks=HOUR_TICKS, xlabel="Hour")
@@ -146,9 +164,8 @@ def years(real: YearStatistics, members: Sequence[YearStatistics], threshold: fl
     }
     for axes, (name, (title, xlabel, ylabel)) in zip(grid.flat, labels.items(), strict=False):
         mine = getattr(real, name)
-        band(
-            axes, mine.index, np.array([getattr(m, name).reindex(mine.index) for m in members]), SYNTHETIC, "Synthetic"
-        )
+        theirs = np.array([getattr(member, name).reindex(mine.index) for member in members])
+        band(axes, mine.index, theirs, SYNTHETIC, "Synthetic")
         axes.plot(mine, "o-", color=REAL, markersize=3, label="Real")
         axes.set(title=title, xlabel=xlabel, ylabel=ylabel)
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
@@ -181,23 +198,25 @@ def month(real: pd.Series, fake: pd.Series, quantity: str) -> Figure:
 @png
 def dependence(real: Correlations, fake: Correlations, names: Sequence[str]) -> Figure:
     """Each kind of correlation, real beside synthetic."""
-    figure, grid = panels(1, 4, 2.8) if len(names) <= 4 else panels(2, 2, 9.5)
+    figure, grid = panels(1, 2 * len(real), 2.8) if len(names) <= 4 else panels(len(real), 2, 4.75 * len(real))
     tables = [
         (f"{kind.capitalize()}, {source}", matrices[kind])
         for kind in real
         for source, matrices in (("real", real), ("synthetic", fake))
     ]
-    ticks, labels = range(len(names)), [name[:14] for name in names]
+    ticks = range(0, len(names), -(-len(names) // 32))
+    labels = [names[tick][-14:] for tick in ticks]
     for axes, (title, matrix) in zip(grid.flat, tables, strict=True):
-        axes.imshow(np.where(np.eye(len(names)), np.nan, matrix), cmap="PuOr_r", vmin=-1, vmax=1)
-        for (row, column), value in np.ndenumerate(matrix):
+        image = axes.imshow(np.where(np.eye(len(names)), np.nan, matrix), cmap="PuOr_r", vmin=-1, vmax=1)
+        for (row, column), value in np.ndenumerate(matrix if len(names) <= MAX_NUMBERED else []):
             if row != column:
                 colour = "white" if abs(value) > 0.65 else "black"
-                size = 9 if len(names) <= 8 else 7
-                axes.text(column, row, f"{value:.2f}", ha="center", va="center", color=colour, fontsize=size)
+                axes.text(column, row, f"{value:.2f}", ha="center", va="center", color=colour)
         axes.set_title(title)
-        axes.set_xticks(ticks, labels, rotation=0 if max(map(len, labels)) * len(names) < 24 else 60)
+        axes.set_xticks(ticks, labels, rotation=0 if max(map(len, labels)) * len(labels) < 24 else 90)
         axes.set_yticks(ticks, labels)
+    if len(names) > MAX_NUMBERED:
+        figure.colorbar(image, ax=grid, shrink=0.4)
     return figure
 
 
@@ -238,14 +257,16 @@ def responses(covariates: Record, real: pd.Series, members: pd.DataFrame, quanti
 
 
 @png
-def curves(
-    variants: Mapping[str, pd.DataFrame], real_rmse: float, unit: str, titles: Mapping[str, str] | None = None
-) -> Figure:
-    """Each variant's rows of `epochs.csv`, as the median and the whole range over runs. Each figure has a panel."""
-    names = list(dict.fromkeys(name for epochs in variants.values() for name in epochs if name not in NOT_FIGURES))
-    titles = {**(titles or {}), "rmse": f"RMSE to the class's mean ({unit})"}
-    rows = -(-len(names) // COLUMNS)
-    figure, grid = panels(rows, min(len(names), COLUMNS), 0.5 + 2.5 * rows + 0.2 * (len(variants) // 2))
+def curves(variants: Mapping[str, pd.DataFrame], titles: Mapping[str, str], paper: tuple[float, str] | None) -> Figure:
+    """A panel for each metric of `epochs.csv`, with each variant's median and whole range over runs.
+
+    `paper` is the real days' own RMSE, and its unit. Arrays have none.
+    """
+    columns = dict.fromkeys(name for epochs in variants.values() for name in epochs)
+    names = [name for name in columns if name not in ("run", "epoch", "seconds")]
+    titles = {**titles, "rmse": "RMSE to the class's mean" + (f" ({paper[1]})" if paper else "")}
+    rows = -(-len(names) // CURVE_COLUMNS)
+    figure, grid = panels(rows, min(len(names), CURVE_COLUMNS), 0.5 + 2.5 * rows + 0.2 * (len(variants) // 2))
     legend: dict[str, Any] = {}
     for axes, column in zip(grid.flat, names, strict=False):
         lengths = []
@@ -255,8 +276,8 @@ def curves(
                 colour = SYNTHETIC if len(variants) == 1 else f"C{place}"
                 band(axes, table.columns, table.to_numpy(), colour, variant, cover=1)
                 lengths.append(table.shape[1])
-        if column == "rmse":
-            axes.axhline(real_rmse, color=REAL if len(variants) == 1 else "black", linestyle="--", label="Real days")
+        if column == "rmse" and paper:
+            axes.axhline(paper[0], color=REAL if len(variants) == 1 else "black", linestyle="--", label="Real days")
         scale = "log" if max(lengths) > 4 * min(lengths) else "linear"
         axes.set(title=titles.get(column, column), xlabel="Epoch", xscale=scale)
         axes.xaxis.set_major_formatter("{x:g}")

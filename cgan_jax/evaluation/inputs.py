@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cgan_jax.config import DataConfig
+from cgan_jax.data.arrays import NAMES, Arrays, read_npz
 from cgan_jax.data.calendar import CLASS_NAMES, HOUR_COLUMNS, Calendar
 from cgan_jax.data.channel import Channel, by_day
 from cgan_jax.data.days import Days
@@ -22,12 +23,13 @@ from cgan_jax.data.readers.reading import Source, read_members, read_record
 from cgan_jax.data.readers.text_table import headings_of, parse_numbers, read_table
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.evaluation.scoring import channel_names
 
 MIN_DAYS, MAX_LENGTH = 50, 2000
 _TIME_COLUMNS = {"date", "time", "year", "hour"}
 log = logging.getLogger("cgan_jax")
 
-Data: TypeAlias = Source | Record | ArrayLike | tuple[ArrayLike, ArrayLike]
+Data: TypeAlias = Source | Record | Arrays | ArrayLike | tuple[ArrayLike, ArrayLike] | Mapping[str, ArrayLike]
 
 
 class Dataset(NamedTuple):
@@ -35,6 +37,7 @@ class Dataset(NamedTuple):
     names: Sequence[str]
     labelled: bool = True
     calendar: bool = True  # whether the labels are the eight classes
+    of_arrays: bool = False  # not days, as far as anything says
     channels: tuple[Channel, ...] = ()  # where the data are a station's hours
     members: tuple[Record, ...] = ()  # where they are synthetic hours
 
@@ -109,17 +112,30 @@ def _undated(data: Any, setting: str, columns: list[str]) -> Dataset | None:
         return None
     if isinstance(data, list | tuple) and data and isinstance(data[0], str | PathLike):
         return _undated(data[0], setting, columns) if len(data) == 1 else None
-    values, labels = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
-    return _from_arrays({"value": values}, labels, setting)
+    if isinstance(data, Arrays):
+        labels = data.classes[data.labels] if len(data.classes) > 1 else None
+        return _from_arrays(setting, data.samples, labels, data.conditions, data.groups)
+    if isinstance(data, Mapping) and "samples" in data:
+        if unknown := set(data) - set(NAMES):
+            raise UserError(Setting(setting), f" has {listing(unknown)}, and may have only {listing(NAMES)}.")
+        return _from_arrays(setting, **data)
+    if isinstance(data, tuple) and len(data) == 2:
+        samples, given = data
+        return _from_arrays(setting, samples, **{"conditions" if np.ndim(given) == 2 else "labels": given})
+    return _from_arrays(setting, data)
 
 
 def _from_file(path: Path, setting: str, columns: list[str]) -> Dataset | None:
+    if path.suffix.lower() == ".npz":
+        if "samples" not in (arrays := read_npz(path)):
+            raise UserError(f"{path} has no `samples`. Save it with numpy.savez(f, samples=x).")
+        return _from_arrays(setting, **arrays)
     if path.suffix.lower() == ".npy":
         try:
             values = np.load(path, allow_pickle=False)
         except (OSError, ValueError, EOFError) as error:
             raise UserError(f"Cannot read {path} as an array of numbers. Save it with numpy.save.") from error
-        return _from_arrays({"value": values}, None, setting)
+        return _from_arrays(setting, values)
     if not _has_day_headings(path):
         return None
     table = read_table(path).rename(columns=str.lower)
@@ -143,14 +159,16 @@ def _from_frame(table: pd.DataFrame, setting: str, columns: list[str]) -> Datase
     if not _is_day_table(list(table)):
         has_times = isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex) or _TIME_COLUMNS & set(table)
         is_numeric = all(map(pd.api.types.is_numeric_dtype, table.dtypes))
-        return _from_arrays({"value": table}, labels, setting) if is_numeric and not has_times else None
+        return _from_arrays(setting, table, labels) if is_numeric and not has_times else None
 
     if "season" in table and "day_type" in table:
         labels = (table["season"].astype(str) + " " + table["day_type"].astype(str)).str.lower()
         if unknown := set(labels) - set(CLASS_NAMES):
             problem = f" has the unknown classes {listing(sorted(unknown), 3)}. Use {listing(CLASS_NAMES)}."
             raise UserError(Setting(setting), problem)
-    return _from_arrays(_by_pollutant(table, setting, columns), labels, setting)
+    pollutants = _by_pollutant(table, setting, columns)
+    days = _from_arrays(setting, np.stack(list(pollutants.values()), axis=2), labels)
+    return days._replace(names=list(pollutants), of_arrays=False)
 
 
 def _by_pollutant(table: pd.DataFrame, setting: str, columns: list[str]) -> dict[str, pd.DataFrame]:
@@ -166,26 +184,48 @@ def _by_pollutant(table: pd.DataFrame, setting: str, columns: list[str]) -> dict
     return {name: table[hours] for name, hours in headings.items()}
 
 
-def _from_arrays(pollutants: dict[str, Any], labels: Any, setting: str) -> Dataset:
+def _from_arrays(setting: str, samples: Any, labels: Any = None, conditions: Any = None, groups: Any = None) -> Dataset:
     """Samples with a missing value are left out, as incomplete days are."""
+    values = _numbers(samples, setting)
+    if values.ndim not in (2, 3) or not 1 <= values.shape[1] <= MAX_LENGTH or 0 in values.shape[2:]:
+        raise UserError(
+            Setting(setting),
+            " must have the shape [samples, length] or [samples, length, channels], "
+            f"with a length of at most {MAX_LENGTH:,}, not {list(values.shape)}.",
+        )
+    count = len(values)
+    names = np.zeros(count, int) if labels is None else _one_for_each(labels, count, "label", setting)
+    calendar = labels is not None and set(names.tolist()) <= set(CLASS_NAMES)
+    if calendar:
+        names = pd.Index(CLASS_NAMES).get_indexer(names)
+    if groups is not None:
+        groups = pd.factorize(_one_for_each(groups, count, "group", setting), sort=True)[0]
+    if conditions is not None:
+        conditions = _numbers(conditions, setting)
+        if conditions.ndim not in (1, 2) or len(conditions) != count or not np.isfinite(conditions).all():
+            raise UserError(Setting(setting), f" has {count:,} samples, and needs a row of finite conditions for each.")
+        conditions = np.column_stack([conditions])
+    channels = [
+        Days.undated(channel, names, conditions, groups)[np.isfinite(channel).all(1)]
+        for channel in np.moveaxis(np.atleast_3d(values), 2, 0)
+    ]
+    return Dataset(channels, channel_names(len(channels)), labels is not None, calendar, of_arrays=True)
+
+
+def _numbers(data: Any, setting: str) -> np.ndarray:
     try:
-        arrays = [np.asarray(values, float) for values in pollutants.values()]
+        return np.asarray(data, float)
     except (TypeError, ValueError) as error:
         raise UserError(
             Setting(setting), " must be files, a table, an array of numbers, or (array, labels)."
         ) from error
-    shape = arrays[0].shape
-    if len(shape) != 2 or not 1 <= shape[1] <= MAX_LENGTH:
-        problem = f" must have the shape [samples, length], with a length of at most {MAX_LENGTH:,}, not {list(shape)}."
-        raise UserError(Setting(setting), problem)
-    names = np.zeros(shape[0], int) if labels is None else np.asarray(labels)
-    if names.shape != shape[:1] or pd.isna(names).any():
-        raise UserError(Setting(setting), f" has {shape[0]:,} samples, and needs one label for each.")
-    calendar = labels is not None and set(names.tolist()) <= set(CLASS_NAMES)
-    if calendar:
-        names = pd.Index(CLASS_NAMES).get_indexer(names)
-    samples = [Days.undated(values, names)[np.isfinite(values).all(1)] for values in arrays]
-    return Dataset(samples, list(pollutants), labelled=labels is not None, calendar=calendar)
+
+
+def _one_for_each(given: Any, count: int, what: str, setting: str) -> np.ndarray:
+    names = np.asarray(given)
+    if names.shape != (count,) or pd.isna(names).any():
+        raise UserError(Setting(setting), f" has {count:,} samples, and needs one {what} for each.")
+    return names
 
 
 def check_shape(side: Sequence[Days], real: Sequence[Days], setting: str) -> None:
@@ -194,6 +234,9 @@ def check_shape(side: Sequence[Days], real: Sequence[Days], setting: str) -> Non
     length, wanted = side[0].values.shape[1], real[0].values.shape[1]
     if length != wanted:
         raise UserError(Setting(setting), f" has samples of {length} values, and the real ones have {wanted}.")
+    given, wanted = side[0].conditions.shape[1], real[0].conditions.shape[1]
+    if given != wanted:
+        raise UserError(Setting(setting), f" has {given} conditions for each sample, and the real data have {wanted}.")
     if (count := min(map(len, side))) < MIN_DAYS:
         raise UserError(f"Scoring needs {MIN_DAYS} complete days or samples, and ", Setting(setting), f" has {count}.")
 

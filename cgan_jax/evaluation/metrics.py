@@ -1,19 +1,18 @@
 """Every metric's name, ideal and range, and the metrics of single days. docs/evaluation.md explains them.
 
-To add a metric, write a function of `(train, test, fake)` and give it a line in METRICS, at the end of this file.
-It is then in `scores.csv`, the report and `compare`. `train` and `test` are a fold's real days, and `fake` has the
-test days' classes, in their order, once or several times over.
+To build a metric in, write a function of `(train, test, fake)` and give it a line in METRICS, at the end of this file.
+`train` and `test` are a fold's real days, and `fake` has the test days' classes, in their order, once or several
+times over. A user's own metrics have the same form, and come in through own_metrics.py.
 """
 
 import math
 from collections.abc import Callable
 from functools import partial
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from scipy.spatial.distance import cdist, pdist
 
 from cgan_jax.data.days import Days
@@ -21,14 +20,25 @@ from cgan_jax.data.record import PartOfWhole
 
 TREE_SEEDS = np.random.RandomState(0).randint(2**31 - 1, size=64)
 MIN_LEAF = 4
+PARTNERS = 3  # of each channel, in `joint_auc`: every pair would cost the square of a city's channels
+MAX_FITTED = 2000  # samples, in `conditioning`
+
+MetricFunction = Callable[[Days, Days, Days], float]
 
 
 class Metric(NamedTuple):
-    ideal: float
+    ideal: float  # infinite where more or less is always better, and NaN where a user has stated none
     meaning: str
     least: float = 0
     most: float = math.inf
-    function: Callable[[Days, Days, Days], float] | None = None  # None where several metrics share their work
+    function: MetricFunction | None = None  # None where several metrics share their work
+    unbiased: bool = False  # an estimate of a distance, which is no further from zero for falling below it
+
+    def distance(self, values: pd.Series) -> pd.Series:
+        """From the ideal, for ranking."""
+        if math.isinf(self.ideal):
+            return -np.sign(self.ideal) * values
+        return values if self.unbiased else (values - self.ideal).abs()
 
 
 def ratio(fake: float, real: float) -> float:
@@ -94,6 +104,28 @@ def real_rmse(days: Days) -> float:
     return float(np.mean(list(class_rmse(days.values, days.labels, days.profiles()).values())))
 
 
+def conditioning(train: Days, test: Days, fake: Days) -> float:
+    """A forest learns to read the conditions off real samples. Its R² on synthetic ones, less that on the test's."""
+    if not train.conditions.shape[1]:
+        return np.nan
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    def features(days: Days) -> np.ndarray:
+        return np.column_stack([days.values, _summaries(days.values), days.labels])
+
+    train, scales = train.at_most(MAX_FITTED), train.conditions.std(0)
+    scales = np.where(scales > 0, scales, 1)
+    forest = ExtraTreesRegressor(32, min_samples_leaf=MIN_LEAF, max_features=0.3, random_state=0)
+    forest.fit(features(train), np.squeeze(train.conditions / scales))
+
+    def errors(days: Days) -> Float[np.ndarray, " k"]:
+        guesses = forest.predict(features(days)).reshape(len(days), -1)
+        return np.square(guesses - days.conditions / scales).mean(0)
+
+    gains = errors(test) - errors(fake)
+    return float(gains[abs(gains).argmax()])
+
+
 def energy_distance(x: Float[np.ndarray, "n length"], y: Float[np.ndarray, "m length"]) -> float:
     """The unbiased estimate, so it can fall below zero."""
     return float(2 * cdist(x, y).mean() - pdist(x).mean() - pdist(y).mean())
@@ -110,13 +142,18 @@ def class_energies(test: Days, fake: Days) -> dict[int, float]:
 
 def auc(train: Days, test: Days, fake: Days) -> float:
     roots = np.cbrt(_stacked(test, fake) / (train.values.std() or 1))
-    features = [roots, np.diff(roots), _summaries(roots), np.tile(test.labels, 2)]
-    return _forest_auc(np.column_stack(features), test.weeks)
+    features = [roots, np.diff(roots), _summaries(roots), _given(test, fake)]
+    return _forest_auc(np.column_stack(features), test)
 
 
 def _stacked(test: Days, fake: Days) -> Float[np.ndarray, "twice_test length"]:
     """The test days, and under them as many fakes."""
     return np.concatenate([test.values, fake.values[: len(test)]])
+
+
+def _given(test: Days, fake: Days) -> Float[np.ndarray, "twice_test given"]:
+    """The classes and the conditions of the `_stacked` days."""
+    return np.column_stack([np.tile(test.labels, 2), np.concatenate([test.conditions, fake.conditions[: len(test)]])])
 
 
 def _summaries(days: Float[np.ndarray, "n length"]) -> Float[np.ndarray, "n summaries"]:
@@ -127,12 +164,15 @@ def _summaries(days: Float[np.ndarray, "n length"]) -> Float[np.ndarray, "n summ
     return np.column_stack([*columns, days.min(1)])
 
 
-def _forest_auc(features: Float[np.ndarray, "twice_n features"], weeks: Int[np.ndarray, " n"]) -> float:
+def _forest_auc(features: Float[np.ndarray, "twice_n features"], test: Days) -> float:
     """How well a forest tells the first half of the rows from the second, in weeks that it was not fitted on."""
     # scikit-learn is slow to import, and `compare` needs only the table of metrics.
     from sklearn.metrics import roc_auc_score
     from sklearn.model_selection import GroupKFold
 
+    weeks = test.weeks
+    if not test.dated and not np.ptp(weeks):  # a fold of one group is cut into stretches, which overlap the least
+        weeks = 5 * np.arange(len(test)) // len(test)
     if (count := len(np.unique(weeks))) < 2:
         return np.nan
     features = features.astype(np.float32)
@@ -171,9 +211,11 @@ def apart(days: Float[np.ndarray, "n side_by_side"], count: int) -> Float[np.nda
 
 
 def rank_correlations(days: Float[np.ndarray, "pollutants n 24"]) -> dict[str, np.ndarray]:
-    """Between the pollutants, over days and within them."""
-    views = {"daily means": days.mean(2), "hourly steps": np.diff(days).reshape(len(days), -1)}
-    return {name: column_correlations(pd.DataFrame(view.T).rank().to_numpy()) for name, view in views.items()}
+    """Between the pollutants, of the days' means and of their steps."""
+    views = {"means": days.mean(2), "steps": np.diff(days).reshape(len(days), -1)}
+    return {
+        name: column_correlations(pd.DataFrame(view.T).rank().to_numpy()) for name, view in views.items() if view.size
+    }
 
 
 def dependence(train: Days, test: Days, fake: Days, count: int) -> list[dict[str, float]]:
@@ -186,14 +228,25 @@ def dependence(train: Days, test: Days, fake: Days, count: int) -> list[dict[str
 
 
 def _joint_auc(train: Days, test: Days, fake: Days, count: int) -> float:
-    scales = apart(train.values, count).std(axis=(1, 2), keepdims=True)
+    channels = apart(train.values, count)
+    scales = channels.std(axis=(1, 2), keepdims=True)
     roots = np.cbrt(apart(_stacked(test, fake), count) / np.where(scales > 0, scales, 1))
-    features = [np.tile(test.labels, 2), *map(_summaries, roots)]
-    for a, b in combinations(roots, 2):
+    features = [_given(test, fake), *map(_summaries, roots)]
+    for first, second in closest_pairs(channels):
+        a, b = roots[first], roots[second]
+        if a.shape[1] > 1:
+            features += [_row_correlations(a, b), _row_correlations(np.diff(a), np.diff(b))]
         gap = a - b
-        features += [_row_correlations(a, b), _row_correlations(np.diff(a), np.diff(b))]
         features += [gap.mean(1), gap.std(1), gap.min(1), gap.max(1)]
-    return _forest_auc(np.column_stack(features), test.weeks)
+    return _forest_auc(np.column_stack(features), test)
+
+
+def closest_pairs(channels: Float[np.ndarray, "channels n length"]) -> list[tuple[int, int]]:
+    """Each channel with the PARTNERS that it is most correlated with. Of four channels, that is every pair."""
+    closeness = abs(column_correlations(channels.reshape(len(channels), -1).T))
+    np.fill_diagonal(closeness, -1)
+    partners = np.argsort(-closeness, axis=1)[:, : min(PARTNERS, len(channels) - 1)].tolist()
+    return sorted({(min(own, other), max(own, other)) for own, others in enumerate(partners) for other in others})
 
 
 def _row_correlations(a: Float[np.ndarray, "n length"], b: Float[np.ndarray, "n length"]) -> Float[np.ndarray, " n"]:
@@ -209,7 +262,9 @@ def above_whole(days: Float[np.ndarray, "pollutants n 24"], pair: PartOfWhole) -
 # In the order of the tables. `energy` is from `class_energies`, and the three of copying are from copying.py.
 METRICS = {
     "auc": Metric(0.5, "How well a classifier tells synthetic days from real ones; 1 is always", most=1, function=auc),
-    "energy": Metric(0, "Distance between the real and synthetic distributions, in the record's unit", -math.inf),
+    "energy": Metric(
+        0, "Distance between the real and synthetic distributions, in the record's unit", -math.inf, unbiased=True
+    ),
     "spread": Metric(1, "Standard deviation at each hour, synthetic over real", function=spread),
     "correlation": Metric(0, "Typical error in the correlation between two hours", most=2, function=correlation),
     "p99": Metric(1, "99th percentile, synthetic over real", function=partial(percentile, 0.99)),
@@ -218,13 +273,21 @@ METRICS = {
     "copied": Metric(0.05, "Share of days whose steps echo one real day more than 95% of unseen days' do", most=1),
     "copies": Metric(0, "Share of days that are a real day, exactly or nearly", most=1),
     "forecast": Metric(
-        1, "Error of a forecaster trained on synthetic days, over one trained on real days", function=forecast
+        1, "Error in foreseeing a day's second half, learnt from synthetic days over real ones", function=forecast
     ),
     "rmse": Metric(1, "The paper's RMSE to the class's mean profile, over that of real days", function=rmse),
-    # Of dated series, from series.py
+    # Of arrays with continuous conditions
+    "conditioning": Metric(
+        0,
+        "How well the conditions can be read off a sample (R²), synthetic less real",
+        -math.inf,
+        function=conditioning,
+    ),
+    # Of dated series, from series.py and augmentation.py
     "persistence": Metric(0, "Correlation of one day's mean with the next's, synthetic less real", -2, 2),
     "midnight": Metric(1, "The step at midnight against the steps beside it, synthetic over real"),
     "spells": Metric(1, "Mean length of a run of high days, synthetic over real"),
+    "augmentation": Metric(0, "A next-day forecaster's error with synthetic days added, over without; below 1 helps"),
     # Of several pollutants, from `dependence`
     "dependence": Metric(0, "Largest error in the correlation with another pollutant", most=2),
     "joint_auc": Metric(0.5, "How well a classifier tells days by how the pollutants move together", most=1),

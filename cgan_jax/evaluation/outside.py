@@ -1,6 +1,7 @@
 """Score another tool's data as the product scores its own: as they are, or in a contest on a workdir's folds."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -12,11 +13,10 @@ import pandas as pd
 from cgan_jax.config import DataConfig
 from cgan_jax.data.calendar import Calendar
 from cgan_jax.data.channel import Channel
-from cgan_jax.data.days import JUDGING_FOLDS, NO_FOLD, Days, hour_folds
+from cgan_jax.data.days import JUDGING_FOLDS, Days, hour_folds
 from cgan_jax.data.names import pollutant_name
 from cgan_jax.data.record import WHOLES, PartOfWhole, Record
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.evaluation.folds import FoldsFolder
 from cgan_jax.evaluation.inputs import (
     MIN_DAYS,
     Data,
@@ -26,25 +26,43 @@ from cgan_jax.evaluation.inputs import (
     real_side,
     synthetic_side,
 )
-from cgan_jax.evaluation.scoring import MIN_FOLD_WEEKS, Fold, Generated, Reference, score, training_folds
+from cgan_jax.evaluation.metrics import Metric
+from cgan_jax.evaluation.scores import as_written
+from cgan_jax.evaluation.scoring import (
+    MIN_FOLD_WEEKS,
+    NO_METRICS,
+    Fold,
+    Generated,
+    Reference,
+    all_seen,
+    decimals_of,
+    score,
+    training_folds,
+)
+from cgan_jax.output.files import write_file, write_outputs
+from cgan_jax.output.tables import as_csv, write_table
 from cgan_jax.training.workdir import Workdir
 
 MAX_SHARED_SAMPLES = 0.01  # without dates, a few equal samples may be chance
+PARTS = ("train", "test", "covariates")
 
 
 class Scored(NamedTuple):
     scores: pd.DataFrame  # rows as in `scores.csv`
-    records: tuple[Channel, ...]  # none where the real data have no dates
+    channels: tuple[Channel, ...]  # none where the real data have no dates
 
 
-def score_outside(real: Data, synthetic: Data, train: Data | None, options: DataConfig) -> Scored:
+def score_outside(
+    real: Data, synthetic: Data, train: Data | None, options: DataConfig, own: Mapping[str, Metric] = NO_METRICS
+) -> Scored:
     """Score synthetic data against real ones.
 
     Args:
-        real: Files, a record or a DataFrame of hours; a table of days; an array [samples, length], or (array, labels).
+        real: Files, a record or a DataFrame of hours; a table of days; or arrays, as inputs.py takes them.
         synthetic: The same. Hours may have any number of members, and are also scored as a series.
         train: What the tool learnt from. Without it, the tool is taken to have seen `real`.
         options: How to read the files, the calendar, and the number of folds.
+        own: The user's metrics.
     """
     if options.covariates:
         raise UserError(
@@ -64,18 +82,17 @@ def score_outside(real: Data, synthetic: Data, train: Data | None, options: Data
     for setting, side in sides.items():
         check_shape(side.days, given.days, setting)
     tested, fakes, learnt = in_common_classes(list(sides.values()))
-    folds = _folds(tested, fakes, None if train is None else learnt, options.folds)
-    nights = [reference.nights_of(fake) for reference, fake in zip(folds[0].references, fakes.days, strict=True)]
+    folds = _folds(tested, fakes, None if train is None else learnt, options.folds, own)
 
     def generate(fold: Fold) -> Iterator[Generated]:
         # Each fold searches its own share for copies, so that every day is counted once.
         shares = [fake[fold.number :: fold.count] for fake in fakes.days]
-        yield Generated([fake.shuffled(fold.number) for fake in fakes.days], shares, nights)
+        yield Generated([fake.shuffled(fold.number) for fake in fakes.days], shares, fakes.days)
 
     return Scored(score(folds, generate), given.channels)
 
 
-def _folds(real: Dataset, fakes: Dataset, learnt: Dataset | None, most: int) -> list[Fold]:
+def _folds(real: Dataset, fakes: Dataset, learnt: Dataset | None, most: int, own: Mapping[str, Metric]) -> list[Fold]:
     known = (learnt or real).days
     tested = [
         days.in_classes_of(fake).in_classes_of(train)
@@ -84,21 +101,21 @@ def _folds(real: Dataset, fakes: Dataset, learnt: Dataset | None, most: int) -> 
     usable = [fake.in_classes_of(days) for fake, days in zip(fakes.days, tested, strict=True)]
     if min(map(len, tested + usable)) < MIN_DAYS:
         raise UserError(
-            f"Scoring needs {MIN_DAYS} complete days on each side, in classes that they share. "
-            f"There are {min(map(len, tested))} such real days and {min(map(len, usable))} synthetic ones."
+            f"Scoring needs {MIN_DAYS} complete days or samples on each side, in classes that they share. "
+            f"There are {min(map(len, tested))} such real ones and {min(map(len, usable))} synthetic ones."
         )
     weeks = np.unique(np.concatenate([days.weeks for days in tested]))
     # Folds that shared their weeks would agree, and pass that off as a narrow interval.
-    count = min(most or JUDGING_FOLDS, len(weeks) // MIN_FOLD_WEEKS)
+    length = len(weeks) if tested[0].dated else -(-min(map(len, tested)) // 7)
+    count = min(most or JUDGING_FOLDS, length // MIN_FOLD_WEEKS, len(weeks))
 
     references, pairs = [], {pair.part: pair for pair in _parts_of_wholes(real)}
     for place, (name, days, train) in enumerate(zip(real.names, tested, known, strict=True)):
-        decimals = real.channels[place].decimals if real.channels else _decimals(days)
+        decimals = real.channels[place].decimals if real.channels else decimals_of(days)
         dealt = replace(days, folds=np.searchsorted(weeks, days.weeks) % count)
-        seen = replace(train, folds=np.full(len(train), NO_FOLD))
-        references.append(Reference(name, pairs.get(place), decimals, dealt, seen))
+        references.append(Reference(name, pairs.get(place), decimals, dealt, all_seen(train)))
     held_out = learnt is not None and not any(map(_overlap, tested, known))
-    return [Fold(number, count, references, held_out, real.calendar) for number in range(count)]
+    return [Fold(number, count, references, held_out, own, real.calendar, real.of_arrays) for number in range(count)]
 
 
 def _parts_of_wholes(real: Dataset) -> list[PartOfWhole]:
@@ -110,17 +127,50 @@ def _parts_of_wholes(real: Dataset) -> list[PartOfWhole]:
     return [PartOfWhole(places[part], found[0], 1.0) for part, found in wholes.items() if found]
 
 
-def _decimals(days: Days) -> int | None:
-    """Where real samples are rounded, fakes are too, or their digits alone would give them away."""
-    exact = (np.isclose(days.values.round(digits), days.values, rtol=1e-7, atol=0).mean() > 0.95 for digits in range(4))
-    return next((digits for digits, fits in enumerate(exact) if fits), None)
-
-
 def _overlap(days: Days, train: Days) -> bool:
     if days.dated and train.dated:
         return bool(np.isin(days.numbers, train.numbers).any())
     seen = {sample.tobytes() for sample in train.values}
     return sum(sample.tobytes() in seen for sample in days.values) > MAX_SHARED_SAMPLES * len(days)
+
+
+class FoldsFolder:
+    """`folds.json`, and for each fold `fold-K/` with a table for each of PARTS. Any other file there is a run."""
+
+    def __init__(self, path: str | PathLike[str], overwrite: bool = False) -> None:
+        self.path, self._overwrite = Path(path).expanduser().absolute(), overwrite
+        self.scores = self.path / "scores.csv"
+        self._facts = self.path / "folds.json"
+
+    @property
+    def exists(self) -> bool:
+        return self._facts.is_file()
+
+    def read_facts(self) -> dict[str, Any]:
+        """The number of `folds`, and the fingerprint of the `data`."""
+        try:
+            facts = json.loads(self._facts.read_text("utf-8"))
+            return {"folds": int(facts["folds"]), "data": dict(facts["data"])}
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise UserError(f"{self._facts} is missing or damaged. Give a folder that `folds` wrote.") from error
+
+    def claim(self, facts: dict[str, Any]) -> None:
+        """Refuse a folder that holds anything but these same folds."""
+        is_free = not self.path.is_file() and not any(self.path.glob("*"))
+        if not is_free and not (self.exists and self.read_facts() == facts):
+            raise UserError(f"{self.path} holds something else. Give a new folder as ", Setting("out"), ".")
+        write_file(self._facts, json.dumps(facts, indent=2))
+
+    def write_part(self, fold: int, part: str, table: pd.DataFrame) -> None:
+        write_table(self.path / f"fold-{fold}" / f"{part}.csv", [table], self._overwrite)
+
+    def runs(self, fold: int) -> list[Path]:
+        ours = {f"{part}.csv" for part in PARTS}
+        files = sorted(self.path.glob(f"fold-{fold}/[!.]*"))
+        return [path for path in files if path.is_file() and path.name not in ours]
+
+    def write_scores(self, scores: pd.DataFrame) -> None:
+        write_outputs({self.scores: as_csv(as_written(scores))}, self._overwrite)
 
 
 def write_folds(workdir: str | PathLike[str], out: str | PathLike[str], overwrite: bool = False) -> Path:
@@ -155,7 +205,12 @@ def write_folds(workdir: str | PathLike[str], out: str | PathLike[str], overwrit
     return folder.path
 
 
-def score_folds(workdir: str | PathLike[str], synthetic: str | PathLike[str], overwrite: bool = False) -> Scored:
+def score_folds(
+    workdir: str | PathLike[str],
+    synthetic: str | PathLike[str],
+    overwrite: bool = False,
+    own: Mapping[str, Metric] = NO_METRICS,
+) -> Scored:
     """Score each file that a tool left in a folder of folds as one run, and write the folder's `scores.csv`."""
     stored, folder = Workdir(workdir), FoldsFolder(synthetic, overwrite)
     if not folder.exists:
@@ -178,7 +233,7 @@ def score_folds(workdir: str | PathLike[str], synthetic: str | PathLike[str], ov
             if number == fold.number:
                 yield _read_run(path, fold, record.targets, config)._replace(run=run)
 
-    scores = score([fold for fold in training_folds(record, config) if folder.runs(fold.number)], generate)
+    scores = score([fold for fold in training_folds(record, config, own) if folder.runs(fold.number)], generate)
     folder.write_scores(scores)
     return Scored(scores, record.targets)
 
@@ -207,5 +262,4 @@ def _read_run(path: Path, fold: Fold, channels: tuple[Channel, ...], config: Dat
         tables = [member.to_frame().reindex(fold.hours.index) for member in fakes.members]
         members = np.array([table.to_numpy().T.reshape(len(tests), -1, 24) for table in tables])
     days = [fake.shuffled(fold.number) for fake in fakes.days]
-    nights = [reference.nights_of(fake) for reference, fake in zip(fold.references, fakes.days, strict=True)]
-    return Generated(days, days, nights, members)
+    return Generated(days, days, fakes.days, members)

@@ -1,8 +1,8 @@
 """`report.html` and `figures/`, from a model and its tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,21 +10,22 @@ from jaxtyping import Float
 
 from cgan_jax.data.anomalies import describe_spikes
 from cgan_jax.data.channel import Channel, by_day
-from cgan_jax.data.days import Days
 from cgan_jax.data.names import pretty_unit
 from cgan_jax.data.summary import describe, left_out
 from cgan_jax.evaluation import figures, tables
 from cgan_jax.evaluation.metrics import rank_correlations, real_rmse
-from cgan_jax.evaluation.results import Results
+from cgan_jax.evaluation.results import Ensembles, Results
 from cgan_jax.evaluation.scores import by_pollutant
-from cgan_jax.evaluation.scoring import MIN_JOINT_DAYS
+from cgan_jax.evaluation.scoring import MIN_JOINT_DAYS, channel_names
 from cgan_jax.evaluation.series import year_statistics
 from cgan_jax.evaluation.skill import Members
 from cgan_jax.evaluation.verdict import verdict
 from cgan_jax.methods.plugins import unused_settings
 from cgan_jax.output.drawing import Drawing, being_drawn
 from cgan_jax.output.pages import render
+from cgan_jax.training.arrays import ArrayModel
 from cgan_jax.training.model import TrainedModel
+from cgan_jax.training.runs import StoredRuns
 
 SHOWN_DAYS = 4000
 MIN_SERIES_HOURS = 24 * 14
@@ -37,92 +38,143 @@ DAY_FIGURES = {
 # These choose a record when no file or station is given. What was read is listed in their place.
 UNLISTED = ("data.source", "data.preferred_station")
 
-
-class Training(NamedTuple):
-    curves: bytes
-    time: str
-    rmse: pd.DataFrame | None
-    last_epoch: pd.DataFrame
+Facts = dict[str, Any]  # for a template
 
 
-def training_part(model: TrainedModel, results: Results) -> Training:
-    epochs = results.epochs[results.epochs["run"].isin([run.index for run in model.healthy])]
-    unit = pretty_unit(model.record.targets[0].unit)
-    titles = model.method.titles
-    return Training(
-        curves=figures.curves({"Median and range of the runs": epochs}, real_rmse(model.days), unit, titles),
-        time=tables.computing_time(results.epochs),
-        rmse=tables.rmse_table(results.rmse) if len(results.rmse) else None,
-        last_epoch=tables.last_epoch_table(epochs, titles),
-    )
-
-
-def write_report(model: TrainedModel, results: Results) -> None:
-    """One page that stands alone, and each of its figures as a file."""
-    members = results.ensembles.shown()
-    if members is None:
-        about_series = f"This model gives no continuous series over the record's dates. {results.ensembles.obstacle}"
+def write_report(model: TrainedModel | ArrayModel, results: Results) -> None:
+    """One page that stands alone, and each of its figures as a file. Of many channels it shows the worst in full."""
+    if isinstance(model, ArrayModel):
+        _write_of_arrays(model, results)
     else:
-        about_series = model.level_in_words(results.ensembles.dates[0].year, None)
-    with being_drawn(_drawings(model, results.ensembles.dates, members)) as images:
-        training = training_part(model, results)
-        scores = by_pollutant(results.scores)
-        pollutants = [
-            _facts(model, channel, days, scores[channel.column])
-            for channel, days in zip(model.record.targets, model.days_of, strict=True)
-        ]
-        figures = dict(images) | {"curves": training.curves}
-
-    for name, image in figures.items():
-        model.workdir.write_output(model.workdir.figure(name), image)
-    unlisted = {*UNLISTED, *unused_settings(model.method)}
-    page = render(
-        "evaluation/report.html",
-        figures,
-        title=model.record.title,
-        description=model.description,
-        pollutants=pollutants,
-        first=model.record.targets[0],
-        unit=pretty_unit(model.record.targets[0].unit),
-        covariates=model.record.covariates is not None,
-        covariate_notes=model.record.covariates.notes if model.record.covariates else (),
-        folds=results.scores["fold"].nunique(),
-        held_out=results.scores["held_out"].all(),
-        training=training,
-        rejected=[run for run in model.runs if run.diverged],
-        clipped=results.clipped,
-        about_series=about_series,
-        members=0 if members is None else len(members),
-        settings=[
-            (name, value) for name, value in model.config.flat().items() if value is not None and name not in unlisted
-        ],
-    )
-    model.workdir.write_output(model.workdir.report, page)
+        assert results.ensembles
+        _write_of_record(model, results, results.ensembles)
 
 
-def _facts(model: TrainedModel, channel: Channel, days: Days, scores: pd.DataFrame) -> dict[str, Any]:
-    """What the page says of one pollutant."""
+def _write_of_arrays(model: ArrayModel, results: Results) -> None:
+    data, scores, rng = model.data, by_pollutant(results.scores), np.random.default_rng(0)
+    names, rows = channel_names(data.samples.shape[2]), rng.permutation(len(data))[:SHOWN_DAYS]
+    real, fake = (np.moveaxis(samples, 2, 0) for samples in (data.samples[rows], model.draw_like(rows, rng)))
+    images, channels = {}, []
+    for place in _shown(results.scores, names):
+        suffix, own = _suffix(names, place), scores[names[place]]
+        images["samples" + suffix] = figures.array_samples(real[place], fake[place])
+        table = tables.with_meanings(tables.scores_table(own), own)
+        words = {"verdict": verdict(own), "cautions": data.notes, "neighbours": 0}
+        channels.append({"name": names[place], "suffix": suffix, "scores": table} | words)
+    if len(names) > 1:
+        images["dependence"] = figures.dependence(rank_correlations(real), rank_correlations(fake), names)
+    unlisted = [name for name in model.config.flat() if name.startswith("data.") and name != "data.folds"]
+    facts = {"title": data.title, "about": data.summary, "pollutants": channels}
+    _write(model, "arrays.html", images.items(), facts | _of_any_model(model, results, {}, None, unlisted))
+
+
+def _write_of_record(model: TrainedModel, results: Results, ensembles: Ensembles) -> None:
+    record, scores = model.record, by_pollutant(results.scores)
+    shown = _shown(results.scores, record.columns)
+    members = ensembles.shown()
+    if members is None:
+        about_series = f"This model gives no continuous series over the record's dates. {ensembles.obstacle}"
+    else:
+        about_series = model.level_in_words(ensembles.dates[0].year, None)
+
+    with being_drawn(_drawings(model, shown, ensembles.dates, members)) as images:
+        # The methods watch the paper's metric on the first target.
+        paper = real_rmse(model.days_of[0]), pretty_unit(record.targets[0].unit)
+        others = [channel for place, channel in enumerate(record.targets) if place not in shown]
+        facts = {
+            "title": record.title,
+            "description": model.description,
+            "pollutants": [_facts(model, place, scores[record.columns[place]]) for place in shown],
+            "other_channels": [(each.title, describe(each, model.config.data), _cautions(each)) for each in others],
+            "is_example": any(channel.origin.synthetic for channel in record.targets),
+            "covariates": record.covariates is not None,
+            "covariate_notes": record.covariates.notes if record.covariates else (),
+            "clipped": results.clipped,
+            "about_series": about_series,
+            "members": 0 if members is None else len(members),
+        }
+        facts |= _of_any_model(model, results, tables.channel_titles(record.targets), paper, UNLISTED)
+        _write(model, "report.html", images, facts)
+
+
+def _shown(scores: pd.DataFrame, names: Sequence[str]) -> list[int]:
+    """The places of the channels that get tables and figures of their own."""
+    if len(names) <= tables.MAX_DETAILED:
+        return list(range(len(names)))
+    aucs = scores[scores["source"] == "synthetic"].groupby("pollutant")["auc"].mean()
+    return [int(aucs[list(names)].fillna(0).argmax())]
+
+
+def _of_any_model(
+    model: StoredRuns,
+    results: Results,
+    titles: Mapping[str, str],
+    paper: tuple[float, str] | None,
+    unlisted: Iterable[str],
+) -> Facts:
+    """What verdict.html and training.html need."""
+    scores, by_channel = results.scores, by_pollutant(results.scores)
+    epochs = results.epochs[results.epochs["run"].isin([run.index for run in model.healthy])]
+    overview = None
+    if len(by_channel) > tables.MAX_DETAILED:
+        uses = tables.uses_table([verdict(rows) for rows in by_channel.values()])
+        overview = {"uses": uses, "channels": tables.channels_table(scores, titles)}
+    unlisted = {*unlisted, *unused_settings(model.method)}
+    settings = model.config.flat().items()
     return {
-        "name": channel.quantity,
-        "suffix": _suffix(model, channel),
+        "several": len(by_channel) > 1,
+        "overview": overview,
+        "rejected": [run for run in model.runs if run.diverged],
+        "folds": scores["fold"].nunique(),
+        "held_out": scores["held_out"].all(),
+        "training": {
+            "curves": figures.curves({"Median and range of the runs": epochs}, model.method.titles, paper),
+            "time": tables.computing_time(results.epochs),
+            "last_epoch": tables.last_epoch_table(epochs, model.method.titles),
+            "rmse": tables.rmse_table(results.rmse) if len(results.rmse) else None,
+            "unit": paper and paper[1],
+        },
+        "settings": [(name, value) for name, value in settings if value is not None and name not in unlisted],
+    }
+
+
+def _write(model: StoredRuns, template: str, drawn: Iterable[tuple[str, bytes]], facts: Facts) -> None:
+    images = dict(drawn) | {"curves": facts["training"]["curves"]}
+    for name, image in images.items():
+        model.workdir.write_output(model.workdir.figure(name), image)
+    model.workdir.write_output(model.workdir.report, render(f"evaluation/{template}", images, **facts))
+
+
+def _facts(model: TrainedModel, place: int, scores: pd.DataFrame) -> Facts:
+    """What the page says of one of a record's targets."""
+    channel, days = model.record.targets[place], model.days_of[place]
+    return {
+        "name": model.record.values.columns[place],
+        "suffix": _suffix(model.record.columns, place),
         "unit": pretty_unit(channel.unit),
         "verdict": verdict(scores),
-        "cautions": [*left_out(channel), describe_spikes(channel.to_series())],
+        "cautions": _cautions(channel),
+        "neighbours": len(channel.origin.neighbours),
         "measured_share": channel.measured.sum() / channel.values.count(),
         "patched_share": (days.measured_hours[days.scorable] < 24).mean(),
-        "scores": tables.with_meanings(tables.scores_table(scores)),
-        "skill": tables.with_meanings(tables.skill_table(scores)),
+        "scores": tables.with_meanings(tables.scores_table(scores), scores),
+        "skill": tables.with_meanings(tables.skill_table(scores), scores),
         "energies": tables.class_energy_table(scores),
         "read": describe(channel, model.config.data),
     }
 
 
-def _suffix(model: TrainedModel, channel: Channel) -> str:
-    return f"-{channel.column}" if len(model.record.targets) > 1 else ""
+def _cautions(channel: Channel) -> list[str]:
+    return [caution for caution in (*left_out(channel), describe_spikes(channel.to_series())) if caution]
+
+
+def _suffix(names: Sequence[str], place: int) -> str:
+    """Ends the names of a channel's figures."""
+    return f"-{names[place]}" if len(names) > 1 else ""
 
 
 def _drawings(
-    model: TrainedModel, series_dates: pd.DatetimeIndex, members: Members | None
+    model: TrainedModel, shown: Sequence[int], series_dates: pd.DatetimeIndex, members: Members | None
 ) -> Iterator[tuple[str, Drawing]]:
     """Each date of the record gets several synthetic days of its class, from all runs pooled."""
     reals = [days[days.scorable] for days in model.days_of]
@@ -131,12 +183,10 @@ def _drawings(
     fakes = model.draw_joint(np.tile(model.calendar.labels(dates), rounds), np.random.default_rng(0))
     measured = np.array([dates.isin(real.dates) for real in reals])
 
-    for place, (channel, real) in enumerate(zip(model.record.targets, reals, strict=True)):
-        fake, quantity, suffix = (
-            fakes[place, np.tile(measured[place], rounds)],
-            channel.label,
-            _suffix(model, channel),
-        )
+    for place in shown:
+        channel, real = model.record.targets[place], reals[place]
+        fake = fakes[place, np.tile(measured[place], rounds)]
+        quantity, suffix = channel.label, _suffix(model.record.columns, place)
         for name, draw in DAY_FIGURES.items():
             yield name + suffix, partial(draw, real, fake, quantity)
         yield "coverage" + suffix, partial(figures.coverage, channel)
@@ -150,7 +200,7 @@ def _drawings(
     if len(reals) > 1 and measured.all(0).sum() >= MIN_JOINT_DAYS:
         real_days = np.array([real.values[real.dates.isin(dates[measured.all(0)])] for real in reals])
         fake_days = fakes[:, np.tile(measured.all(0), rounds)]
-        names = [channel.quantity for channel in model.record.targets]
+        names = list(model.record.values.columns)
         correlations = rank_correlations(real_days), rank_correlations(fake_days)
         yield "dependence", partial(figures.dependence, *correlations, names)
 

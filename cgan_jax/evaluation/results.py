@@ -1,8 +1,10 @@
 """A finished model's tables: `epochs.csv`, `rmse.csv` and `scores.csv`."""
 
 import contextlib
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,21 +12,23 @@ import pandas as pd
 
 from cgan_jax.data.calendar import CLASSES
 from cgan_jax.data.days import Days
-from cgan_jax.errors import UserError
-from cgan_jax.evaluation.metrics import class_rmse
-from cgan_jax.evaluation.scores import SCORING, as_table, read_scores
-from cgan_jax.evaluation.scoring import Fold, Generated, score, training_folds
+from cgan_jax.errors import UserError, listing
+from cgan_jax.evaluation.metrics import Metric, class_rmse
+from cgan_jax.evaluation.scores import IDEAL, SCORING, as_table, as_written, own_metrics_in, read_scores
+from cgan_jax.evaluation.scoring import NO_METRICS, Fold, Generated, array_folds, score, training_folds
 from cgan_jax.evaluation.series import series_dates
 from cgan_jax.evaluation.skill import Members
 from cgan_jax.methods.run import TrainedRun
 from cgan_jax.threads import in_threads
+from cgan_jax.training.arrays import ArrayModel
 from cgan_jax.training.model import TrainedModel
-from cgan_jax.training.workdir import TABLES
+from cgan_jax.training.runs import StoredRuns
 
 MEMBERS = 16
 MIN_YEAR_DAYS = 300
 RMSE_DAYS = 1000  # of each class, from each run
 RMSE_COLUMNS = ["run", "season", "day_type", "rmse", "real_rmse"]
+log = logging.getLogger("cgan_jax")
 
 
 class Results(NamedTuple):
@@ -32,10 +36,10 @@ class Results(NamedTuple):
     rmse: pd.DataFrame
     scores: pd.DataFrame
     clipped: float  # the share of generated values below zero
-    ensembles: "Ensembles"
+    ensembles: "Ensembles | None"  # arrays have no series
 
 
-def stored_scores(model: TrainedModel) -> pd.DataFrame:
+def stored_scores(model: StoredRuns) -> pd.DataFrame:
     """The rows of `scores.csv` that are whole, and were scored as they would be today."""
     with contextlib.suppress(UserError), model.workdir.reading("scores.csv") as path:  # they can be computed again
         scores = read_scores(path)
@@ -43,45 +47,69 @@ def stored_scores(model: TrainedModel) -> pd.DataFrame:
     return as_table([])
 
 
-def write_results(model: TrainedModel, known: pd.DataFrame) -> Results:
-    """Write the tables. Scores in `known` that still hold are not computed again."""
-    ensembles = Ensembles(model)
-    rmse, clipped = _rmse_table(model)
-    results = Results(model.history, rmse, _score_runs(model, ensembles, known), clipped, ensembles)
-    for name in TABLES:
-        model.workdir.write_table(name, getattr(results, name))
-    return results
+def write_results(
+    model: TrainedModel | ArrayModel, known: pd.DataFrame, own: Mapping[str, Metric] = NO_METRICS
+) -> Results:
+    """Write the tables. Scores in `known` that still hold are not computed again. `own` are the user's metrics."""
+    if isinstance(model, ArrayModel):
+        ensembles, rmse, clipped = None, pd.DataFrame(columns=RMSE_COLUMNS), 0.0
+        folds = array_folds(model.data, model.config.data, own)
+        scores = _score_runs(model, folds, partial(_generated_samples, model), known)
+    else:
+        ensembles, (rmse, clipped) = Ensembles(model), _rmse_table(model)
+        folds = training_folds(model.record, model.config.data, own)
+        scores = _score_runs(model, folds, partial(_generated_days, model, ensembles), known)
+        model.workdir.write_table("rmse", rmse)
+    if lost := [name for name in own_metrics_in(stored_scores(model)) if name not in scores]:
+        log.warning("The new scores.csv lacks your metrics %s. To have them, give them again.", listing(lost))
+    model.workdir.write_table("epochs", model.history)
+    model.workdir.write_table("scores", as_written(scores))
+    return Results(model.history, rmse, scores, clipped, ensembles)
 
 
-def _score_runs(model: TrainedModel, ensembles: "Ensembles", known: pd.DataFrame) -> pd.DataFrame:
+def _score_runs(
+    model: StoredRuns, folds: Sequence[Fold], generated: Callable[[Fold, int], Generated], known: pd.DataFrame
+) -> pd.DataFrame:
     """Each healthy run is judged on the fold that it left out."""
-    train, folds = model.config.train, training_folds(model.record, model.config.data)
+    train = model.config.train
     fold_of = {run.index: (train.seed + run.index) % len(folds) for run in model.healthy}
 
     known = known.drop_duplicates(["source", "run", "fold", "pollutant"])
     is_run = known["run"].isin(fold_of) & known["epoch"].isin([train.epochs])
     is_baseline = known["source"].isin(folds[0].baselines) & known["fold"].isin(fold_of.values())
     groups = known[is_run | is_baseline].groupby(["source", "run", "fold"], dropna=False)
-    kept = groups.filter(lambda rows: len(rows) == len(model.record.targets))
+    kept = groups.filter(lambda rows: len(rows) == len(folds[0].references))
+    if folds[0].own:  # a user's function may have changed since it last scored
+        kept = as_table([])
+    elif set(fold_of) - set(kept["run"]):  # a user's metric is of all runs or of none
+        earlier = own_metrics_in(kept)
+        kept = kept.drop(columns=[name for name in kept if name.removesuffix(IDEAL) in earlier])
 
     def generate(fold: Fold) -> Iterator[Generated]:
         for run, number in fold_of.items():
             if number == fold.number and not kept["run"].isin([run]).any():
-                yield _generated(model, ensembles, fold, run)
+                yield generated(fold, run)._replace(run=run, epoch=train.epochs)
 
     return score([fold for fold in folds if fold.number in fold_of.values()], generate, kept.to_dict("records"))
 
 
-def _generated(model: TrainedModel, ensembles: "Ensembles", fold: Fold, run: int) -> Generated:
-    rng, rounds = np.random.default_rng(model.config.train.seed + run), fold.wanted()
+def _generated_days(model: TrainedModel, ensembles: "Ensembles", fold: Fold, run: int) -> Generated:
+    rng, rounds = np.random.default_rng(model.config.train.seed + run), [each.labels for each in fold.wanted()]
     drawn = np.concatenate([model.draw_joint(labels, rng, run) for labels in rounds], axis=1)
     days = series = [Days.undated(values, np.concatenate(rounds)) for values in drawn]
     members, dates = ensembles.scored(run)
     if members is not None:
         first = Days.on(dates, members[0, 0], model.calendar)
         series = [Days.of_members([replace(first, values=each) for each in own]) for own in members.swapaxes(0, 1)]
-    nights = [reference.nights_of(own) for reference, own in zip(fold.references, series, strict=True)]
-    return Generated(days, days, nights, members, run, model.config.train.epochs)
+    return Generated(days, days, series, members, steered=True)
+
+
+def _generated_samples(model: ArrayModel, fold: Fold, run: int) -> Generated:
+    rng, rounds = np.random.default_rng(model.config.train.seed + run), fold.wanted()
+    drawn = np.concatenate([model.draw_like(each.numbers, rng, run) for each in rounds])
+    asked = Days.joined(rounds)
+    samples = [Days.undated(values, asked.labels, asked.conditions) for values in np.moveaxis(drawn, 2, 0)]
+    return Generated(samples, samples, samples)
 
 
 def _rmse_table(model: TrainedModel) -> tuple[pd.DataFrame, float]:

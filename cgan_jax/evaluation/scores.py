@@ -17,38 +17,78 @@ SCORING = 3  # raised when a run would get other scores, so that stored ones are
 CHANGED_SINCE_FIRST = ["novelty", "copied"]
 CLASS_ENERGIES = [f"energy_{season}_{day_type}" for season, day_type in CLASSES]
 
+LEADING_COLUMNS = {"source": str, "run": "Int64", "epoch": "Int64", "fold": int, "held_out": bool}
+TRAILING_COLUMNS = {
+    "days": "Int64",
+    "exact_copies": "Int64",
+    "under": object,
+    "above": float,
+    "real_above": float,
+    "pollutant": str,
+    "own_weeks": bool,
+    "scoring": int,
+    "of_arrays": bool,  # it is not written: the headings below tell it
+}
+ARRAY_HEADINGS = {"pollutant": "channel", "own_weeks": "own_groups", "days": "searched"}
+IDEAL = "_ideal"  # ends the heading of the column that has the ideal of a user's metric
+
 Row = dict[str, Any]
 
 
 def as_table(rows: Iterable[Row]) -> pd.DataFrame:
     """A row for each source, run, fold and pollutant. A metric that does not apply is empty."""
-    columns = {
-        "source": str,
-        "run": "Int64",
-        "epoch": "Int64",
-        "fold": int,
-        "held_out": bool,
-        **dict.fromkeys([*METRICS, *CLASS_ENERGIES], float),
-        "days": "Int64",
-        "exact_copies": "Int64",
-        "under": object,
-        "above": float,
-        "real_above": float,
-        "pollutant": str,
-        "own_weeks": bool,
-        "scoring": int,
-    }
-    table = pd.DataFrame(list(rows), columns=list(columns)).astype(columns)
+    rows = [{"of_arrays": False} | row for row in rows]
+    own = dict.fromkeys(name for row in rows for name in row if is_free_name(name.removesuffix(IDEAL)))
+    metrics = dict.fromkeys([*METRICS, *CLASS_ENERGIES], float)
+    columns = LEADING_COLUMNS | metrics | TRAILING_COLUMNS | dict.fromkeys(own, float)
+    table = pd.DataFrame(rows, columns=list(columns)).astype(columns)
     return table.sort_values(["source", "run", "fold"], ascending=[False, True, True], ignore_index=True)
 
 
-def read_scores(path: Path) -> pd.DataFrame:
-    """The whole lines of a `scores.csv`. Those of the first release lose the metrics that meant something else."""
-    lines, _, _ = path.read_text("utf-8").rpartition("\n")
-    table = pd.read_csv(io.StringIO(lines), dtype={"pollutant": str, "under": str})
+def as_written(scores: pd.DataFrame) -> pd.DataFrame:
+    """The table as users get it. That of arrays has no column about days, and none that is empty."""
+    table = scores.drop(columns="of_arrays")
+    return table.dropna(axis=1, how="all").rename(columns=ARRAY_HEADINGS) if of_arrays(scores) else table
+
+
+def from_written(table: pd.DataFrame) -> pd.DataFrame:
+    """Undoes `as_written`. The first release's table loses the metrics that meant something else."""
     if "scoring" not in table:
         table = table.drop(columns=CHANGED_SINCE_FIRST).assign(pollutant="", own_weeks=True, scoring=1)
+    if "channel" in table:
+        table = table.rename(columns={ours: name for name, ours in ARRAY_HEADINGS.items()}).assign(of_arrays=True)
     return as_table(table.to_dict("records"))
+
+
+def read_scores(path: Path) -> pd.DataFrame:
+    """The whole lines of a `scores.csv`."""
+    lines, _, _ = path.read_text("utf-8").rpartition("\n")
+    return from_written(pd.read_csv(io.StringIO(lines), dtype={"pollutant": str, "channel": str, "under": str}))
+
+
+def of_arrays(scores: pd.DataFrame) -> bool:
+    return bool(scores["of_arrays"].any())
+
+
+def is_free_name(name: str) -> bool:
+    """Whether a user's metric may be called so. The last names are those of a comparison's runs."""
+    taken = {*LEADING_COLUMNS, *METRICS, *CLASS_ENERGIES, *TRAILING_COLUMNS, *ARRAY_HEADINGS.values()}
+    taken |= {"variant", "station", "seed", "diverged", "distance"}
+    return name.isidentifier() and name not in taken and not name.endswith(IDEAL)
+
+
+def own_metric(ideal: float) -> Metric:
+    return Metric(ideal, "A metric of your own", -math.inf)
+
+
+def own_metrics_in(scores: pd.DataFrame) -> dict[str, Metric]:
+    """The user's metrics that a table has, without their functions."""
+    names = filter(is_free_name, scores.columns)
+    return {name: own_metric(scores[name + IDEAL].max() if name + IDEAL in scores else math.nan) for name in names}
+
+
+def metrics_in(scores: pd.DataFrame) -> dict[str, Metric]:
+    return METRICS | own_metrics_in(scores)
 
 
 def by_pollutant(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -94,13 +134,14 @@ def has_intervals(scores: pd.DataFrame) -> bool:
 def fold_means(scores: pd.DataFrame, source: str) -> pd.DataFrame:
     """One source's mean of each metric in each fold, from one pollutant's rows."""
     rows = by_weeks(scores)[scores["source"] == source]
-    return rows.groupby("fold")[[*METRICS, *CLASS_ENERGIES]].mean()
+    return rows.groupby("fold")[[*metrics_in(scores), *CLASS_ENERGIES]].mean()
 
 
 def summarise_scores(scores: pd.DataFrame) -> pd.DataFrame:
     """One pollutant's rows by source and metric: the `mean` over folds, and a 95% interval from `low` to `high`."""
+    metrics = metrics_in(scores)
     estimates = {
-        (source, name): Estimate.of(folds).within(METRICS.get(name, METRICS["energy"]))
+        (source, name): Estimate.of(folds).within(metrics.get(name, METRICS["energy"]))
         for source in scores["source"].unique()
         for name, folds in fold_means(scores, source).items()
     }

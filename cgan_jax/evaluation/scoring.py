@@ -1,9 +1,10 @@
 """The one way in which anything is scored: `score(folds, generate)`, beside baselines fitted on the same days."""
 
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -14,20 +15,24 @@ from scipy.stats import rankdata
 from threadpoolctl import threadpool_limits
 
 from cgan_jax.config import DataConfig
+from cgan_jax.data.arrays import Arrays
 from cgan_jax.data.days import JUDGING_FOLDS, NO_FOLD, Days, days_of, together
 from cgan_jax.data.record import PartOfWhole, Record
+from cgan_jax.evaluation.augmentation import at_level_of, augmentation
 from cgan_jax.evaluation.copying import Originals
-from cgan_jax.evaluation.metrics import METRICS, above_whole, apart, class_energies, dependence
-from cgan_jax.evaluation.scores import CLASS_ENERGIES, SCORING, Row, as_table
+from cgan_jax.evaluation.metrics import METRICS, Metric, above_whole, apart, class_energies, dependence
+from cgan_jax.evaluation.scores import CLASS_ENERGIES, IDEAL, SCORING, Row, as_table
 from cgan_jax.evaluation.series import continuity, nights, series_dates
 from cgan_jax.evaluation.skill import REGRESSORS, HeldOutHours, Members
 from cgan_jax.threads import in_threads
 
 MIN_FAKES = 1500
 MAX_TEST_DAYS = 4000  # a fold of fifty years
-MIN_FOLD_WEEKS = 3
+MIN_FOLD_WEEKS, MIN_FOLD_SAMPLES = 3, 15  # the second holds without dates
+MAX_ADDED_DAYS = 20_000  # to a forecaster's training
 MIN_JOINT_DAYS = 10
 MAX_MIXED_DAYS = 1000
+NO_METRICS: Mapping[str, Metric] = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -48,19 +53,17 @@ class Reference:
     def nights(self) -> pd.DataFrame:
         return nights(self.days)
 
-    def nights_of(self, series: Days) -> pd.DataFrame:
-        return nights(series.in_classes_of(self.days))
-
 
 class Generated(NamedTuple):
     """What one run gives for one fold. The first three have an item for each pollutant."""
 
     days: Sequence[Days]  # those of one number were generated together
     searched: Sequence[Days]  # for copies
-    nights: Sequence[pd.DataFrame]  # of its series
+    series: Sequence[Days]  # dated members, or any days without dates where there are none
     members: Members | None = None  # with covariates, over the fold's `hours`
     run: int | None = None
     epoch: int | None = None
+    steered: bool = False  # the series were brought to a level that all weeks gave
 
 
 def score(
@@ -87,18 +90,43 @@ def score(
         return as_table([*known, *(row for rows in in_threads(operator.call, jobs()) for row in rows)])
 
 
-def training_folds(record: Record, config: DataConfig) -> list["Fold"]:
+def training_folds(record: Record, config: DataConfig, own: Mapping[str, Metric] = NO_METRICS) -> list["Fold"]:
     """The folds that a training's runs left out. If they left out none, they are still judged a fold at a time."""
     pollutants, pairs = days_of(record, config), {pair.part: pair for pair in record.parts_of_wholes}
     references = []
     for place, (channel, days) in enumerate(zip(record.targets, pollutants, strict=True)):
-        learnt = days if config.folds else replace(days, folds=np.full(len(days), NO_FOLD))
-        references.append(Reference(channel.column, pairs.get(place), channel.decimals, days[days.scorable], learnt))
+        name, learnt = record.columns[place], days if config.folds else all_seen(days)
+        references.append(Reference(name, pairs.get(place), channel.decimals, days[days.scorable], learnt))
     # Days rebuilt from neighbours were fitted on every measured week, so with them nothing is truly held out.
     held_out = config.folds > 0 and not pollutants[0].rebuilt
     hours = HeldOutHours(record, config, series_dates(pollutants)) if record.covariates else None
     count = config.folds or JUDGING_FOLDS
-    return [Fold(number, count, references, held_out, hours=hours) for number in range(count)]
+    return [Fold(number, count, references, held_out, own, hours=hours) for number in range(count)]
+
+
+def array_folds(data: Arrays, config: DataConfig, own: Mapping[str, Metric]) -> list["Fold"]:
+    """As `training_folds`. A sample's number is its row."""
+    count, held_out = config.folds or JUDGING_FOLDS, config.folds > 0
+    folds, references = data.folds(count), []
+    for name, values in zip(channel_names(data.samples.shape[2]), np.moveaxis(data.samples, 2, 0), strict=True):
+        samples = replace(Days.undated(values, data.labels, data.conditions, data.groups), folds=folds)
+        learnt = samples if held_out else all_seen(samples)
+        references.append(Reference(name, None, decimals_of(samples), samples, learnt))
+    return [Fold(number, count, references, held_out, own, calendar=False, of_arrays=True) for number in range(count)]
+
+
+def channel_names(count: int) -> list[str]:
+    return ["value"] if count == 1 else [f"channel_{place}" for place in range(count)]
+
+
+def all_seen(days: Days) -> Days:
+    return replace(days, folds=np.full(len(days), NO_FOLD))
+
+
+def decimals_of(days: Days) -> int | None:
+    """Where real samples are rounded, fakes are too, or their digits alone would give them away."""
+    exact = (np.isclose(days.values.round(digits), days.values, rtol=1e-7, atol=0).mean() > 0.95 for digits in range(4))
+    return next((digits for digits, fits in enumerate(exact) if fits), None)
 
 
 @dataclass(frozen=True)
@@ -109,7 +137,9 @@ class Fold:
     count: int
     references: Sequence[Reference]
     held_out: bool  # no generator saw its test days
+    own: Mapping[str, Metric]  # the user's metrics
     calendar: bool = True  # the labels are the eight classes
+    of_arrays: bool = False
     hours: HeldOutHours | None = None  # with covariates
 
     @property
@@ -126,10 +156,10 @@ class Fold:
             splits.append((train, test.in_classes_of(train).at_most(MAX_TEST_DAYS)))
         return splits
 
-    def wanted(self) -> list[Int[np.ndarray, " n"]]:
-        """The classes of the days to generate: a day for each date that is tested, and then more rounds of them."""
+    def wanted(self) -> list[Days]:
+        """The days to generate ones like: one for each date that is tested, and then more rounds of them."""
         tests = Days.joined([test for _, test in self.splits])
-        return _rounds(tests.labels[np.unique(tests.numbers, return_index=True)[1]])
+        return _rounds(tests[np.unique(tests.numbers, return_index=True)[1]])
 
     def score(self, generated: Generated) -> list[Row]:
         pools = self._rounded(generated.days)
@@ -144,15 +174,19 @@ class Fold:
         draw = partial(BASELINES[name], rng=np.random.default_rng(self.number))
 
         def pool_for(train: Days, test: Days) -> Days:
+            # Conditions are drawn with the values, as further columns.
+            columns = replace(train, values=np.column_stack([train.values, train.conditions]))
             # The classifier's round is drawn on its own, so that no day is repeated within it.
-            rounds = _rounds(test.labels)
-            return Days.undated(np.concatenate([draw(train, labels) for labels in rounds]), np.concatenate(rounds))
+            rounds = [each.labels for each in _rounds(test)]
+            drawn = np.concatenate([draw(columns, labels) for labels in rounds])
+            values, conditions = np.split(drawn, [train.values.shape[1]], axis=1)
+            return Days.undated(values, np.concatenate(rounds), conditions)
 
         pools, series, joint_pool = [], [], None
         for reference, (train, test) in zip(self.references, self.splits, strict=True):
             pools.append(pool_for(train, test).rounded(reference.decimals))
             dated = reference.days.in_classes_of(train)[-MAX_TEST_DAYS:]
-            series.append(nights(replace(dated, values=draw(train, dated.labels)).rounded(reference.decimals)))
+            series.append(replace(dated, values=draw(train, dated.labels)).rounded(reference.decimals))
         if self._joint_split:
             pool = pool_for(*self._joint_split)
             pollutants = [replace(pool, values=values) for values in apart(pool.values, len(self.references))]
@@ -163,7 +197,13 @@ class Fold:
         rows = self._headings(source)
         for place, (row, reference, (train, test)) in enumerate(zip(rows, self.references, self.splits, strict=True)):
             row |= reference.originals.measure(generated.searched[place])
-            row |= continuity(reference.nights[reference.nights.index.isin(test.numbers)], generated.nights[place])
+            if (series := generated.series[place]).dated and test.dated:
+                real_nights = reference.nights[reference.nights.index.isin(test.numbers)]
+                row |= continuity(real_nights, nights(series.in_classes_of(reference.days)))
+                if row["held_out"] and train.dated:  # in sample, copies of the test days would pass for help
+                    added = series.in_classes_of(train)[:MAX_ADDED_DAYS]
+                    added = at_level_of(train, added) if generated.steered else added
+                    row["augmentation"] = augmentation(train, test, added)
             if pair := matched(test, generated.days[place]):
                 row |= self._single_days(train, *pair)
         if joint_pool and self._joint_split:
@@ -175,15 +215,19 @@ class Fold:
 
     def _headings(self, source: str) -> list[Row]:
         """What each pollutant's row says of how it was scored."""
+        ideals = {name + IDEAL: metric.ideal for name, metric in self.own.items() if not np.isnan(metric.ideal)}
         rows = []
         for reference in self.references:
             own_weeks = self._has_own_weeks(reference.days)
-            row = {"source": source, "fold": self.number, "pollutant": reference.name, "scoring": SCORING}
-            rows.append(row | {"held_out": self.held_out and own_weeks, "own_weeks": own_weeks})
+            row = {"source": source, "fold": self.number, "pollutant": reference.name, "scoring": SCORING} | ideals
+            rows.append(
+                row | {"held_out": self.held_out and own_weeks, "own_weeks": own_weeks, "of_arrays": self.of_arrays}
+            )
         return rows
 
     def _single_days(self, train: Days, test: Days, fake: Days) -> Row:
-        row = {name: metric.function(train, test, fake) for name, metric in METRICS.items() if metric.function}
+        metrics = METRICS | dict(self.own)
+        row = {name: metric.function(train, test, fake) for name, metric in metrics.items() if metric.function}
         energies = class_energies(test, fake)
         if self.calendar:
             row |= {CLASS_ENERGIES[label]: energy for label, energy in energies.items()}
@@ -191,6 +235,8 @@ class Fold:
 
     def _orders(self, joint_pool: Days) -> list[Row]:
         """How often each known part exceeds its whole."""
+        if not any(reference.part_of for reference in self.references):
+            return [{} for _ in self.references]
         real_days = together([reference.days for reference in self.references])
         real, fake = (apart(days.values, len(self.references)) for days in (real_days, joint_pool))
 
@@ -210,6 +256,8 @@ class Fold:
         return (train, test) if len(test) >= MIN_JOINT_DAYS else None
 
     def _has_own_weeks(self, days: Days) -> bool:
+        if not days.dated:  # a user's groups may be few and large
+            return all((days.folds == fold).sum() >= MIN_FOLD_SAMPLES for fold in range(self.count))
         return all(len(np.unique(days.weeks[days.folds == fold])) >= MIN_FOLD_WEEKS for fold in range(self.count))
 
     def _rounded(self, pollutants: Sequence[Days]) -> list[Days]:
@@ -221,9 +269,9 @@ def _merged(rows: Sequence[Row], more: Sequence[Row]) -> list[Row]:
     return [row | added for row, added in zip(rows, more, strict=True)]
 
 
-def _rounds(labels: Int[np.ndarray, " n"]) -> list[Int[np.ndarray, " m"]]:
-    more = -(-MIN_FAKES // max(len(labels), 1)) - 1
-    return [labels, np.tile(labels, more)] if more else [labels]
+def _rounds(days: Days) -> list[Days]:
+    more = -(-MIN_FAKES // max(len(days), 1)) - 1
+    return [days, days[np.tile(np.arange(len(days)), more)]] if more else [days]
 
 
 def matched(test: Days, pool: Days) -> tuple[Days, Days] | None:

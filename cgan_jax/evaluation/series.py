@@ -27,9 +27,7 @@ def series_dates(pollutants: Sequence[Days]) -> pd.DatetimeIndex:
 
 
 def nights(days: Days) -> pd.DataFrame:
-    """A row for each day that another follows, under its number. Samples without dates give none."""
-    if not days.dated:
-        return pd.DataFrame({"kind": []})
+    """A row for each day that another follows, under its number."""
     means = pd.Series(days.values.mean(1), days.numbers)
     # Neither a trend nor the seasons may pass for persistence.
     within_year = means - means.groupby(days.numbers // 365.25).transform("mean")

@@ -4,13 +4,11 @@ The baselines are boosted trees on the same covariates, and a regression that kn
 """
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
-from sklearn.base import BaseEstimator, clone
-from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_limits
 
 from cgan_jax.config import DataConfig
@@ -19,17 +17,27 @@ from cgan_jax.data.channel import daily_means
 from cgan_jax.data.days import hour_folds
 from cgan_jax.data.record import Record
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
 COVER = 0.9
 MIN_DAYS = 10
 MEMORY_HOURS = (6, 24, 96)
 BASELINE_MEMBERS = 40
 GUESSES_A_BIN, MAX_BINS = 50, 8
-REGRESSORS = {
-    "boosted": HistGradientBoostingRegressor(max_iter=300, max_features=0.3, early_stopping=False, random_state=0),
-    "clock": Ridge(alpha=24),  # a day's worth of hours holds back what only a few weeks would suggest
-}
+REGRESSORS = ("boosted", "clock")
 
 Members = Float[np.ndarray, "members pollutants dates 24"]
+
+
+def regressor(name: str) -> "BaseEstimator":
+    # scikit-learn is slow to import, and `compare` does without.
+    from sklearn.ensemble import HistGradientBoostingRegressor
+    from sklearn.linear_model import Ridge
+
+    if name == "clock":
+        return Ridge(alpha=24)  # a day's worth of hours holds back what only a few weeks would suggest
+    return HistGradientBoostingRegressor(max_iter=300, max_features=0.3, early_stopping=False, random_state=0)
 
 
 class HeldOutHours:
@@ -50,7 +58,7 @@ class HeldOutHours:
         """For each pollutant, of one of REGRESSORS."""
         learnt, scored = self._folds != fold, self._on_dates & (self._folds == fold)
         return [
-            regression_skill(REGRESSORS[name], self._predictors[name], channel.to_series(), learnt, scored)
+            regression_skill(regressor(name), self._predictors[name], channel.to_series(), learnt, scored)
             for channel in self._data.targets
         ]
 
@@ -120,7 +128,7 @@ def _waves(turns: pd.Index) -> Float[np.ndarray, "n 4"]:
 
 
 def regression_skill(
-    regressor: BaseEstimator,
+    estimator: "BaseEstimator",
     inputs: Float[np.ndarray, "hours predictors"],
     measured: pd.Series,
     learnt: Bool[np.ndarray, " hours"],
@@ -136,7 +144,7 @@ def regression_skill(
     inputs = inputs[:, np.isfinite(inputs[learnt]).any(0)]
     guess = np.full(truth.shape, np.nan)
     with threadpool_limits(1, "openmp"):  # the other cores have folds of their own
-        guess[hours] = clone(regressor).fit(inputs[learnt], measured[learnt]).predict(inputs[hours.ravel()])
+        guess[hours] = estimator.fit(inputs[learnt], measured[learnt]).predict(inputs[hours.ravel()])
 
     weeks = week_numbers(measured.index).reshape(-1, 24)
     ensemble = with_errors(guess[hours], truth[hours], weeks[hours])

@@ -1,60 +1,145 @@
-"""Scores and runs as tables of text, for the terminal and the report."""
+"""Scores and runs as tables of text, and the summary that a terminal shows."""
 
 import math
-from collections.abc import Mapping
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 import pandas as pd
 
 from cgan_jax.data.calendar import CLASS_NAMES
+from cgan_jax.data.channel import Channel
+from cgan_jax.data.names import pretty_unit
+from cgan_jax.data.record import Record
 from cgan_jax.evaluation.metrics import METRICS, SKILL
-from cgan_jax.evaluation.scores import CLASS_ENERGIES, summarise_scores
+from cgan_jax.evaluation.scores import (
+    CLASS_ENERGIES,
+    by_pollutant,
+    has_intervals,
+    metrics_in,
+    of_arrays,
+    own_metrics_in,
+    summarise_scores,
+)
+from cgan_jax.evaluation.verdict import Verdict, verdict, worded
 from cgan_jax.output.tables import number
 
 SOURCES = {"synthetic": "Synthetic", "copula": "Gaussian copula", "resampled": "Days drawn again"}
 SKILL_SOURCES = {"synthetic": "Synthetic", "boosted": "Boosted trees", "clock": "Clock alone"}
+MAX_DETAILED = 4  # more channels get a row each, and no tables or figures of their own
+# One metric for each question, where a table has no room for all.
+MAIN_METRICS = ["auc", "spread", "p99", "novelty", "conditioning", "persistence", "augmentation", "dependence", "crps"]
+
+Block: TypeAlias = str | pd.DataFrame  # a sentence, or a table of text
 
 
-def with_interval(metric: str, mean: float, low: float, high: float) -> str:
-    """Three digits of a value in the record's unit, and three decimals of a ratio or a share."""
-    in_unit = metric.startswith(("energy", "crps"))
-    like = max(abs(mean), abs(high) if math.isfinite(high) else 0) if in_unit else max(abs(mean) / 10, 0.1)
+def summary(scores: pd.DataFrame, channels: Sequence[Channel] = ()) -> Iterator[Block]:
+    """The verdict, and then the scores behind it. `channels` give the titles and units."""
+    by_name, titles = by_pollutant(scores), channel_titles(channels)
+    if len(by_name) > MAX_DETAILED:
+        verdicts = [verdict(rows) for rows in by_name.values()]
+        yield f"Of {len(by_name)} channels, so many are good for each use. {verdicts[0].basis}"
+        yield uses_table(verdicts)
+        yield channels_table(scores, titles)
+        return
+    for name, rows in by_name.items():
+        headline, *rest = verdict(rows).lines
+        title = titles.get(name, name)
+        yield headline if title == "value" else f"{title}: {headline}"
+        yield from [*rest, ""]
+    for name, rows in by_name.items():
+        basis = "means over folds of whole weeks, with 95% intervals"
+        basis = worded(basis if has_intervals(rows) else "scores on the same weeks, without intervals", of_arrays(rows))
+        yield f"{titles.get(name, name)}: {basis}"
+        yield scores_table(rows)
+        if not (skill := skill_table(rows)).empty:
+            yield from ["Given the covariates:", skill]
+
+
+def channel_titles(channels: Sequence[Channel]) -> dict[str, str]:
+    """By their names in the table of scores."""
+    names = Record(tuple(channels)).columns
+    return {name: f"{each.title} ({pretty_unit(each.unit)})" for name, each in zip(names, channels, strict=True)}
+
+
+def with_interval(metric: str, mean: float, low: float = math.nan, high: float = math.nan) -> str:
+    like = digits_like(metric, mean, high)
     interval = f" ({number(low, like)} to {number(high, like)})" if math.isfinite(low) else ""
     return number(mean, like) + interval
 
 
-def _by_source(scores: pd.DataFrame, names: list[str], sources: dict[str, str]) -> pd.DataFrame:
-    """Without the metrics that do not apply."""
-    summary = summarise_scores(scores).dropna(subset="mean")
-    cells = pd.Series({key: with_interval(key[1], *estimate) for key, estimate in summary.iterrows()}).unstack(0)
-    table = cells.reindex(index=names, columns=list(sources)).dropna(subset="synthetic")
-    return table.astype(object).fillna("n/a").rename(columns=sources)
+def digits_like(metric: str, mean: float, high: float) -> float:
+    """What `number` takes to give three digits of a value with a unit, and three decimals of a ratio or a share."""
+    if metric in METRICS and metric not in ("energy", "crps"):
+        return max(abs(mean) / 10, 0.1)
+    return max(abs(mean), abs(high) if math.isfinite(high) else 0)
 
 
-def _with_ideals(table: pd.DataFrame) -> pd.DataFrame:
-    table.insert(0, "Ideal", [f"{METRICS[name].ideal:g}" for name in table.index])
-    return table.rename_axis("Metric").reset_index()
+def ideal_in_words(ideal: float) -> str:
+    return "not stated" if math.isnan(ideal) else {math.inf: "high", -math.inf: "low"}.get(ideal, f"{ideal:g}")
 
 
 def scores_table(scores: pd.DataFrame) -> pd.DataFrame:
-    return _with_ideals(_by_source(scores, [name for name in METRICS if name not in SKILL], SOURCES))
+    """From one channel's rows, as are the next three."""
+    return _with_ideals(scores, [name for name in metrics_in(scores) if name not in SKILL], SOURCES)
 
 
 def skill_table(scores: pd.DataFrame) -> pd.DataFrame:
     """Empty without covariates."""
-    return _with_ideals(_by_source(scores, SKILL, SKILL_SOURCES))
-
-
-def with_meanings(table: pd.DataFrame) -> pd.DataFrame:
-    """For a page, where each interval goes under its mean to make room."""
-    return table.map(lambda cell: cell.replace(" (", "\n(")).assign(
-        Meaning=[METRICS[name].meaning for name in table["Metric"]]
-    )
+    return _with_ideals(scores, SKILL, SKILL_SOURCES)
 
 
 def class_energy_table(scores: pd.DataFrame) -> pd.DataFrame:
     table = _by_source(scores, CLASS_ENERGIES, SOURCES)
     return table.rename(index=dict(zip(CLASS_ENERGIES, CLASS_NAMES, strict=True))).rename_axis("Class").reset_index()
+
+
+def with_meanings(table: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
+    """For a page, where each interval goes under its mean to make room."""
+    metrics = metrics_in(scores)
+    meanings = [worded(metrics[name].meaning, of_arrays(scores)) for name in table["Metric"]]
+    return table.map(lambda cell: cell.replace(" (", "\n(")).assign(Meaning=meanings)
+
+
+def _by_source(scores: pd.DataFrame, names: list[str], sources: dict[str, str]) -> pd.DataFrame:
+    """Without the metrics that do not apply."""
+    estimates = summarise_scores(scores).dropna(subset="mean")
+    cells = pd.Series({key: with_interval(key[1], *estimate) for key, estimate in estimates.iterrows()}).unstack(0)
+    table = cells.reindex(index=names, columns=list(sources)).dropna(subset="synthetic")
+    headings = {source: worded(heading, of_arrays(scores)) for source, heading in sources.items()}
+    return table.astype(object).fillna("n/a").rename(columns=headings)
+
+
+def _with_ideals(scores: pd.DataFrame, names: list[str], sources: dict[str, str]) -> pd.DataFrame:
+    table, metrics = _by_source(scores, names, sources), metrics_in(scores)
+    table.insert(0, "Ideal", [ideal_in_words(metrics[name].ideal) for name in table.index])
+    return table.rename_axis("Metric").reset_index()
+
+
+def channels_table(scores: pd.DataFrame, titles: Mapping[str, str]) -> pd.DataFrame:
+    """A row for each channel, with the main metrics' means. The first has its interval."""
+    ours = scores[scores["source"] == "synthetic"]
+    names = [name for name in [*MAIN_METRICS, *own_metrics_in(scores)] if ours[name].notna().any()]
+    rows = []
+    for channel, own in by_pollutant(ours).items():
+        estimates = summarise_scores(own).loc["synthetic"]
+        cells = {name: with_interval(name, estimates.loc[name, "mean"]) for name in names}
+        cells["auc"] = with_interval("auc", *estimates.loc["auc"])
+        copies = round((own["copies"] * own["days"]).sum())
+        rows.append({"Channel": titles.get(channel, channel), **cells, "Copies": f"{copies:,}"})
+    return pd.DataFrame(rows)
+
+
+def uses_table(verdicts: Sequence[Verdict]) -> pd.DataFrame:
+    """For each use, the number of channels with each answer."""
+    answers = ["Good", "Not shown either way", "Not good"]
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for each in verdicts:
+        for answer, uses in zip(answers, (each.good_for, each.not_shown, each.not_for), strict=True):
+            for use in uses:
+                counts[use][answer] += 1
+    rows = [[use[0].upper() + use[1:], *(str(found[answer]) for answer in answers)] for use, found in counts.items()]
+    return pd.DataFrame(rows, columns=["Use", *answers])
 
 
 def rmse_table(rmse: pd.DataFrame) -> pd.DataFrame:
@@ -80,15 +165,3 @@ def computing_time(epochs: pd.DataFrame) -> str:
         f"{epochs['run'].nunique()} runs of {epochs['epoch'].max():,} epochs trained in {number(seconds.sum())} s, "
         f"without compilation; the median epoch took {number(seconds.median())} s."
     )
-
-
-def stations_table(runs: pd.DataFrame, folders: Mapping[str, Path]) -> pd.DataFrame:
-    """Means over each station's healthy runs."""
-    stations = runs.groupby("station", sort=False)
-    columns = {
-        "Folder": pd.Series({station: folder.name for station, folder in folders.items()}),
-        "Runs": stations["run"].nunique(),
-        "Diverged": stations["diverged"].sum(),
-    }
-    scores = stations[["auc", "spread", "p99"]].mean().map(number, like=0.5)
-    return pd.DataFrame(columns).join(scores).rename_axis("Station").reset_index()

@@ -1,13 +1,14 @@
 """The scores in plain words. A claim is made only where the whole of its 95% interval supports it."""
 
 import math
+import re
 from enum import IntEnum
 from typing import NamedTuple
 
 import pandas as pd
 
 from cgan_jax.data.names import pollutant_name
-from cgan_jax.evaluation.scores import Estimate, fold_means, summarise_scores
+from cgan_jax.evaluation.scores import Estimate, fold_means, of_arrays, summarise_scores
 
 CHANCE_AUC, GOOD_AUC, POOR_AUC = 0.55, 0.65, 0.8
 MIN_NOVELTY, MAX_COPIED, MAX_NEAR_COPIES = 0.85, 0.15, 0.001
@@ -17,7 +18,8 @@ SOUND = {
     "spread": (0.9, 1.1),
     "correlation": (0, 0.1),
     "p99": (0.9, 1.1),
-    "forecast": (0, 1.05),
+    "conditioning": (-0.1, 0.1),
+    "augmentation": (0, 0.99),
     "novelty": (MIN_NOVELTY, math.inf),
     "copied": (0, MAX_COPIED),
     "persistence": (-0.15, 0.15),
@@ -31,6 +33,8 @@ SOUND = {
 }
 # These errors are never zero on a few weeks, so they may also lie this far above those of real days drawn again.
 ABOVE_REDRAWN = {"correlation": 0.05, "dependence": 0.08}
+# Whatever is fitted on a few weeks gives blends of their days. Only this far above the copula is that a method's fault.
+COPIED_ABOVE_COPULA = 0.05
 
 NEW = "adding new days to the record's"
 SERIES = "studying episodes and other runs of days"
@@ -39,7 +43,8 @@ USES = {
     "standing in for real days, one at a time": ["auc", "spread", "correlation", "p99"],
     "studying daily profiles and how much days differ": ["spread", "correlation"],
     "studying high hours, up to the 99th percentile": ["p99"],
-    "training a simple forecaster": ["forecast"],
+    "generating for given conditions": ["conditioning"],
+    "training a better next-day forecaster, beside the real days": ["augmentation"],
     NEW: ["auc", "novelty", "copied"],
     SERIES: ["persistence", "midnight", "spells"],
     JOINT: ["dependence", "joint_auc"],
@@ -50,6 +55,31 @@ FLAWS = {
     SERIES: "As a series this is unlike the record: days do not follow on as real ones do",
     JOINT: "It does not move with the other pollutants as it does in the record",
 }
+# The same sentences serve for arrays, with other nouns. The longer phrases come first.
+ARRAY_WORDS = {
+    "other sites, or conditions that the record does not hold": "conditions that the data do not hold",
+    "whole weeks": "samples",
+    "these weeks": "these samples",
+    "These weeks": "These samples",
+    "The weeks": "The samples",
+    "weeks": "samples",
+    "daily profiles": "mean profiles",
+    "the record's": "the data's",
+    "the record": "the data",
+    "high hours": "high values",
+    "hours": "positions",
+    "hour": "position",
+    "days": "samples",
+    "Days": "Samples",
+    "day": "sample",
+    "pollutants": "channels",
+    "pollutant": "channel",
+}
+
+
+def worded(text: str, arrays: bool) -> str:
+    """One of the product's own sentences, in words that suit what was scored."""
+    return re.sub(rf"\b({'|'.join(ARRAY_WORDS)})\b", lambda found: ARRAY_WORDS[found[0]], text) if arrays else text
 
 
 class Support(IntEnum):
@@ -72,11 +102,15 @@ class Verdict(NamedTuple):
     def uses(self) -> list[tuple[str, str]]:
         """The three lists as labelled sentences."""
         lists = {
-            "Good for": self.good_for or ["nothing that these weeks can show"],
+            "Good for": self.good_for or ["nothing that these scores can show"],
             "Not shown either way": self.not_shown,
             "Not for": self.not_for,
         }
         return [(label, "; ".join(uses) + ".") for label, uses in lists.items() if uses]
+
+    @property
+    def lines(self) -> list[str]:
+        return [self.headline, self.basis, *(f"{label}: {uses}" for label, uses in self.uses), *self.remarks]
 
 
 def verdict(scores: pd.DataFrame) -> Verdict:
@@ -101,16 +135,20 @@ def verdict(scores: pd.DataFrame) -> Verdict:
     headline = " ".join([*flaws, likeness, _originality(copies, original)]).strip()
 
     never = ["other sites, or conditions that the record does not hold"]
-    if math.isnan(ours.loc["r2", "mean"]) or metrics["r2"] == Support.OUTSIDE:
+    arrays = of_arrays(scores)
+    if not arrays and (math.isnan(ours.loc["r2", "mean"]) or metrics["r2"] == Support.OUTSIDE):
         never.insert(0, "forecasting a particular date")
     good, unclear, bad = ([use for use in uses if uses[use] == support] for support in reversed(Support))
     remarks = [
         _against(scores, "copula", "auc", "A Gaussian copula, a much simpler method,", original),
         _against(scores, "boosted", "crps", "Boosted trees, given the same covariates,", original),
+        _blends(summary),
+        _augmentation(ours.loc["augmentation"]),
         _against_clock(summary),
         _order(own_rows),
     ]
-    return Verdict(headline, _basis(scores), good, unclear, bad + never, [remark for remark in remarks if remark])
+    lists = ([worded(text, arrays) for text in texts if text] for texts in (good, unclear, bad + never, remarks))
+    return Verdict(worded(headline, arrays), worded(_basis(scores), arrays), *lists)
 
 
 def _support(scores: pd.DataFrame, summary: pd.DataFrame, name: str) -> Support:
@@ -122,7 +160,14 @@ def _support(scores: pd.DataFrame, summary: pd.DataFrame, name: str) -> Support:
         _, low, high, _ = Estimate.of(fold_means(scores, "synthetic")[name] - fold_means(scores, "clock")[name])
     if least <= low and high <= most:
         return Support.INSIDE
+    if name == "copied":
+        most = most_copied(summary["mean"].get(("copula", name), math.nan))
     return Support.OUTSIDE if high < least or low > most else Support.UNCLEAR
+
+
+def most_copied(by_copula: float) -> float:
+    """The `copied` beyond which a generator is at fault, and not the shortness of its record."""
+    return max(MAX_COPIED, by_copula + COPIED_ABOVE_COPULA)
 
 
 class Copies(NamedTuple):
@@ -201,6 +246,24 @@ def _against(scores: pd.DataFrame, source: str, metric: str, subject: str, origi
     if original == Support.OUTSIDE:
         return f"{subject} did worse {values}, but copying makes that an empty win."
     return f"{subject} did worse {values}."
+
+
+def _blends(summary: pd.DataFrame) -> str:
+    own, copula = (summary["mean"].get((source, "copied"), math.nan) for source in ("synthetic", "copula"))
+    if not MAX_COPIED < own <= most_copied(copula):
+        return ""
+    return (
+        f"Many of its days echo a real one, but so do the copula's (copied {own:.2f} and {copula:.2f}): "
+        "there are too few days to learn from."
+    )
+
+
+def _augmentation(ratio: pd.Series) -> str:
+    if math.isnan(ratio["mean"]):
+        return ""
+    mean, low, high = ratio - 1
+    interval = f" ({low:+.1%} to {high:+.1%})" if math.isfinite(low) else ""
+    return f"Added to the real days, they change a next-day forecaster's error by {mean:+.1%}{interval}."
 
 
 def _against_clock(summary: pd.DataFrame) -> str:

@@ -1,14 +1,15 @@
 """Train and score many workdirs as one batch."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from cgan_jax.errors import UserError
+from cgan_jax.evaluation.metrics import Metric
 from cgan_jax.evaluation.results import stored_scores, write_results
+from cgan_jax.evaluation.scoring import NO_METRICS
 from cgan_jax.studies.slurm import Slurm
 from cgan_jax.training.arrays import model_in
 from cgan_jax.training.chunks import plan, train_chunks
@@ -27,7 +28,11 @@ def check_is_parent(folder: Path) -> None:
 
 
 def train_and_score(
-    claims: Sequence[Claim], folder: Path, slurm: Slurm | None, progress: Callback | None
+    claims: Sequence[Claim],
+    folder: Path,
+    slurm: Slurm | None,
+    progress: Callback | None,
+    own: Mapping[str, Metric] = NO_METRICS,
 ) -> list[pd.DataFrame]:
     """Train what the workdirs still lack, and return each one's scores."""
     with claimed(claims):
@@ -43,9 +48,9 @@ def train_and_score(
         tables = []
         baselines: dict[tuple, pd.DataFrame] = {}  # workdirs with the same days share them
         for workdir, job, _ in claims:
-            model: Any = model_in(workdir)
+            model = model_in(workdir)
             days = job.config.data, job.fingerprint["hours"]
-            scores = write_results(model, pd.concat([stored_scores(model), baselines.get(days)])).scores
+            scores = write_results(model, pd.concat([stored_scores(model), baselines.get(days)]), own).scores
             baselines[days] = scores[scores["source"] != "synthetic"]
             tables.append(scores)
         return tables

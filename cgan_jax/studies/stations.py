@@ -1,6 +1,7 @@
 """`fit_stations`: a workdir for each station of a network, trained as one batch."""
 
 import hashlib
+import html
 import logging
 from collections import defaultdict
 from collections.abc import Mapping
@@ -13,6 +14,8 @@ import pandas as pd
 from cgan_jax.config import load_config
 from cgan_jax.data.readers.reading import Source, read_each_station
 from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.evaluation.own_metrics import OwnMetrics, own_metrics
+from cgan_jax.output.tables import number
 from cgan_jax.studies.batch import MAX_RUNS, check_is_parent, train_and_score
 from cgan_jax.studies.slurm import Slurm
 from cgan_jax.studies.variants import run_scores
@@ -24,9 +27,36 @@ log = logging.getLogger("cgan_jax")
 
 
 class Stations(NamedTuple):
-    workdirs: dict[str, Path]  # by station
-    runs: pd.DataFrame  # a row of scores for each station and run
+    """What `fit_stations` trained.
+
+    Attributes:
+        workdirs: By station.
+        runs: A row of scores for each station and run.
+        skipped: Why each other station could not be trained.
+    """
+
+    workdirs: dict[str, Path]
+    runs: pd.DataFrame
     skipped: dict[str, UserError]
+
+    def __repr__(self) -> str:
+        return f"Stations({len(self.runs):,} runs of {listing(self.workdirs, 5)}; {len(self.skipped)} skipped)"
+
+    def _repr_html_(self) -> str:
+        skipped = (html.escape(f"Skipped {station}: {error}") for station, error in self.skipped.items())
+        return self.table.to_html(index=False) + "".join(f"<p>{line}</p>" for line in skipped)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """As it is printed: the means over each station's healthy runs."""
+        stations = self.runs.groupby("station", sort=False)
+        columns = {
+            "Folder": pd.Series({station: folder.name for station, folder in self.workdirs.items()}),
+            "Runs": stations["run"].nunique(),
+            "Diverged": stations["diverged"].sum(),
+        }
+        scores = stations[["auc", "spread", "p99"]].mean().map(number, like=0.5)
+        return pd.DataFrame(columns).join(scores).rename_axis("Station").reset_index()
 
 
 def fit_stations(
@@ -38,6 +68,7 @@ def fit_stations(
     slurm: Slurm | None = None,
     progress: Callback | None = None,
     overwrite: bool = False,
+    metrics: OwnMetrics = (),
 ) -> Stations:
     """Train and score each station on its own record. The same call resumes, and one that cannot be trained is skipped.
 
@@ -49,7 +80,9 @@ def fit_stations(
         slurm: Train on a cluster, and not here.
         progress: Called with a `Progress` after every epoch that is trained here.
         overwrite: Also replace tables, pages and figures that were changed since they were written.
+        metrics: Functions of your own, or their module:name, to score by too.
     """
+    own = own_metrics(metrics)
     check_is_parent(Path(workdir))
     options = load_config(config).override(overrides or {}).data
     found, skipped = read_each_station(options.source if data is None else data, options)
@@ -76,7 +109,7 @@ def fit_stations(
     log.info("%d runs: %d stations by %d seeds", len(claims) * base.train.runs, len(claims), base.train.runs)
     for note, stations in _stations_by_note(claims).items():
         log.info("%s: %s", "All stations" if len(stations) == len(claims) > 1 else listing(stations), note)
-    tables = train_and_score(list(claims.values()), Path(workdir), slurm, progress)
+    tables = train_and_score(list(claims.values()), Path(workdir), slurm, progress, own)
     runs = pd.concat({station: run_scores(base, scores) for station, scores in zip(claims, tables, strict=True)})
     runs = runs.reset_index(level=0, names="station").reset_index(drop=True)
     return Stations({station: claim.workdir.path for station, claim in claims.items()}, runs, skipped)

@@ -1,5 +1,6 @@
 """Workdirs and other tools' scores as variants that can be compared, or a refusal. No model is built."""
 
+import math
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -12,12 +13,15 @@ from cgan_jax.data.days import JUDGING_FOLDS
 from cgan_jax.data.names import key, pollutant_name
 from cgan_jax.data.readers.reading import READING_FIELDS
 from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.evaluation.folds import FoldsFolder
-from cgan_jax.evaluation.metrics import METRICS
-from cgan_jax.evaluation.scores import SCORING, read_scores
+from cgan_jax.evaluation.metrics import Metric
+from cgan_jax.evaluation.outside import FoldsFolder
+from cgan_jax.evaluation.scores import SCORING, metrics_in, of_arrays, own_metrics_in, read_scores
+from cgan_jax.evaluation.tables import SKILL_SOURCES, SOURCES
+from cgan_jax.evaluation.verdict import worded
 from cgan_jax.training.workdir import Workdir, unfinished
 
 _NOT_SETTINGS = {"train.runs", "train.seed", "train.chunk", "train.batching"}
+BASELINE_LABELS = {source: label for source, label in (SOURCES | SKILL_SOURCES).items() if source != "synthetic"}
 
 
 class Variant(NamedTuple):
@@ -25,15 +29,33 @@ class Variant(NamedTuple):
     recipe: dict[str, Any]  # equal for variants whose runs of one seed are the same run
     runs: pd.DataFrame  # a row of scores for each seed
     epochs: pd.DataFrame  # of the healthy runs, numbered by seed
+    baselines: pd.DataFrame  # a row of scores for each baseline and fold
+    own_metrics: dict[str, Metric]
     held_out: bool
     own_weeks: bool  # whether each fold was tested on weeks of its own
     outdated: bool  # scored by an earlier release
+    of_arrays: bool
 
-
-def distances(values: pd.Series, metric: str) -> pd.Series:
-    """From the ideal. An unbiased distance can fall below zero, which is no further from it."""
-    ideal = METRICS[metric].ideal
-    return values if ideal == 0 and metric != "persistence" else (values - ideal).abs()
+    @classmethod
+    def of(
+        cls, path: Path, recipe: dict[str, Any], runs: pd.DataFrame, epochs: pd.DataFrame, scores: pd.DataFrame
+    ) -> "Variant":
+        baselines = _worst(scores[scores["source"] != "synthetic"], ["source", "fold"]).reset_index()
+        labels = {source: worded(label, of_arrays(scores)) for source, label in BASELINE_LABELS.items()}
+        order = {source: place for place, source in enumerate(labels)}
+        baselines = baselines.sort_values("source", key=lambda sources: sources.map(order), kind="stable")
+        return cls(
+            path,
+            recipe,
+            runs,
+            epochs,
+            baselines=baselines.assign(variant=baselines["source"].map(labels), diverged=False),
+            own_metrics=own_metrics_in(scores),
+            held_out=bool(scores["held_out"].all()),
+            own_weeks=bool(scores["own_weeks"].all()),
+            outdated=bool((scores["scoring"] != SCORING).any()),
+            of_arrays=of_arrays(scores),
+        )
 
 
 def run_scores(config: Config, scores: pd.DataFrame) -> pd.DataFrame:
@@ -41,20 +63,25 @@ def run_scores(config: Config, scores: pd.DataFrame) -> pd.DataFrame:
     runs = pd.DataFrame({"run": range(config.train.runs)})
     runs["seed"] = config.train.seed + runs["run"]
     runs["fold"] = runs["seed"] % (config.data.folds or JUDGING_FOLDS)
-    worst = _worst(scores)
+    worst = _worst(scores[scores["source"] == "synthetic"].astype({"run": int}), ["run"])
     runs["diverged"] = ~runs["run"].isin(worst.index)
     return runs.join(worst, on="run")
 
 
-def _worst(scores: pd.DataFrame) -> pd.DataFrame:
-    """By run, each metric at the pollutant where it is furthest from the ideal. A mean would let errors cancel."""
-    own = scores[scores["source"] == "synthetic"].astype({"run": int})
-    ordered = {name: own.loc[distances(own[name], name).sort_values().index] for name in METRICS}
-    return pd.DataFrame({name: rows.groupby("run")[name].last() for name, rows in ordered.items()})
+def _worst(scores: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Each metric at the pollutant where it is furthest from the ideal. A mean would let errors cancel."""
+    columns = {}
+    for name, metric in metrics_in(scores).items():
+        ordered = scores.loc[metric.distance(scores[name]).sort_values().index].groupby(keys)[name]
+        columns[name] = ordered.mean() if math.isnan(metric.ideal) else ordered.last()
+    table = pd.DataFrame(columns)
+    return table.dropna(axis=1, how="all") if of_arrays(scores) else table
 
 
-def read_variants(paths: Sequence[str | PathLike[str]], pollutant: str | None = None) -> dict[str, Variant]:
-    """By name. Equal settings with a seed in common are one variant, so that no run counts twice."""
+def read_variants(
+    paths: Sequence[str | PathLike[str]], pollutant: str | None, labels: Mapping[str, str]
+) -> dict[str, Variant]:
+    """By label or name. Equal settings with a seed in common are one variant, so that no run counts twice."""
     folders = [folder for path in paths for folder in _folders(Path(path).expanduser().absolute())]
     if not folders:
         raise UserError("There is nothing to compare. Give folders that `train`, `study` or `folds` made.")
@@ -71,7 +98,26 @@ def read_variants(paths: Sequence[str | PathLike[str]], pollutant: str | None = 
     folds = set.intersection(*(set(variant.runs["fold"]) for variant in variants.values()))
     if not folds:
         raise UserError("The variants were judged on different weeks. Train each with at least as many runs as folds.")
-    return {name: each._replace(runs=each.runs[each.runs["fold"].isin(folds)]) for name, each in variants.items()}
+    return {
+        label: each._replace(
+            runs=each.runs[each.runs["fold"].isin(folds)], baselines=each.baselines[each.baselines["fold"].isin(folds)]
+        )
+        for label, each in zip(_labels(variants, labels), variants.values(), strict=True)
+    }
+
+
+def _labels(variants: Mapping[str, Variant], given: Mapping[str, str]) -> list[str]:
+    by_path = {variant.path.resolve(): name for name, variant in variants.items()}
+    labels = {name: name for name in variants}
+    for variant, label in given.items():
+        name = variant if variant in variants else by_path.get(Path(variant).expanduser().resolve())
+        if name is None:
+            raise UserError(Setting("labels"), f" names {variant}, and the variants are {listing(variants)}.")
+        labels[name] = str(label)
+    shown = [*labels.values(), *{name for each in variants.values() for name in each.baselines["variant"]}]
+    if twice := [label for label in shown if shown.count(label) > 1]:
+        raise UserError(f"Two rows would be called {twice[0]}. Give each its own label with ", Setting("labels"), ".")
+    return list(labels.values())
 
 
 def _folders(path: Path) -> list[Workdir | FoldsFolder]:
@@ -128,15 +174,10 @@ def _read_workdir(workdir: Workdir, pollutant: str | None) -> Variant:
     healthy = epochs[epochs["run"].isin(rows.index)]
     # Flags for reading cannot matter here, since the hours that were read are the same.
     recipe = {name: value for name, value in config.flat().items() if name not in _NOT_SETTINGS | READING_FIELDS}
-    return Variant(
-        workdir.path,
-        recipe=recipe | {"code": workdir.job.code, "covariates": workdir.fingerprint.get("covariates")},
-        runs=run_scores(config, _of_pollutant(scores, pollutant)),
-        epochs=healthy.assign(run=healthy["run"] + train.seed),
-        held_out=bool(scores["held_out"].all()),
-        own_weeks=bool(scores["own_weeks"].all()),
-        outdated=bool((scores["scoring"] != SCORING).any()),
-    )
+    recipe |= {"code": workdir.job.code, "covariates": workdir.fingerprint.get("covariates")}
+    chosen = _of_pollutant(scores, pollutant)
+    epochs = healthy.assign(run=healthy["run"] + train.seed)
+    return Variant.of(workdir.path, recipe, run_scores(config, chosen), epochs, chosen)
 
 
 def _read_tool(folder: FoldsFolder, pollutant: str | None) -> Variant:
@@ -145,20 +186,14 @@ def _read_tool(folder: FoldsFolder, pollutant: str | None) -> Variant:
         scores = read_scores(folder.scores)
     except (OSError, ValueError, LookupError) as error:
         raise UserError(f"{folder.path} has no whole scores.csv. ", *way_out) from error
-    own = _of_pollutant(scores[scores["source"] == "synthetic"], pollutant)
     # The baselines' rows come last, so they show that no run's row was cut off.
     if (scores["source"] == "synthetic").all():
         raise UserError(f"{folder.scores} is cut short. ", *way_out)
-    runs = own[["run", "fold"]].drop_duplicates().astype(int).assign(seed=lambda table: table["run"], diverged=False)
-    return Variant(
-        folder.path,
-        recipe={"scores": own.to_csv()},
-        runs=runs[["run", "seed", "fold", "diverged"]].join(_worst(own), on="run"),
-        epochs=pd.DataFrame(columns=["run", "epoch"]),
-        held_out=bool(scores["held_out"].all()),
-        own_weeks=bool(scores["own_weeks"].all()),
-        outdated=bool((scores["scoring"] != SCORING).any()),
-    )
+    chosen = _of_pollutant(scores, pollutant)
+    own = chosen[chosen["source"] == "synthetic"].astype({"run": int})
+    runs = own[["run", "fold"]].drop_duplicates().assign(seed=lambda table: table["run"], diverged=False)
+    runs = runs[["run", "seed", "fold", "diverged"]].join(_worst(own, ["run"]), on="run")
+    return Variant.of(folder.path, {"scores": own.to_csv()}, runs, pd.DataFrame(columns=["run", "epoch"]), chosen)
 
 
 def _of_pollutant(scores: pd.DataFrame, pollutant: str | None) -> pd.DataFrame:
@@ -181,5 +216,9 @@ def _merged(old: Variant, new: Variant) -> Variant:
     runs = pd.concat([first.runs, second.runs], ignore_index=True).drop_duplicates("seed")
     epochs = pd.concat([first.epochs, second.epochs]).drop_duplicates(["run", "epoch"])
     return first._replace(
-        runs=runs, epochs=epochs, outdated=first.outdated or (second.outdated and len(runs) > len(first.runs))
+        runs=runs,
+        epochs=epochs,
+        baselines=pd.concat([first.baselines, second.baselines], ignore_index=True).drop_duplicates(["source", "fold"]),
+        own_metrics=second.own_metrics | first.own_metrics,
+        outdated=first.outdated or (second.outdated and len(runs) > len(first.runs)),
     )

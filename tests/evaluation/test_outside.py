@@ -1,8 +1,11 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from stations import channel_of, hourly, record_of
 
+import cgan_jax
 from cgan_jax.config import DataConfig
 from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
@@ -118,6 +121,71 @@ def test_arrays_of_any_length_show_swapped_labels_only_when_they_are_given(lengt
     assert ours(honest)["copies"].max() == 0
     assert ours(scored((real, labels), (fake, swapped), folds=2))["auc"].mean() > 0.75
     assert ours(scored((real, labels), fake, folds=2))["auc"].mean() < 0.6
+
+
+def waves(seed, count=300):
+    """Two channels, whose size is the condition."""
+    rng = np.random.default_rng(seed)
+    sizes = rng.uniform(1, 3, (count, 1))
+    angles = np.arange(12)[:, None] / 2 + rng.uniform(0, 7, (count, 1, 1)) + [0, 1]
+    return sizes[:, :, None] * np.sin(angles) + rng.normal(0, 0.1, angles.shape), sizes
+
+
+def test_samples_that_ignore_their_conditions_are_caught():
+    samples, sizes = waves(1)
+    honest, deaf = (ours(scored(waves(0), (samples, given), folds=2)) for given in (sizes, sizes[::-1]))
+    assert honest["conditioning"].abs().max() < 0.1
+    assert deaf["conditioning"].max() < -1
+    with pytest.raises(UserError, match="0 conditions for each sample, and the real data have 1"):
+        scored(waves(0), samples)
+
+
+def test_arrays_get_no_empty_column_and_no_word_about_days(tmp_path, output):
+    for seed, name in enumerate(["real", "fake"]):
+        samples, sizes = waves(seed)
+        np.savez(tmp_path / name, samples=samples, conditions=sizes, groups=np.arange(300) // 150)
+    scores = cgan_jax.evaluate(real=tmp_path / "real.npz", synthetic=tmp_path / "fake.npz")
+    assert scores.notna().any().all()
+    assert (set(scores["channel"]), set(scores["fold"])) == ({"channel_0", "channel_1"}, {0, 1})
+    said = output("evaluate", f"--real={tmp_path}/real.npz", f"--synthetic={tmp_path}/fake.npz")
+    assert "joint_auc" in said
+    assert not re.findall(r"(?i)\b(?:day|daily|week|hour|date|pollutant|record)", said + " ".join(scores.columns))
+
+
+def test_many_channels_get_a_row_each_and_a_number_of_pairs_that_is_linear(tmp_path, output):
+    real, fake = np.random.default_rng(0).normal(size=(2, 100, 4, 6))
+    fake[..., 5] += 9
+    np.save(tmp_path / "real.npy", real)
+    np.save(tmp_path / "fake.npy", fake)
+    said = output(
+        "evaluate", f"--real={tmp_path}/real.npy", f"--synthetic={tmp_path}/fake.npy", "--config.data.folds=2"
+    )
+    assert [float(auc) > 0.99 for auc in re.findall(r"channel_\d +([\d.]+)", said)] == [False] * 5 + [True]
+    assert len(metrics.closest_pairs(np.random.default_rng(0).normal(size=(64, 50, 4)))) <= 3 * 64
+
+
+def broken(train, test, fake):
+    return fake.values
+
+
+def spread(train, test, fake):
+    return 1
+
+
+@pytest.mark.parametrize(
+    ("metric", "message"),
+    [
+        (lambda train, test, fake: 1, "`def` gave a name"),
+        (spread, "a use for the name spread"),
+        (waves, "three arguments"),
+        (broken, "broken gave no single number"),
+        ("no_such_module:peak", "cannot be imported"),
+        ("peak", "as module:name"),
+    ],
+)
+def test_a_metric_that_cannot_serve_is_refused(metric, message):
+    with pytest.raises(UserError, match=message):
+        cgan_jax.evaluate(real=days(REAL)[:60], synthetic=days(OTHER)[:60], metrics=[metric])
 
 
 def pollutants(seed, apart=False):

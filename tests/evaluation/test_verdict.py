@@ -13,7 +13,7 @@ from cgan_jax.evaluation.verdict import SOUND, verdict
 
 MANUAL = (Path(__file__).parents[2] / "docs/evaluation.md").read_text("utf-8")
 FACTS = {"held_out": True, "own_weeks": True, "scoring": SCORING, "pollutant": "no2", "days": 100, "exact_copies": 0}
-IDEAL = {name: metric.ideal for name, metric in list(METRICS.items())[:14]} | FACTS
+IDEAL = {name: metric.ideal for name, metric in list(METRICS.items())[:16] if name != "conditioning"} | FACTS
 
 
 def scores(**ours):
@@ -90,6 +90,27 @@ def test_skill_counts_only_beyond_a_model_that_knows_the_clock(gain, found):
     words = verdict(as_table(rows))
     assert "covariates are known" in str(getattr(words, found))
     assert "the calendar alone give 0.30" in words.remarks[-1]
+
+
+def test_only_a_real_gain_is_good_for_a_forecaster_whatever_the_forecast_metric_says():
+    assert "forecaster" in str(verdict(scores(augmentation=0.96, forecast=1.4)).good_for)
+    assert "forecaster" in str(verdict(scores(augmentation=1.02, forecast=0.9)).not_for)
+    assert "forecaster" not in str(verdict(scores(augmentation=np.nan)))
+    assert "error by -4.0%" in str(verdict(scores(augmentation=0.96)).remarks)
+
+
+@pytest.mark.parametrize(("by_copula", "is_blamed"), [(0.18, False), (0.08, True)])
+def test_blends_are_a_generators_fault_only_beyond_the_copulas(by_copula, is_blamed):
+    rows = scores(copied=0.2)
+    rows.loc[rows["source"] == "copula", "copied"] = by_copula
+    words = verdict(rows)
+    assert ("too close" in words.headline) == is_blamed
+    assert "adding new days" in str(words.not_for if is_blamed else words.not_shown)
+
+
+def test_the_verdict_comes_before_the_scores(capsys):
+    show_scores(scores())
+    assert capsys.readouterr().out.startswith("no2: It is hard to tell")
 
 
 def test_one_exact_copy_is_named():

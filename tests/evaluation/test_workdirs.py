@@ -114,15 +114,34 @@ def test_scores_of_the_last_release_are_compared_as_they_are_and_renewed_by_trai
     pd.testing.assert_frame_equal(model.scores, current)
 
 
-def test_a_metric_needs_only_its_line_in_the_table(model, monkeypatch, output):
-    def rounds(train, test, fake):
-        return len(fake) % len(test) + 7
+OWN = """
+def rounds(train, test, fake):
+    fake.values[:] = 0  # which must not reach the other metrics
+    return len(fake) % len(test) + 7
 
-    monkeypatch.setitem(metrics.METRICS, "whole_rounds", metrics.Metric(7, "Seven, for whole rounds", function=rounds))
-    assert set(write_results(model, as_table([])).scores["whole_rounds"]) == {7}
-    said = output("compare", model.workdir.path, "--metric=whole_rounds")
-    assert "7.000 (7.000 to 7.000)" in said
-    assert "Means over 3 folds" in said
+rounds.ideal = 7
+
+def peak(train, test, fake):
+    return fake.values.max()
+"""
+
+
+def test_a_users_metric_is_scored_and_compared_and_the_workdir_names_no_code(model, tmp_path, monkeypatch, output):
+    monkeypatch.chdir(tmp_path)
+    Path("my_metrics.py").write_text(OWN)
+    before, path = model.scores, model.workdir.path
+    assert "rounds" in output("evaluate", path, "--add-metric=my_metrics:rounds", "--add-metric=my_metrics:peak")
+    assert set(model.scores["rounds"]) == {7}
+    pd.testing.assert_frame_equal(model.scores[before.columns], before)
+    assert not any(b"my_metrics" in file.read_bytes() for file in path.rglob("*") if file.is_file())
+
+    said = output("compare", path, "--metric=rounds")
+    assert "7.00 (7.00 to 7.00)" in said
+    assert "peak" in (path / "comparison.tex").read_text()
+    with pytest.raises(UserError, match=r"peak\.ideal = 0"):
+        cgan_jax.compare(path, metric="peak")
+    assert "peak" in write_results(model, stored_scores(model)).scores
+    assert "peak" not in write_results(model, stored_scores(model)[1:]).scores
 
 
 def test_a_stray_date_does_not_draw_the_series_away(model):

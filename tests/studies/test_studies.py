@@ -64,8 +64,36 @@ def test_a_crippled_variant_loses(finished, capsys):
     )
     run(["compare", str(folder)])
     assert "is clearly better" in capsys.readouterr().out
-    assert len(pd.read_csv(folder / "comparison.csv")) == 3 * 14
+    assert pd.read_csv(folder / "comparison.csv").groupby("baseline").size().tolist() == [3 * 15, 2 * 15]
     assert (folder / "comparison.html").read_text("utf-8").count("data:image/png") == 2
+
+
+def test_a_papers_table_has_labels_as_text_and_the_baselines_as_rows(finished, tmp_path, output):
+    folder, label = finished[0], r"=50% & \input{x}_1"
+    said = output("compare", folder, "--label", GOOD, label, "--label", folder / CRIPPLED, "Slow", f"--out={tmp_path}")
+    assert said.startswith(f"By auc, {label} is clearly better than")
+    table = pd.read_csv(tmp_path / "comparison.csv").query("metric == 'auc'").set_index("variant")["mean"]
+    copula = pd.read_csv(folder / GOOD / "scores.csv").query("source == 'copula'")["auc"].mean()
+    assert table["Gaussian copula"] == pytest.approx(copula)
+    latex = (tmp_path / "comparison.tex").read_text()
+    assert r"{=50\% \& \textbackslash{}input\{x\}\_1} & $\mathbf{" + f"{table[chr(39) + label]:.3f}}}$" in latex
+    assert f"{{Gaussian copula}} & ${copula:.3f}$" in latex
+    assert "4 of 12 runs that diverged" in latex
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"), [({"nobody": "A"}, "the variants are"), ({GOOD: "A", CRIPPLED: "A"}, "called A")]
+)
+def test_labels_that_would_mislead_are_refused(finished, labels, message):
+    with pytest.raises(UserError, match=message):
+        cgan_jax.compare(finished[0], labels=labels)
+
+
+def test_a_comparison_shows_itself_briefly(finished):
+    comparison = cgan_jax.compare(finished[0], labels={GOOD: "<b>"})
+    assert len(repr(comparison)) < 400
+    assert "<b>" not in comparison._repr_html_()
+    assert "Gaussian copula" in comparison._repr_html_()
 
 
 def test_a_run_that_appears_twice_counts_once(finished, tmp_path):
