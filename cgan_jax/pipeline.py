@@ -18,7 +18,6 @@ from cgan_jax.evaluation.own_metrics import OwnMetrics, own_metrics
 from cgan_jax.evaluation.report import write_report
 from cgan_jax.evaluation.results import Results, stored_scores, write_results
 from cgan_jax.evaluation.scores import as_table, as_written
-from cgan_jax.evaluation.scoring import NO_METRICS
 from cgan_jax.methods.run import none_healthy
 from cgan_jax.model import Model, open_model
 from cgan_jax.training.chunks import plan, train_chunks
@@ -39,6 +38,7 @@ def fit(
     progress: Callback | None = None,
     report: bool = True,
     overwrite: bool = False,
+    metrics: OwnMetrics = (),
 ) -> Model | Any:
     """Train, evaluate and write the report. The same call resumes where it stopped.
 
@@ -51,10 +51,13 @@ def fit(
         progress: Called with a `Progress` after every epoch.
         report: False skips the scoring and the page, which `evaluate` can make later.
         overwrite: Also replace tables, pages and figures that were changed since they were written.
+        metrics: Functions of your own, or their module:name, to score by too.
 
     Returns:
         A `Model`, or for arrays an `ArrayRuns`.
     """
+    if (own := own_metrics(metrics)) and not report:
+        raise UserError("Without the report nothing is scored. Give ", Setting("metrics"), " to `evaluate` later.")
     dataset, settings = read_dataset(data, config, overrides)
 
     def extended(site: Channel) -> Channel:
@@ -74,7 +77,7 @@ def fit(
         train_chunks(chunks, progress)
         model = open_model(folder)
         if report:
-            _finish(model, stored_scores(model))
+            _finish(model, stored_scores(model), own)
         elif not model.healthy:
             raise none_healthy(model.runs)
     return model
@@ -129,7 +132,7 @@ def evaluate(
         return as_written(_finish(model, as_table([]), own).scores)
 
 
-def _finish(model: Model, known: pd.DataFrame, own: Mapping[str, Metric] = NO_METRICS) -> Results:
+def _finish(model: Model, known: pd.DataFrame, own: Mapping[str, Metric]) -> Results:
     log.info("Evaluating, and writing the report")
     results = write_results(model, known, own)
     if not model.healthy:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from cgan_jax.commands import compare, flags
+from cgan_jax.commands import compare, evaluate, flags
 from cgan_jax.errors import Setting, UserError
 
 CLUSTER_SETTINGS = ("partition", "account", "qos", "gpus", "cpus", "memory_gb", "minutes", "array_size")
@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     slurm.add_argument(
         "--minutes", type=int, help="each job's time limit, after which it is queued again (default: 60)"
     )
+    evaluate.add_metrics_flag(parser)
     flags.add_overwrite_flag(parser)
     flags.add_tensorboard_flag(parser)
     flags.add_config_flags(parser)
@@ -39,11 +40,12 @@ def run(args: argparse.Namespace) -> None:
     if cluster and not args.slurm:
         raise UserError(Setting(next(iter(cluster))), " is a setting of --slurm. Add that, or leave it out.")
     from cgan_jax.commands import progress
+    from cgan_jax.evaluation.own_metrics import own_metrics
     from cgan_jax.studies.comparison import check_metric
     from cgan_jax.studies.slurm import Slurm
     from cgan_jax.studies.sweep import study
 
-    check_metric(args.metric)
+    check_metric(args.metric, own_metrics(args.metrics))
     if args.slurm and args.tensorboard:
         raise UserError("--tensorboard follows a training on this machine. With --slurm, leave it out.")
     with progress.shown(args.tensorboard) as callback:
@@ -56,6 +58,7 @@ def run(args: argparse.Namespace) -> None:
             slurm=Slurm(**cluster) if args.slurm else None,
             progress=callback,
             overwrite=args.overwrite,
+            metrics=args.metrics,
         )
     compare.show([args.workdir / name for name in runs["variant"].unique()], args.metric, args.workdir, args.overwrite)
 

@@ -16,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-report", action="store_true", help="skip the scoring and the page, which `evaluate` can make later"
     )
+    evaluate.add_metrics_flag(parser)
     flags.add_overwrite_flag(parser)
     flags.add_tensorboard_flag(parser)
     flags.add_config_flags(parser)
@@ -54,6 +55,7 @@ def _train_stations(args: argparse.Namespace) -> None:
             overrides=flags.overrides(args),
             progress=callback,
             overwrite=args.overwrite,
+            metrics=args.metrics,
         )
     terminal.show_table(trained.table)
     for label, error in trained.skipped.items():
@@ -80,6 +82,7 @@ def _train_one(args: argparse.Namespace) -> None:
             progress=callback,
             report=not args.no_report,
             overwrite=args.overwrite,
+            metrics=args.metrics,
         )
     if not args.no_report:
         channels = () if model.workdir.holds_arrays else model.record.targets

@@ -9,7 +9,6 @@ import pandas as pd
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation.metrics import Metric
 from cgan_jax.evaluation.results import stored_scores, write_results
-from cgan_jax.evaluation.scoring import NO_METRICS
 from cgan_jax.studies.slurm import Slurm
 from cgan_jax.training.arrays import model_in
 from cgan_jax.training.chunks import plan, train_chunks
@@ -32,7 +31,7 @@ def train_and_score(
     folder: Path,
     slurm: Slurm | None,
     progress: Callback | None,
-    own: Mapping[str, Metric] = NO_METRICS,
+    own: Mapping[str, Metric],
 ) -> list[pd.DataFrame]:
     """Train what the workdirs still lack, and return each one's scores."""
     with claimed(claims):

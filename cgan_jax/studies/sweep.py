@@ -15,6 +15,7 @@ from cgan_jax.data.arrays import Arrays
 from cgan_jax.data.readers.reading import READING_FIELDS
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
+from cgan_jax.evaluation.own_metrics import OwnMetrics, own_metrics
 from cgan_jax.methods.plugins import method_for, no_use_for, unused_settings
 from cgan_jax.studies.batch import MAX_RUNS, check_is_parent, train_and_score
 from cgan_jax.studies.slurm import Slurm
@@ -39,6 +40,7 @@ def study(
     slurm: Slurm | None = None,
     progress: Callback | None = None,
     overwrite: bool = False,
+    metrics: OwnMetrics = (),
 ) -> pd.DataFrame:
     """Train what `workdir` still lacks.
 
@@ -51,10 +53,12 @@ def study(
         slurm: Train on a cluster, and not here.
         progress: Called with a `Progress` after every epoch that is trained here.
         overwrite: Also replace tables, pages and figures that were changed since they were written.
+        metrics: Functions of your own, or their module:name, to score by too.
 
     Returns:
         A row of settings and scores for each run.
     """
+    own = own_metrics(metrics)
     dataset, base = read_dataset(data, config, overrides)
     variants = _variants(base, vary, lambda values: recipe_for(dataset, config, {**(overrides or {}), **values}))
     check_is_parent(Path(workdir))
@@ -70,7 +74,7 @@ def study(
     log.info("%d runs: %d variants by %d seeds", len(variants) * base.train.runs, len(variants), base.train.runs)
     for note in dataset.notes:
         log.info("%s", note)
-    tables = train_and_score(list(claims.values()), Path(workdir), slurm, progress)
+    tables = train_and_score(list(claims.values()), Path(workdir), slurm, progress, own)
     rows = []
     for (name, each), scores in zip(variants.items(), tables, strict=True):
         settings = {"variant": name} | {field: each.flat()[field] for field in vary}
