@@ -1,6 +1,6 @@
 """A recurrent network as a method of series. docs/extending-series.md explains the four functions.
 
-Copy this file to the folder that you work in, and run: cgan-jax train example --config=gru.py
+From the repository's root, or with a copy in your own folder: cgan-jax train example --config=examples/gru.py
 """
 
 from dataclasses import dataclass
@@ -82,6 +82,6 @@ class Gru(cgan_jax.SeriesMethod):
 
 
 def get_config() -> cgan_jax.Config:
-    model = {"model.method": "gru:Gru", "model.width": 64, "model.penalty": None, "model.averaging": 0.998}
+    model = {"model.method": f"{__name__}:Gru", "model.width": 64, "model.penalty": None, "model.averaging": 0.998}
     train = {"train.epochs": 10, "train.learning_rate": 3e-3, "train.beta1": 0.9, "train.decay": 0.2}
     return cgan_jax.Config().override(model | train)

@@ -29,7 +29,13 @@ def lowered(function, *arguments, platform="cuda"):
 
 @pytest.mark.parametrize(
     ("recipe", "runs"),
-    [("configs/default.py", 4), ("configs/no2.py", 4), ("configs/hourly.py", 4), ("examples/wgan_gp.py", 1)],
+    [
+        ("configs/default.py", 4),
+        ("configs/no2.py", 4),
+        ("configs/hourly.py", 4),
+        ("examples/wgan_gp.py", 1),
+        ("examples/gru.py", 2),
+    ],
 )
 def test_the_lifted_epoch_and_the_sampler_lower_for_cuda_at_full_precision(recipe, runs, monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[2])

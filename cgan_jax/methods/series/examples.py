@@ -165,17 +165,34 @@ def examples_of(
     roots = [fixed_root(channel, climatology.config.model) for channel in record.targets]
     scaling = Scaling.fit(record.to_frame().where(pd.Series(shown, record.hours), axis=0), roots)
     values = np.column_stack([channel.values.where(shown) for channel in record.targets]).astype(np.float32)
-    past = past_features(np.asarray(jax.jit(Scaling.scaled)(scaling, values)))
+    past = _checked_past(past_features, np.array(jax.jit(Scaling.scaled)(scaling, values)))
     scaling = scaling._replace(
         drifts=np.array(drift, np.float32),
         weather=fit_covariates(record.covariates, record.hours[shown]),
-        constants=dict(past.constants),
+        constants=past.constants,
     )
     days = day_numbers(record.hours[::24])[:, None]
     covariates = CovariateFeatures([record.covariates] if record.covariates else [], scaling.weather).at(days)
     conditions = np.asarray(hourly_conditions(day_features(climatology, days), covariates, scaling.drifts))[:, 0]
     given = np.concatenate([conditions, past.features], axis=1, dtype=np.float32)
     return Examples(np.where(past.usable, values, np.nan), given), scaling
+
+
+def _checked_past(past_features: Callable[[np.ndarray], PastFeatures], values: np.ndarray) -> PastFeatures:
+    field, shape = Setting("model.method"), values.shape
+    try:
+        features, usable, constants = past_features(values)
+    except Exception as error:  # the user's code may raise anything
+        raise UserError(
+            field, f" fails when called as past_features(values). {type(error).__name__}: {error}"
+        ) from error
+    if np.shape(features)[:-1] != shape[:1] or np.shape(usable) != shape or not np.isfinite(features).all():
+        raise UserError(
+            field, f" must give from `past_features` finite features [{shape[0]}, any], and a mask {list(shape)}."
+        )
+    if not np.any(usable, axis=0).all():
+        raise UserError(field, " leaves a channel with no usable hour in `past_features`.")
+    return PastFeatures(features, usable, {name: np.asarray(array) for name, array in constants.items()})
 
 
 def run_on(examples: Examples, scaling: Scaling, config: Config, seed: int) -> Run:
