@@ -138,7 +138,7 @@ def stretches_ending_at(run: Run, rows: Int[Array, " batch"], length: int) -> St
 
 def check_overlap(record: Record) -> None:
     """What goes with what can be learnt only from hours that have both."""
-    known = pd.DataFrame({channel.quantity: channel.values.notna() for channel in record.targets})
+    known = record.values.notna()
     pollutants = list(known)
     if record.covariates:
         covariates = record.covariates.values.reindex(record.hours).notna()
