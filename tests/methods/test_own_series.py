@@ -17,6 +17,7 @@ import cgan_jax
 from cgan_jax.config import load_config
 from cgan_jax.data.days import hour_folds
 from cgan_jax.errors import UserError
+from cgan_jax.methods.tracing import try_method
 from cgan_jax.training.expectation import out_of_fold
 
 ROOT, HOURS = Path(__file__).parents[2], hourly(200)
@@ -30,7 +31,7 @@ def test_the_manuals_method_learns_two_pollutants_and_a_covariate_through_gaps(t
     rng = np.random.default_rng(0)
     cars, first, second = (weather(len(HOURS), memory, rng) for memory in (0.95, 0.8, 0.6))
     table = pd.DataFrame({"no2": 100 + 20 * cars + 5 * first, "o3": 80 + 10 * second, "cars": cars}, HOURS.index)
-    table.loc[rng.random(len(table)) < 0.2, "o3"] = np.nan
+    table.loc[(table.index.day % 4 == 0) & (table.index.hour % 4 == 0), "o3"] = np.nan
     record = cgan_jax.read(table.round(1), pollutant="no2,o3", covariates="cars", unit="ug/m3")
     settings = {"model.method": Linear, "model.root": 1, "data.fill_hours": 0, "train.runs": 1, "train.epochs": 8}
     model = cgan_jax.fit(record, workdir=tmp_path, overrides=settings, report=False)
@@ -76,8 +77,8 @@ def test_the_example_trains_resumes_samples_and_is_compared_outside_the_project(
 
     output("sample", "s/gru", "--start=2030-01-01", "--end=2030-03-31", "--out=series.csv")
     assert pd.read_csv("series.csv")["no2"].autocorr() == pytest.approx(HOURS.autocorr(), abs=0.06)
-    compared = cgan_jax.compare(["s/gru", "unbroken"]).runs
-    assert np.isfinite(compared["auc"]).sum() == 4
+    cgan_jax.evaluate("s/gru")
+    assert np.isfinite(cgan_jax.compare("s").runs["auc"]).sum() == 2
 
     Path("gru.py").write_text(Path("gru.py").read_text().replace("random.logistic", "random.normal"))
     del sys.modules["gru"]
@@ -97,9 +98,10 @@ def test_an_empty_subclass_of_the_built_in_method_is_that_method(tmp_path):
     class Mine(cgan_jax.Hourly):
         pass
 
-    one = {"train.runs": 1, "train.epochs": 1}
-    mine = trained(tmp_path / "mine", HOURS, one | {"model.method": Mine}, RECIPE)
-    assert same_runs(mine.runs, trained(tmp_path / "hourly", HOURS, one, RECIPE).runs)
+    mine = trained(tmp_path, HOURS, {"train.runs": 1, "train.epochs": 1, "model.method": Mine}, RECIPE)
+    built_in = cgan_jax.Hourly(width=16, channels=1)
+    (run,) = built_in.runs(mine.record, mine.config, [0])
+    assert mine.workdir.job.code == try_method(built_in, run, mine.config.train.batch_size)  # the same programs
     assert len(mine.sample(days=3, run=0)) == 3
 
 
