@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import runpy
+import sys
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -287,7 +288,7 @@ def load_config(config: Config | str | Path | None = None) -> Config:
         known = sorted(f"configs/{each.name}" for each in packaged.glob("[!_]*.py"))
         raise UserError(f"There is no config file {config}. The package has {listing(known)}.")
     try:
-        loaded = runpy.run_path(str(path))["get_config"]()
+        loaded = runpy.run_path(str(path), run_name=_module_name(path))["get_config"]()
     except UserError as error:
         raise UserError(f"In {config}: ", *error.args) from error
     except Exception as error:
@@ -295,3 +296,12 @@ def load_config(config: Config | str | Path | None = None) -> Config:
     if not isinstance(loaded, Config):
         raise UserError(f"get_config() in {config} must return a cgan_jax.config.Config.")
     return loaded
+
+
+def _module_name(path: Path) -> str:
+    """The name under which a file is imported, so that a config can name its own class as f"{__name__}:Mine"."""
+    file = path.resolve().with_suffix("")
+    for folder in (Path(each).resolve() for each in (".", *sys.path)):
+        if file.parent.is_relative_to(folder) and all(map(str.isidentifier, file.relative_to(folder).parts)):
+            return ".".join(file.relative_to(folder).parts)
+    return file.name

@@ -98,5 +98,5 @@ class WganGp(Method):
 
 
 def get_config() -> Config:
-    model = {"model.method": "examples.wgan_gp:WganGp", "model.width": 16, "model.penalty": 10, "model.averaging": None}
+    model = {"model.method": f"{__name__}:WganGp", "model.width": 16, "model.penalty": 10, "model.averaging": None}
     return Config().override(model | {"train.batch_size": 32 * CRITIC_STEPS, "train.epochs": 12})
