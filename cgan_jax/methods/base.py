@@ -92,13 +92,13 @@ class BaseMethod(ABC):
         """`step`, on one of `draw_batches`."""
         return self.step(state, key, drawn, run.rates)
 
+    @abstractmethod
     def try_sampling(self, run: Run, weights: Params) -> None:
         """Refuse a wrong signature or shape in the functions that generate. `weights` may be shapes alone."""
-        raise NotImplementedError
 
+    @abstractmethod
     def sampling_digest(self, weights: Params, transform: dict[str, Any]) -> dict[str, str]:
         """A digest of the code that generates, by which a later change of it is noticed."""
-        raise NotImplementedError
 
     def decoded(self, weights: Params, key: Array, classes: Array, continuous: Any, trained: TrainedRun) -> Array:
         """Samples as a function that may be jitted and differentiated, where the method has one."""

@@ -23,10 +23,9 @@ from cgan_jax.methods.series.conditions import disturbed
 from cgan_jax.methods.series.examples import PastFeatures, Scaling, Stretches
 from cgan_jax.methods.series.rollout import LANES, Memory
 from cgan_jax.methods.series.sampler import SeriesSampler
-from cgan_jax.methods.tracing import code_digest, traced
+from cgan_jax.methods.tracing import FIELD, code_digest, traced
 
 MAX_STRETCH = 8760
-FIELD = "model.method"
 
 
 class SeriesMethod(BaseMethod):
@@ -72,8 +71,6 @@ class SeriesMethod(BaseMethod):
     # The rest is for the engine.
 
     def check(self, record: Record, config: Config) -> None:
-        if not isinstance(record, Record):
-            raise UserError("A method of series needs a record of hours, and arrays have no dates. Use a `Method`.")
         if type(self.stretch) is not int or not 1 <= self.stretch <= MAX_STRETCH:
             raise UserError(
                 Setting(FIELD), f" has a `stretch` of {self.stretch!r}. Give whole hours, from 1 to {MAX_STRETCH:,}."
