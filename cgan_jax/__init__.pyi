@@ -1,7 +1,7 @@
 from .analyses.effects.estimate import effect as effect
 from .analyses.filling.filling import fill as fill
 from .analyses.limits.assessment import assess as assess
-from .analyses.limits.page import write_page as write_page
+from .analyses.limits.report import write_page as write_page
 from .config import Config as Config
 from .data.arrays import Arrays as Arrays
 from .data.readers.reading import read as read

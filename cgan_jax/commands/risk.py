@@ -1,12 +1,8 @@
 """Give the chance that a year breaks each limit value, at one station or at each of a network."""
 
 import argparse
-from typing import TYPE_CHECKING
 
-from cgan_jax.commands import flags, terminal, verdicts
-
-if TYPE_CHECKING:
-    from cgan_jax.analyses.limits.risk import Risk
+from cgan_jax.commands import flags, terminal
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,20 +23,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cgan_jax.analyses.limits import histograms
-    from cgan_jax.analyses.limits.page import write_page
-    from cgan_jax.analyses.limits.risk import CAVEAT, risk_in
-    from cgan_jax.model import load
-    from cgan_jax.output.files import check_replaceable, write_outputs
+    from cgan_jax import model
+    from cgan_jax.analyses.limits.risk import risk_paths
+    from cgan_jax.output.files import check_replaceable
     from cgan_jax.training.workdir import Workdir
 
-    workdir, name = Workdir(args.workdir), _file_name(args)
-    page = (args.out or workdir.path) / f"{name}.html"
-    figure = args.out / f"{name}.png" if args.out else workdir.figure(name)
-    check_replaceable([page, page.with_suffix(".csv"), *[figure] * workdir.exists], args.overwrite)
-    risk = risk_in(
+    folder, is_one_model = args.out or args.workdir, Workdir(args.workdir).exists
+    check_replaceable(risk_paths(folder, args.scale, args.level_of, is_one_model).values(), args.overwrite)
+    risk = model.risk(
         args.workdir,
-        load,
         args.members,
         level_of=args.level_of,
         scale=args.scale,
@@ -49,54 +40,10 @@ def run(args: argparse.Namespace) -> None:
         unit=args.unit,
         seed=args.seed,
     )
-    title = "; ".join(level.title for level in risk.levels)
-    written: dict[str, str | None] = dict.fromkeys(["page", "table", "figure"])
-
-    def write() -> None:
-        write_page(risk, page, args.overwrite)
-        written.update(page=str(page), table=str(page.with_suffix(".csv")))
-        if workdir.exists:  # a network's figures are on its page
-            write_outputs({figure: histograms.risk(risk, title)}, args.overwrite)
-            written.update(figure=str(figure))
-
-    failure = verdicts.try_writing(write)
-    skipped = verdicts.skipped_in_words(risk, add_arguments)
-    notes = [*verdicts.remark_lines(risk.remarks), *risk.notes]
-    if args.json:
-        facts = {"record": title, "unit": risk.unit, "level": risk.level, "scale": risk.scale, "note": CAVEAT}
-        tables = {"limits": verdicts.as_json(risk.limits), "real": verdicts.as_json(risk.real)}
-        terminal.show_json(facts | {"notes": notes, "skipped": skipped} | tables | written)
-    else:
-        _show(risk, [*notes, *verdicts.skipped_lines(skipped)])
-        terminal.say(CAVEAT, *(f"{kind.title()}: {path}" for kind, path in written.items() if path))
-    verdicts.after_writing(failure, args.out)
-
-
-def _file_name(args: argparse.Namespace) -> str:
-    """A scenario has files of its own."""
-    words = ["risk"]
-    if args.scale != 1:
-        words.append(f"scale-{args.scale:g}")
-    if args.level_of:
-        words.append(f"level-of-{args.level_of}")
-    return "-".join(words)
-
-
-def _show(risk: "Risk", notes: list[str]) -> None:
-    from cgan_jax.analyses.limits import tables
-    from cgan_jax.analyses.limits.answers import WHY_CUTS_DIFFER, risk_answers
-    from cgan_jax.analyses.limits.page import assumptions
-
-    terminal.say(*assumptions(risk), verdicts.LEGEND)
-    terminal.say("The cut in every hour would meet the limit in nine years out of ten.", WHY_CUTS_DIFFER, "")
-    if risk.limits["station"].nunique(dropna=False) > 1:
-        terminal.say("Synthetic years in breach, and the cut needed:")
-        verdicts.show_tables(tables.network_risk_tables(risk.limits, risk.definitions))
-    else:
-        by_pollutant = zip(risk.levels, risk.limits.groupby("pollutant", sort=False), strict=True)
-        verdicts.show_tables((level.title, tables.risk_table(rows)) for level, (_, rows) in by_pollutant)
-        terminal.say("The record's own years, from measured hours:", verdicts.MARKS, "")
-        verdicts.show_tables(tables.real_year_tables(risk.real, risk.definitions))
-    if notes:
-        terminal.say(*notes, "")
-    terminal.say(*risk_answers(risk))
+    add_arguments(parser := flags.Parser())
+    with terminal.after_writing(lambda: risk.write(folder, args.overwrite), args.out) as written:
+        paths = {kind: str(path) for kind, path in (written or {}).items()}
+        if args.json:
+            terminal.show_json(risk.summary(parser.spell) | dict.fromkeys(["page", "table", "figure"]) | paths)
+        else:
+            terminal.show(*risk.text(parser.spell), *(f"{kind.title()}: {path}" for kind, path in paths.items()))

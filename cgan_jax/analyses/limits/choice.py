@@ -1,4 +1,4 @@
-"""Which limits apply to a record, and in which unit its hours meet them."""
+"""Which limits apply to a channel, and in which unit its hours meet them."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -20,7 +20,7 @@ LEAST_MICROGRAMS = {"CO": 40, "O3": 0.5}
 
 
 class Applied(NamedTuple):
-    """A record's limits. Its values times `factor` are in `unit`, which is µg/m³ wherever they can be."""
+    """A channel's limits. Its values times `factor` are in `unit`, which is µg/m³ wherever they can be."""
 
     limits: list[Limit]
     factor: float
@@ -107,7 +107,7 @@ class Choice:
 
 
 def conversion(channel: Channel, declared: str | None) -> tuple[float, str]:
-    """The factor from the record's unit to µg/m³, and that unit; for a quantity such as noise, 1 and its own unit."""
+    """The factor from the channel's unit to µg/m³, and that unit; for a quantity such as noise, 1 and its own unit."""
     declared = unit_name(declared or "")
     if channel.unit and declared not in (None, channel.unit):
         raise UserError(
@@ -169,9 +169,7 @@ def _is_limit_text(own: OwnLimit) -> bool:
 
 
 def _read_table(table: OwnLimit) -> list[Limit]:
-    from cgan_jax.analyses.limits.own_table import (
-        read_limits,  # here, so that a model loads without the readers' libraries
-    )
+    from cgan_jax.analyses.limits.own_table import read_limits  # a model loads without the readers' libraries
 
     return read_limits(table)
 

@@ -1,12 +1,11 @@
 """How measured years and synthetic ones stand against limits. Every measured hour counts, and no filled one."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
-from scipy.special import betaincinv
 
 from cgan_jax.analyses.limits.limits import Averages, Days, Limit
 from cgan_jax.data.channel import MIN_CAPTURE, Channel
@@ -78,7 +77,7 @@ class _Year(NamedTuple):
 
 
 def assess_channel(channel: Channel, limits: Sequence[Limit], factor: float) -> pd.DataFrame:
-    """A row for each limit and each year with a measured hour. `factor` takes the record's values to µg/m³."""
+    """A row for each limit and each year with a measured hour. `factor` takes the channel's values to µg/m³."""
     return as_table(year_rows(channel, limits, factor))
 
 
@@ -87,7 +86,7 @@ def as_table(rows: Iterable[dict[str, object]]) -> pd.DataFrame:
 
 
 def year_rows(channel: Channel, limits: Sequence[Limit], factor: float) -> Iterator[dict[str, object]]:
-    """The rows of `assess_channel`. A country has thousands of records, and a table for each would be slow."""
+    """The rows of `assess_channel`. A country has thousands of channels, and a table for each would be slow."""
     days, dates = _whole_years(channel)
     days *= factor
     is_amount = channel.is_amount
@@ -102,8 +101,8 @@ def year_rows(channel: Channel, limits: Sequence[Limit], factor: float) -> Itera
             yield identity(channel) | limit.columns() | facts | _judgement(limit, year, earlier, is_amount)
 
 
-def identity(channel: Channel) -> dict[str, str | None]:
-    """How a table's row names a record."""
+def identity(channel: Channel) -> dict[str, Any]:
+    """How a table's row names a channel."""
     return {"station": channel.station, "station_name": channel.origin.station_name, "pollutant": channel.quantity}
 
 
@@ -123,10 +122,10 @@ def _years(limit: Limit, days: Days, dates: pd.DatetimeIndex) -> Iterator[tuple[
     averages = limit.averages(days)
     years, months = dates.year.to_numpy(), dates.month.to_numpy()
     for year in range(years[0], years[-1] + 1):
-        part = slice(*np.searchsorted(years, [year, year + 1]))
-        coverage = Coverage(np.isfinite(days[part]), np.isfinite(averages[part]), months[part])
+        its_days = slice(*np.searchsorted(years, [year, year + 1]))
+        coverage = Coverage(np.isfinite(days[its_days]), np.isfinite(averages[its_days]), months[its_days])
         if capture := coverage.hours.mean():
-            yield year, _Year(averages[part], capture, RULES[limit.validity].is_met(coverage))
+            yield year, _Year(averages[its_days], capture, RULES[limit.validity].is_met(coverage))
 
 
 def _judgement(limit: Limit, year: _Year, earlier: list[_Year], is_amount: bool) -> dict[str, object]:
@@ -172,34 +171,43 @@ def tally_member(days: Days, new_years: Sequence[int] | np.ndarray, limits: Sequ
     return Tally(float(first_year.mean()), values, deciding)
 
 
-def summarise_members(
-    tallies: Sequence[Tally], limits: Sequence[Limit], scale: float
-) -> tuple[list[dict[str, object]], Float[np.ndarray, "members limits"]]:
-    """A row for each limit, and each member's count or mean. The cut is from the unscaled level."""
-    values = np.array([tally.values for tally in tallies])
-    deciding = np.array([tally.deciding for tally in tallies])
-    rows, members = [], len(tallies)
-    for limit, its_values, its_deciding in zip(limits, values.T, deciding.T, strict=True):
-        breaches = int(np.sum(scale * its_deciding >= limit.threshold))
-        probability_low, probability_high = _interval(breaches, members)
-        figures = {
-            "expected": its_values.mean(),
-            "low": np.quantile(its_values, 0.05),
-            "high": np.quantile(its_values, 0.95),
-            "breaches": breaches,
-            "members": members,
-            "chance": chance_in_words(breaches, members),
-            "probability": breaches / members,
-            "probability_low": probability_low,
-            "probability_high": probability_high,
-            "reduction_percent": limit.cut(np.quantile(its_deciding, SURE_SHARE, method="inverted_cdf")),
-        }
-        rows.append(limit.columns() | figures)
-    return rows, values
+def member_figures(
+    days: Days, new_years: Sequence[int] | np.ndarray, limits: Sequence[Limit], scale: float
+) -> Float[np.ndarray, "limits 2"]:
+    """All that is kept of a member: its first year's count or mean, scaled; and the deciding value, unscaled.
+
+    `days` are in µg/m³, and `new_years` says at which of them the second and later years begin.
+    """
+    figures = []
+    for limit in limits:
+        years = np.split(limit.averages(days), new_years)
+        figures.append([limit.value(scale * years[0]), limit.deciding_value(years[: limit.years])])
+    return np.array(figures)
+
+
+def chances(limit: Limit, figures: Float[np.ndarray, "members 2"], scale: float) -> dict[str, Any]:
+    """A limit's row, from the `member_figures` of each member. The cut is from the unscaled level."""
+    (values, deciding), members = figures.T, len(figures)
+    breaches = int(np.sum(scale * deciding >= limit.threshold))
+    probability_low, probability_high = _interval(breaches, members)
+    return limit.columns() | {
+        "expected": values.mean(),
+        "low": np.quantile(values, 0.05),
+        "high": np.quantile(values, 0.95),
+        "breaches": breaches,
+        "members": members,
+        "chance": chance_in_words(breaches, members),
+        "probability": breaches / members,
+        "probability_low": probability_low,
+        "probability_high": probability_high,
+        "reduction_percent": limit.cut(np.quantile(deciding, SURE_SHARE, method="inverted_cdf")),
+    }
 
 
 def _interval(breaches: int, members: int) -> tuple[float, float]:
     """Clopper and Pearson's 95% interval for the chance of a breach. Importing scipy.stats for it would be slow."""
+    from scipy.special import betaincinv  # `assess` needs no SciPy
+
     low = betaincinv(breaches, members - breaches + 1, 0.025) if breaches else 0.0
     high = betaincinv(breaches + 1, members - breaches, 0.975) if breaches < members else 1.0
     return float(low), float(high)

@@ -48,7 +48,7 @@ class Limit(NamedTuple):
     called: str = "given limit"  # in a sentence, after "the"
     source: str = ""
     force: str = "limit"  # one of FORCES
-    validity: str = "year"  # what a year needs to be judged: a key of `validity.RULES`
+    validity: str = "year"  # what a year needs to be judged: a key of `counting.RULES`
 
     @classmethod
     def parse(cls, text: str, standard: str = "own") -> "Limit":

@@ -1,35 +1,22 @@
-"""What `assess` and `risk` write: a page with a chart and a table for each limit, and all the figures as CSV."""
+"""The page of an assessment or a risk, with a chart and a table for each limit; and the histograms of a risk."""
 
 import base64
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
-from os import PathLike
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-from cgan_jax.analyses.limits.answers import LIKELY, POSSIBLE, WHY_CUTS_DIFFER, assessment_answers, risk_answers
-from cgan_jax.analyses.limits.assessment import Assessment
+from cgan_jax.analyses.limits import report
 from cgan_jax.analyses.limits.counting import BREACH, INCOMPLETE, MET, RULES
 from cgan_jax.analyses.limits.limits import Limit
-from cgan_jax.analyses.limits.risk import CAVEAT, Risk
-from cgan_jax.analyses.limits.tables import (
-    WHOLE_YEAR,
-    average_text,
-    capture_text,
-    cut_text,
-    figure_text,
-    range_text,
-    ranking_year,
-    rows_of,
-    value_text,
-    with_places,
-)
+from cgan_jax.analyses.limits.report import LIKELY, POSSIBLE, WHOLE_YEAR, average_text, capture_text, cut_text
 from cgan_jax.data.names import pretty_unit
-from cgan_jax.errors import UserError, listing
-from cgan_jax.output.files import write_outputs
-from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, render
+from cgan_jax.errors import listing
+from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, png, render
 
 AT_RISK = "at risk"
 COLOURS = {BREACH: SYNTHETIC, AT_RISK: "#E69F00", MET: REAL, INCOMPLETE: NEUTRAL}
@@ -37,6 +24,7 @@ REAL_KEY = {BREACH: "Above the limit", MET: "Within it", INCOMPLETE: "Too few me
 RISK_KEY = {BREACH: "Likely above", AT_RISK: "Chance over 1 in 10", MET: "Chance up to 1 in 10"}
 PART_YEAR = "†"
 TITLE_LETTERS, LABEL_LETTERS = 58, 26
+PANEL_INCHES, TOP_INCHES, BOTTOM_INCHES = 2.2, 1.15, 0.85
 
 
 class Bar(NamedTuple):
@@ -55,77 +43,15 @@ class Section(NamedTuple):
     table: pd.DataFrame
 
 
-def write_page(result: Assessment | Risk, path: str | PathLike[str], overwrite: bool = False) -> None:
-    """Write a result's page, which needs no other file, and its table beside it as CSV.
-
-    Args:
-        result: What `assess` or `risk` returned.
-        path: The page, such as "madrid.html". The table is then madrid.csv.
-        overwrite: Also replace files that cgan-jax did not write, or that were changed since.
-    """
-    path = Path(path).expanduser()
-    if path.suffix.lower() != ".html":
-        raise UserError(f"A page's name must end in .html, and {path.name} does not.")
-    if isinstance(result, Risk):
-        page, table = _risk_page(result), result.limits
-    else:
-        page, table = _assessment_page(result), result.table
-    write_outputs({path.with_suffix(".csv"): _as_csv(table), path: page}, overwrite)
-
-
-def assumptions(risk: Risk) -> list[str]:
-    """The levels of a result's years in as few lines as say it all, and the scenario."""
-    titles: dict[str, list[str]] = {}
-    for level in risk.levels:
-        titles.setdefault(level.assumption, []).append(level.title)
-    if len(risk.levels) == 1:
-        lines = [risk.level]
-    else:
-        commonest, *others = sorted(titles, key=lambda assumption: -len(titles[assumption]))
-        lines = [f"All but those below. {commonest}" if others else commonest]
-        lines += [f"{listing(titles[assumption])}. {assumption}" for assumption in others]
-    if risk.scale != 1:
-        lines.append(f"Scenario: every hour is then scaled by {risk.scale:g}. Cuts are from the unscaled level.")
-    return lines
-
-
-def _assessment_page(assessment: Assessment) -> str:
-    table = with_places(assessment.table)
-    for_2030 = table[table["standard"].str.contains("2030")]
-    first, last = table["year"].min(), table["year"].max()
-    years = str(first) if first == last else f"{first} to {last}"
-    return _page(
-        "analyses/limits/assessment.html",
-        assessment,
-        lambda limit: measured_section(limit, rows_of(table, [limit])),
-        title=f"Air quality against its limits: {_where(table['place'])}, {years}",
-        answers=assessment_answers(assessment),
-        years_for_2030=sorted({ranking_year(rows) for _, rows in for_2030.groupby("pollutant")}),
-    )
-
-
-def _risk_page(risk: Risk) -> str:
-    table, real = with_places(risk.limits), with_places(risk.real)
-    return _page(
-        "analyses/limits/risk.html",
-        risk,
-        lambda limit: risk_section(limit, rows_of(table, [limit]), rows_of(real, [limit])),
-        title=f"The chance of missing air quality limits: {_where(table['place'])}",
-        answers=risk_answers(risk),
-        assumptions=assumptions(risk),
-        caveat=CAVEAT,
-        why_cuts_differ=WHY_CUTS_DIFFER,
-    )
-
-
-def _page(template: str, result: Assessment | Risk, section_of: Callable[[Limit], Section], **facts: Any) -> str:
+def render_page(template: str, result: report.LimitReport, limit_sections: Sequence[Section], **facts: Any) -> str:
     sections: dict[str | None, list[Section]] = {}
-    for limit in result.definitions:
-        sections.setdefault(limit.pollutant, []).append(section_of(limit))
+    for section in limit_sections:
+        sections.setdefault(section.limit.pollutant, []).append(section)
     return render(
-        template,
+        f"analyses/limits/{template}",
         {},
         result=result,
+        answers=result.answers,
         sections=sections,
         skipped=listing(result.skipped, 10),
         sources=sorted({limit.source for limit in result.definitions if limit.source}),
@@ -145,24 +71,14 @@ def _validity_rules(limits: Iterable[Limit]) -> list[str]:
     return list(dict.fromkeys(sentences))
 
 
-def _where(places: Iterable[str]) -> str:
+def where(places: Iterable[str]) -> str:
     names = set(places)
     return names.pop().replace("The station", "one station") if len(names) == 1 else f"{len(names)} stations"
 
 
-def _as_csv(table: pd.DataFrame) -> str:
-    """A spreadsheet runs text that begins with = + - or @ as a formula, unless an apostrophe comes first."""
-
-    def as_text(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-
-    names = ["station", "station_name", "pollutant", "limit", "standard", "unit"]
-    return table.assign(**{name: table[name].map(as_text) for name in names}).to_csv(index=False, lineterminator="\n")
-
-
 def measured_section(limit: Limit, rows: pd.DataFrame) -> Section:
     """The stations ranked in one year, beside all their years; or one station's years."""
-    year = ranking_year(rows)
+    year = report.ranking_year(rows)
     latest = rows[rows["year"] == year]
     above, judged = (latest["outcome"] == BREACH).sum(), (latest["outcome"] != INCOMPLETE).sum()
     kind = MET if judged else INCOMPLETE
@@ -189,10 +105,10 @@ def measured_section(limit: Limit, rows: pd.DataFrame) -> Section:
     return Section(limit, result, kind, chart, table.fillna("").reset_index(names="Station"))
 
 
-def risk_section(limit: Limit, rows: pd.DataFrame, real: pd.DataFrame) -> Section:
+def risk_section(limit: Limit, rows: pd.DataFrame, zones: pd.DataFrame, real: pd.DataFrame) -> Section:
     """The stations ranked by their simulated years, beside their real ones; or one station's years of both kinds."""
     ranked = list(rows.sort_values("expected", ascending=False).itertuples())
-    kind = _risk_kind(rows["probability"].max())
+    kind = _risk_kind(max([*rows["probability"], *zones["probability"]]))
     if len(ranked) == 1:
         [row] = ranked
         result = f"Simulated years above: {row.chance}"
@@ -205,15 +121,20 @@ def risk_section(limit: Limit, rows: pd.DataFrame, real: pd.DataFrame) -> Sectio
         )
         table = _years_of_one(limit, real)
         table.loc[len(table)] = ["Simulated", bars[-1].text, "", cut_text(row.reduction_percent)]
-        table.loc[len(table)] = ["9 in 10", range_text(row), "", ""]
+        table.loc[len(table)] = ["9 in 10", report.range_text(row), "", ""]
         return Section(limit, result, kind, chart, table)
 
     result = f"{(rows['probability'] > LIKELY).sum()} of {len(rows)} likely above"
+    result += "".join(f". {row.place} above: {row.chance}" for row in zones.itertuples())
+    ranked = [*zones.itertuples(), *ranked]
     bars = [_simulated_bar(row.place, row) for row in ranked]
     table = _years_of_all(real, [row.place for row in ranked])
     table["Simulated\nyears above"] = [row.chance for row in ranked]
     table["Cut\nneeded"] = [cut_text(row.reduction_percent) for row in ranked]
-    chart = _chart(limit, "The average simulated year, and the range of 9 in 10", bars, RISK_KEY)
+    subtitle = "The average simulated year, and the range of 9 in 10"
+    if len(zones):
+        subtitle += ". For any station, that is each year's worst"
+    chart = _chart(limit, subtitle, bars, RISK_KEY)
     return Section(limit, result, kind, chart, table.reset_index(names="Station"))
 
 
@@ -230,7 +151,7 @@ def _years_of_all(rows: pd.DataFrame, first: Sequence[str]) -> pd.DataFrame:
     """A column for each year, and a row for each station, beginning with `first`."""
     cells = rows.assign(cell=[_cell(row) for row in rows.itertuples()])
     table = cells.pivot(index="place", columns="year", values="cell").fillna("").rename(columns=str)
-    return table.loc[list(dict.fromkeys([*first, *table.index]))]
+    return table.reindex(list(dict.fromkeys([*first, *table.index])), fill_value="")
 
 
 def _footnote(row: Any) -> str:
@@ -238,13 +159,13 @@ def _footnote(row: Any) -> str:
 
 
 def _cell(row: Any) -> str:
-    return value_text(row, _footnote(row))
+    return report.value_text(row, _footnote(row))
 
 
 def _real_bar(label: str, row: Any) -> Bar:
     if row.years > 1 and row.outcome != INCOMPLETE:
         return Bar(label, row.judged, average_text(row.judged, row.period), row.outcome)
-    return Bar(label, row.value, figure_text(row.value, row.period) + _footnote(row), row.outcome)
+    return Bar(label, row.value, report.figure_text(row.value, row.period) + _footnote(row), row.outcome)
 
 
 def _simulated_bar(label: str, row: Any) -> Bar:
@@ -286,3 +207,48 @@ def _chart(limit: Limit, subtitle: str, bars: Sequence[Bar], key: dict[str, str]
         key={kind: text for kind, text in key.items() if any(bar.kind == kind for bar in bars)},
     )
     return "data:image/svg+xml;base64," + base64.b64encode(image.encode()).decode()
+
+
+@png
+def histograms(
+    limits: Sequence[Limit], chances: pd.DataFrame, members: pd.DataFrame, real: pd.DataFrame, title: str, scale: float
+) -> Figure:
+    """One for each limit of a station or a zone. The layout is fixed, since fitting one would double the time."""
+    rows = -(-len(limits) // 3)
+    height = TOP_INCHES + BOTTOM_INCHES + PANEL_INCHES * rows - 1.1
+    figure = Figure((10, height))
+    top, bottom = 1 - TOP_INCHES / height, BOTTOM_INCHES / height
+    grid = figure.add_gridspec(rows, 3, left=0.03, right=0.97, top=top, bottom=bottom, hspace=1.1, wspace=0.15)
+    for place, limit in enumerate(limits):
+        axes = figure.add_subplot(grid[place])
+        row = report.rows_of(chances, [limit]).iloc[-1]  # a zone's follows those of its stations
+        values = members.iloc[:, row.name]
+        axes.stairs(
+            *_histogram(values.to_numpy(), limit), fill=True, color=SYNTHETIC, alpha=0.6, label="Synthetic years"
+        )
+        judged = report.rows_of(real[real["outcome"] != INCOMPLETE], [limit]).groupby("year")["value"].max()
+        axes.plot(judged, np.zeros(len(judged)), "^", color=REAL, clip_on=False, zorder=3, label="Real years")
+        yearly = limit.period == "year"
+        axes.axvline(
+            limit.level if yearly else limit.allowed + 0.5, color="black", linestyle="--", linewidth=1, label="Limit"
+        )
+        heading = f"{limit.pollutant}, {limit.called}\n{textwrap.fill(limit.wording, 46)}"
+        axes.set_title(f"{heading}\nIn breach: {row['chance']}", y=1)
+        axes.set_xlabel(f"Yearly mean ({pretty_unit(limit.unit)})" if yearly else f"{limit.counted.title()} above")
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=not yearly))
+        axes.set_ylim(bottom=0)
+        if not yearly:
+            axes.set_xlim(right=max(axes.get_xlim()[1], 5))
+        axes.yaxis.set_visible(False)
+        axes.spines["left"].set_visible(False)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="lower center", ncols=3)
+    scenario = f" (scaled by {scale:g})" if scale != 1 else ""
+    figure.suptitle(f"{title}: years like the record's, not a forecast{scenario}", y=1 - 0.1 / height)
+    return figure
+
+
+def _histogram(values: np.ndarray, limit: Limit) -> tuple[np.ndarray, np.ndarray]:
+    if limit.period == "year":
+        return np.histogram(values, 20)
+    step = max(1, np.ceil(np.ptp(values) / 25))  # whole counts never straddle an edge
+    return np.histogram(values, np.arange(values.min() - 0.5, values.max() + step, step))

@@ -1,4 +1,5 @@
 import io
+import re
 import zipfile
 
 import numpy as np
@@ -92,3 +93,37 @@ def test_a_users_table_reaches_quantities_that_no_standard_has():
         ["NO2", "ug/m3", "met"],
     ]
     assert (result.skipped, "SO2" in result.notes[0]) == ({}, True)
+
+
+def test_londons_daily_means_equal_those_of_plain_pandas(shared):
+    path = shared / "stations/laqn-daily-GN3-2011-2020.csv"
+    rows = pd.read_csv(path).dropna(subset="Value")
+    days = rows.groupby(["Species", pd.to_datetime(rows["ReadingDateTime"], dayfirst=True).dt.year])["Value"]
+    result = assess(path, standard="2030")
+    assert set(result.table["period"]) == {"day", "year"}
+    for row in result.table.itertuples():
+        values = days.get_group((row.pollutant, row.year))
+        assert row.value == pytest.approx(values.mean() if row.period == "year" else (values >= row.level + 0.5).sum())
+        assert row.capture == pytest.approx(len(values) / pd.Timestamp(row.year, 12, 31).day_of_year)
+    assert len(result.table) > 50
+
+
+def test_daily_samplers_are_judged_on_days_and_years_beside_hourly_stations(tmp_path):
+    hours = hourly(365) / 8
+    means = hours.resample("D").mean()
+    sites = {"Hourly": hours, "Filter": means, "Every third day": means[::3]}
+    result = assess(pd.concat(sites, names=["site"]).rename("NO2 (ug/m3)").reset_index(), standard="2030")
+    outcomes = result.table.pivot(index="station", columns="period", values="outcome").fillna("no row")
+    assert outcomes.to_dict("index") == {
+        "Hourly": {"hour": "met", "day": "met", "year": "met"},
+        "Filter": {"hour": "no row", "day": "met", "year": "met"},
+        "Every third day": {"hour": "no row", "day": "incomplete", "year": "incomplete"},
+    }
+    assert result.answers[0].sentence.endswith("as far as daily means can show.")
+    for text in result.write(tmp_path)["page"].read_text("utf-8"), result._repr_html_():
+        assert re.search(r"Not judged for NO2 at Every third day, NO2 at Filter.*hour 200 \(3\)", text)
+
+
+def test_daily_ozone_cannot_be_assessed():
+    with pytest.raises(UserError, match="only daily means"):
+        assess(hourly(365).resample("D").mean().rename("O3 (ug/m3)"))

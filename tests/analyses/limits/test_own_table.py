@@ -46,7 +46,7 @@ def test_a_dataframe_and_a_workbook_give_the_same_limits(tmp_path):
 
 
 def test_a_copy_of_the_built_in_table_gives_the_built_in_limits():
-    assert tuple(read_limits(Path(cgan_jax.__file__).parent / "limits/limits.csv")) == built_in_limits()
+    assert tuple(read_limits(Path(cgan_jax.__file__).parent / "analyses/limits/limits.csv")) == built_in_limits()
 
 
 def test_columns_that_only_comment_are_allowed(tmp_path):

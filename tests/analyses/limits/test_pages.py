@@ -8,9 +8,8 @@ import pytest
 from bs4 import BeautifulSoup
 from stations import hourly, record_of
 
-from cgan_jax.analyses.limits.answers import assessment_answers
 from cgan_jax.analyses.limits.assessment import assess
-from cgan_jax.analyses.limits.page import write_page
+from cgan_jax.analyses.limits.report import write_page
 from cgan_jax.errors import UserError
 
 MARKUP = '=cmd|<script>alert("x")</script> & $1'
@@ -21,7 +20,7 @@ def steady(level, days=730, station=None, pollutant="NO2"):
 
 
 def sentences(*records, **options):
-    return [answer.sentence for answer in assessment_answers(assess(records, **options))]
+    return [answer.sentence for answer in assess(records, **options).answers]
 
 
 def test_the_page_opens_with_the_answer_and_ranks_the_stations(tmp_path):
@@ -45,7 +44,7 @@ def test_a_part_of_a_year_does_not_look_like_a_whole_one(tmp_path, level, days, 
     result = assess([steady(level, 365 + days, "Short"), *others], limits="year:40", standard="2008")
     write_page(result, tmp_path / "page.html")
     page = BeautifulSoup((tmp_path / "page.html").read_text("utf-8"), "html.parser")
-    assert any(share in answer.detail for answer in assessment_answers(result))
+    assert any(share in answer.detail for answer in result.answers)
     means = [cell.text.rstrip("*") for cell in page("table")[-1]("td") if cell.text.startswith(f"{level}.0")]
     assert means[:2] == [f"{level}.0", f"{level}.0†"]
     assert f"{level}.0†" in base64.b64decode(page("img")[-1]["src"].partition(",")[2]).decode()
@@ -75,7 +74,7 @@ def test_a_few_days_of_a_new_year_do_not_repeat_the_finding_of_an_average():
 
 
 def test_an_all_clear_says_how_many_stations_it_leaves_out():
-    [answer] = assessment_answers(assess([steady(5, 365, "A"), steady(5, 100, "B")], standard="2008"))
+    [answer] = assess([steady(5, 365, "A"), steady(5, 100, "B")], standard="2008").answers
     assert answer.detail == "Too few measurements in 2021 to judge: 1 station."
 
 
@@ -89,7 +88,7 @@ def test_a_station_whose_record_has_ended_is_not_lost_from_the_answer():
 def test_a_station_that_misses_only_another_limit_is_counted_too():
     hours = 0 * hourly(365) + 10
     hours["2021-01-10"] = 300
-    answer = assessment_answers(assess([steady(45, 365, "A"), record_of(hours, station="B")], standard="2008"))[0]
+    answer = assess([steady(45, 365, "A"), record_of(hours, station="B")], standard="2008").answers[0]
     assert re.match(r"1 of 2 stations was above .* that makes 2 stations", str(answer))
 
 

@@ -2,25 +2,26 @@ import dataclasses
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 from stations import channel_of, hourly
 
-from cgan_jax.analyses.limits.counting import chance_in_words, summarise_members, tally_member
+from cgan_jax.analyses.limits.counting import chance_in_words, chances, member_figures
 from cgan_jax.analyses.limits.limits import Limit
-from cgan_jax.analyses.limits.page import write_page
+from cgan_jax.analyses.limits.report import write_page
 from cgan_jax.analyses.limits.risk import risk_of
-from cgan_jax.analyses.limits.tables import real_year_tables, risk_table
-from cgan_jax.commands.verdicts import show_tables
+from cgan_jax.commands.terminal import show
 from cgan_jax.data.channel import Origin
 from cgan_jax.data.record import Record
 
 
 def summary(years, text, scale):
-    limits = [Limit.parse(text)]
-    return summarise_members([tally_member(days, [], limits, scale) for days in years], limits, scale)[0][0]
+    limit = Limit.parse(text)
+    return chances(limit, np.array([member_figures(days, [], [limit], scale)[0] for days in years]), scale)
 
 
 @given(st.integers(0, 1000), st.sampled_from(["hour:200:3", "8h:100:5", "day:50:18", "year:20"]))
@@ -90,7 +91,37 @@ def test_what_the_reader_left_out_and_spikes_are_repeated(tmp_path):
 
 def test_ten_real_years_fit_80_columns(capsys):
     risk = risk_of(Planted([channel_of(3 * hourly(3652))], lambda dates, member: [np.full(len(dates), 250)]), 200)
-    show_tables([("", risk_table(risk.limits)), *real_year_tables(risk.real, risk.definitions)])
+    show(*(block for block in risk.text() if not isinstance(block, str)))
     lines = capsys.readouterr().out.splitlines()
     assert max(len(line.rstrip()) for line in lines) <= 80
     assert sum(line.split()[:1] == ["2030"] for line in lines) == 3
+
+
+def city(level_of):
+    """Twelve stations, with the yearly mean `level_of(station, member)`."""
+    channels = [channel_of(hourly(365, site=place), station=f"S{place}") for place in range(12)]
+    return Planted(channels, lambda dates, member: [np.full(len(dates), level_of(at, member)) for at in range(12)])
+
+
+@pytest.mark.parametrize(
+    ("is_bad", "breaches"),
+    [(lambda station, member: member == station, 12), (lambda station, member: member == 0, 1)],
+    ids=["in turn", "together"],
+)
+def test_a_zone_is_in_breach_whenever_any_of_its_stations_is(is_bad, breaches):
+    risk = risk_of(city(lambda *at: 50 if is_bad(*at) else 30), 20, standard="2008")
+    yearly = risk.limits.query("period == 'year'").set_index("station")
+    assert yearly["breaches"].to_dict() == {f"S{place}": 1 for place in range(12)} | {"any": breaches}
+    assert yearly.loc["any", "expected"] == 30 + breaches
+    assert yearly.loc["any", "reduction_percent"] == (20 if breaches > 2 else 0)
+    assert risk.members.shape == (20, len(risk.limits))
+    assert repr(risk).startswith("Risk(At least one station is above" if breaches > 2 else "Risk(Every station meets")
+
+
+def test_the_zone_leads_the_page_and_is_in_the_table(tmp_path):
+    paths = risk_of(city(lambda station, member: 30 + 20 * (member == station)), 20, standard="2008").write(tmp_path)
+    page = BeautifulSoup(paths["page"].read_text("utf-8"), "html.parser")
+    assert page.p.text == "At least one station is above the EU limit for NO2 in 12 of 20 simulated years."
+    assert [cell.text for cell in page.table("tr")[1]("td")] == ["Any station", "", "12 of 20 (60%)", "20%"]
+    assert pd.read_csv(paths["table"])["station"].tolist()[-2:] == ["any", "any"]
+    assert paths["figure"].read_bytes().startswith(b"\x89PNG")
