@@ -80,12 +80,12 @@ class Assessment(LimitReport):
         return [*text, *map(str, self.answers), self.credit]
 
     def _without_hours_lines(self) -> list[str]:
-        labels = defaultdict(list)
+        limits = defaultdict(list)
         for limit, titles in self.without_hours.items():
-            labels[listing(titles, 10)].append(limit.label)
+            limits[listing(titles, 10)].append(f"the {limit.called} of {limit.wording}")
         return [
-            f"Not judged for {titles}, since daily means do not show the hours: {'; '.join(its_labels)}."
-            for titles, its_labels in labels.items()
+            f"Not judged for {titles}, since daily means do not show the hours: {'; '.join(its_limits)}."
+            for titles, its_limits in limits.items()
         ]
 
     def _page_and_table(self) -> tuple[str, pd.DataFrame]:

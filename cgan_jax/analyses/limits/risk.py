@@ -441,7 +441,8 @@ def _at_risk(rows: pd.DataFrame, limits: Sequence[Limit], scenario: str) -> Find
         possible = int((rows["probability"] > POSSIBLE).sum())
         chance = "more likely than not to be" if count else "at risk of being"
         named = count or possible
-        sentence = f"{named} of {report.count_of_stations(len(rows))} {'is' if named == 1 else 'are'} {chance} {what}{scenario}."
+        subject = f"{named} of {report.count_of_stations(len(rows))} {'is' if named == 1 else 'are'}"
+        sentence = f"{subject} {chance} {what}{scenario}."
         details += report.other_limits(likely, limit, count)
         if possible > named:
             details.append(f"The chance is more than one in ten at {report.count_of_stations(possible)}.")

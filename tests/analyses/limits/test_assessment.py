@@ -121,7 +121,7 @@ def test_daily_samplers_are_judged_on_days_and_years_beside_hourly_stations(tmp_
     }
     assert result.answers[0].sentence.endswith("as far as daily means can show.")
     for text in result.write(tmp_path)["page"].read_text("utf-8"), result._repr_html_():
-        assert re.search(r"Not judged for NO2 at Every third day, NO2 at Filter.*hour 200 \(3\)", text)
+        assert re.search(r"Not judged for NO2 at Every third day, NO2 at Filter.*3 hours a year above 200", text)
 
 
 def test_daily_ozone_cannot_be_assessed():
