@@ -1,6 +1,7 @@
 """Where the manual repeats the code, they agree."""
 
 import ast
+import pydoc
 import re
 import tomllib
 from pathlib import Path
@@ -31,6 +32,17 @@ def test_every_public_name_is_listed_and_has_a_docstring():
     for name in cgan_jax.__all__:
         assert re.search(rf"[`.]{name}\b", page("docs/python.md")), name
         assert getattr(cgan_jax, name).__doc__, name
+
+
+@pytest.mark.parametrize("name", cgan_jax.__all__)
+def test_help_fits_one_screen_for_a_function_and_two_for_a_class(name):
+    """A screen has 60 lines of 120 characters. What a class has from Python's own types is not counted."""
+    public = getattr(cgan_jax, name)
+    sections = pydoc.render_doc(public, renderer=pydoc.plaintext).split("-" * 70)
+    own = [section for section in sections if "inherited from builtins" not in section]
+    lines = [line for section in own for line in section.splitlines() if line.strip(" |")]
+    assert max(map(len, lines)) <= 900, "a signature is too long to read"
+    assert sum(-(-len(line) // 120) for line in lines) <= (120 if isinstance(public, type) else 60)
 
 
 def test_every_package_is_shipped():

@@ -43,12 +43,7 @@ class Arrays:
 
     @classmethod
     def of(
-        cls,
-        samples: ArrayLike,
-        labels: ArrayLike | None = None,
-        conditions: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-        title: str = "arrays",
+        cls, samples: Any, labels: Any = None, conditions: Any = None, groups: Any = None, title: str = "arrays"
     ) -> "Arrays":
         """Check the arrays, and hold them together.
 

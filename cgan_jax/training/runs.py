@@ -8,7 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jax import Array
-from jax.typing import ArrayLike
 
 from cgan_jax.config import Config
 from cgan_jax.errors import Setting, UserError
@@ -42,7 +41,7 @@ class Runs(ABC):
         """Each run's Flax variables: those that samples come from, so the averaged ones where there are any."""
         return [run.weights for run in self.runs]
 
-    def apply(self, params: Params, key: Array, classes: ArrayLike, run: int = 0) -> Array:
+    def apply(self, params: Params, key: Array, classes: Any, run: int = 0) -> Array:
         """Samples in the data's unit, before calibration, clipping and rounding. It may be jitted and differentiated.
 
         Args:
@@ -53,7 +52,7 @@ class Runs(ABC):
         """
         return self._decoded(params, key, classes, None, run)
 
-    def _decoded(self, params: Params, key: Array, classes: ArrayLike, continuous: Any, run: int) -> Array:
+    def _decoded(self, params: Params, key: Array, classes: Any, continuous: Any, run: int) -> Array:
         if run not in range(len(self.runs)):
             raise UserError(Setting("run"), f" must be from 0 to {len(self.runs) - 1}, not {run}.")
         places: Any = classes if isinstance(classes, Array) else np.asarray(classes)

@@ -81,11 +81,32 @@ def test_the_callback_and_tensorboard_get_each_seeds_history(fitted):
     np.testing.assert_allclose(found, history, rtol=1e-6)
 
 
+def test_waves_of_two_channels_take_the_size_that_their_condition_asks_for():
+    """Their sign is random, so no mean shows their size, and only the networks can learn it."""
+    rng, wave = np.random.default_rng(0), np.sin(np.arange(4) * np.pi / 2 + 0.5)
+    sizes = rng.uniform(1, 3, (1500, 1))
+    waves = rng.choice([-1, 1], (1500, 1)) * sizes * wave + rng.normal(0, 0.1, (1500, 4))
+    samples = np.stack([waves, 500 + 100 * sizes + rng.normal(0, 5, waves.shape)], axis=2)
+    runs = cgan_jax.fit_arrays(samples, conditions=sizes, overrides=SETTINGS | {"train.runs": 1, "train.epochs": 12})
+    for size in (1.3, 2.7):
+        made = runs.sample(conditions=np.full((1000, 1), size), seed=0)
+        assert made.shape == (1000, 4, 2)
+        assert np.mean(abs(made[..., 0] @ wave) / (wave @ wave)) == pytest.approx(size, rel=0.15)
+        assert (made[..., 1].mean(), made[..., 1].std()) == pytest.approx((500 + 100 * size, 5), abs=3)
+    applied = jax.jit(runs.apply)(runs.params[0], jax.random.key(0), conditions=np.full((200, 1), 2.0))
+    assert applied[..., 1].mean() == pytest.approx(700, abs=5)
+    with pytest.raises(UserError, match="trained with `conditions`"):
+        runs.sample(100)
+    with pytest.raises(UserError, match=r"must be \[n, 1\]"):
+        runs.sample(conditions=np.ones((5, 2)))
+
+
 @pytest.mark.parametrize("length", [1, 50])
 def test_any_length_works_without_labels(length):
     samples = RNG.gamma(2, 5, (200, length))
     runs = cgan_jax.fit_arrays(samples, overrides={"train.runs": 1, "train.epochs": 1, "model.width": 8})
-    made = runs.sample([0] * 2000)
+    made = runs.sample(2000)
+    assert np.array_equal(made, runs.sample([0] * 2000))
     assert (made.shape, made.min() >= 0) == ((2000, length), True)
     assert made.mean() == pytest.approx(samples.mean(), rel=0.1)
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
-from stations import TINY, hourly, record_of, same_runs, trained
+from stations import hourly, record_of, same_runs, trained
 
 import cgan_jax
 from cgan_jax.data.arrays import Arrays, read_arrays
@@ -162,7 +162,7 @@ def test_a_setting_that_the_hourly_method_ignores_is_neither_set_nor_swept(tmp_p
 
 
 def test_a_stored_training_with_an_ignored_setting_trains_on(tmp_path, monkeypatch):
-    settings = OWN | {"model.width": TINY["model.width"]}
+    settings = OWN | {"model.width": 8}
     with monkeypatch.context() as earlier_release:
         earlier_release.setattr("cgan_jax.training.jobs.check_settings_used", lambda *_: None)
         trained(tmp_path, hourly(120), settings)
