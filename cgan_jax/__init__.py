@@ -1,6 +1,6 @@
 """Learn a station's hourly record, and generate days and years. docs/python.md describes the public names.
 
-`__init__.pyi` lists them. Each is imported on first use, so that `--help`, `inspect` and `assess` start without JAX.
+`__init__.pyi` lists them. Each is imported on first use, so that the help, `inspect` and `assess` start without JAX.
 """
 
 import lazy_loader
