@@ -16,8 +16,8 @@ from cgan_jax.data.readers.reading import Source, read_each_station
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation.own_metrics import OwnMetrics, own_metrics
 from cgan_jax.output.tables import number
-from cgan_jax.studies.batch import MAX_RUNS, check_is_parent, train_and_score
 from cgan_jax.studies.slurm import Slurm
+from cgan_jax.studies.sweep import MAX_RUNS, check_is_parent, train_and_score
 from cgan_jax.studies.variants import run_scores
 from cgan_jax.training.jobs import Claim, Recipe, checked_job, folder_name, prepare, recipe_for
 from cgan_jax.training.progress import Callback

@@ -1,4 +1,4 @@
-"""`study`: every combination of some settings, with many seeds each, trained as one batch."""
+"""`study`: every combination of some settings, with many seeds each, trained and scored as one batch."""
 
 import itertools
 import logging
@@ -15,12 +15,16 @@ from cgan_jax.data.arrays import Arrays
 from cgan_jax.data.readers.reading import READING_FIELDS
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
+from cgan_jax.evaluation.metrics import Metric
 from cgan_jax.evaluation.own_metrics import OwnMetrics, own_metrics
+from cgan_jax.evaluation.results import stored_scores, write_results
 from cgan_jax.methods.plugins import method_for, no_use_for, unused_settings
-from cgan_jax.studies.batch import MAX_RUNS, check_is_parent, train_and_score
 from cgan_jax.studies.slurm import Slurm
 from cgan_jax.studies.variants import run_scores
-from cgan_jax.training.jobs import Claim, Recipe, checked_job, prepare_dataset, read_dataset, recipe_for
+from cgan_jax.training.arrays import model_in
+from cgan_jax.training.chunks import plan, train_chunks
+from cgan_jax.training.devices import local_chunk
+from cgan_jax.training.jobs import Claim, Recipe, checked_job, claimed, prepare_dataset, read_dataset, recipe_for
 from cgan_jax.training.progress import Callback
 from cgan_jax.training.workdir import Workdir
 
@@ -28,6 +32,8 @@ MAX_VARIANTS = 200
 # Variants must share their record and their held-out weeks, or they could not be compared.
 FIXED = READING_FIELDS | {"data.folds", "train.runs", "train.chunk"}
 log = logging.getLogger("cgan_jax")
+
+MAX_RUNS = 20_000
 
 
 def study(
@@ -115,3 +121,37 @@ def _variants(
     if unfit := [name for name in variants if "/" in name or "\\" in name]:
         raise UserError(f"The variant {unfit[0]} names a folder, so its values may hold no slash.")
     return variants
+
+
+def check_is_parent(folder: Path) -> None:
+    if Workdir(folder).exists:
+        raise UserError(f"{folder} is the workdir of one training. Give these trainings a folder of their own.")
+
+
+def train_and_score(
+    claims: Sequence[Claim],
+    folder: Path,
+    slurm: Slurm | None,
+    progress: Callback | None,
+    own: Mapping[str, Metric],
+) -> list[pd.DataFrame]:
+    """Train what the workdirs still lack, and return each one's scores."""
+    with claimed(claims):
+        chunks = plan([claim.workdir for claim in claims], slurm.chunk_size if slurm else local_chunk)
+        log.info("%d runs to train, in %d chunks", sum(len(chunk.runs) for chunk in chunks), len(chunks))
+        if shared := sum(len(twins) for chunk in chunks for twins in chunk.twins.values()):
+            log.info("%d more runs differ from those only in how they sample, and share their training", shared)
+        if slurm:
+            slurm.train(chunks, folder.expanduser() / "slurm")
+        else:
+            train_chunks(chunks, progress)
+        log.info("Evaluating")
+        tables = []
+        baselines: dict[tuple, pd.DataFrame] = {}  # workdirs with the same days share them
+        for workdir, job, _ in claims:
+            model = model_in(workdir)
+            days = job.config.data, job.fingerprint["hours"]
+            scores = write_results(model, pd.concat([stored_scores(model), baselines.get(days)]), own).scores
+            baselines[days] = scores[scores["source"] != "synthetic"]
+            tables.append(scores)
+        return tables
