@@ -28,6 +28,19 @@ def test_every_field_is_listed_with_its_value_in_each_recipe():
         assert listed == load_config(f"configs/{recipe}.py")
 
 
+def test_the_layers_are_those_of_the_contract():
+    table = page("docs/architecture.md").partition("## The folders")[2].partition("\n## ")[0]
+    rows = re.findall(r"(?m)^\| (`.*?`) \|", table)
+    layers = tomllib.loads(page("pyproject.toml"))["tool"]["importlinter"]["contracts"][0]["layers"]
+    assert [re.findall(r"\w+", row) for row in rows] == [re.findall(r"\w+", layer) for layer in reversed(layers)]
+
+
+def test_the_files_that_the_architecture_names_exist():
+    for name in re.findall(r"`([\w/]+\.(?:pyi?|toml|csv|md))`", page("docs/architecture.md")):
+        if name != "scores.csv":
+            assert any((folder / name).exists() for folder in (ROOT, ROOT / "cgan_jax", ROOT / "cgan_jax/data/readers"))
+
+
 def test_every_public_name_is_listed_and_has_a_docstring():
     for name in cgan_jax.__all__:
         assert re.search(rf"[`.]{name}\b", page("docs/python.md")), name
