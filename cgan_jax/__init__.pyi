@@ -1,4 +1,5 @@
 from .analyses.effects.estimate import effect as effect
+from .analyses.effects.trend import trend as trend
 from .analyses.filling.filling import fill as fill
 from .analyses.limits.assessment import assess as assess
 from .analyses.limits.report import write_page as write_page

@@ -12,8 +12,8 @@ import pandas as pd
 
 from cgan_jax.analyses.effects.change import PlaceboTest
 from cgan_jax.analyses.effects.estimate import change_by_calendar, control_tests
-from cgan_jax.analyses.effects.expectations import by_network
-from cgan_jax.analyses.effects.periods import Dates, Periods
+from cgan_jax.analyses.effects.expectations import ControlPool, Question, by_network
+from cgan_jax.analyses.effects.periods import Dates
 from cgan_jax.config import DataConfig
 from cgan_jax.data.calendar import Calendar
 from cgan_jax.data.channel import Channel
@@ -28,11 +28,11 @@ SPANS = {"year": [("2018-01-01", "2018-12-31"), ("2019-01-01", "2019-12-31")], "
 MEMBERS = 6  # only their mean is used, over thousands of hours
 
 
-def trial(site: Channel, network: pd.DataFrame, dates: Dates) -> dict[str, object]:
+def trial(site: Channel, pool: ControlPool, dates: Dates) -> dict[str, object]:
     """`effect` without its tables, with the interval from the placebo dates alone and with the stations too."""
-    periods = Periods.of(site.to_series(), dates)
-    expectation = by_network(site, network.drop(columns=site.station), periods, Calendar(), seed=0, count=MEMBERS)
-    measured, expected = site.to_series().reindex(periods.hours).to_numpy(), expectation.members.mean(axis=0)
+    question = Question.of(site, None, dates)
+    expectation = by_network(question, pool, Calendar(), seed=0, count=MEMBERS)
+    measured, expected, periods = question.measured, expectation.mean, question.periods
     controls = control_tests(expectation.controls, np.isfinite(measured + expected), periods)
     alone = PlaceboTest(measured, expected, periods).change()
     full = PlaceboTest(measured, expected, periods, list(controls.values())).change()
@@ -43,14 +43,14 @@ def trial(site: Channel, network: pd.DataFrame, dates: Dates) -> dict[str, objec
         "half_by_dates_alone": (alone.high_percent - alone.low_percent) / 2,
         "held": not full.clear,
         "half": (full.high_percent - full.low_percent) / 2,
-        "controls_steady": not change_by_calendar(expectation.controls.mean, periods, Calendar()).clear,
+        "controls_steady": not change_by_calendar(expectation.controls.mean.to_numpy(), periods, Calendar()).clear,
     }
 
 
 def period_table(channels: list[Channel], since: str, until: str) -> pd.DataFrame:
     quiet = [channel for channel in channels if channel.station != ZONE_STATION or until < ZONE_BEGAN]
-    network = pd.concat({channel.station: channel.to_series() for channel in quiet}, axis=1)
-    return pd.DataFrame([trial(channel, network, Dates.parse(since, until)) for channel in quiet])
+    pool = ControlPool(quiet)
+    return pd.DataFrame([trial(channel, pool, Dates.parse(since, until)) for channel in quiet])
 
 
 def main(madrid: str, folder: str = "runs/control-placebos") -> None:

@@ -59,8 +59,8 @@ def trial(record: Record, quarter: pd.Period, factor: float) -> dict[str, Any]:
     channel, since = record.target, quarter.start_time
     values = channel.values.mask(channel.values.index >= since, factor * channel.values)
     changed = Record.of(dataclasses.replace(channel, values=values), covariates=record.covariates)
-    summary = effect(changed, since.date(), quarter.end_time.date()).summary()
-    return {name: summary[name] for name in FIGURES}
+    result = effect(changed, since.date(), quarter.end_time.date())
+    return {name: getattr(result, name) for name in FIGURES}
 
 
 def main(data: str, folder: str = "runs/placebos") -> None:

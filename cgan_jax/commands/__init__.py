@@ -10,6 +10,7 @@ NAMES = (
     "risk",
     "fill",
     "effect",
+    "trend",
     "study",
     "compare",
     "benchmark",

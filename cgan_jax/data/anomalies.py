@@ -21,6 +21,7 @@ MONTH = YEAR / 12
 HARMONICS = 3
 MIN_T = 5.0
 MIN_RANK_SHIFT = 0.03  # of ranks from 0 to 1. Without it, the least wobble of a very regular covariate would count
+MIN_LINE_GAIN = 4.0  # in variances of a month: how much better a straight line must fit, for a shift to be gradual
 MIN_MONTHS = 18  # in fewer, a step cannot be told from the seasons
 MIN_MONTH_HOURS = 120
 
@@ -56,6 +57,7 @@ class Step(NamedTuple):
     covariate: str
     date: pd.Timestamp  # to within about a month
     t: float  # above zero for a step up
+    is_gradual: bool  # a straight line fits clearly better than this step
 
     def __str__(self) -> str:
         return f"{self.covariate} shifts to another level in about {self.date + MONTH / 2:%B %Y}"
@@ -72,9 +74,9 @@ def find_steps(covariates: Record, hours: pd.DatetimeIndex, suspected: pd.Timest
     return steps
 
 
-def yearly_waves(dates: pd.DatetimeIndex) -> Float[np.ndarray, "dates columns"]:
+def yearly_waves(dates: pd.DatetimeIndex, harmonics: int = HARMONICS) -> Float[np.ndarray, "dates columns"]:
     """The seasons, as columns of a regression: a constant, and the sine and cosine of each harmonic."""
-    angles = 2 * np.pi * np.outer((dates - pd.Timestamp("2000-01-01")) / YEAR, np.arange(1, HARMONICS + 1))
+    angles = 2 * np.pi * np.outer((dates - pd.Timestamp("2000-01-01")) / YEAR, np.arange(1, harmonics + 1))
     return np.column_stack([np.ones(len(dates)), np.sin(angles), np.cos(angles)])
 
 
@@ -88,18 +90,20 @@ def _steps(values: pd.Series, origin: pd.Timestamp) -> list[Step]:
     if len(months) < MIN_MONTHS:
         return []
 
-    # With the seasons taken out of both the ranks and the steps, each step is a regression on one column.
+    # With the seasons taken out of both the ranks and the shapes, each shape is a regression on one column.
     weights = np.sqrt(months[["hours"]].to_numpy())
     seasons = weights * yearly_waves(pd.DatetimeIndex(months["middle"]))
     from_each_month = np.tri(len(months))[:, 1:]
-    columns = weights * np.column_stack([months["rank"], from_each_month])
+    columns = weights * np.column_stack([months["rank"], months.index, from_each_month])
     columns -= seasons @ np.linalg.lstsq(seasons, columns)[0]
-    ranks, steps = columns[:, :1], columns[:, 1:]
+    ranks, shapes = columns[:, :1], columns[:, 1:]  # the straight line, and then the steps
 
-    squares = (steps**2).sum(axis=0)
+    freedom = len(months) - seasons.shape[1] - 1
+    squares = (shapes**2).sum(axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):  # a switch from 0 to 1 leaves no residual
-        shifts = (steps * ranks).sum(axis=0) / squares
-        variances = ((ranks - steps * shifts) ** 2).sum(axis=0) / (len(months) - seasons.shape[1] - 1)
+        shifts = (shapes * ranks).sum(axis=0) / squares
+        variances = ((ranks - shapes * shifts) ** 2).sum(axis=0) / freedom
         t = shifts / np.sqrt(variances / squares)
-    clear = np.flatnonzero((np.abs(t) >= MIN_T) & (np.abs(shifts) >= MIN_RANK_SHIFT))
-    return [Step(str(values.name), months["first"].iloc[place + 1], float(t[place])) for place in clear]
+    is_gradual = freedom * (variances - variances[0]) > MIN_LINE_GAIN * variances[0]
+    clear = 1 + np.flatnonzero(((np.abs(t) >= MIN_T) & (np.abs(shifts) >= MIN_RANK_SHIFT))[1:])
+    return [Step(str(values.name), months["first"].iloc[at], float(t[at]), bool(is_gradual[at])) for at in clear]

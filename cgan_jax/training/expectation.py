@@ -2,6 +2,9 @@
 
 import dataclasses
 import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -11,7 +14,7 @@ from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.methods.climatology import MEMBER_STREAM, Climatology, day_numbers
 from cgan_jax.methods.plugins import has_own_parts, series_method_of
-from cgan_jax.methods.run import TrainedRun
+from cgan_jax.methods.run import Run, TrainedRun
 from cgan_jax.methods.series.conditions import day_features
 from cgan_jax.methods.series.examples import examples_of, run_on
 from cgan_jax.methods.series.method import SeriesMethod
@@ -22,71 +25,112 @@ from cgan_jax.training.chunks import train_in_memory
 from cgan_jax.training.devices import devices
 
 ATTEMPTS = 2
+RECORDS_AT_ONCE = 24  # their examples are in memory together
 log = logging.getLogger("cgan_jax")
 
 
 def out_of_fold(
-    record: Record, config: Config, folds: Int[np.ndarray, " hours"], members: int, seed: int
-) -> Float[np.ndarray, "members hours"]:
-    """Train a method of series once for each fold, with no drift, and roll the runs out over all hours.
+    records: Sequence[Record], config: Config, folds: Sequence[Int[np.ndarray, " hours"]], members: int, seed: int
+) -> Iterator[Float[np.ndarray, "members hours"] | UserError]:
+    """Train a method of series once for each fold of each record, with no drift, and roll the runs out over all hours.
 
     Args:
-        record: One pollutant, with covariates.
+        records: Each has one pollutant, with covariates. Their runs train together.
         config: The recipe of a method of series.
-        folds: Each hour's fold, from 0; or -1 where nothing may be learnt, which is at the end.
+        folds: For each record, each hour's fold, from 0; or -1 where nothing may be learnt, which is at the end.
         members: How many series. They come in blocks of 16 from each run.
         seed: For the training and the roll-outs.
 
     Returns:
-        A fold's hours are from the run that left it out, and the other hours from all runs in turn.
+        For each record in turn, its members or why it has none. A fold's hours are from the run that left it out, and
+        the other hours from all runs in turn.
     """
     devices()
     method = series_method_of(config)
-    learnable = _without(record, folds < 0)
-    method.check(learnable, config)
-    climatology = Climatology(learnable, config)
-    runs = _healthy_runs(method, climatology, folds, seed)
-    days = day_numbers(record.hours[::24])
-    features = day_features(climatology, days)[:, None]
-    weather_days, tables = np.tile(days[:, None], LANES), [record.covariates] if record.covariates else []
 
-    def rolled_out(fold: int) -> np.ndarray:
-        roll_out, rng = RollOut(method, climatology, runs[fold]), np.random.default_rng([seed, MEMBER_STREAM, fold])
-        blocks = [roll_out.scaled(features, weather_days, rng, tables) for _ in range(0, members, LANES)]
-        return roll_out.in_units(np.concatenate(blocks)[:members]).reshape(members, -1)
+    def batch_from(first: int) -> Iterator[np.ndarray | UserError]:
+        part = slice(first, first + RECORDS_AT_ONCE)
+        fits = [_FoldRuns(method, record, config, own) for record, own in zip(records[part], folds[part], strict=True)]
+        for attempt in range(ATTEMPTS):
+            _train_lacking(method, fits, config, seed, attempt)
+        return (fit.refusal or fit.rolled_out(members, seed) for fit in fits)
 
-    series = np.array(list(in_threads(rolled_out, range(len(runs)))))
-    givers = np.where(folds >= 0, folds, np.arange(members)[:, None] % len(runs))
-    return np.take_along_axis(series, givers[None], axis=0)[0]
+    return chain.from_iterable(map(batch_from, range(0, len(records), RECORDS_AT_ONCE)))
 
 
-def _healthy_runs(
-    method: SeriesMethod, climatology: Climatology, folds: Int[np.ndarray, " hours"], seed: int
-) -> dict[int, TrainedRun]:
-    """One for each fold. No other run can stand in for a rejected one, so that fold is trained again."""
-    config, count = climatology.config, folds.max() + 1
-    shown = [(folds >= 0) & (folds != fold) for fold in range(count)]
-    examples = [examples_of(climatology, hours, method.past_features, drift=False) for hours in shown]
-    if has_own_parts(config):
-        try_method(method, run_on(*examples[0], config, seed), config.train.batch_size)
-    finish = method.finisher(climatology.record, config)
-    finished: dict[int, TrainedRun] = {}
-    lacking = list(range(count))
-    for attempt in range(ATTEMPTS):
-        runs = [run_on(*examples[fold], config, seed + fold + attempt * count) for fold in lacking]
-        trained = zip(runs, train_in_memory(method, runs, config.train), strict=True)
-        finished |= zip(lacking, in_threads(lambda pair: finish(*pair), trained), strict=True)
-        lacking = [fold for fold in lacking if finished[fold].diverged]
-        if not lacking:
-            return finished
-        log.info("%d of %d runs were rejected. %s", len(lacking), count, finished[lacking[0]].fault)
-    run = finished[lacking[0]]
-    way_out = ("Compare with control stations, in ", Setting("network"), ", and leave out ", Setting("covariates"))
-    raise UserError(
-        f"The model for {len(lacking)} of {count} folds was rejected under {ATTEMPTS} seeds. {run.fault} ",
-        *(way_out if run.has_finite_losses else ("Lower ", Setting("train.learning_rate"))),
-        ".",
-    )
+class _FoldRuns:
+    """One record's runs, one for each fold. No other can stand in for a rejected one, so that fold is trained again."""
+
+    def __init__(self, method: SeriesMethod, record: Record, config: Config, folds: Int[np.ndarray, " hours"]) -> None:
+        self.method, self.record, self.folds = method, record, folds
+        self.count = folds.max() + 1
+        self.finished: dict[int, TrainedRun] = {}
+        self._unfit: UserError | None = None
+        learnable = _without(record, folds < 0)
+        try:
+            method.check(learnable, config)
+            self.climatology = Climatology(learnable, config)
+            self.finish = method.finisher(learnable, config)
+        except UserError as error:
+            self._unfit = error
+
+    @property
+    def lacking(self) -> list[int]:
+        healthy = [fold for fold, run in self.finished.items() if not run.diverged]
+        return [] if self._unfit else [fold for fold in range(self.count) if fold not in healthy]
+
+    def new_run(self, fold: int, seed: int) -> Run:
+        shown = (self.folds >= 0) & (self.folds != fold)
+        examples = examples_of(self.climatology, shown, self.method.past_features, drift=False)
+        return run_on(*examples, self.climatology.config, seed)
+
+    @property
+    def refusal(self) -> UserError | None:
+        if not self.lacking:
+            return self._unfit
+        run = self.finished[self.lacking[0]]
+        way_out = ("Compare with control stations, in ", Setting("network"), ", and leave out ", Setting("covariates"))
+        return UserError(
+            f"The model for {len(self.lacking)} of {self.count} folds was rejected under {ATTEMPTS} seeds. ",
+            f"{run.fault} ",
+            *(way_out if run.has_finite_losses else ("Lower ", Setting("train.learning_rate"))),
+            ".",
+        )
+
+    def rolled_out(self, members: int, seed: int) -> Float[np.ndarray, "members hours"]:
+        days = day_numbers(self.record.hours[::24])
+        features = day_features(self.climatology, days)[:, None]
+        weather_days = np.tile(days[:, None], LANES)
+        tables = [self.record.covariates] if self.record.covariates else []
+
+        def of_fold(fold: int) -> np.ndarray:
+            roll_out = RollOut(self.method, self.climatology, self.finished[fold])
+            rng = np.random.default_rng([seed, MEMBER_STREAM, fold])
+            blocks = [roll_out.scaled(features, weather_days, rng, tables) for _ in range(0, members, LANES)]
+            return roll_out.in_units(np.concatenate(blocks)[:members]).reshape(members, -1)
+
+        series = np.array(list(in_threads(of_fold, range(self.count))))
+        givers = np.where(self.folds >= 0, self.folds, np.arange(members)[:, None] % self.count)
+        return np.take_along_axis(series, givers[None], axis=0)[0]
+
+
+def _train_lacking(method: SeriesMethod, fits: Sequence[_FoldRuns], config: Config, seed: int, attempt: int) -> None:
+    """Runs whose records have equally many covariates share one compiled program."""
+    by_width = defaultdict(list)
+    for fit in fits:
+        for fold in fit.lacking:
+            run = fit.new_run(fold, seed + fold + attempt * fit.count)
+            by_width[run.transform.conditions].append((fit, fold, run))
+    for group in by_width.values():
+        owners, folds, runs = zip(*group, strict=True)
+        if attempt:
+            log.info("%d runs were rejected. %s", len(runs), owners[0].finished[folds[0]].fault)
+        elif has_own_parts(config):
+            try_method(method, runs[0], config.train.batch_size)
+        trained = zip(owners, runs, train_in_memory(method, runs, config.train), strict=True)
+        judged = in_threads(lambda each: each[0].finish(*each[1:]), trained)
+        for fit, fold, run in zip(owners, folds, judged, strict=True):
+            fit.finished[fold] = run
 
 
 def _without(record: Record, hidden: np.ndarray) -> Record:

@@ -220,12 +220,13 @@ def test_a_rejected_fold_is_trained_again_and_then_named_for_what_it_is(conditio
         return trained.rejected("NO2 fails a planted check.") if run.seed in bad_seeds else trained
 
     monkeypatch.setattr("cgan_jax.methods.series.health.finish", finish)
-    arguments = conditioned.record, CONFIG.override({"train.epochs": 1}), np.arange(len(HOURS)) // 168 % 2, 2, 0
+    folds = np.arange(len(HOURS)) // 168 % 2
+    (members,) = out_of_fold([conditioned.record], CONFIG.override({"train.epochs": 1}), [folds], 2, 0)
     if len(bad_seeds) == 1:
-        assert np.isfinite(out_of_fold(*arguments)).all()
+        assert np.isfinite(members).all()
     else:
         with pytest.raises(UserError, match=r"1 of 2 folds was rejected under 2 seeds\. NO2 fails a planted check"):
-            out_of_fold(*arguments)
+            raise members
 
 
 def test_a_changed_file_is_a_scenario_and_one_far_outside_the_learnt_range_is_refused(conditioned):

@@ -14,11 +14,12 @@ import pandas as pd
 from jaxtyping import Float
 from scipy.special import ndtri, stdtrit
 
-from cgan_jax.analyses.effects.periods import MIN_CAPTURE, MIN_DAYS_BEFORE, QUARTER_DAYS, YEAR_DAYS, Periods
+from cgan_jax.analyses.effects.periods import MIN_DAYS_BEFORE, MIN_SHARE, QUARTER_DAYS, YEAR_DAYS, Periods
 from cgan_jax.errors import UserError
 
 MIN_ROOM_DAYS = 182  # over which the placebos' first days must spread
 MIN_PLACEBOS = 13
+SLOW_WEATHER = 1.33  # the placebos' error over that of an AR(1) process, on average in twelve records
 
 
 class LogRatioError(NamedTuple):
@@ -34,7 +35,8 @@ class LogRatioError(NamedTuple):
 class PlaceboTest:
     """The change at dates when nothing happened, from daily totals of the hours that are measured and expected.
 
-    `controls` are the like tests of stations where nothing happened.
+    `controls` are the like tests of stations where nothing happened. `has_weather` says that the expectation knows
+    nothing of the weather, which is then part of the error.
     """
 
     def __init__(
@@ -43,8 +45,10 @@ class PlaceboTest:
         expected: Float[np.ndarray, " hours"],
         periods: Periods,
         controls: Sequence["PlaceboTest"] = (),
+        has_weather: bool = False,
     ) -> None:
         self._controls = controls
+        self._has_weather = has_weather
         self.periods = periods
         both = np.isfinite(measured + expected)
         totals = np.where(both, [measured, expected, both], 0).reshape(3, -1, 24).sum(axis=2)
@@ -110,23 +114,38 @@ class PlaceboTest:
         stretch = (YEAR_DAYS + days) / (YEAR_DAYS + placebo_days)
         # Placebos that overlap, or lie in one quarter, share most of their error.
         freedom = self._learnt_days / max(placebo_days, QUARTER_DAYS)
-        return LogRatioError(self._widened(float(scale * stretch), days), freedom)
+        own = float(scale * stretch)
+        # Small placebos were partly luck, if other evidence gives a larger error. That then counts as much as they do.
+        other = self._weather_error(days) if self._has_weather else self._controls_error(days)
+        return LogRatioError(max(own, float(np.sqrt((own**2 + other**2) / 2))), freedom)
 
-    def _widened(self, scale: float, days: int) -> float:
-        """A site that kept step with its controls for years was partly lucky, if they do not keep step with each other.
+    def _weather_error(self, days: int) -> float:
+        """What the days' own scatter and persistence give, as an AR(1) process.
 
-        Their variance then counts as much as its own. It comes from their median, which one new analyser cannot move.
+        A few years hold each season only a few times. If those happened to be alike, the placebos are too small. The
+        days are many, and show what the weather can do.
         """
+        measured, expected, hours = self._learnt
+        usable = (hours >= MIN_SHARE * 24) & (expected > 0)
+        ratios = pd.Series(measured / np.where(usable, expected, np.nan))
+        scatter = ratios.std() / ratios.mean()
+        if not scatter > 1e-9:
+            return 0.0
+        memory = max(0.0, ratios.autocorr())
+        period = self._captures_after[:days]
+        contrast = np.concatenate([np.full(YEAR_DAYS, -1 / YEAR_DAYS), period / period.sum()])
+        lags = np.abs(np.arange(1 - len(contrast), len(contrast)))
+        return float(SLOW_WEATHER * scatter * np.sqrt(np.correlate(contrast, contrast, "full") @ memory**lags))
+
+    def _controls_error(self, days: int) -> float:
+        """How far the controls stray from each other in the period. One new analyser cannot move their median."""
         ratios = [ratio for control in self._controls if np.isfinite(ratio := control.ratio(days))]
-        if not ratios:
-            return scale
-        theirs = np.median(np.abs(np.log(ratios))) / ndtri(0.75)
-        return max(scale, float(np.sqrt((scale**2 + theirs**2) / 2)))
+        return float(np.median(np.abs(np.log(ratios))) / ndtri(0.75)) if ratios else 0.0
 
     def _ratios(self, weights: Float[np.ndarray, " days"]) -> Float[np.ndarray, " starts"]:
         """Measured over expected in a span of weighted days, from each learnt day on. NaN with too few hours."""
         measured, expected, hours = (np.correlate(totals, weights) for totals in self._learnt)
-        enough = (hours >= MIN_CAPTURE * 24 * weights.sum()) & (expected > 0) & (measured > 0)
+        enough = (hours >= MIN_SHARE * 24 * weights.sum()) & (expected > 0) & (measured > 0)
         return measured / np.where(enough, expected, np.nan)
 
     def _placebo_days(self, days: int) -> int:
@@ -160,7 +179,7 @@ class Change:
 
     @property
     def difference(self) -> str:
-        return f"{percent(abs(self.change_percent))}% {'lower' if self.change < 0 else 'higher'}"
+        return f"{_percent(abs(self.change_percent))}% {'lower' if self.change < 0 else 'higher'}"
 
     @property
     def interval(self) -> str:
@@ -170,13 +189,13 @@ class Change:
     def sizes(self) -> str:
         """The interval of a clear change, without its sign."""
         least, most = sorted([abs(self.low_percent), abs(self.high_percent)])
-        return f"{percent(least)} to {percent(most)}%"
+        return f"{_percent(least)} to {_percent(most)}%"
 
 
-def percent(value: float) -> str:
+def _percent(value: float) -> str:
     """Whole, unless that would hide on which side of zero it lies."""
     return f"{value:,.0f}" if abs(value) >= 1 else f"{value:.1g}"
 
 
 def signed(value: float) -> str:
-    return f"+{percent(value)}" if value > 0 else percent(value)
+    return f"+{_percent(value)}" if value > 0 else _percent(value)

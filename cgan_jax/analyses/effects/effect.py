@@ -1,24 +1,16 @@
 """An effect as a result: its numbers, its words, and its page."""
 
-import html
-import json
 from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from cgan_jax.analyses.effects.change import Change, signed
+from cgan_jax.analyses.effects.result import StationResult, long_date
 from cgan_jax.data.channel import MIN_CAPTURE, Channel
 from cgan_jax.data.names import pretty_unit
 from cgan_jax.errors import UserError, listing
-from cgan_jax.output.files import write_outputs
-from cgan_jax.output.tables import as_csv, number
-
-PAGE, SUMMARY = "effect.html", "effect.json"
-TABLES = {name: f"effect-{name}.csv" for name in ("days", "months", "placebos")}
-FILES = PAGE, SUMMARY, *TABLES.values()
+from cgan_jax.output.tables import number
 
 
 class CalendarChanges(NamedTuple):
@@ -29,16 +21,18 @@ class CalendarChanges(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Effect(Change):
+class Effect(StationResult, Change):
     """A `Change` from `since` to `until`, the last day that was compared, with all that it rests on."""
+
+    NAME, TABLES, HEADING = "effect", ("days", "months", "placebos"), "Change (%)"
 
     channel: Channel
     since: pd.Timestamp
     until: pd.Timestamp
-    method: str  # "covariates" or "network"
+    method: str  # "calendar", "covariates" or "network"
     names: list[str]  # of the covariates or the control stations
     left_out: tuple[str, ...]  # sentences on those that were given and not used
-    explained: float  # their share of the changes from day to day, in quarters that were left out
+    explained: float | None  # their share of the changes from day to day, in quarters that were left out
     hours: int  # that were compared in the period
     days: pd.DataFrame
     placebos: pd.DataFrame
@@ -55,64 +49,51 @@ class Effect(Change):
         """The control stations' own change, by the calendar."""
         return self.calendar_changes.controls.change_percent if self.calendar_changes else None
 
-    def __repr__(self) -> str:
-        return f"Effect({self.sentence})"
+    @property
+    def percent(self) -> float:
+        return self.change_percent
 
-    def _repr_html_(self) -> str:
-        lines = [f"<b>{html.escape(self.sentence)}</b>", *map(html.escape, [*self.caveats, *self.notes])]
-        numbers = pd.Series(dict(self.key_numbers)).to_frame().to_html(header=False)
-        return "".join(f"<p>{line}</p>" for line in lines) + numbers
+    def summary(self) -> dict[str, Any]:
+        names = (*Change.__annotations__, "clear", "hours", "method", "names", "explained")
+        numbers = {name: getattr(self, name) for name in names}
+        numbers |= {"since": str(self.since.date()), "until": str(self.until.date()), "placebos": len(self.placebos)}
+        if self.calendar_changes:
+            for name in ("change_percent", "low_percent", "high_percent"):
+                numbers[f"controls_{name}"] = getattr(self.calendar_changes.controls, name)
+        return self._summary(numbers, "exceedances", "years", "months", "station_placebos")
 
-    def write(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
-        """Write `effect.html` and its tables into `folder`. `overwrite` lets them replace files of your own."""
+    def picture(self) -> tuple[bytes, str]:
         from cgan_jax.analyses.effects import figures  # only a page needs matplotlib
+
+        caption = (
+            "Weekly means. Nothing from the dashed line on was learnt from, and each week before it comes from a fit "
+            "that left its quarter out."
+        )
+        return figures.weeks(self.days, self.since, self.channel.label), caption
+
+    def page(self) -> str:
+        from cgan_jax.analyses.effects import figures
         from cgan_jax.output.pages import render
 
+        weeks, caption = self.picture()
         drawn = {
-            "weeks": figures.weeks(self.days, self.since, self.channel.label),
+            "weeks": weeks,
             "running": figures.running_difference(self.days, self.since, pretty_unit(self.channel.unit)),
             "placebos": figures.placebos(self.placebos, self.since, self),
             "months": figures.months(self.months, self.since, self.channel.label, self.normalised_name),
         }
         if len(self.station_placebos):
             drawn["stations"] = figures.station_placebos(self.station_placebos, self)
-        contents = {
-            PAGE: render("analyses/effects/effect.html", drawn, effect=self, credit=self.channel.origin.credit),
-            SUMMARY: json.dumps(self.summary(), indent=2),
-            **{name: as_csv(getattr(self, table), "%.6g") for table, name in TABLES.items()},
-        }
-        write_outputs({Path(folder, name).expanduser(): content for name, content in contents.items()}, overwrite)
+        return render("analyses/effects/effect.html", drawn, effect=self, caption=caption)
 
-    def summary(self) -> dict[str, Any]:
-        """Plain values, ready for JSON."""
-        place = {"pollutant": self.channel.quantity, "station": self.channel.station, "unit": self.channel.unit}
-        period = {"since": str(self.since.date()), "until": str(self.until.date()), "hours": self.hours}
-        change = {name: getattr(self, name) for name in (*Change.__annotations__, "clear")} | {
-            "sentence": self.sentence
-        }
-        basis = {
-            "method": self.method,
-            "names": self.names,
-            "explained": self.explained,
-            "placebos": len(self.placebos),
-        }
-        rows = {
-            name: json.loads(getattr(self, name).to_json(orient="records"))
-            for name in ("exceedances", "years", "months", "station_placebos")
-        }
-        if self.calendar_changes:
-            own = self.calendar_changes.controls
-            basis |= {
-                f"controls_{name}": getattr(own, name) for name in ("change_percent", "low_percent", "high_percent")
-            }
-        texts = {"notes": [*self.notes, *map(str, self.uncounted)], "caveats": self.caveats}
-        return change | place | period | basis | rows | texts
+    def cells(self) -> dict[str, str]:
+        return {"Measured": number(self.measured, self.expected), "Expected": number(self.expected)}
 
     @property
     def sentence(self) -> str:
         """It names the first and last day that were compared, and claims nothing of a gap at either end."""
         compared = self.days.loc[(self.days["date"] >= self.since) & (self.days["hours"] > 0), "date"]
-        period = f"From {_date(compared.min())} to {_date(self.until)}"
+        period = f"From {long_date(compared.min())} to {long_date(self.until)}"
         changes, title = self.calendar_changes, self.channel.title
         if changes and changes.controls.clear:
             return f"{period}, {self._with_changed_controls(changes)}"
@@ -141,13 +122,21 @@ class Effect(Change):
 
     @property
     def _basis(self) -> str:
+        if self.method == "calendar":
+            return "the time of year"
         if self.method == "covariates":
             return f"the conditions ({listing(self.names, most=8)})"
         return "one control station" if len(self.names) == 1 else f"{len(self.names)} control stations"
 
     @property
     def caveats(self) -> list[str]:
-        if self.method == "covariates":
+        if self.method == "calendar":
+            lines = [
+                "This compares with what is usual for the season, the weekday and the hour. The weather is left in, "
+                "and is part of the error: an unusually windy or calm period can give a clear change by itself.",
+                "It is not proof of a cause: all else that changed at the time is in it too.",
+            ]
+        elif self.method == "covariates":
             lines = [
                 "This is a change beyond the weather, or whatever else the covariates describe, and not proof of its "
                 "cause: all else that changed at the time is in it too.",
@@ -170,8 +159,9 @@ class Effect(Change):
         days, placebo_days = (self.until - self.since).days + 1, self.placebos["days"].iloc[0]
         if self.hours < MIN_CAPTURE * 24 * days:
             lines.append(
-                f"Only {self.hours / (24 * days):.0%} of the hours from {_date(self.since)} to {_date(self.until)} "
-                "could be compared. The answer and the counts are of those hours, and the placebos have the same gaps."
+                f"Only {self.hours / (24 * days):.0%} of the hours from {long_date(self.since)} to "
+                f"{long_date(self.until)} could be compared. The answer and the counts are of those hours, and the "
+                "placebos have the same gaps."
             )
         if placebo_days < days:
             lines.append(
@@ -190,9 +180,11 @@ class Effect(Change):
             ("Expected", f"{number(self.expected)} in the same hours, at the level of the year before"),
             ("Change", f"{change} ({low} to {high}), or {signed(self.change_percent)}% ({self.interval})"),
             ("Interval", f"90%, from {len(self.placebos)} placebo periods before the date{stations}"),
-            ("Expected from", listing(self.names, most=40)),
-            ("They explain", f"{self.explained:.0%} of the changes from day to day, in quarters that were left out"),
+            ("Expected from", listing(self.names, most=40) or "the season, the weekday and the hour"),
         ]
+        if self.explained is not None:
+            share = f"{self.explained:.0%} of the changes from day to day, in quarters that were left out"
+            lines.append(("They explain", share))
         if self.calendar_changes:
             own = self.calendar_changes.controls
             usual = "against what is usual for the time of year, with the weather left in"
@@ -205,9 +197,11 @@ class Effect(Change):
         as_large = (sizes >= abs(self.change_percent)).sum()
         return f"Of the {len(sizes)}, {as_large or 'none'} rose or fell by as many per cent as the site."
 
-    def avoided_table(self) -> pd.DataFrame:
+    def limits_table(self) -> pd.DataFrame:
         """Standards that share a level share a row, since what they allow does not matter here."""
         rows, count = self.exceedances.drop_duplicates(["period", "level", "unit"]), "{:,}".format
+        if rows.empty:
+            return rows
         counted = rows["period"].map({"hour": "Hours", "day": "Days", "8h": "Days with 8 hours"})
         columns = {
             "Exceedances": counted + " above " + rows["level"].map("{:g} ".format) + rows["unit"].map(pretty_unit),
@@ -222,23 +216,10 @@ class Effect(Change):
         }
         return pd.DataFrame(columns)
 
-    def normalised_table(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Of the years or of the months."""
-        columns = {
-            rows.columns[0].capitalize(): rows.iloc[:, 0].astype(str),
-            "Measured": rows["measured"].map(number),
-            self.normalised_name: rows["normalised"].map(number),
-            "Hours compared": rows["capture"].map("{:.0%}".format),
-        }
-        return pd.DataFrame(columns)
-
     @property
     def normalised_name(self) -> str:
-        return "In usual weather" if self.method == "covariates" else "With the controls as usual"
-
-
-def _date(date: pd.Timestamp) -> str:
-    return f"{date.day} {date:%B %Y}"
+        names = {"covariates": "In usual weather", "network": "With the controls as usual"}
+        return names.get(self.method, "Without the seasons")
 
 
 def _signed_like(value: float, like: float) -> str:

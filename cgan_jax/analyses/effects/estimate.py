@@ -2,34 +2,41 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
-from cgan_jax.analyses.effects.change import Change, LogRatioError, PlaceboTest
+from cgan_jax.analyses.effects.change import Change, PlaceboTest
 from cgan_jax.analyses.effects.effect import CalendarChanges, Effect
 from cgan_jax.analyses.effects.expectations import (
+    ControlPool,
     Controls,
     Expectation,
+    Question,
     by_calendar,
     by_covariates,
     by_network,
-    learnt_part,
+    usual_hours,
 )
-from cgan_jax.analyses.effects.periods import MIN_CAPTURE, YEAR_DAYS, Dates, Periods
-from cgan_jax.analyses.filling.neighbours import neighbour_table, network_of, read_network
+from cgan_jax.analyses.effects.normalising import normalised
+from cgan_jax.analyses.effects.periods import YEAR_DAYS, Dates, Periods
+from cgan_jax.analyses.effects.result import NetworkResult
+from cgan_jax.analyses.effects.sites import Sites, mean_channel, measured_amount, network_mean, with_flags
+from cgan_jax.analyses.filling.neighbours import read_network
 from cgan_jax.analyses.filling.years import counted_limits
 from cgan_jax.analyses.limits.choice import Applied, Choice, OwnLimits
 from cgan_jax.analyses.limits.limits import Limit
+from cgan_jax.config import Config, load_config
 from cgan_jax.data.calendar import Calendar
-from cgan_jax.data.channel import Channel, daily_means
-from cgan_jax.data.readers.reading import ReadingFlags, Source, as_options
+from cgan_jax.data.channel import daily_means
+from cgan_jax.data.names import station_key
+from cgan_jax.data.readers.reading import ReadingFlags, Source
 from cgan_jax.data.record import Record
 from cgan_jax.data.summary import remarks
 from cgan_jax.errors import Setting, UserError, check_whole, listing
-from cgan_jax.training.jobs import Data, Recipe, read_with_recipe
 
 MIN_EXPLAINED = 0.05
 AVOIDED_COLUMNS = (
@@ -41,126 +48,156 @@ log = logging.getLogger("cgan_jax")
 
 
 def effect(
-    data: Data,
+    data: Record | Source | None,
     since: object,
     until: object = None,
     *,
     network: Source | None = None,
-    config: Recipe = None,
+    config: Config | str | Path | None = None,
     overrides: Mapping[str, Any] | None = None,
     standard: str | None = None,
     limits: OwnLimits = None,
     seed: int = 0,
     **flags: Unpack[ReadingFlags],
-) -> Effect:
-    """What changed from a date on, beyond what the covariates or the control stations account for.
+) -> Effect | NetworkResult[Effect]:
+    """What changed from a date on, beyond what the calendar, the covariates or the control stations account for.
 
     Args:
         data: A record of one pollutant, or what `read` takes. It needs two years before `since`.
         since: The intervention's first day, such as "2020-03-23". Nothing from then on is learnt from.
         until: The last day to judge. By default, the record's last.
-        network: Control stations, as for `fill`. Give either these or `covariates`.
+        network: Control stations, as for `fill`. With neither these nor `covariates`, the calendar serves.
         config: The recipe of the generator that covariates need; the hourly one by default.
         overrides: Changes to its fields, as in `{"data.holidays": "GB-ENG"}`.
         standard: Count exceedances of this standard alone.
         limits: Further limits such as "day:50:18", or a table of them.
         seed: Of the members. The same seed gives the same answer.
-        **flags: The reading flags, among them `covariates` and `covariate_file`.
+        **flags: The reading flags, among them `covariates` and `covariate_file`. `station` may be "all".
 
     Returns:
-        The change with its 90% interval, its tables, and `write(folder)` for its page.
+        The change with its 90% interval, its tables, and `write(folder)` for its page. For several stations, one for
+        each in `stations`, and their `mean`.
     """
     check_whole("seed", seed, 0, 2**63 - 1)
     dates, choice = Dates.parse(since, until), Choice.of(standard, limits)
-    as_options(flags)  # refuses an unknown keyword in its own words
-    overrides = {**(overrides or {}), **{f"data.{name}": value for name, value in flags.items()}}
-    record, settings = read_with_recipe(data, config, overrides)
-    channel = _one_amount(record)
-    if (record.covariates is None) == (network is None):
-        raise UserError(
-            "Give one thing to compare with: either the weather, as in ",
-            Setting("covariates", "ws,wd,temp"),
-            ", or control stations with ",
-            Setting("network"),
-            ".",
-        )
-    periods = Periods.of(channel.to_series(), dates)
+    overrides = with_flags(overrides, flags)
+    settings = load_config(config).override(overrides)
     calendar = Calendar.of(settings.data)
     calendar.check_region()
-    calendar.check(periods.hours)
-    counted, notes = counted_limits(channel, choice), remarks(channel)
+    sites = Sites.read(data, settings)
+    first = next(iter(sites.records.values()))
+    if first.covariates and network is not None:
+        raise UserError("Give one thing to compare with: ", Setting("covariates"), " or ", Setting("network"), ".")
 
-    log.info("%s. Learning from the time before %s", channel.title, periods.since.date())
-    for note in channel.origin.notes:
-        log.info("%s", note)
-    if record.covariates is not None:
-        expectation = by_covariates(channel, record.covariates, periods, settings, seed)
-        notes += record.covariates.notes
-    else:
-        controls = read_network(channel, network, settings.data)
-        stations = neighbour_table(network_of(learnt_part(channel, periods), controls))
-        expectation = by_network(channel, stations, periods, calendar, seed)
-    return estimate(channel, periods, expectation, counted, notes)
+    questions, counted = {}, {}
+    for label, record in sites.records.items():
+        with sites.skipping(label):
+            question = Question.of(measured_amount(record), record.covariates, dates)
+            calendar.check(question.periods.hours)
+            counted[label] = counted_limits(question.channel, choice)
+            questions[label] = question
+    subject = Record(tuple(question.channel for question in questions.values())).title
+    log.info("%s. Learning from the time before %s", subject, dates.since.date())
+
+    pool = None if network is None else ControlPool(read_network(first.target, network, settings.data))
+    if first.covariates:
+        from cgan_jax.training.jobs import recipe_for  # which imports JAX
+
+        trained = by_covariates(list(questions.values()), recipe_for(first, config, overrides), seed)
+
+    effects, expected = {}, {}
+    for label, question in questions.items():
+        with sites.skipping(label):
+            expectation = next(trained) if first.covariates else _untrained(question, pool, calendar, seed)
+            if isinstance(expectation, UserError):
+                raise expectation
+            notes = [*remarks(question.channel), *(question.covariates.notes if question.covariates else ())]
+            effects[label] = estimate(question, expectation, counted[label], notes)
+            expected[label] = pd.Series(expectation.mean, question.periods.hours)
+    if not sites.is_network:
+        return next(iter(effects.values()))
+
+    asked = {station_key(label) for label in sites.records}
+    outside = [each for each in pool.channels if station_key(each.station or "") not in asked] if pool else []
+    mean = _of_the_mean(effects, expected, dates, ControlPool(outside) if outside else None, calendar, seed)
+    return NetworkResult(effects, mean, sites.skipped)
 
 
-def _one_amount(record: Record) -> Channel:
-    if len(record.targets) > 1:
-        raise UserError("An effect is of one pollutant at a time. Give ", Setting("pollutant"), " a single name.")
-    channel = record.target.as_measured()
-    if not channel.is_amount or channel.values.mean() <= 0:
-        raise UserError(
-            f"{channel.quantity} is not an amount above zero, so it has no change in per cent. Check ",
-            Setting("pollutant"),
-            ".",
-        )
-    return channel
+def _untrained(question: Question, pool: ControlPool | None, calendar: Calendar, seed: int) -> Expectation:
+    return by_network(question, pool, calendar, seed) if pool else by_calendar(question, calendar, seed)
 
 
-def estimate(
-    channel: Channel, periods: Periods, expectation: Expectation, counted: Applied, notes: list[str]
+def _of_the_mean(
+    effects: Mapping[str, Effect],
+    expected: Mapping[str, pd.Series],
+    dates: Dates,
+    outside: ControlPool | None,
+    calendar: Calendar,
+    seed: int,
 ) -> Effect:
+    """The effect on the stations' mean, which is one series with placebos of its own.
+
+    By covariates, it is compared with the mean of what was expected. Stations that are each other's controls cannot
+    show what they shared, so their mean is compared with the controls `outside` them, or else with the calendar.
+    """
+    year_before = slice(dates.since - pd.Timedelta(days=YEAR_DAYS), dates.since - pd.Timedelta(hours=1))
+    pairs = [
+        (each.channel.to_series().reindex(expected[label].index), expected[label]) for label, each in effects.items()
+    ]
+    measured = network_mean([own.where(its.notna()) for own, its in pairs], year_before)
+    question = Question.of(mean_channel(measured, [each.channel for each in effects.values()]), None, dates)
+    if any(each.method == "covariates" for each in effects.values()):
+        mean = network_mean([its.where(own.notna()) for own, its in pairs], year_before)
+        hours = mean.reindex(question.periods.hours).to_numpy()
+        names = dict.fromkeys(name for each in effects.values() for name in each.names)
+        expectation = Expectation(hours, hours[None], "covariates", list(names))
+    else:
+        expectation = _untrained(question, outside, calendar, seed)
+    return estimate(question, expectation, Applied([], 1.0, ""), notes=[])  # limits hold at stations, not for a mean
+
+
+def estimate(question: Question, expectation: Expectation, counted: Applied, notes: list[str]) -> Effect:
     """Compare a record with what was expected of it, in the hours that have both."""
-    measured = channel.to_series().reindex(periods.hours).to_numpy()
-    compared = np.isfinite(measured + expectation.members[0])
-    measured, members = np.where(compared, measured, np.nan), np.where(compared, expectation.members, np.nan)
-    hours = pd.DataFrame({"measured": measured, "expected": members.mean(axis=0)}, periods.hours)
-    explained = _explained_share(hours.iloc[periods.learnt])
-    _check_explained(explained, expectation)
+    periods, by_calendar_alone = question.periods, expectation.method == "calendar"
+    compared = np.isfinite(question.measured + expectation.mean)
+    measured, expected = np.where(compared, [question.measured, expectation.mean], np.nan)
+    hours = pd.DataFrame({"measured": measured, "expected": expected}, periods.hours)
+    explained = None if by_calendar_alone else _explained_share(hours.iloc[periods.learnt], expectation)
 
     station_tests = control_tests(expectation.controls, compared, periods)
-    test = PlaceboTest(measured, members.mean(axis=0), periods, list(station_tests.values()))
-    years, months = _normalised(hours, periods.learnt)
+    test = PlaceboTest(measured, expected, periods, list(station_tests.values()), has_weather=by_calendar_alone)
     # From here on, what is expected stands at the level of the year before the date.
-    hours["expected"] *= test.level
-    after = hours.iloc[periods.after]
-    error, placebos = test.error(test.days), test.placebos(test.days)
-    in_limits_unit = counted.factor * measured, counted.factor * test.level * members
+    days = _by_date(hours.assign(expected=test.level * expected), test)
+    years, months = normalised(days.assign(expected=days["expected"] / test.level), periods.learnt_days)
+    members = np.where(compared, counted.factor * test.level * expectation.members, np.nan)
+    change, placebos = test.change(), test.placebos(test.days)
     return Effect(
-        **vars(test.change()),
-        channel=channel,
+        **vars(change),
+        channel=question.channel,
         since=periods.since,
         until=periods.since + pd.Timedelta(days=test.days - 1),
         method=expectation.method,
         names=expectation.names,
         left_out=expectation.left_out,
         explained=explained,
-        hours=int(after["measured"].count()),
-        days=_by_date(hours, test),
+        hours=int(compared[periods.after].sum()),
+        days=days,
         placebos=placebos.assign(change_percent=100 * (placebos["ratio"] - 1)).drop(columns="ratio"),
         station_placebos=_station_changes(station_tests, test.days),
-        calendar_changes=_calendar_changes(hours["measured"], expectation.controls, periods),
+        calendar_changes=_calendar_changes(measured, expectation.controls, periods),
         uncounted=counted.omitted,
-        exceedances=_avoided(*in_limits_unit, test, error, counted.limits),
+        exceedances=_avoided(
+            counted.factor * measured, members, counted.factor * change.expected, test, counted.limits
+        ),
         years=years,
         months=months,
         notes=notes,
     )
 
 
-def change_by_calendar(values: pd.Series, periods: Periods, calendar: Calendar) -> Change:
+def change_by_calendar(measured: Float[np.ndarray, " hours"], periods: Periods, calendar: Calendar) -> Change:
     """The change in any hourly series against its seasons and weekdays. The weather is part of the error."""
-    measured = values.reindex(periods.hours).to_numpy()
-    return PlaceboTest(measured, by_calendar(values, periods, calendar), periods).change()
+    return PlaceboTest(measured, usual_hours(measured, periods, calendar), periods, has_weather=True).change()
 
 
 def control_tests(
@@ -175,14 +212,24 @@ def control_tests(
     }
 
 
-def _calendar_changes(site: pd.Series, controls: Controls | None, periods: Periods) -> CalendarChanges | None:
+def _calendar_changes(
+    site: Float[np.ndarray, " hours"], controls: Controls | None, periods: Periods
+) -> CalendarChanges | None:
     if controls is None:
         return None
-    in_the_same_hours = site, controls.mean.where(site.notna())
+    in_the_same_hours = site, np.where(np.isfinite(site), controls.mean, np.nan)
     return CalendarChanges(*(change_by_calendar(each, periods, controls.calendar) for each in in_the_same_hours))
 
 
-def _check_explained(share: float, expectation: Expectation) -> None:
+def _explained_share(hours: pd.DataFrame, expectation: Expectation) -> float:
+    """How much of the changes from day to day `expected` explains in `measured`, beyond the season and the weekday."""
+    days = pd.DataFrame(
+        {name: daily_means(hours[name].to_numpy().reshape(-1, 24)) for name in hours}, hours.index[::24]
+    )
+    days -= days.rolling(29, center=True, min_periods=1).mean()
+    days -= days.groupby(days.index.day_of_week).transform("mean")
+    correlation = days.corr().loc["measured", "expected"]
+    share = float(correlation**2) if correlation > 0 else 0.0
     if share < MIN_EXPLAINED:
         what = "The covariates" if expectation.method == "covariates" else "The control stations"
         raise UserError(
@@ -191,17 +238,7 @@ def _check_explained(share: float, expectation: Expectation) -> None:
             Setting(expectation.method),
             ".",
         )
-
-
-def _explained_share(hours: pd.DataFrame) -> float:
-    """How much of the changes from day to day `expected` explains in `measured`, beyond the season and the weekday."""
-    days = pd.DataFrame(
-        {name: daily_means(hours[name].to_numpy().reshape(-1, 24)) for name in hours}, hours.index[::24]
-    )
-    days -= days.rolling(29, center=True, min_periods=1).mean()
-    days -= days.groupby(days.index.day_of_week).transform("mean")
-    correlation = days.corr().loc["measured", "expected"]
-    return float(correlation**2) if correlation > 0 else 0.0
+    return share
 
 
 def _by_date(hours: pd.DataFrame, test: PlaceboTest) -> pd.DataFrame:
@@ -231,31 +268,11 @@ def _station_changes(tests: Mapping[str, PlaceboTest], days: int) -> pd.DataFram
     return changes.dropna().sort_values().rename_axis("station").reset_index(name="change_percent")
 
 
-def _normalised(hours: pd.DataFrame, learnt: slice) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each year's and month's mean as measured, and as it would have been in the usual conditions of the learnt years.
-
-    That is its ratio of measured to expected, times what is usually expected in a year, or in that month of one.
-    """
-    expected = hours["expected"].iloc[learnt]
-    usual = expected.groupby(expected.index.month).mean().reindex(range(1, 13))
-
-    def means(frequency: str, name: str) -> pd.DataFrame:
-        groups = hours.groupby(hours.index.to_period(frequency).rename(name))
-        table, periods = groups.mean(), groups.mean().index
-        table["capture"] = groups["measured"].count() / (24 * ((periods.end_time - periods.start_time).days + 1))
-        usually = usual.mean() if name == "year" else usual[periods.month].to_numpy()
-        table["normalised"] = (table["measured"] / table["expected"] * usually).where(table["capture"] >= MIN_CAPTURE)
-        return table.loc[table["capture"] > 0, ["measured", "normalised", "capture"]].reset_index()
-
-    years, months = means("Y", "year"), means("M", "month")
-    return years.assign(year=years["year"].dt.year), months.assign(month=months["month"].astype(str))
-
-
 def _avoided(
     measured: Float[np.ndarray, " hours"],
     members: Float[np.ndarray, "members hours"],
+    expected_mean: float,
     test: PlaceboTest,
-    error: LogRatioError,
     limits: Sequence[Limit],
 ) -> pd.DataFrame:
     """For each limit, the exceedances after the date: measured, expected, and their difference with its 90% range.
@@ -265,7 +282,7 @@ def _avoided(
     after, before = test.periods.after, test.periods.year_before
     # The placebos' error holds all that is unknown about the period's mean, so it replaces the members' own scatter.
     means = np.nanmean(members[:, after], axis=1)
-    levels = means.mean() * np.exp(error.quantile((np.arange(len(members)) + 0.5) / len(members)))
+    levels = expected_mean * np.exp(test.error(test.days).quantile((np.arange(len(members)) + 0.5) / len(members)))
     plausible = members[:, after] * (levels / means)[:, None]
 
     rows = []

@@ -5,22 +5,26 @@ the date are judged just as the time after it is.
 """
 
 import dataclasses
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
-from cgan_jax.analyses.effects.periods import FOLDS, MIN_CAPTURE, UNLEARNT, Periods
+from cgan_jax.analyses.effects.periods import FOLDS, MIN_SHARE, UNLEARNT, Dates, Periods
+from cgan_jax.analyses.filling.neighbours import neighbour_table, network_of
 from cgan_jax.analyses.filling.regression import Predictors, Regression, Relation, Roots
 from cgan_jax.config import Config
 from cgan_jax.data.anomalies import find_steps, yearly_waves
 from cgan_jax.data.calendar import Calendar
-from cgan_jax.data.channel import Channel
+from cgan_jax.data.channel import MIN_DAY_HOURS, Channel
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, listing
 
 MEMBERS = 48
+MAX_STATIONS = 25  # of a network, that speak for one site. More would only cost time
+MIN_SHARED_DAYS = 90
 MIN_CONTROL_SHARE = 0.75  # of the hours that the fullest control station has in the period
 
 
@@ -34,16 +38,76 @@ class Controls(NamedTuple):
 
 
 class Expectation(NamedTuple):
-    members: Float[np.ndarray, "members hours"]  # NaN at the hours of which the source knows nothing
-    method: str  # "covariates" or "network"
+    mean: Float[np.ndarray, " hours"]  # NaN at the hours of which the source knows nothing
+    members: Float[np.ndarray, "members hours"]  # for counting exceedances
+    method: str  # "calendar", "covariates" or "network"
     names: list[str]  # of the covariates or the stations
     left_out: tuple[str, ...] = ()  # sentences on those that were given and not used
     controls: Controls | None = None
 
 
-def by_calendar(values: pd.Series, periods: Periods, calendar: Calendar) -> Float[np.ndarray, " hours"]:
+class Question(NamedTuple):
+    """One station, with its periods and those of its covariates that can be compared with."""
+
+    channel: Channel
+    periods: Periods
+    covariates: Record | None = None  # on the periods' hours
+    left_out: tuple[str, ...] = ()  # sentences on the other covariates
+
+    @classmethod
+    def of(cls, channel: Channel, covariates: Record | None, dates: Dates) -> "Question":
+        """Refuses one that the data cannot answer, before anything is fitted."""
+        periods = Periods.of(channel.to_series(), dates)
+        if covariates is None:
+            return cls(channel, periods)
+        covariates, left_out = _steady(covariates, periods)
+        values = covariates.values.reindex(periods.hours)
+        usable = np.isfinite(cls(channel, periods).measured) & values.notna().any(axis=1).to_numpy()
+        periods.check(usable, "measured and have a covariate")
+        # The placebos would know nothing of the larger error that comes without it.
+        shares = values[periods.after][usable[periods.after]].notna().mean()
+        if shares.min() < MIN_SHARE:
+            raise UserError(
+                f"{shares.idxmin()} is known in only {shares.min():.0%} of the hours from {periods.since.date()} on. "
+                "Leave it out of ",
+                Setting("covariates"),
+                ", or give more of it.",
+            )
+        return cls(channel, periods, covariates.with_values(values), left_out)
+
+    @property
+    def measured(self) -> Float[np.ndarray, " hours"]:
+        return self.channel.to_series().reindex(self.periods.hours).to_numpy()
+
+    @property
+    def learnt(self) -> Channel:
+        """On the periods' hours, and without the values that nothing may learn from."""
+        hours = pd.Series(self.measured, self.periods.hours).where(self.periods.folds() != UNLEARNT)
+        return dataclasses.replace(self.channel, values=hours, measured=hours.notna())
+
+
+def by_calendar(question: Question, calendar: Calendar, seed: int) -> Expectation:
+    """A member takes each day's ratios of measured to usual from a learnt day at about the same time of year."""
+    measured, periods = question.measured, question.periods
+    usual = usual_hours(measured, periods, calendar)
+    ratios = (question.learnt.values.to_numpy() / np.where(usual > 0, usual, np.nan)).reshape(-1, 24)
+    day_of_year = periods.hours[::24].day_of_year.to_numpy()
+    hours_known = np.isfinite(ratios).sum(axis=1)
+    donors = np.flatnonzero(hours_known >= min(MIN_DAY_HOURS, np.median(hours_known[hours_known > 0])))
+    donors = donors[np.argsort(day_of_year[donors], kind="stable")]
+    lent = np.where(np.isnan(ratios[donors]), np.nanmean(ratios[donors], axis=1, keepdims=True), ratios[donors])
+
+    reach = len(donors) // 12  # a month to either side
+    offsets = np.random.default_rng(seed).integers(-reach, reach + 1, (MEMBERS, len(day_of_year)))
+    drawn = (np.searchsorted(day_of_year[donors], day_of_year) + offsets) % len(donors)
+    return Expectation(usual, usual * lent[drawn].reshape(MEMBERS, -1), "calendar", [])
+
+
+def usual_hours(
+    measured: Float[np.ndarray, " hours"], periods: Periods, calendar: Calendar
+) -> Float[np.ndarray, " hours"]:
     """The usual value of each hour of a working day or a day off, times a smooth curve through the seasons."""
-    measured, folds = values.reindex(periods.hours).to_numpy(), periods.folds()
+    folds = periods.folds()
     is_working = np.repeat(calendar.labels(periods.hours[::24]) % 2, 24)
     hour_types, waves = 24 * is_working + periods.hours.hour.to_numpy(), yearly_waves(periods.hours)
 
@@ -59,27 +123,22 @@ def by_calendar(values: pd.Series, periods: Periods, calendar: Calendar) -> Floa
     return expected
 
 
-def by_covariates(channel: Channel, covariates: Record, periods: Periods, config: Config, seed: int) -> Expectation:
-    """From the hourly generator, trained on the covariates."""
-    from cgan_jax.training.expectation import out_of_fold  # control stations need no JAX
+def by_covariates(questions: Sequence[Question], config: Config, seed: int) -> Iterator[Expectation | UserError]:
+    """From the hourly generator, trained on the covariates. All stations' fits train as one batch."""
+    from cgan_jax.training.expectation import out_of_fold  # the other ways need no JAX
 
-    covariates, left_out = _steady(covariates, periods)
-    values = covariates.values.reindex(periods.hours)
-    measured = channel.to_series().reindex(periods.hours).notna().to_numpy()
-    informed = values.notna().any(axis=1).to_numpy()
-    periods.check(measured & informed, "measured and have a covariate")
-    # The placebos would know nothing of the larger error that comes without it.
-    shares = values[periods.after][(measured & informed)[periods.after]].notna().mean()
-    if shares.min() < MIN_CAPTURE:
-        raise UserError(
-            f"{shares.idxmin()} is known in only {shares.min():.0%} of the hours from {periods.since.date()} on. "
-            "Leave it out of ",
-            Setting("covariates"),
-            ", or give more of it.",
-        )
-    record = Record.of(learnt_part(channel, periods), covariates=covariates.with_values(values))
-    members = out_of_fold(record, config, periods.folds(), MEMBERS, seed)
-    return Expectation(np.where(informed, members, np.nan), "covariates", list(values), left_out)
+    records = [Record.of(question.learnt, covariates=question.covariates) for question in questions]
+    folds = [question.periods.folds() for question in questions]
+    return map(_from_members, questions, out_of_fold(records, config, folds, MEMBERS, seed))
+
+
+def _from_members(question: Question, members: np.ndarray | UserError) -> Expectation | UserError:
+    if isinstance(members, UserError):
+        return members
+    assert question.covariates
+    values = question.covariates.values
+    members = np.where(values.notna().any(axis=1), members, np.nan)
+    return Expectation(members.mean(axis=0), members, "covariates", list(values), question.left_out)
 
 
 def _steady(covariates: Record, periods: Periods) -> tuple[Record, tuple[str, ...]]:
@@ -105,13 +164,35 @@ def _steady(covariates: Record, periods: Periods) -> tuple[Record, tuple[str, ..
     return covariates.with_values(covariates.values.drop(columns=[step.covariate for step in steps])), sentences
 
 
+class ControlPool:
+    """A network's stations, of which those that follow a site most closely are its controls."""
+
+    def __init__(self, channels: Sequence[Channel]) -> None:
+        self.channels = list(channels)
+        self._days = pd.concat([each.values.resample("D").mean() for each in channels], axis=1, sort=True)
+
+    def nearest(self, site: Channel) -> tuple[pd.DataFrame, tuple[str, ...]]:
+        """A column for each, never the site itself; and a sentence if there were more."""
+        if len(self.channels) <= MAX_STATIONS:
+            return neighbour_table(network_of(site, self.channels)), ()
+        mine = site.values.resample("D").mean().dropna()
+        theirs = self._days.reindex(mine.index).to_numpy()
+        shared = np.isfinite(theirs)
+        pairs = [np.ma.masked_array(each, ~shared) for each in (theirs, np.tile(mine, (theirs.shape[1], 1)).T)]
+        first, second = ((each - each.mean(axis=0)) / each.std(axis=0) for each in pairs)
+        correlations = np.where(shared.sum(axis=0) >= MIN_SHARED_DAYS, (first * second).mean(axis=0).filled(-1), -1)
+        chosen = [self.channels[place] for place in np.argsort(-correlations)[:MAX_STATIONS]]
+        sentence = f"Of {len(self.channels)} stations, only those that follow a site best are its controls."
+        return neighbour_table(network_of(site, chosen)), (sentence,)
+
+
 def by_network(
-    channel: Channel, network: pd.DataFrame, periods: Periods, calendar: Calendar, seed: int, count: int = MEMBERS
+    question: Question, pool: ControlPool, calendar: Calendar, seed: int, count: int = MEMBERS
 ) -> Expectation:
-    """From `fill`'s regression on neighbours, of which `network` has a column for each. It gives `count` members."""
-    learnt = learnt_part(channel, periods)
-    measured = channel.to_series().reindex(periods.hours).notna().to_numpy()
-    stations, left_out = _still_measuring(network.reindex(periods.hours), measured, periods)
+    """From a regression on the control stations. It gives `count` members."""
+    learnt, periods, measured = question.learnt, question.periods, np.isfinite(question.measured)
+    nearest, too_far = pool.nearest(learnt)
+    stations, stopped = _still_measuring(nearest.reindex(periods.hours), measured, periods)
     predictors = Predictors(stations, calendar, learnt_hours=periods.learnt.stop)
     periods.check(measured & predictors.covered, "measured at the site and at a control station")
 
@@ -129,7 +210,8 @@ def by_network(
                 np.copyto(member, hours, where=folds == UNLEARNT)
     from_the_others = _each_from_the_others(stations, predictors, folds, relation.regression.ridge)
     controls = Controls(pd.Series(predictors.mean_level(), periods.hours), stations, from_the_others, calendar)
-    return Expectation(np.maximum(members, 0), "network", list(stations), left_out, controls)
+    members = np.maximum(members, 0)
+    return Expectation(members.mean(axis=0), members, "network", list(stations), too_far + stopped, controls)
 
 
 def _still_measuring(
@@ -165,9 +247,3 @@ def _each_from_the_others(
         mean = (roots.undo(centre - fit.error) + roots.undo(centre + fit.error)) / 2
         expected[name] = np.where(covered, mean, np.nan)
     return pd.DataFrame(expected, stations.index)
-
-
-def learnt_part(channel: Channel, periods: Periods) -> Channel:
-    """On the periods' hours, and without the values that nothing may learn from."""
-    hours: pd.Series = channel.to_series().reindex(periods.hours).where(periods.folds() != UNLEARNT)
-    return dataclasses.replace(channel, values=hours, measured=hours.notna())

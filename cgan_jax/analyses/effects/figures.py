@@ -1,11 +1,17 @@
 """The figures of the pages on effects and trends."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cgan_jax.analyses.effects.change import Change
+from cgan_jax.data.anomalies import YEAR
 from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, date_axis, png
+
+MAX_INCHES = 180  # a browser shows no taller image
 
 
 @png
@@ -65,18 +71,55 @@ def station_placebos(rows: pd.DataFrame, change: Change) -> Figure:
 @png
 def months(table: pd.DataFrame, since: pd.Timestamp, label: str, normalised_name: str) -> Figure:
     figure, axes = _dated_axes(since, label)
-    table = table.set_index(pd.to_datetime(table["month"])).asfreq("MS").shift(14, freq="D")
-    measured = table["measured"].where(table["normalised"].notna())
-    axes.plot(measured, color=REAL, linewidth=0.8, label="Measured")
-    axes.plot(table["normalised"], color=SYNTHETIC, label=normalised_name)
-    axes.set_ylim(bottom=0)
+    _plot_months(axes, table, normalised_name)
     return _finish(figure, axes)
 
 
-def _dated_axes(since: pd.Timestamp, ylabel: str) -> tuple[Figure, Axes]:
+@png
+def trend(table: pd.DataFrame, label: str, normalised_name: str, percents: tuple[float, float, float]) -> Figure:
+    """`percents` are the slope and the ends of its interval. The lines cross at the months' geometric mean."""
+    figure, axes = _dated_axes(None, label)
+    used = _plot_months(axes, table, normalised_name).loc[lambda means: means > 0]
+    years = ((used.index - used.index.mean()) / YEAR).to_numpy()
+    line, low, high = (np.exp(np.log(used).mean()) * (1 + percent / 100) ** years for percent in percents)
+    axes.fill_between(used.index, low, high, color="black", alpha=0.15, linewidth=0)
+    axes.plot(used.index, line, color="black", linewidth=1, label=f"{percents[0]:+.1f}% a year")
+    return _finish(figure, axes)
+
+
+@png
+def forest(rows: Sequence[tuple[str, float, float, float]], label: str) -> Figure:
+    """Each row has a name, a percentage and the ends of its interval. The last is the mean."""
+    names, percents, lows, highs = map(np.array, zip(*rows, strict=True))
+    places = np.append(np.arange(len(rows) - 1), len(rows) - 0.5)
+    clear = (lows > 0) | (highs < 0)
+    figure = Figure((10, min(0.9 + 0.19 * len(rows), MAX_INCHES)), layout="constrained")
+    axes = figure.add_subplot(xlabel=label, ylim=(places[-1] + 0.9, -0.8))
+    axes.axvline(0, color=NEUTRAL, linewidth=0.6)
+    axes.hlines(places[:-1], lows[:-1], highs[:-1], color=REAL, linewidth=1.2)
+    fills = np.where(clear[:-1], REAL, "white")
+    axes.scatter(percents[:-1], places[:-1], s=22, facecolors=fills, edgecolors=REAL, zorder=3)
+    axes.hlines(places[-1], lows[-1], highs[-1], color=SYNTHETIC, linewidth=2.5)
+    axes.plot(percents[-1], places[-1], "D", color=SYNTHETIC, markerfacecolor=SYNTHETIC if clear[-1] else "white")
+    axes.set_yticks(places, [name if len(name) <= 40 else f"{name[:26]}…{name[-13:]}" for name in names])
+    axes.get_yticklabels()[-1].set_fontweight("bold")
+    return figure
+
+
+def _plot_months(axes: Axes, table: pd.DataFrame, normalised_name: str) -> pd.Series:
+    """Returns the normalised means, by the middle of their months."""
+    table = table.set_index(pd.to_datetime(table["month"])).asfreq("MS").shift(14, freq="D")
+    axes.plot(table["measured"].where(table["normalised"].notna()), color=REAL, linewidth=0.8, label="Measured")
+    axes.plot(table["normalised"], ".-", color=SYNTHETIC, markersize=4, label=normalised_name)
+    axes.set_ylim(bottom=0)
+    return table["normalised"]
+
+
+def _dated_axes(since: pd.Timestamp | None, ylabel: str) -> tuple[Figure, Axes]:
     figure = Figure((10, 3.2), layout="constrained")
     axes = figure.add_subplot(ylabel=ylabel, xmargin=0.005)
-    axes.axvline(since, color="black", linewidth=0.8, linestyle="--", label=str(since.date()))
+    if since is not None:
+        axes.axvline(since, color="black", linewidth=0.8, linestyle="--", label=str(since.date()))
     return figure, axes
 
 

@@ -13,7 +13,7 @@ YEAR_DAYS = 365
 LEARNT_DAYS = 1461  # four years; a site of longer ago is another site
 MIN_DAYS_BEFORE = 2 * YEAR_DAYS
 MIN_HOURS_AFTER = 240
-MIN_CAPTURE = 0.5  # of a year before the date, a placebo or a month, for its mean to be used
+MIN_SHARE = 0.5  # of a year before the date, a placebo or a month, for its mean to be used
 FOLDS, QUARTER_DAYS = 3, 91.3125
 UNLEARNT = -1
 _HOUR, _DAY = pd.Timedelta(hours=1), pd.Timedelta(days=1)
@@ -80,9 +80,13 @@ class Periods(NamedTuple):
         return (self.since - self.hours[0]).days
 
     @property
+    def learnt_days(self) -> slice:
+        return slice(max(0, self.day - LEARNT_DAYS), self.day)
+
+    @property
     def learnt(self) -> slice:
         """Of the hours."""
-        return slice(24 * max(0, self.day - LEARNT_DAYS), 24 * self.day)
+        return slice(24 * self.learnt_days.start, 24 * self.day)
 
     @property
     def year_before(self) -> slice:
@@ -111,7 +115,7 @@ class Periods(NamedTuple):
         for years_back, name in enumerate(["the year before", "the second year before"]):
             end = 24 * (self.day - years_back * YEAR_DAYS)
             share = usable[end - 24 * YEAR_DAYS : end].mean()
-            if share < MIN_CAPTURE:
+            if share < MIN_SHARE:
                 raise UserError(
                     f"Only {share:.0%} of the hours in {name} {self.since.date()} are {quality}. Two years are needed "
                     "before that date, each with half of its hours. Give more data."

@@ -9,7 +9,7 @@ from stations import channel_of, hourly, weather
 
 from cgan_jax.analyses.effects.change import PlaceboTest
 from cgan_jax.analyses.effects.estimate import change_by_calendar, estimate
-from cgan_jax.analyses.effects.expectations import Expectation
+from cgan_jax.analyses.effects.expectations import Expectation, Question
 from cgan_jax.analyses.effects.periods import UNLEARNT, Dates, Periods
 from cgan_jax.analyses.filling.years import counted_limits
 from cgan_jax.analyses.limits.choice import Choice
@@ -20,10 +20,10 @@ TRUTH = hourly(1095 + 366)
 
 
 def effect_of(measured, expected, until=None):
-    record, periods = channel_of(measured), Periods.of(measured, Dates.parse(SINCE, until))
-    members = np.tile(expected[periods.hours], (20, 1))
-    expectation = Expectation(members, "covariates", ["ws"])
-    return estimate(record, periods, expectation, counted_limits(record, Choice.of()), [])
+    question = Question.of(channel_of(measured), None, Dates.parse(SINCE, until))
+    members = np.tile(expected[question.periods.hours], (20, 1))
+    expectation = Expectation(members[0], members, "covariates", ["ws"])
+    return estimate(question, expectation, counted_limits(question.channel, Choice.of()), [])
 
 
 def drifting(seed, size=0.06):
@@ -45,7 +45,7 @@ def test_a_known_cut_is_found_whatever_the_expectations_own_level():
 
     usual = TRUTH[:"2023"].groupby(lambda hour: hour.month).mean()
     assert list(effect.years["normalised"]) == pytest.approx(usual.mean() * np.array([1, 1, 1, 0.7]))
-    assert effect.months.set_index("month").loc["2024-07", "normalised"] == pytest.approx(0.7 * usual[7])
+    assert effect.months.set_index("month").loc["2024-07", "normalised"] == pytest.approx(0.7 * usual.mean())
 
 
 def test_hours_that_are_missing_on_either_side_are_compared_on_neither():
@@ -107,7 +107,7 @@ def test_by_the_calendar_a_cut_is_told_from_the_seasons_and_the_weekdays():
     seasons = 1 + 0.5 * np.cos(2 * np.pi * hours.day_of_year / 365.25)
     usual = pd.Series(40 * seasons * np.where(hours.day_of_week < 5, 1.2, 0.5), hours)
     cut = usual.mask(hours >= SINCE, 0.6 * usual)
-    change = change_by_calendar(cut, Periods(hours, pd.Timestamp(SINCE)), Calendar())
+    change = change_by_calendar(cut.to_numpy(), Periods(hours, pd.Timestamp(SINCE)), Calendar())
     assert [change.low_percent, change.high_percent] == pytest.approx([-40, -40], abs=1)
 
 

@@ -126,7 +126,6 @@ def test_the_site_is_not_its_own_control(found):
         (SITE.mask((SITE.index > "2021-02") & (SITE.index < "2021-12")), {}, "in the second year before"),
         (SITE, {"network": CONTROLS[CONTROLS["date"] < SINCE]}, "at a control station: 0 of"),
         (SITE, {"network": controls(seed=1)}, "control stations .* explain next to nothing"),
-        (SITE, {"network": None}, "either the weather"),
     ],
 )
 def test_a_question_that_the_data_cannot_answer_is_refused(site, arguments, message):

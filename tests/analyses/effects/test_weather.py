@@ -66,3 +66,12 @@ def test_a_new_anemometer_and_traffic_that_the_intervention_cut_are_left_out_and
 def test_covariates_that_cannot_answer_are_refused(columns, message):
     with pytest.raises(UserError, match=message):
         by_weather(SITE, **columns)
+
+
+def test_in_a_network_a_station_gets_what_it_gets_alone_and_the_mean_has_the_mean_change(found):
+    sites = {"cut": SITE.mask(AFTER, 0.7 * SITE), "quiet": SITE}
+    covariates = Record.of_covariates(WIND.to_frame("ws"), {"ws": None})
+    network = Record.of(*(channel_of(hours, station=name) for name, hours in sites.items()), covariates=covariates)
+    result = effect(network, SINCE, overrides=SMALL | {"train.chunk": 3})
+    assert result.stations["cut"].change_percent == pytest.approx(found.change_percent, abs=0.5)
+    assert result.mean.change_percent == pytest.approx(result.table["change_percent"][:2].mean(), abs=0.01)

@@ -1,0 +1,24 @@
+"""Say which way a record is going, with the weather and the seasons taken out."""
+
+import argparse
+
+from cgan_jax.commands import effect, flags
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="two years or more, of hours or of daily means")
+    effect.add_result_flags(parser, "trend")
+
+
+def run(args: argparse.Namespace) -> None:
+    from cgan_jax.analyses.effects.trend import Trend, trend
+
+    folder = effect.checked_folder(args, Trend)
+    result = trend(
+        args.files,
+        config=args.config,
+        overrides=flags.overrides(args),
+        standard=args.standard,
+        limits=flags.own_limits(args),
+    )
+    effect.write_and_show(result, folder, args)
