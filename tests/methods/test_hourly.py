@@ -253,7 +253,7 @@ def test_days_that_a_file_leaves_empty_keep_the_records_own_covariates(condition
 
 
 def test_other_dates_get_the_records_years_even_after_a_stray_row(tmp_path):
-    stray = WINDY[:1].set_axis(pd.DatetimeIndex(["2081-05-05"], name="date"))
+    stray = WINDY[:1].set_axis(pd.DatetimeIndex(["2031-05-05"], name="date"))
     conditioned = trained(
         tmp_path, cgan_jax.read(pd.concat([WINDY[:"2022"], stray]), covariates="wd,cars", unit="ug/m3")
     )
