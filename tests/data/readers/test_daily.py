@@ -18,6 +18,7 @@ def table(heading, row, means=MEANS):
 
 DAILY = {
     "dates alone": table("date,pm10", lambda d, v: f"{d:%Y-%m-%d},{v}"),
+    "a damaged date": table("date,pm10", lambda d, v: f"{d:%Y-%m-%d},{v}") + "2021-13-45,3\n",
     "midnights": table("date,pm10", lambda d, v: f"{d},{v}"),
     "a heading": table("date,PM10 daily mean (ug/m3)", lambda d, v: f"{d + 9 * HOUR},{v}"),
     "a title": table("PM10 values are 24-hour means\ndate,pm10", lambda d, v: f"{d},{v}"),
@@ -45,6 +46,7 @@ NO_DAILY_MEANS = {
     "a reading at noon": table("date,pm10", lambda d, v: f"{d + 12 * HOUR},{v}"),
     "weeks": table("date,pm10", lambda d, v: f"{d + 6 * (d - MEANS.index[0])},{v}"),
     "rolling means": table("date,PM10 24h", lambda t, v: f"{t},{v}", HOURS),
+    "what is left of rolling means": table("date,PM10 24h", lambda t, v: f"{t},{'' if t.hour else v}", HOURS[:48]),
     "rolling means by a column": table("date,pm10,duration", lambda t, v: f"{t},{v},24 HOUR", HOURS),
 }
 

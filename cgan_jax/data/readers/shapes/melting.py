@@ -31,6 +31,7 @@ ROWS_AT_ONCE = 300_000  # enough to tell the order of dates and the decimal mark
 LONGEST_HOUR = np.timedelta64(125, "m")  # on a clock that springs forward, an hour looks like two
 FOOTER_LINES = 30
 LONGEST_SAMPLING_GAP = 6 * DAY  # values a week or more apart are likelier the means of weeks or months
+MIN_DAYS_AMONG_HOURS = 10
 _ROLLING = "The means of {} over 24 hours are rolling ones. Export hourly values, or one mean a day."
 _BARE_DATE = re.compile(r"\d+[-/.]\w+[-/.]\d+")
 
@@ -179,20 +180,21 @@ class _Melter:
         """Those that stand for a whole day: a row, a heading or a title says so, or every value is at a midnight."""
         by_row = cells["daily"].any()
         chosen = cells["daily"] if by_row else cells["state"] != State.NOT_HOURLY
-        times = cells["time"][chosen & (cells["state"] < State.EMPTY)]
-        seconds = times[~np.isnat(times)].astype(np.int64)
+        timed = chosen & ~np.isnat(cells["time"])
+        rows = cells["time"][timed].astype(np.int64)
+        seconds = rows[cells["state"][timed] < State.EMPTY]
         is_said = by_row or wanted.is_daily or is_a_daily_mean(title)
         if not is_said and ((seconds % DAY).any() or self._names_a_statistic(wanted)):
             return np.zeros(len(cells), bool)
-        distinct, repeats = np.unique(seconds, return_counts=True)
+        # Among hourly rows, a few values a day apart may be all that is left of an hourly series.
+        distinct, repeats = np.unique(seconds if len(seconds) >= MIN_DAYS_AMONG_HOURS else rows, return_counts=True)
         gap = np.median(np.diff(distinct)) if len(distinct) > 1 else DAY
+        is_daily = gap >= 0.9 * DAY
         if is_said:
-            return chosen & (gap > 0.9 * DAY)
-        fewest = 1 if self.has_bare_dates else 2
-        if (cells["time"][chosen].astype(np.int64) % DAY).any():  # among hourly rows, a few could be all that is left
-            fewest = 10
-        # 24 rows for each date are hours whose column was not found.
-        return chosen & (len(distinct) >= fewest and gap <= LONGEST_SAMPLING_GAP and np.median(repeats) < 24)
+            return chosen & is_daily
+        # One time alone may be an hour's, and 24 rows for each date are hours whose column was not found.
+        has_dates = len(seconds) > 0 and (len(distinct) > 1 or self.has_bare_dates) and np.median(repeats) < 24
+        return chosen & (is_daily and has_dates and gap <= LONGEST_SAMPLING_GAP)
 
     def _names_a_statistic(self, wanted: Wanted) -> bool:
         """A pollutant's highest value of each day must not pass for its mean."""
