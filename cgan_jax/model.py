@@ -4,7 +4,8 @@ import logging
 from os import PathLike
 from typing import Any, Unpack
 
-from cgan_jax.analyses.limits.risk import Risk, RiskOptions, risk_in, risk_of
+from cgan_jax.analyses.limits.risk import Risk
+from cgan_jax.analyses.limits.simulation import RiskOptions, risk_in, risk_of
 from cgan_jax.training.arrays import ArrayModel
 from cgan_jax.training.model import TrainedModel
 from cgan_jax.training.workdir import Workdir, unfinished
@@ -22,7 +23,7 @@ class Model(TrainedModel):
     """
 
     def risk(self, members: int = 200, **options: Unpack[RiskOptions]) -> Risk:
-        """The chance that a year breaks each limit. `cgan_jax.analyses.limits.risk.risk_of` explains the parameters."""
+        """The chance that a year breaks each limit. `analyses.limits.simulation.risk_of` explains the parameters."""
         return risk_of(self, members, **options)
 
 

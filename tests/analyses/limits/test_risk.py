@@ -13,7 +13,7 @@ from stations import channel_of, hourly
 from cgan_jax.analyses.limits.counting import chance_in_words, chances, member_figures
 from cgan_jax.analyses.limits.limits import Limit
 from cgan_jax.analyses.limits.report import write_page
-from cgan_jax.analyses.limits.risk import risk_of
+from cgan_jax.analyses.limits.simulation import risk_of
 from cgan_jax.commands.terminal import show
 from cgan_jax.data.channel import Origin
 from cgan_jax.data.record import Record
