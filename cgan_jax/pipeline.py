@@ -1,13 +1,16 @@
 """Read, train, evaluate, report: the one sequence that Python, the commands and studies share."""
 
+import contextlib
+import dataclasses
 import logging
 from collections.abc import Mapping
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from cgan_jax.analyses.filling.filling import Filling
+from cgan_jax.analyses.filling.filling import SiteFilling, is_same_extension
 from cgan_jax.config import Config
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.record import Record
@@ -61,9 +64,11 @@ def fit(
     dataset, settings = read_dataset(data, config, overrides)
 
     def extended(site: Channel) -> Channel:
-        return Filling(site, network, settings.data).extended()
+        return SiteFilling.of(site, network, settings.data).extended()
 
     dataset = prepare_dataset(dataset, settings, None if network is None else extended)
+    if network is not None and isinstance(dataset, Record):
+        dataset = _with_stored_extension(dataset, settings, workdir)
     job = checked_job(settings, dataset)
     folder = Workdir(default_workdir(job, dataset).path if workdir is None else workdir, overwrite)
     with claimed([Claim(folder, job, dataset)]):
@@ -81,6 +86,25 @@ def fit(
         elif not model.healthy:
             raise none_healthy(model.runs)
     return model
+
+
+def _with_stored_extension(record: Record, config: Config, workdir: str | PathLike[str] | None) -> Record:
+    """A training goes on with the filled hours that it began with, even if `fill` would now give others."""
+    new = record.target
+    for folder in map(Workdir, sorted(Path("runs").glob("*")) if workdir is None else [workdir]):
+        with contextlib.suppress(UserError):  # it is no workdir, or another job's
+            if folder.fingerprint.get("hours") != new.fingerprint()["hours"]:
+                continue
+            stored = folder.read_data().target
+            if stored.fingerprint() == new.fingerprint() or not is_same_extension(stored, new):
+                continue
+            origin = dataclasses.replace(stored.origin, network=new.origin.network)
+            resumed = Record.of(dataclasses.replace(stored, origin=origin), covariates=record.covariates)
+            job = checked_job(config, resumed)
+            if not folder.obstacle(job) and (workdir or default_workdir(job, resumed).path == folder.path):
+                log.info("The filled hours are those that %s has stored.", folder.path)
+                return resumed
+    return record
 
 
 def train(record: Record, config: Config, workdir: str | PathLike[str]) -> Model:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cgan_jax.analyses.filling.filling import Filling
+from cgan_jax.analyses.filling.filling import SiteFilling
 from cgan_jax.analyses.filling.neighbours import network_of
 from cgan_jax.config import Config
 from cgan_jax.data.channel import Channel, daily_means
@@ -34,8 +34,8 @@ def figures(hours: np.ndarray) -> dict[str, float]:
 def trial(channel: Channel, stations: list[Channel], first: pd.Timestamp) -> pd.DataFrame:
     hours = channel.values.loc[first : first + CAMPAIGN]
     campaign = dataclasses.replace(channel, values=hours, measured=hours.notna())
-    filling = Filling(campaign, network_of(campaign, stations), Config().data)
-    truth = channel.values.reindex(filling.hours.index)
+    filling = SiteFilling(network_of(campaign, stations), Config().data)
+    truth = channel.values.reindex(filling.record.hours)
     # Members get the record's own gaps, so that both are counted alike.
     members = pd.DataFrame([figures(piece["no2"].where(truth.notna().array).to_numpy()) for piece in filling.pieces()])
     ranges = members.quantile([0.05, 0.5, 0.95]).set_axis(["low", "middle", "high"]).T

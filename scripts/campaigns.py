@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cgan_jax.analyses.filling.filling import Filling
+from cgan_jax.analyses.filling.filling import SiteFilling
 from cgan_jax.analyses.limits.limits import Limit
 from cgan_jax.config import Config
 from cgan_jax.data.channel import Channel, by_day, daily_means
@@ -35,7 +35,7 @@ def trial(channel: Channel, network: pd.DataFrame, weeks: int, folder: Path) -> 
     first = 168 * round(STATIONS.index(str(channel.station)) * (52 - weeks) / (len(STATIONS) - 1))
     hours = channel.values.iloc[first : first + 168 * weeks]
     campaign = dataclasses.replace(channel, values=hours, measured=hours.notna())
-    filling, measured = Filling(campaign, network, CONFIG.data), by_day(hours).to_numpy()
+    filling, measured = SiteFilling.of(campaign, network, CONFIG.data), by_day(hours).to_numpy()
 
     def generated(source: Record, name: str) -> np.ndarray:
         return train(source, CONFIG, folder / name).sample(days=20_000).iloc[:, 2:].to_numpy()

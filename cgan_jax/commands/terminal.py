@@ -100,5 +100,5 @@ def say_written(path: object, rows: int, *channels: "Channel") -> None:
     from cgan_jax.data.names import pretty_unit
     from cgan_jax.data.record import Record
 
-    units = ", ".join(pretty_unit(channel.unit) for channel in channels)
+    units = ", ".join({channel.quantity: pretty_unit(channel.unit) for channel in channels}.values())
     say(f"Wrote {rows:,} rows to {path}: {Record(channels).title}; {units}; clock {channels[0].clock or 'unknown'}.")

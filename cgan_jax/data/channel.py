@@ -36,6 +36,7 @@ class Origin:
     credit: str = ""  # the line that the licence of the data asks for, where it is known
     synthetic: bool = False
     neighbours: list[str] = field(default_factory=list)  # the stations from which the channel was extended
+    network: str = ""  # a digest of their hours
     level_error: float = 0.0  # in workdirs of format 1: the relative error of the latest year's mean
     fill_error: dict[str, Any] = field(default_factory=dict)  # in later ones: the error at each quantile
     station_name: str | None = None  # where the station's main label is a code
@@ -156,7 +157,7 @@ class Channel:
     def as_measured(self) -> "Channel":
         """Without any filled hour."""
         values = whole_days(self.to_series().dropna())
-        origin = dataclasses.replace(self.origin, neighbours=[], level_error=0.0, fill_error={})
+        origin = dataclasses.replace(self.origin, neighbours=[], network="", level_error=0.0, fill_error={})
         return dataclasses.replace(self, values=values, measured=values.notna(), origin=origin)
 
     def fill_gaps(self, longest: int) -> "Channel":

@@ -1,6 +1,5 @@
 """Tables out, as CSV or Parquet by suffix and piece by piece; and numbers as they are printed."""
 
-import contextlib
 import gzip
 import math
 import re
@@ -18,7 +17,6 @@ from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.output.files import output_file
 
-_CSV = pyarrow.csv.WriteOptions(quoting_style="none", include_header=False)  # Arrow would quote the headings
 _WORKDIR_TABLES = re.compile(r"(record(-\d+)?|covariates)\.parquet|(epochs|rmse|scores)\.csv")
 
 
@@ -30,10 +28,6 @@ def check_name(path: Path, inputs: Iterable[str | Path]) -> None:
     is_input = path.exists() and any(path.resolve().is_relative_to(Path(p).expanduser().resolve()) for p in inputs)
     if is_stored or is_input:
         raise UserError(Setting("out"), f" would replace {path}, which is an input. Choose another name.")
-
-
-def _heading_line(table: pa.Table) -> bytes:
-    return ",".join(table.column_names).encode() + b"\n"
 
 
 def as_text(cell: object) -> object:
@@ -64,7 +58,7 @@ def write_table(path: Path, pieces: Iterable[pd.DataFrame], overwrite: bool = Fa
 
     Args:
         path: Its suffix gives the format.
-        pieces: The rows. Headings and text cells are the product's own, so none needs quoting.
+        pieces: The rows. Users' text, such as a station's name, goes in a categorical column, and stays text in a CSV.
         overwrite: Whether a file of the user's may be replaced.
     """
     with output_file(path, overwrite) as scratch, scratch.open("wb") as file:
@@ -72,19 +66,34 @@ def write_table(path: Path, pieces: Iterable[pd.DataFrame], overwrite: bool = Fa
 
 
 def _write(file: IO[bytes], suffix: str, pieces: Iterable[pd.DataFrame]) -> int:
+    if suffix == ".parquet":
+        return _write_parquet(file, pieces)
+    if suffix != ".gz":
+        return _write_csv(file, pieces)
+    with gzip.GzipFile("", "wb", fileobj=file, mtime=0) as zipped:
+        return _write_csv(zipped, pieces)
+
+
+def _write_parquet(file: IO[bytes], pieces: Iterable[pd.DataFrame]) -> int:
     tables = (pa.Table.from_pandas(piece, preserve_index=False) for piece in pieces)
     first, rows = next(tables), 0
-    with contextlib.ExitStack() as stack:
-        sink = stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0)) if suffix == ".gz" else file
-        if suffix == ".parquet":
-            writer = pyarrow.parquet.ParquetWriter(sink, first.schema)
-        else:
-            sink.write(_heading_line(first))
-            writer = pyarrow.csv.CSVWriter(sink, first.schema, write_options=_CSV)
-        with writer:
-            for table in chain([first], tables):
-                writer.write_table(table)
-                rows += len(table)
+    with pyarrow.parquet.ParquetWriter(file, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+            rows += len(table)
+    return rows
+
+
+def _write_csv(file: IO[bytes] | gzip.GzipFile, pieces: Iterable[pd.DataFrame]) -> int:
+    rows = 0
+    for place, piece in enumerate(pieces):
+        if not place:
+            file.write(as_csv(piece.head(0)).encode())  # Arrow would quote every heading
+        texts = {name: piece[name].map(as_text) for name in piece.select_dtypes("category")}
+        needs_quotes = any(re.search(r'[,"\r\n]', str(cell)) for text in texts.values() for cell in text.unique())
+        options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if needs_quotes else "none")
+        pyarrow.csv.write_csv(pa.Table.from_pandas(piece.assign(**texts), preserve_index=False), file, options)
+        rows += len(piece)
     return rows
 
 

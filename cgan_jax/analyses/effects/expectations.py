@@ -13,8 +13,9 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from cgan_jax.analyses.effects.periods import FOLDS, MIN_SHARE, UNLEARNT, Dates, Periods
+from cgan_jax.analyses.effects.relation import ControlPredictors, Relation
 from cgan_jax.analyses.filling.neighbours import neighbour_table, network_of
-from cgan_jax.analyses.filling.regression import Predictors, Regression, Relation, Roots
+from cgan_jax.analyses.filling.regression import Predictors, Regression, Roots
 from cgan_jax.config import Config
 from cgan_jax.data.anomalies import find_steps, yearly_waves
 from cgan_jax.data.calendar import Calendar
@@ -193,7 +194,7 @@ def by_network(
     learnt, periods, measured = question.learnt, question.periods, np.isfinite(question.measured)
     nearest, too_far = pool.nearest(learnt)
     stations, stopped = _still_measuring(nearest.reindex(periods.hours), measured, periods)
-    predictors = Predictors(stations, calendar, learnt_hours=periods.learnt.stop)
+    predictors = ControlPredictors(stations, calendar, learnt_hours=periods.learnt.stop)
     periods.check(measured & predictors.covered, "measured at the site and at a control station")
 
     folds = periods.folds()

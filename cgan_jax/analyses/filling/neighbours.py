@@ -1,20 +1,23 @@
-"""Which stations of a network may speak for a site, and the record of both."""
+"""Which channels are filled together: all that some files hold, or a site and those that may speak for it."""
 
 import dataclasses
 import logging
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 
 from cgan_jax.config import DataConfig
-from cgan_jax.data.channel import Channel
+from cgan_jax.data.channel import MIN_DAY_HOURS, Channel
 from cgan_jax.data.names import pretty_unit, station_key
-from cgan_jax.data.readers.reading import MAX_YEARS, Source, read_stations
+from cgan_jax.data.readers.reading import MAX_YEARS, Source, read_everything, read_stations
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, listing
 
 MIN_OVERLAP_HOURS = 21 * 20
+MIN_DAYS = 10
 MAX_NEIGHBOURS = 40
 SAME_STATION = 0.9995  # a correlation that two analysers never reach
 log = logging.getLogger("cgan_jax")
@@ -24,6 +27,57 @@ class _Candidate(NamedTuple):
     channel: Channel
     overlap: int  # hours that it shares with the site
     correlation: float
+
+
+def read_together(source: Source, options: DataConfig) -> tuple[Record, list[UserError]]:
+    """Every station's chosen pollutants, by default NO2 where there are several; and what is left out, and why."""
+    record, refused = read_everything(source, options)
+    if not record.channels:
+        raise next(iter(refused.values()))
+    omitted = [UserError(f"Left out, {subject}: ", *error.args) for subject, error in refused.items()]
+    others = dict.fromkeys(channel.quantity for channel in record.targets if channel.quantity != "NO2")
+    usual = [channel for channel in record.targets if channel.quantity == "NO2"]
+    if usual and others and not options.pollutant:
+        record = Record(tuple(usual))
+        omitted.append(
+            UserError(f"Not filled: {listing(others)}. Name them in ", Setting("pollutant"), " to add them.")
+        )
+    if options.covariates:
+        log.warning("Covariates have no use here, and are left out: %s", options.covariates)
+    _repeat_notes(record.targets, "In the files")
+    return record, omitted
+
+
+def fillable(record: Record) -> tuple[Record, list[UserError]]:
+    """The measured hours of those channels that have enough to learn from; and a note on the rest."""
+    channels = [channel.as_measured() for channel in record.targets if _has_enough(channel.measured)]
+    need = f"{MIN_DAYS} days with {MIN_DAY_HOURS} measured hours"
+    if not channels:
+        raise UserError(f"Filling needs {need}, which {record.title} does not have. Give a longer record.")
+    for quantity in {channel.quantity for channel in channels}:
+        _check_units([channel for channel in channels if channel.quantity == quantity])
+    _check_clocks(channels)
+    short = [channel.title for channel in record.targets if not _has_enough(channel.measured)]
+    return _together(channels), [UserError(f"Left out, for having under {need}: {listing(short)}.")] if short else []
+
+
+def check_shared_days(network: Record) -> None:
+    """Of what `network_of` gave."""
+    if not _has_enough(network.targets[0].measured & neighbour_table(network).notna().any(axis=1)):
+        raise UserError(f"The site needs {MIN_DAYS} days with {MIN_DAY_HOURS} hours that neighbours measured too.")
+
+
+def _has_enough(measured: pd.Series) -> bool:
+    return np.sum(measured.to_numpy().reshape(-1, 24).sum(axis=1) >= MIN_DAY_HOURS) >= MIN_DAYS
+
+
+def _together(channels: Sequence[Channel]) -> Record:
+    years = [year for channel in channels for year in channel.values.index[[0, -1]].year]
+    if max(years) - min(years) >= MAX_YEARS:
+        raise UserError(
+            f"The stations span more than {MAX_YEARS} years. Give ", Setting("start"), " and ", Setting("end"), "."
+        )
+    return Record.of(*channels)
 
 
 def read_network(site: Channel, source: Source, options: DataConfig) -> list[Channel]:
@@ -38,7 +92,7 @@ def read_network(site: Channel, source: Source, options: DataConfig) -> list[Cha
                 "same name for it."
             ) from error
         raise UserError("In the network: ", *error.args) from error
-    _repeat_notes(channels)
+    _repeat_notes(channels, "In the network")
     return channels
 
 
@@ -49,18 +103,10 @@ def network_of(site: Channel, channels: list[Channel]) -> Record:
     if not others:
         raise UserError("The network holds no station but the site itself. Give files of nearby stations.")
     others = _overlapping(others)
-    _check_units_and_clocks([site, *(each.channel for each in others)])
+    for check in (_check_units, _check_clocks):
+        check([site, *(each.channel for each in others)])
     nearest = sorted(others, key=lambda each: -each.correlation)[:MAX_NEIGHBOURS]
-
-    network = Record.of(dataclasses.replace(site, values=hours), *(each.channel for each in nearest))
-    if network.hours[-1].year - network.hours[0].year >= MAX_YEARS:
-        raise UserError(
-            f"The site and the network span more than {MAX_YEARS} years. Give ",
-            Setting("start"),
-            " and ",
-            Setting("end"),
-            ".",
-        )
+    network = _together([dataclasses.replace(site, values=hours), *(each.channel for each in nearest)])
     _check_alignment(network)
     return network
 
@@ -69,6 +115,15 @@ def neighbour_table(network: Record) -> pd.DataFrame:
     """The neighbours of what `network_of` gave, with a column for each station."""
     neighbours = network.targets[1:]
     return pd.concat([each.values for each in neighbours], axis=1, keys=[each.station for each in neighbours])
+
+
+def nearest_columns(site: Float[np.ndarray, " hours"], others: Float[np.ndarray, "hours stations"]) -> list[int]:
+    """Those that share three weeks with the site, the nearest in correlation first."""
+    shared = (np.isfinite(others) & np.isfinite(site)[:, None]).sum(axis=0)
+    correlations = {
+        place: _correlation(site, others[:, place]) for place in np.flatnonzero(shared >= MIN_OVERLAP_HOURS).tolist()
+    }
+    return sorted(filter(correlations.get, correlations), key=lambda place: -correlations[place])[:MAX_NEIGHBOURS]
 
 
 def _candidate(channel: Channel, site_hours: pd.Series) -> _Candidate:
@@ -91,15 +146,15 @@ def _is_site(candidate: _Candidate, site: Channel) -> bool:
     return candidate.overlap > 24 and candidate.correlation > SAME_STATION
 
 
-def _repeat_notes(channels: list[Channel]) -> None:
+def _repeat_notes(channels: Sequence[Channel], place: str) -> None:
     """Each of the reader's notes once, with its stations unless it is about all."""
     stations: dict[str, list[str | None]] = {}
     for channel in channels:
         for note in channel.origin.notes:
             stations.setdefault(note, []).append(channel.station)
     for note, names in stations.items():
-        where = "" if len(names) == len(channels) > 1 else f", at {listing(names)}"
-        log.warning("In the network%s: %s", where, note)
+        where = "" if len(names) == len(channels) > 1 or not any(names) else f", at {listing(names)}"
+        log.warning("%s%s: %s", place, where, note)
 
 
 def _overlapping(candidates: list[_Candidate]) -> list[_Candidate]:
@@ -119,14 +174,17 @@ def _overlapping(candidates: list[_Candidate]) -> list[_Candidate]:
     raise UserError("The site's values or every neighbour's are constant, so they explain nothing. Check the files.")
 
 
-def _check_units_and_clocks(channels: list[Channel]) -> None:
+def _check_units(channels: list[Channel]) -> None:
     units = sorted({pretty_unit(channel.unit) for channel in channels if channel.unit})
     if len(units) > 1:
-        raise UserError(f"The site and its neighbours differ in unit: {' and '.join(units)}. Convert them to one.")
+        raise UserError(f"The stations differ in unit: {' and '.join(units)}. Convert them to one.")
+
+
+def _check_clocks(channels: list[Channel]) -> None:
     clocks = sorted({channel.clock for channel in channels if channel.clock})
     if len(clocks) > 1:
         raise UserError(
-            f"The site and its neighbours differ in clock: {' and '.join(clocks)}. Bring them to one with ",
+            f"The stations differ in clock: {' and '.join(clocks)}. Bring them to one with ",
             Setting("timezone"),
             ".",
         )

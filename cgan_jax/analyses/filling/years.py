@@ -1,81 +1,66 @@
 """What the fillings say of each calendar year: its mean and its exceedances, with their 90% ranges."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 from scipy.special import ndtri
 
 from cgan_jax.analyses.limits.choice import Applied, Choice
-from cgan_jax.analyses.limits.counting import Tally, chance_in_words, tally_member
+from cgan_jax.analyses.limits.counting import chance_in_words
 from cgan_jax.analyses.limits.limits import Limit, built_in_limits
-from cgan_jax.data.channel import MIN_CAPTURE, Channel, by_day, calendar_years
+from cgan_jax.data.channel import MIN_CAPTURE, Channel, calendar_years
 from cgan_jax.errors import UserError, listing
 
+Members = Float[np.ndarray, "members hours"]  # of one channel, with its measured hours
 EXCEEDANCE_COLUMNS = (
     *("year", "limit", "standard", "period", "level", "unit", "allowed", "years", "measured", "count", "low", "high"),
     *("deciding", "deciding_low", "deciding_high", "probability", "chance"),
 )
 
 
-def counted_limits(channel: Channel, choice: Choice) -> Applied:
+def counted_limits(channel: Channel, choice: Choice, among: Sequence[str] = ()) -> Applied:
     """The chosen limits on hours and days, with the reason for whatever is `omitted`.
 
     Limits that the user asked for must apply. Where the default ones cannot, the work goes on without counts.
+    `among` names all the pollutants that the choice is for, if there are others.
     """
-    is_default = choice == Choice.of()
+    is_default, pollutants = choice == Choice.of(), among or [channel.quantity]
     try:
-        choice.check([channel.quantity])
-        applied = choice.applied_to(channel)
+        choice.check(pollutants)
+        applied = choice.applied_to(channel) if choice.covers(channel.quantity) else Applied([], 1.0, "")
     except UserError as error:
         if not is_default:
             raise
         return Applied([], 1.0, channel.unit or "", (UserError("Exceedances are not counted. ", *error.args),))
     counted = [limit for limit in applied.limits if limit.period != "year"]
-    notes = choice.notes([channel.quantity])
+    notes = choice.notes(pollutants)
     yearly = [limit for limit in applied.limits if limit.period == "year"]
     if named := [limit.label for limit in yearly if not counted or limit not in built_in_limits()]:
         notes.append(f"A limit on the yearly mean has no exceedances to count: {listing(named)}.")
     return applied._replace(limits=counted, omitted=tuple(map(UserError, notes)))
 
 
-def tally_years(members: Iterable[np.ndarray], hours: pd.DatetimeIndex, limits: Sequence[Limit]) -> list[list[Tally]]:
-    """For each year from the first of `hours` to the last, a tally of each member."""
-    new_years = np.flatnonzero(np.diff(hours.year[::24])) + 1
-    by_member = [[_tally(days, limits) for days in np.split(each.reshape(-1, 24), new_years)] for each in members]
-    return [list(year) for year in zip(*by_member, strict=True)]
+def yearly_means(channel: Channel, members: Members) -> pd.DataFrame:
+    """A row for each year that has any value."""
+    member = pd.Series(members[0], channel.values.index)
+    measured, covered = calendar_years(channel.values), calendar_years(member)
+    draws = np.random.default_rng(0).permutation(ndtri((np.arange(len(members)) + 0.5) / len(members)))
+    rows = []
+    for year in covered.index[covered["capture"] > 0]:
+        hours = _hours_of(year, member.index)
+        means = members[:, hours].mean(axis=1, where=np.isfinite(members[0, hours]))
+        means += draws * (_error_from_gaps(member.iloc[hours]) if covered["capture"][year] < 1 else 0)
+        low, high = np.quantile(means, [0.05, 0.95])
+        shares = {"measured_share": measured["capture"][year], "covered_share": covered["capture"][year]}
+        figures = {"year": year, "mean": means.mean(), "low": low, "high": high}
+        rows.append(figures | shares | {"measured_mean": measured["mean"][year]})
+    return pd.DataFrame(rows)
 
 
-def _tally(days: np.ndarray, limits: Sequence[Limit]) -> Tally:
-    known = days[np.isfinite(days)]
-    return tally_member(days, [], limits, scale=1.0)._replace(mean=known.mean() if len(known) else np.nan)
-
-
-def yearly_means(site: pd.Series, stations: pd.DataFrame, member: pd.Series, means: pd.DataFrame) -> pd.DataFrame:
-    """A row for each year that has any value, the one with the most measured hours first.
-
-    Parameters:
-        site: as it was measured.
-        stations: its neighbours.
-        member: any one filling, for its gaps.
-        means: of the hours that have a value, with a row for each member and a column for each year.
-    """
-    measured = calendar_years(site)
-    gap_errors = member.groupby(member.index.year).apply(_error_from_gaps)
-    draws = np.random.default_rng(0).permutation(ndtri((np.arange(len(means)) + 0.5) / len(means)))
-    means = means + np.outer(draws, gap_errors)
-    columns = {
-        "mean": means.mean(),
-        "low": means.quantile(0.05),
-        "high": means.quantile(0.95),
-        "measured_share": measured["capture"],
-        "covered_share": calendar_years(member)["capture"],
-        "measured_mean": measured["mean"],
-        "usual_scaling": pd.Series({year: _usual_scaling(site, stations, year) for year in measured.index}),
-    }
-    table = pd.DataFrame(columns).query("covered_share > 0")
-    first = table["measured_share"].idxmax()
-    return table.loc[[first, *table.index.drop(first)]].rename_axis("year").reset_index()
+def _hours_of(year: int, hours: pd.DatetimeIndex) -> slice:
+    return slice(*hours.searchsorted([pd.Timestamp(year, 1, 1), pd.Timestamp(year + 1, 1, 1)]))
 
 
 def _error_from_gaps(hours: pd.Series) -> float:
@@ -87,7 +72,7 @@ def _error_from_gaps(hours: pd.Series) -> float:
     return share * hours.resample("W").mean().std() if share <= 1 - MIN_CAPTURE else np.nan
 
 
-def _usual_scaling(site: pd.Series, stations: pd.DataFrame, year: int) -> float:
+def usual_scaling(site: pd.Series, stations: pd.DataFrame, year: int) -> float:
     """The campaign's mean, times the neighbours' mean ratio of the whole year to the campaign's hours."""
     site, stations = site.loc[str(year)], stations.loc[str(year)]
     hours_of_year = 24 * pd.Timestamp(year, 12, 31).day_of_year
@@ -95,21 +80,33 @@ def _usual_scaling(site: pd.Series, stations: pd.DataFrame, year: int) -> float:
     return float(site.mean() * (valid.mean() / valid[site.notna()].mean()).mean())
 
 
-def exceedance_rows(measured: pd.Series, tallies: Sequence[Tally], limits: Sequence[Limit]) -> list[dict[str, object]]:
-    """A row for each limit, from one year's `measured` hours and the tallies of its members."""
-    counts = np.array([tally.values for tally in tallies]).T
-    deciding = np.array([tally.deciding for tally in tallies]).T
-    rows = []
-    for limit, its_counts, its_deciding in zip(limits, counts, deciding, strict=True):
-        row = {"year": measured.index[0].year, **limit.columns()}
-        row["measured"] = int(limit.statistic(by_day(measured).to_numpy()))
-        row["low"], row["count"], row["high"] = _range(its_counts).astype(int)
-        row["deciding_low"], row["deciding"], row["deciding_high"] = _range(its_deciding)
-        if limit.years == 1:  # one year cannot decide a limit that averages several
-            breaches = int(np.sum(its_deciding >= limit.threshold))
-            row["probability"], row["chance"] = breaches / len(tallies), chance_in_words(breaches, len(tallies))
-        rows.append(row)
-    return rows
+def exceedances(channel: Channel, members: Members, counted: Applied) -> pd.DataFrame:
+    """A row for each limit, in each year that has 85% of its hours."""
+    covered, rows = calendar_years(pd.Series(members[0], channel.values.index)), []
+    # Scattered gaps leave a mean nearly as it is, but every count too low.
+    for year in covered.index[covered["valid"]]:
+        hours = _hours_of(year, channel.values.index)
+        measured = counted.factor * channel.values.to_numpy()[hours].reshape(-1, 24)
+        filled = counted.factor * members[:, hours].reshape(len(members), -1, 24)
+        averages: dict[tuple, list[np.ndarray]] = {}  # which limits of one period and unit share
+        for limit in counted.limits:
+            if (kind := (limit.period, limit.unit)) not in averages:
+                averages[kind] = [limit.averages(days) for days in filled]
+            row = {"year": year, "measured": int(limit.statistic(measured)), **limit.columns()}
+            rows.append(row | _judged(limit, averages[kind]))
+    return pd.DataFrame(rows, columns=EXCEEDANCE_COLUMNS)
+
+
+def _judged(limit: Limit, averages: Sequence[np.ndarray]) -> dict[str, object]:
+    counts = np.array([limit.value(year) for year in averages])
+    deciding = np.array([limit.deciding_value([year]) for year in averages])
+    row: dict[str, object] = {}
+    row["low"], row["count"], row["high"] = _range(counts).astype(int)
+    row["deciding_low"], row["deciding"], row["deciding_high"] = _range(deciding)
+    if limit.years == 1:  # one year cannot decide a limit that averages several
+        breaches = int(np.sum(deciding >= limit.threshold))
+        row["probability"], row["chance"] = breaches / len(deciding), chance_in_words(breaches, len(deciding))
+    return row
 
 
 def _range(members: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ def test_a_campaign_is_filled_and_trained_on_with_its_network(tmp_path, output):
 )
 def test_fill_says_why_it_does_not_count_exceedances(tmp_path, output, monkeypatch, heading, flags, reason):
     monkeypatch.setattr(
-        "cgan_jax.analyses.filling.report.filling_figure", lambda filling: b""
+        "cgan_jax.analyses.filling.report._channel_figure", lambda report: b""
     )  # drawing takes a second
     hourly(40, site=1).rename(heading).to_csv(tmp_path / "neighbour.csv")
     hourly(40)[: 24 * 30].rename(heading).to_csv(tmp_path / "site.csv")

@@ -32,7 +32,7 @@ def members(filling):
 
 
 def test_the_site_is_never_its_own_neighbour(filling):
-    assert sorted(filling.stations) == ["S1", "S2", "S3", "S4", "S5"]
+    assert sorted(filling.neighbours) == ["S1", "S2", "S3", "S4", "S5"]
 
 
 def test_measured_hours_are_unchanged_and_marked_and_uncovered_ones_stay_empty(filling, members):
@@ -139,7 +139,7 @@ def test_files_that_the_network_skips_are_named(tmp_path, caplog):
 
 def test_a_network_may_have_a_column_for_each_station():
     stations = pd.DataFrame({"S1": hourly(730, site=1), "S2": hourly(730, site=2)})
-    assert sorted(cgan_jax.fill(record_of(CAMPAIGN), stations).stations) == ["S1", "S2"]
+    assert sorted(cgan_jax.fill(record_of(CAMPAIGN), stations).neighbours) == ["S1", "S2"]
 
 
 @pytest.mark.parametrize("stations", [[TRUTH, TRUTH], [record_of(TRUTH)], {"S1": TRUTH}])

@@ -1,10 +1,12 @@
-"""Draw a site's missing hours, and check the draws on measured weeks that are hidden from them.
+"""Draw a channel's long gaps, such as the rest of a campaign's year, from a regression on its neighbours.
 
-A draw is the regression on the neighbours, damped in seasons that were not measured, plus whole days of residuals and a
-drift: the error that a regression makes outside the weeks that it was fitted in.
+The autoregression knows how errors last for days. Over months, the relation to the neighbours itself moves, and the
+way to learn by how much is to refit it with each neighbour in the site's place, which only a regression makes cheap.
+So a draw is the regression, damped in seasons that were not measured, plus that drift, plus autoregressive residuals.
 """
 
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +14,12 @@ import pandas as pd
 from jaxtyping import Bool, Float
 from scipy.special import ndtri, stdtrit
 
-from cgan_jax.analyses.filling.regression import YEAR_HOURS, Predictors, Regression, Relation, autoregress
-from cgan_jax.data.calendar import SEASONS, Calendar
+from cgan_jax.analyses.filling.autoregression import Autoregression, Conditional
+from cgan_jax.analyses.filling.regression import YEAR_HOURS, Predictors, Regression, Roots
 
 # Multiples of these, less their whole parts, fill the unit cube of four dimensions evenly (Roberts' sequence).
 EVEN_STEPS = 1.1673039782614187 ** -np.arange(1.0, 5)
 DAMPING_DOUBT = 0.6  # the standard deviation of the seasons' damping, as a share of it
-MEMBER_STREAM, DRIFT_STREAM = 0, 3
 
 SEASON_HOURS = 24 * 28
 
@@ -33,9 +34,6 @@ FREEDOM = 5
 WIDENING = np.array([0.92, 0.92, 1.5])
 # With few stand-ins, the spread leans on a typical one, which has the weight of so many. The unit is the hourly error.
 TYPICAL_CURVE, TYPICAL_WANDER, TYPICAL_WEIGHT = np.array([0.35, 0.2, 0.3]), 0.45, 2
-
-CHECK_MEMBERS, FOLDS = 60, 4
-MIN_SEASON_HOURS = 24 * 14
 
 
 class SeasonalDamping:
@@ -85,19 +83,18 @@ class Drift:
     a curve over the network's level: a constant, a slope, and a second slope above one standard deviation.
     """
 
-    def __init__(self, relation: Relation, seasons: SeasonalDamping) -> None:
-        self._relation, self._seasons = relation, seasons
-        predictors = relation.predictors
+    def __init__(self, campaign: "Campaign", predictors: Predictors) -> None:
+        self._campaign = campaign
         self._years, starts = np.unique(predictors.hours.year, return_index=True)
         self._spans = [slice(start, end) for start, end in zip(starts, [*starts[1:], None], strict=True)]
-        self._filled = predictors.covered & ~relation.known
+        self._filled = campaign.gaps
         mean = predictors.scores.mean(axis=1)
-        level = mean / mean[predictors.covered].std()
+        level = mean / mean.std()
         self._terms = np.array([np.ones(len(level)), level, np.maximum(level - 1, 0)]).T
 
         neighbours = predictors.scores.shape[1]
         candidates = range(min(STAND_INS, neighbours)) if neighbours > 1 else []
-        self.stand_ins = [found for found in map(self._stand_in, candidates) if found is not None]
+        self.stand_ins = [found for station in candidates if (found := self._stand_in(predictors, station))]
         self._spreads = np.array([self._spread(year) for year in range(len(self._years))])
         excess = sum(each.leftover - 1 for each in self.stand_ins) + TYPICAL_WEIGHT * TYPICAL_WANDER**2
         self._wander_size = np.sqrt(max(excess, 0) / (len(self.stand_ins) + TYPICAL_WEIGHT))
@@ -107,36 +104,41 @@ class Drift:
         """The stand-ins' error outside the site's hours, as a multiple of that inside. NaN if there are none."""
         return float(np.sqrt(np.mean([each.total for each in self.stand_ins]))) if self.stand_ins else np.nan
 
-    def curve(self, shares: Float[np.ndarray, " terms"]) -> Float[np.ndarray, " hours"]:
+    def draw(self, start: Float[np.ndarray, " 4"], steps: int, rng: np.random.Generator) -> Float[np.ndarray, " hours"]:
+        """The error so many even `steps` from a uniform `start`. Independent draws would leave the range to luck."""
+        shares = np.clip((start + steps * EVEN_STEPS) % 1, 0.002, 0.998)
+        return self._curve(shares[:-1]) + self._campaign.seasonal_error(shares[-1]) + self._wander(rng)
+
+    def _curve(self, shares: Float[np.ndarray, " terms"]) -> Float[np.ndarray, " hours"]:
         """The error that uniform draws stand for. The same draws serve every year, since a site's faults last."""
         draws = stdtrit(FREEDOM, shares) * ndtri(0.95) / stdtrit(FREEDOM, 0.95)  # with a normal's 90% range
-        return self._relation.regression.error * self._along(WIDENING * (self._spreads @ draws))
+        return self._campaign.regression.error * self._along(WIDENING * (self._spreads @ draws))
 
-    def wander(self, rng: np.random.Generator) -> Float[np.ndarray, " hours"]:
+    def _wander(self, rng: np.random.Generator) -> Float[np.ndarray, " hours"]:
         """The error within a year. It is slow, so it widens the range without making days rougher."""
         memory = np.exp(-1 / WANDER_DAYS)
         steps = rng.standard_normal(len(self._filled) // 24 + 1)
         steps[1:] *= np.sqrt(1 - memory**2)
-        at_midnight = autoregress(steps, memory)
+        at_midnight = np.array(list(accumulate(steps, lambda before, step: memory * before + step)))
         wander = (at_midnight[:-1, None] + np.diff(at_midnight)[:, None] * np.arange(24) / 24).ravel()
         for span in self._spans:
             if self._filled[span].any():  # the curves already hold the error of a year's mean
                 wander[span] -= wander[span][self._filled[span]].mean()
-        return self._relation.regression.error * self._wander_size * wander
+        return self._campaign.regression.error * self._wander_size * wander
 
     def _along(self, curves: Float[np.ndarray, "years terms"]) -> Float[np.ndarray, " hours"]:
         return np.concatenate([self._terms[span] @ curve for span, curve in zip(self._spans, curves, strict=True)])
 
-    def _stand_in(self, station: int) -> StandIn | None:
-        relation, predictors = self._relation, self._relation.predictors
+    def _stand_in(self, predictors: Predictors, station: int) -> StandIn | None:
+        campaign = self._campaign
         roots = predictors.roots[:, station]
         inputs, covered = predictors.without(station)
         usable = covered & np.isfinite(roots)
-        inside, outside = usable & relation.known, usable & ~relation.known
+        inside, outside = usable & campaign.known, usable & campaign.gaps
         if len(np.unique(predictors.weeks[inside])) < MIN_WEEKS or outside.sum() < MIN_HOURS:
             return None
-        fitted = Regression.fit(inputs, np.where(inside, roots, np.nan), predictors.weeks, [relation.regression.ridge])
-        expected = self._seasons.damping(predictors.values[:, station]) * (inputs @ fitted.weights)
+        fitted = Regression.fit(inputs, np.where(inside, roots, np.nan), predictors.weeks, [campaign.regression.ridge])
+        expected = campaign.seasons.damping(predictors.values[:, station]) * (inputs @ fitted.weights)
         misses = (roots - expected) / fitted.error
 
         curves = np.full((len(self._years), TERMS), np.nan)
@@ -149,109 +151,64 @@ class Drift:
 
     def _spread(self, year: int) -> Float[np.ndarray, "terms terms"]:
         """The square root of the covariance of one year's curves about zero: an error may have either sign."""
-        relation, span = self._relation, self._spans[year]
+        campaign = self._campaign
         curves = np.array([each.curves[year] for each in self.stand_ins]).reshape(-1, TERMS)
         curves = curves[np.isfinite(curves).all(axis=1)]
 
-        # A typical offset grows with the years since the campaign, and where neighbours are absent.
-        measured_years = self._years[[relation.known[each].any() for each in self._spans]]
+        # A typical offset grows with the years since the campaign.
+        measured_years = self._years[[campaign.known[each].any() for each in self._spans]]
         years_away = np.abs(self._years[year] - measured_years).min()
-        thinning = relation.thinning[span][relation.predictors.covered[span]]
         typical = TYPICAL_CURVE**2
-        typical[0] *= years_away + (thinning.mean() if len(thinning) else 1)
+        typical[0] *= years_away + 1
 
         covariance = (curves.T @ curves + TYPICAL_WEIGHT * np.diag(typical)) / (len(curves) + TYPICAL_WEIGHT)
         variances, axes = np.linalg.eigh(covariance)
         return axes * np.sqrt(variances) @ axes.T
 
 
-class GapSampler:
-    """Fillings of the hours at which `site` is NaN. An hour that no neighbour covers stays so."""
+class Campaign:
+    """A site that lacks the hours of its long `gaps`, as after a campaign. It is fitted where `site` has a value.
 
-    def __init__(self, predictors: Predictors, site: Float[np.ndarray, " hours"]) -> None:
-        self.site = site
-        self.relation = Relation(predictors, site)
-        self._seasons = SeasonalDamping(predictors, self.relation.known)
-        self._damping = self._seasons.damping(site)
-        self._expected = self._damping * self.relation.expected
-        self._bridge = AR1Bridge(self.relation.known, self.relation.memory)
+    It keeps no predictors, since those of many stations together would fill the memory.
+    """
+
+    def __init__(
+        self, predictors: Predictors, site: Float[np.ndarray, " hours"], gaps: Bool[np.ndarray, " hours"]
+    ) -> None:
+        self.site, self.gaps = site, gaps
+        self.known = np.isfinite(site) & (predictors.measuring > 0)
+        self._roots = Roots.of(site)
+        self._measured = np.where(self.known, self._roots.take(site), np.nan)
+        self.regression = Regression.fit(predictors.matrix, self._measured, predictors.weeks)
+        self.seasons = SeasonalDamping(predictors, self.known)
+        self._damping = self.seasons.damping(site)
+        self._expected = self._damping * (predictors.matrix @ self.regression.weights)
+
+    def explained(self, predictors: Predictors) -> float:
+        """The share of what the site's daily profile leaves that the neighbours explain, in weeks left out."""
+        profile = Regression.fit(predictors.waves, self._measured, predictors.weeks)
+        return 1 - (self.regression.error / profile.error) ** 2
+
+    def station_weights(self, predictors: Predictors) -> Float[np.ndarray, " stations"]:
+        """The regression's many columns, reduced to one weight for each neighbour's roots."""
+        inputs = np.column_stack([predictors.scores, predictors.waves])[self.known]
+        weights = np.linalg.lstsq(inputs.T @ inputs, inputs.T @ self._expected[self.known])[0]
+        return weights[: len(predictors.spreads)] / predictors.spreads
+
+    def seasonal_error(self, share: float) -> Float[np.ndarray, " hours"]:
+        """The error of the damping that a uniform draw stands for, in roots."""
+        return self._expected * (self._damping - 1) * DAMPING_DOUBT * ndtri(share)
+
+    def draw(self, rng: np.random.Generator, shift: np.ndarray | float = 0.0) -> Float[np.ndarray, " gaps"]:
+        """The values in the gaps, with their roots moved by `shift`. They join the measured hours without a jump."""
+        roots, error = self._expected + shift, self.regression.error
+        misses = (self._measured - roots)[:, None] / error
+        roots[~self.known] += error * (self._residuals.mean(misses) + self._residuals.noise(rng))
+        return self._roots.undo(roots[self.gaps])
 
     @cached_property
-    def drift(self) -> Drift:
-        return Drift(self.relation, self._seasons)
-
-    def central(self, rng: np.random.Generator, shift: np.ndarray | float = 0.0) -> Float[np.ndarray, " hours"]:
-        """As rough as a member, but with no drift, unless a `shift` of the roots is given."""
-        roots = self._expected + shift + self.relation.noise(rng)
-        roots += self._bridge.carry(self.relation.measured - roots)
-        return np.where(np.isnan(self.site), self.relation.roots.undo(roots), self.site)
-
-    def lasting_error(self, seed: int, number: int) -> Float[np.ndarray, " hours"]:
-        """In roots. Independent draws would leave the range of a hundred members to luck."""
-        start = np.random.default_rng([seed, DRIFT_STREAM]).random(len(EVEN_STEPS))
-        shares = np.clip((start + number * EVEN_STEPS) % 1, 0.002, 0.998)
-        of_seasons = self._expected * (self._damping - 1) * DAMPING_DOUBT * ndtri(shares[-1])
-        return self.drift.curve(shares[:-1]) + of_seasons
-
-    def member(self, seed: int, number: int) -> Float[np.ndarray, " hours"]:
-        """It depends on the seed and its own number alone."""
-        rng = np.random.default_rng([seed, MEMBER_STREAM, number])
-        return self.central(rng, shift=self.lasting_error(seed, number) + self.drift.wander(rng))
-
-
-class AR1Bridge:
-    """Carries the misses at the `known` hours into each gap from both ends, as an AR(1) process would."""
-
-    def __init__(self, known: np.ndarray, memory: float) -> None:
-        self._known = np.flatnonzero(known)
-        hours = np.arange(len(known))
-        places = np.r_[-np.inf, self._known, np.inf]
-        self._next = np.searchsorted(places, hours)
-        left = memory ** (hours - places[self._next - 1])
-        right = memory ** (places[self._next] - hours)
-        both = 1 - (left * right) ** 2
-        self._from_left = left * (1 - right**2) / both
-        self._from_right = right * (1 - left**2) / both
-
-    def carry(self, misses: Float[np.ndarray, " hours"]) -> Float[np.ndarray, " hours"]:
-        ends = np.concatenate([[0], misses[self._known], [0]])
-        return self._from_left * ends[self._next - 1] + self._from_right * ends[self._next]
-
-
-class CrossValidation(NamedTuple):
-    """The first five figures speak for the seasons that were measured, and not for the `unseen_seasons`."""
-
-    hours: int
-    rmse: float
-    bias: float
-    coverage: float  # of the 90% range
-    width: float
-    unseen_seasons: tuple[str, ...]  # with under two measured weeks
-    error_elsewhere: float  # how many times larger the neighbours' error was outside the measured hours; or NaN
-
-
-def cross_validate(sampler: GapSampler, calendar: Calendar, floor: float, rng: np.random.Generator) -> CrossValidation:
-    """A quarter of the measured weeks is hidden at a time, in one block."""
-    predictors, known = sampler.relation.predictors, sampler.relation.known
-    weeks = np.unique(predictors.weeks[known])
-    parts = []
-    for block in np.array_split(weeks, min(FOLDS, len(weeks))):
-        hidden = known & np.isin(predictors.weeks, block)
-        blind = GapSampler(predictors, np.where(hidden, np.nan, sampler.site))
-        members = np.maximum([blind.central(rng)[hidden] for _ in range(CHECK_MEMBERS)], floor)
-        low, high = np.quantile(members, [0.05, 0.95], axis=0, method="weibull")
-        parts.append([sampler.site[hidden], members.mean(axis=0), low, high])
-    truth, guess, low, high = np.concatenate(parts, axis=1)
-
-    season = np.repeat(calendar.labels(predictors.hours[::24]) // 2, 24)
-    measured_hours = np.bincount(season[known], minlength=len(SEASONS))
-    to_fill = np.unique(season[predictors.covered & ~known])
-    return CrossValidation(
-        hours=len(truth),
-        rmse=float(np.sqrt(np.mean((guess - truth) ** 2))),
-        bias=float(np.mean(guess - truth)),
-        coverage=float(np.mean((low <= np.maximum(truth, floor)) & (truth <= high))),
-        width=float(np.mean(high - low)),
-        unseen_seasons=tuple(SEASONS[each] for each in to_fill if measured_hours[each] < MIN_SEASON_HOURS),
-        error_elsewhere=sampler.drift.error_elsewhere,
-    )
+    def _residuals(self) -> Conditional:
+        residuals = pd.DataFrame(self.regression.residuals / self.regression.error)
+        scores, missing = residuals.interpolate(limit_direction="both").to_numpy(), ~self.known[:, None]
+        model = Autoregression.fit(scores, missing, waves=np.ones_like(scores), kinds=np.zeros(1, int))
+        return Conditional(model, missing)
