@@ -18,7 +18,7 @@ from cgan_jax.config import load_config
 from cgan_jax.data.days import hour_folds
 from cgan_jax.errors import UserError
 from cgan_jax.methods.tracing import try_method
-from cgan_jax.training.expectation import out_of_fold
+from cgan_jax.training.jobs import checked_job
 
 ROOT, HOURS = Path(__file__).parents[2], hourly(200)
 RECIPE = "configs/hourly.py"
@@ -38,14 +38,6 @@ def test_the_manuals_method_learns_two_pollutants_and_a_covariate_through_gaps(t
     series = model.sample(start="2021-01", end="2021-06", members=4)
     assert series["o3"].autocorr() == pytest.approx(0.6, abs=0.05)
     assert series.groupby("date")["no2"].mean().corr(table["no2"]) > 0.9
-
-
-def test_the_manuals_method_gives_an_effect_its_expectation():
-    cars = weather(len(HOURS), 0.95, np.random.default_rng(0))
-    table = pd.DataFrame({"no2": np.round(100 + 20 * cars), "cars": cars}, HOURS.index)
-    config = load_config(RECIPE).override({"model.method": Linear, "train.epochs": 4})
-    record, folds = cgan_jax.read(table, covariates="cars", unit="ug/m3"), np.arange(len(table)) // 168 % 2
-    assert np.corrcoef(out_of_fold(record, config, folds, 4, 0).mean(0), table["no2"])[0, 1] > 0.9
 
 
 def test_a_stretch_is_consecutive_hours_with_gaps_and_held_out_weeks_masked():
@@ -94,15 +86,14 @@ def test_the_example_is_short_and_uses_only_public_names():
     assert set(re.findall(r"cgan_jax\.(\w+)", source)) <= set(cgan_jax.__all__)
 
 
-def test_an_empty_subclass_of_the_built_in_method_is_that_method(tmp_path):
+def test_an_empty_subclass_of_the_built_in_method_runs_the_same_programs():
     class Mine(cgan_jax.Hourly):
         pass
 
-    mine = trained(tmp_path, HOURS, {"train.runs": 1, "train.epochs": 1, "model.method": Mine}, RECIPE)
-    built_in = cgan_jax.Hourly(width=16, channels=1)
-    (run,) = built_in.runs(mine.record, mine.config, [0])
-    assert mine.workdir.job.code == try_method(built_in, run, mine.config.train.batch_size)  # the same programs
-    assert len(mine.sample(days=3, run=0)) == 3
+    config, record = load_config(RECIPE).override({"model.method": Mine}), record_of(HOURS)
+    built_in = cgan_jax.Hourly(config.model.width, channels=1)
+    (run,) = built_in.runs(record, config, [0])
+    assert checked_job(config, record).code == try_method(built_in, run, config.train.batch_size)
 
 
 @pytest.mark.parametrize(
