@@ -1,6 +1,6 @@
 """A recurrent network as a method of series. docs/extending-series.md explains the four functions.
 
-From the repository's root, or with a copy in your own folder: cgan-jax train example --config=examples/gru.py
+Run `cgan-jax train example --config=examples/gru.py`, or copy this file to your own folder and name it there.
 """
 
 from dataclasses import dataclass
