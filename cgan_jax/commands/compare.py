@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from cgan_jax.commands import evaluate, flags, terminal
+from cgan_jax.commands import flags, terminal
 
 
 def add_metric(parser: argparse.ArgumentParser) -> None:
@@ -46,5 +46,5 @@ def show(workdirs: Sequence[Path], metric: str, out: Path, overwrite: bool, **op
     from cgan_jax.studies.comparison import compare
 
     comparison = compare(workdirs, metric, **options)
-    evaluate.show(comparison.summary())
+    terminal.show(*comparison.summary())
     terminal.say(f"Page: {comparison.write(out, overwrite)}, beside comparison.csv and comparison.tex")

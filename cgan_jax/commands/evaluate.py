@@ -1,7 +1,6 @@
 """Judge a workdir again, or score another tool's synthetic data."""
 
 import argparse
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from cgan_jax.commands import flags, terminal
@@ -11,7 +10,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from cgan_jax.data.channel import Channel
-    from cgan_jax.evaluation.tables import Block
 
 
 def add_metrics_flag(parser: argparse.ArgumentParser) -> None:
@@ -74,12 +72,4 @@ def show_scores(scores: "pd.DataFrame", *channels: "Channel") -> None:
     from cgan_jax.evaluation.scores import from_written
     from cgan_jax.evaluation.tables import summary
 
-    show(summary(from_written(scores), channels))
-
-
-def show(blocks: "Iterable[Block]") -> None:
-    for block in blocks:
-        if isinstance(block, str):
-            terminal.say(block)
-        else:
-            terminal.show_table(block)
+    terminal.show(*summary(from_written(scores), channels))

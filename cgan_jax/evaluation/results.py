@@ -28,6 +28,7 @@ MEMBERS = 16
 MIN_YEAR_DAYS = 300
 RMSE_DAYS = 1000  # of each class, from each run
 RMSE_COLUMNS = ["run", "season", "day_type", "rmse", "real_rmse"]
+ROW_KEYS = ["source", "run", "epoch", "fold", "pollutant"]
 log = logging.getLogger("cgan_jax")
 
 
@@ -60,11 +61,24 @@ def write_results(
         folds = training_folds(model.record, model.config.data, own)
         scores = _score_runs(model, folds, partial(_generated_days, model, ensembles), known)
         model.workdir.write_table("rmse", rmse)
-    if lost := [name for name in own_metrics_in(stored_scores(model)) if name not in scores]:
-        log.warning("The new scores.csv lacks your metrics %s. To have them, give them again.", listing(lost))
+    scores = _with_earlier_metrics(scores, stored_scores(model))
     model.workdir.write_table("epochs", model.history)
     model.workdir.write_table("scores", as_written(scores))
     return Results(model.history, rmse, scores, clipped, ensembles)
+
+
+def _with_earlier_metrics(scores: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
+    """A user's metrics that were not given again keep their values, as long as the runs are the same."""
+    names = [name for name in own_metrics_in(stored) if name not in scores]
+    if not names:
+        return scores
+    columns = [name for name in stored if name.removesuffix(IDEAL) in names]
+    earlier = stored.drop_duplicates(ROW_KEYS)[[*ROW_KEYS, *columns]]
+    joined = scores.merge(earlier, how="left", on=ROW_KEYS, indicator="-found")
+    if (joined.pop("-found") == "both").all():
+        return joined
+    log.warning("The runs have changed, so scores.csv loses your metrics %s. Give them again.", listing(names))
+    return scores
 
 
 def _score_runs(
@@ -74,16 +88,13 @@ def _score_runs(
     train = model.config.train
     fold_of = {run.index: (train.seed + run.index) % len(folds) for run in model.healthy}
 
-    known = known.drop_duplicates(["source", "run", "fold", "pollutant"])
+    if folds[0].own:  # a user's function may have changed since it last scored
+        known = as_table([])
+    known = known[list(as_table([]))].drop_duplicates(["source", "run", "fold", "pollutant"])
     is_run = known["run"].isin(fold_of) & known["epoch"].isin([train.epochs])
     is_baseline = known["source"].isin(folds[0].baselines) & known["fold"].isin(fold_of.values())
     groups = known[is_run | is_baseline].groupby(["source", "run", "fold"], dropna=False)
     kept = groups.filter(lambda rows: len(rows) == len(folds[0].references))
-    if folds[0].own:  # a user's function may have changed since it last scored
-        kept = as_table([])
-    elif set(fold_of) - set(kept["run"]):  # a user's metric is of all runs or of none
-        earlier = own_metrics_in(kept)
-        kept = kept.drop(columns=[name for name in kept if name.removesuffix(IDEAL) in earlier])
 
     def generate(fold: Fold) -> Iterator[Generated]:
         for run, number in fold_of.items():

@@ -110,7 +110,7 @@ class Comparison:
             [
                 r"% Needs \usepackage{booktabs} and \usepackage{graphicx}.",
                 r"\begin{table}",
-                r"\centering\small\setlength{\tabcolsep}{4pt}",
+                r"\centering\small\setlength{\tabcolsep}{4pt}\setlength{\belowcaptionskip}{6pt}",
                 r"\caption{" + latex(self._caption()) + "}",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 r"\begin{tabular}{l" + "c" * len(names) + "}",
@@ -152,6 +152,7 @@ class Comparison:
         sentences = [f"Means over {folds} folds, with 95% intervals." if folds > 1 else "Means over runs."]
         if folds > 1 and len(self.variants) > 1:
             sentences.append("Bold: clearly nearer the ideal than every other variant (paired t-test, Bonferroni).")
+            sentences.append("The baselines are not ranked.")
         if not all(variant.held_out for variant in self.variants.values()):
             sentences.append("Judged in sample.")
         if diverged := self.runs["diverged"].sum():
@@ -367,7 +368,7 @@ def _latex_cells(metric: str, rows: pd.DataFrame, variant: str) -> tuple[str, st
     """A mean, and the interval that goes under it. `rows` are one metric's, by variant."""
     if variant not in rows.index or math.isnan((row := rows.loc[variant])["mean"]):
         return "--", ""
-    like = digits_like(metric, row["mean"], row["high"])
+    like = digits_like(metric, rows["mean"].abs().median(), math.nan)  # the same digits all down a column
     mean, low, high = (number(row[name], like).replace(",", "{,}") for name in ("mean", "low", "high"))
     rivals = rows[rows["best"] == variant].drop(variant, errors="ignore")
     is_clear = len(rivals) and rivals["clearly_worse"].all()

@@ -140,8 +140,10 @@ def test_a_users_metric_is_scored_and_compared_and_the_workdir_names_no_code(mod
     assert "peak" in (path / "comparison.tex").read_text()
     with pytest.raises(UserError, match=r"peak\.ideal = 0"):
         cgan_jax.compare(path, metric="peak")
-    assert "peak" in write_results(model, stored_scores(model)).scores
-    assert "peak" not in write_results(model, stored_scores(model)[1:]).scores
+    peaks = model.scores["peak"]
+    pd.testing.assert_series_equal(write_results(model, stored_scores(model)[1:]).scores["peak"], peaks)
+    model.workdir.write_table("scores", model.scores[1:])  # as when a run has been added since
+    assert "peak" not in write_results(model, stored_scores(model)).scores
 
 
 def test_a_stray_date_does_not_draw_the_series_away(model):
