@@ -38,7 +38,7 @@ def summary(scores: pd.DataFrame, channels: Sequence[Channel] = ()) -> Iterator[
     by_name, titles = by_pollutant(scores), channel_titles(channels)
     if len(by_name) > MAX_DETAILED:
         verdicts = [verdict(rows) for rows in by_name.values()]
-        yield f"Of {len(by_name)} channels, so many are good for each use. {verdicts[0].basis}"
+        yield f"This counts how many of the {len(by_name)} channels are good for each use. {verdicts[0].basis}"
         yield uses_table(verdicts)
         yield channels_table(scores, titles)
         return

@@ -59,8 +59,8 @@ FLAWS = {
 ARRAY_WORDS = {
     "other sites, or conditions that the record does not hold": "conditions that the data do not hold",
     "whole weeks": "samples",
-    "these weeks": "these samples",
-    "These weeks": "These samples",
+    "These weeks": "These folds",
+    "to the record's": "to the real ones",
     "The weeks": "The samples",
     "weeks": "samples",
     "daily profiles": "mean profiles",
