@@ -5,6 +5,7 @@ from .analyses.limits.assessment import assess as assess
 from .analyses.limits.report import write_page as write_page
 from .config import Config as Config
 from .data.arrays import Arrays as Arrays
+from .data.days import Days as Days
 from .data.readers.reading import read as read
 from .data.record import Record as Record
 from .errors import UserError as UserError

@@ -65,7 +65,7 @@ def next_day_pairs(days: Days) -> tuple[Float[np.ndarray, "pairs inputs"], Float
 
 
 def at_level_of(train: Days, synthetic: Days) -> Days:
-    """Series shifted so that on the dates of `train` they have its mean.
+    """Series scaled so that on the dates of `train` they have its mean.
 
     A model steers its series to the level of its whole record, and so knows that much of its held-out weeks.
     """
@@ -73,5 +73,6 @@ def at_level_of(train: Days, synthetic: Days) -> Days:
     shared = places >= 0
     if not shared.any():
         return synthetic[shared]
-    excess = synthetic.values[shared].mean() - train.values[places[shared]].mean()
-    return replace(synthetic, values=synthetic.values - excess)
+    base = min(0, train.values.min())  # levels are ratios above it
+    wanted, found = (values.mean() - base for values in (train.values[places[shared]], synthetic.values[shared]))
+    return replace(synthetic, values=base + (synthetic.values - base) * (wanted / found if found > 0 else 1))

@@ -43,7 +43,7 @@ def test_what_a_generator_gives_on_the_test_dates_is_never_learnt():
 
 
 def test_a_level_that_came_from_all_weeks_is_forgotten():
-    told = replace(FAITHFUL, values=FAITHFUL.values + 7)
+    told = replace(FAITHFUL, values=1.2 * FAITHFUL.values)
     np.testing.assert_allclose(at_level_of(SHORT[0], told).values, at_level_of(SHORT[0], FAITHFUL).values)
     assert at_level_of(SHORT[0], told).values.mean() == pytest.approx(SHORT[0].values.mean())
 
