@@ -14,6 +14,7 @@ from cgan_jax.data.channel import Channel
 from cgan_jax.methods.run import AnyArray
 
 POLLUTANT_ROOT = 3.0
+MIN_SPREAD = 0.1  # under any continuous conditions, relative to the usual spread
 MAX_SCALE_RATIO = 30  # whitening would take a narrower column for a stuck one
 MAX_OFFSET = 100  # deviations from zero
 
@@ -31,6 +32,7 @@ class Transform(NamedTuple):
     whiten: Float[np.ndarray, "values values"]
     colour: Float[np.ndarray, "values values"]  # the inverse of `whiten`
     slope: Float[np.ndarray, "continuous values"] | None = None  # how the centre moves with continuous conditions
+    growth: Float[np.ndarray, "continuous values"] | None = None  # and how the spread about it does
 
     @classmethod
     def fit(
@@ -49,20 +51,25 @@ class Transform(NamedTuple):
         level = np.tile([channel.mean() for channel in by_channel], samples.shape[1])
         variance = by_channel[0].var()  # which all channels share
         centre = np.tile(level, (classes, 1))
-        slope = None if continuous is None else np.zeros((continuous.shape[1], roots.shape[1]))
+        slope = growth = None if continuous is None else np.zeros((continuous.shape[1], roots.shape[1]))
         if model.whiten:
             members = np.eye(classes, dtype=np.float32)[labels]
             if continuous is not None:
-                slope = np.linalg.lstsq(np.hstack([members, continuous]), roots)[0][classes:]
+                slope = _slopes(members, continuous, roots)
                 roots = roots - continuous @ slope
             centre += members.T @ (roots - level) / np.maximum(members.sum(0), 1)[:, None]
-            variances, axes = np.linalg.eigh(np.atleast_2d(np.cov((roots - centre[labels]).T)))
+            departures = roots - centre[labels]
+            if continuous is not None:
+                sizes = np.sqrt(np.square(departures).reshape(len(samples), -1, len(channels)).mean(1))
+                growth = np.tile(_slopes(members, continuous, sizes) / (sizes.mean(0) + 1e-9), samples.shape[1])
+                departures /= np.maximum(1 + continuous @ growth, MIN_SPREAD)
+            variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(departures.T)))
             # The floor keeps a filled or stuck hour, which has no variance of its own, from being blown up.
             colour = axes * np.sqrt(np.maximum(variances, 1e-3 * variance)) @ axes.T
         else:
             colour = np.sqrt(variance) * np.eye(roots.shape[1])
-        fields = *map(np.squeeze, (origin, scale, root)), centre, np.linalg.inv(colour), colour
-        return cls._make([*(np.asarray(field, np.float32) for field in fields), _as_float32(slope)])
+        fields = *map(np.squeeze, (origin, scale, root)), centre, np.linalg.inv(colour), colour, slope, growth
+        return cls._make(None if field is None else np.asarray(field, np.float32) for field in fields)
 
     @property
     def channels(self) -> int:
@@ -80,17 +87,26 @@ class Transform(NamedTuple):
         return (signed_power(self._by_channel(roots), self.root) * self.scale + self.origin).reshape(roots.shape)
 
     def encode(self, samples: Samples, conditions: Conditions) -> Array:
-        return (self.to_roots(samples) - self._centres(conditions)) @ self.whiten
+        departures = self.to_roots(samples) - self._centres(conditions)
+        if self.growth is not None:
+            departures /= self._spreads(conditions)
+        return departures @ self.whiten
 
     def decode_roots(self, codes: Samples, conditions: Conditions) -> Samples:
         """`codes` may also be [rows, length, channels]."""
-        return codes.reshape(len(codes), -1) @ self.colour + self._centres(conditions)
+        departures = codes.reshape(len(codes), -1) @ self.colour
+        if self.growth is not None:
+            departures *= self._spreads(conditions)
+        return departures + self._centres(conditions)
 
     def decode(self, codes: Samples, conditions: Conditions) -> Array:
         return self.from_roots(self.decode_roots(codes, conditions))
 
     def _centres(self, conditions: Conditions) -> Samples:
         return conditions @ (self.centre if self.slope is None else jnp.concatenate([self.centre, self.slope]))
+
+    def _spreads(self, conditions: Conditions) -> Array:
+        return jnp.maximum(1 + conditions[:, len(self.centre) :] @ jnp.asarray(self.growth), MIN_SPREAD)
 
     def _by_channel(self, samples: Samples) -> Array:
         return jnp.asarray(samples).reshape(*samples.shape[:-1], -1, *self.root.shape)
@@ -106,8 +122,9 @@ def _rooted(values: np.ndarray, root: float | None, alone: bool) -> tuple[float,
     return origin, scale * spread**root, root, roots / spread
 
 
-def _as_float32(values: np.ndarray | None) -> np.ndarray | None:
-    return None if values is None else values.astype(np.float32)
+def _slopes(members: np.ndarray, continuous: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Of a least-squares fit to the continuous conditions, with an intercept for each class."""
+    return np.linalg.lstsq(np.hstack([members, continuous]), targets)[0][members.shape[1] :]
 
 
 class Units(NamedTuple):
