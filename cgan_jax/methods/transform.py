@@ -102,6 +102,11 @@ class Transform(NamedTuple):
     def decode(self, codes: Samples, conditions: Conditions) -> Array:
         return self.from_roots(self.decode_roots(codes, conditions))
 
+    def moved(self, samples: Samples, old: Conditions, new: Conditions) -> Array:
+        """Samples as they would be under other continuous conditions."""
+        departures = (self.to_roots(samples) - self._centres(old)) / self._spreads(old)
+        return self.from_roots(departures * self._spreads(new) + self._centres(new))
+
     def _centres(self, conditions: Conditions) -> Samples:
         return conditions @ (self.centre if self.slope is None else jnp.concatenate([self.centre, self.slope]))
 

@@ -82,12 +82,12 @@ def test_the_callback_and_tensorboard_get_each_seeds_history(fitted):
 
 
 def test_waves_of_two_channels_take_the_size_that_their_condition_asks_for():
-    """Their sign is random, so no mean shows their size, and only the networks can learn it."""
+    """Their sign is random, so no mean shows their size."""
     rng, wave = np.random.default_rng(0), np.sin(np.arange(4) * np.pi / 2 + 0.5)
     sizes = rng.uniform(1, 3, (1500, 1))
     waves = rng.choice([-1, 1], (1500, 1)) * sizes * wave + rng.normal(0, 0.1, (1500, 4))
     samples = np.stack([waves, 500 + 100 * sizes + rng.normal(0, 5, waves.shape)], axis=2)
-    runs = cgan_jax.fit_arrays(samples, conditions=sizes, overrides=SETTINGS | {"train.runs": 1, "train.epochs": 12})
+    runs = cgan_jax.fit_arrays(samples, conditions=sizes, overrides=SETTINGS | {"train.runs": 1, "train.epochs": 4})
     for size in (1.3, 2.7):
         made = runs.sample(conditions=np.full((1000, 1), size), seed=0)
         assert made.shape == (1000, 4, 2)

@@ -55,7 +55,23 @@ def _block(
     if continuous is not None:
         conditions = jnp.hstack([conditions, continuous])
     codes = method.sample(weights, jax.random.wrap_key_data(key), conditions)
-    return jnp.asarray((transform.decode_roots if as_roots else transform.decode)(codes, conditions))
+    if as_roots:
+        return jnp.asarray(transform.decode_roots(codes, _average(conditions, transform)))
+    return transform.decode(codes, conditions)
+
+
+def _average(conditions: Array, transform: Transform) -> Array:
+    """With any continuous conditions at their means. Calibrating there leaves their effect as it was learnt."""
+    return conditions if transform.slope is None else conditions.at[:, len(transform.centre) :].set(0)
+
+
+@partial(jax.jit, static_argnames="to_average")
+@jax.default_matmul_precision("highest")
+def _moved(transform: Transform, samples: Array, labels: Array, continuous: Array, to_average: bool) -> Array:
+    """From their own continuous conditions to average ones, or back."""
+    own = jnp.hstack([jax.nn.one_hot(labels, len(transform.centre)), continuous])
+    average = _average(own, transform)
+    return transform.moved(samples, own, average) if to_average else transform.moved(samples, average, own)
 
 
 class RunSource:
@@ -68,7 +84,7 @@ class RunSource:
         self._calibrations = [Calibration(**stored[str(k)]) for k in range(len(stored)) if run.calibration]
 
     def generate(self, labels: Labels, rng: np.random.Generator, as_roots: bool, continuous: Continuous) -> Samples:
-        blocks = np.resize(np.arange(len(labels)), (-(-len(labels) // BLOCK), BLOCK))
+        blocks = _blocks(len(labels))
         keys = rng.integers(2**32, size=(len(blocks), 2), dtype=np.uint32)
         block = partial(_block, self._method, as_roots, self._transform, self._weights)
         parts = [
@@ -82,7 +98,17 @@ class RunSource:
         samples = self.generate(labels, rng, bool(self._calibrations), continuous)
         for calibration, channel in zip(self._calibrations, _channels(self._transform), strict=False):
             samples[channel] = calibration.apply(samples[channel], labels)
-        return samples
+        if continuous is None or not self._calibrations:
+            return samples
+        parts = [
+            _moved(self._transform, samples[rows], labels[rows], continuous[rows], to_average=False)
+            for rows in _blocks(len(labels))
+        ]
+        return np.concatenate(parts, dtype=float)[: len(labels)]
+
+
+def _blocks(count: int) -> Int[np.ndarray, "blocks BLOCK"]:
+    return np.resize(np.arange(count), (-(-count // BLOCK), BLOCK))
 
 
 def _take(continuous: Continuous, rows: np.ndarray) -> Continuous:
@@ -134,7 +160,11 @@ def _calibration(method: Generates, run: Run, trained: TrainedRun, real: Samples
     fake_roots = RunSource(method, trained).generate(
         labels[rows], rng, True, continuous[rows] if continuous.size else None
     )
-    roots = np.asarray(jax.jit(Transform.to_roots)(run.transform, run.examples.samples), float)[run.rows]
+    if continuous.size:
+        real = np.asarray(_moved(run.transform, real, labels, continuous, to_average=True), float)
+        roots = np.asarray(run.transform.to_roots(real), float)
+    else:
+        roots = np.asarray(jax.jit(Transform.to_roots)(run.transform, run.examples.samples), float)[run.rows]
     fitted = [
         Calibration.fit(real[channel], roots[channel], labels, fake_roots[channel], labels[rows], classes)._asdict()
         for channel in _channels(run.transform)
