@@ -152,25 +152,6 @@ def _years_to_judge(limit: Limit, year: _Year, earlier: list[_Year], is_amount: 
     return [year.averages * year.capture] if is_amount else []
 
 
-class Tally(NamedTuple):
-    """All that is kept of one member."""
-
-    mean: float  # of its first year, unscaled
-    values: list[float]  # that year's count or mean for each limit, scaled
-    deciding: list[float]  # for each limit, unscaled, over as many years as the limit averages
-
-
-def tally_member(days: Days, new_years: Sequence[int] | np.ndarray, limits: Sequence[Limit], scale: float) -> Tally:
-    """`days` are in µg/m³, and `new_years` says at which of them the second and later years begin."""
-    values, deciding = [], []
-    for limit in limits:
-        years = np.split(limit.averages(days), new_years)
-        values.append(limit.value(scale * years[0]))
-        deciding.append(limit.deciding_value(years[: limit.years]))
-    first_year = np.split(days, new_years)[0]
-    return Tally(float(first_year.mean()), values, deciding)
-
-
 def member_figures(
     days: Days, new_years: Sequence[int] | np.ndarray, limits: Sequence[Limit], scale: float
 ) -> Float[np.ndarray, "limits 2"]:
