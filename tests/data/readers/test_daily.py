@@ -64,6 +64,14 @@ def test_a_day_that_has_hours_keeps_them(saved_as):
     assert channel.origin.lost == {"daily means of days that have hours": 5}
 
 
+def test_a_filter_and_the_analyser_that_replaced_it_may_share_a_column(saved_as):
+    before = MEANS.shift(-28, "D")
+    path = saved_as(table("date,no2", lambda t, v: f"{t},{v}", pd.concat([before, HOURS])))
+    assert list(read_record(path, DataConfig(), takes_days=True).target.daily) == list(before.index)
+    hourly = read_record(path, DataConfig()).target
+    assert (hourly.values.tolist(), hourly.origin.lost) == (HOURS.tolist(), {"means over more than an hour": 20})
+
+
 @pytest.mark.parametrize("flags", [{}, {"clock": "Europe/Madrid", "timezone": "Europe/Madrid"}])
 def test_a_daily_covariate_holds_for_its_whole_day(read, saved_as, flags):
     traffic = saved_as(table("date,cars", lambda d, v: f"{d:%Y-%m-%d},{v}"), "traffic")

@@ -31,7 +31,7 @@ ROWS_AT_ONCE = 300_000  # enough to tell the order of dates and the decimal mark
 LONGEST_HOUR = np.timedelta64(125, "m")  # on a clock that springs forward, an hour looks like two
 FOOTER_LINES = 30
 LONGEST_SAMPLING_GAP = 6 * DAY  # values a week or more apart are likelier the means of weeks or months
-MIN_DAYS_AMONG_HOURS = 10
+MIN_DAYS_AMONG_HOURS = 9  # as a month has of every third day
 _ROLLING = "The means of {} over 24 hours are rolling ones. Export hourly values, or one mean a day."
 _BARE_DATE = re.compile(r"\d+[-/.]\w+[-/.]\d+")
 
@@ -177,15 +177,17 @@ class _Melter:
         return averaging_in_titles(titles, wanted.quantity, has_unit=unit is not None)
 
     def _daily_cells(self, cells: np.ndarray, wanted: Wanted, title: str) -> Bool[np.ndarray, " cells"]:
-        """Those that stand for a whole day: a row, a heading or a title says so, or every value is at a midnight."""
+        """Those that stand for a whole day: a row, a heading or a title says so, or values are at midnights."""
         by_row = cells["daily"].any()
         chosen = cells["daily"] if by_row else cells["state"] != State.NOT_HOURLY
+        is_said = by_row or wanted.is_daily or is_a_daily_mean(title)
+        if not is_said:
+            chosen = chosen & _among_midnights(cells)
+            if not chosen.any() or self._names_a_statistic(wanted):
+                return np.zeros(len(cells), bool)
         timed = chosen & ~np.isnat(cells["time"])
         rows = cells["time"][timed].astype(np.int64)
         seconds = rows[cells["state"][timed] < State.EMPTY]
-        is_said = by_row or wanted.is_daily or is_a_daily_mean(title)
-        if not is_said and ((seconds % DAY).any() or self._names_a_statistic(wanted)):
-            return np.zeros(len(cells), bool)
         # Among hourly rows, a few values a day apart may be all that is left of an hourly series.
         distinct, repeats = np.unique(seconds if len(seconds) >= MIN_DAYS_AMONG_HOURS else rows, return_counts=True)
         gap = np.median(np.diff(distinct)) if len(distinct) > 1 else DAY
@@ -354,6 +356,17 @@ class _ColumnCells:
                     Setting("where", f"{heading}={labels.texts[np.bincount(labels.places).argmax()]}"),
                     ".",
                 )
+
+
+def _among_midnights(cells: np.ndarray) -> Bool[np.ndarray, " cells"]:
+    """All, if every value is at a midnight; or else those of such months, as before an analyser replaced a filter."""
+    times = cells["time"][(cells["state"] < State.EMPTY) & ~np.isnat(cells["time"])]
+    at_midnight = times.astype(np.int64) % DAY == 0
+    if at_midnight.all() or not (at_midnight[1:] & at_midnight[:-1]).any():
+        return np.full(len(cells), at_midnight.all())
+    months, counts = np.unique(times[at_midnight].astype("M8[M]"), return_counts=True)
+    months = np.setdiff1d(months[counts >= MIN_DAYS_AMONG_HOURS], times[~at_midnight].astype("M8[M]"))
+    return np.isin(cells["time"].astype("M8[M]"), months)
 
 
 def _unit_name(codes: Mapping[str, str], text: str) -> str | None:
