@@ -12,7 +12,7 @@ import pandas as pd
 
 from cgan_jax.analyses.effects.change import PlaceboTest
 from cgan_jax.analyses.effects.estimate import change_by_calendar, control_tests
-from cgan_jax.analyses.effects.expectations import ControlPool, Question, by_network
+from cgan_jax.analyses.effects.expectations import ControlPool, EffectQuestion, by_network
 from cgan_jax.analyses.effects.periods import Dates
 from cgan_jax.config import DataConfig
 from cgan_jax.data.calendar import Calendar
@@ -30,7 +30,7 @@ MEMBERS = 6  # only their mean is used, over thousands of hours
 
 def trial(site: Channel, pool: ControlPool, dates: Dates) -> dict[str, object]:
     """`effect` without its tables, with the interval from the placebo dates alone and with the stations too."""
-    question = Question.of(site, None, dates)
+    question = EffectQuestion.of(site, None, dates)
     expectation = by_network(question, pool, Calendar(), seed=0, count=MEMBERS)
     measured, expected, periods = question.measured, expectation.mean, question.periods
     controls = control_tests(expectation.controls, np.isfinite(measured + expected), periods)

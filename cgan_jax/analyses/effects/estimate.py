@@ -14,8 +14,8 @@ from cgan_jax.analyses.effects.effect import CalendarChanges, Effect
 from cgan_jax.analyses.effects.expectations import (
     ControlPool,
     Controls,
+    EffectQuestion,
     Expectation,
-    Question,
     by_calendar,
     by_covariates,
     by_network,
@@ -92,7 +92,7 @@ def effect(
     questions, counted = {}, {}
     for label, record in sites.records.items():
         with sites.skipping(label):
-            question = Question.of(measured_amount(record), record.covariates, dates)
+            question = EffectQuestion.of(measured_amount(record), record.covariates, dates)
             calendar.check(question.periods.hours)
             counted[label] = counted_limits(question.channel, choice)
             questions[label] = question
@@ -123,7 +123,7 @@ def effect(
     return NetworkResult(effects, mean, sites.skipped)
 
 
-def _untrained(question: Question, pool: ControlPool | None, calendar: Calendar, seed: int) -> Expectation:
+def _untrained(question: EffectQuestion, pool: ControlPool | None, calendar: Calendar, seed: int) -> Expectation:
     return by_network(question, pool, calendar, seed) if pool else by_calendar(question, calendar, seed)
 
 
@@ -145,7 +145,7 @@ def _of_the_mean(
         (each.channel.to_series().reindex(expected[label].index), expected[label]) for label, each in effects.items()
     ]
     measured = network_mean([own.where(its.notna()) for own, its in pairs], year_before)
-    question = Question.of(mean_channel(measured, [each.channel for each in effects.values()]), None, dates)
+    question = EffectQuestion.of(mean_channel(measured, [each.channel for each in effects.values()]), None, dates)
     if any(each.method == "covariates" for each in effects.values()):
         mean = network_mean([its.where(own.notna()) for own, its in pairs], year_before)
         hours = mean.reindex(question.periods.hours).to_numpy()
@@ -156,7 +156,7 @@ def _of_the_mean(
     return estimate(question, expectation, Applied([], 1.0, ""), notes=[])  # limits hold at stations, not for a mean
 
 
-def estimate(question: Question, expectation: Expectation, counted: Applied, notes: list[str]) -> Effect:
+def estimate(question: EffectQuestion, expectation: Expectation, counted: Applied, notes: list[str]) -> Effect:
     """Compare a record with what was expected of it, in the hours that have both."""
     periods, by_calendar_alone = question.periods, expectation.method == "calendar"
     compared = np.isfinite(question.measured + expectation.mean)

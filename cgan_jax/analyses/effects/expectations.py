@@ -47,7 +47,7 @@ class Expectation(NamedTuple):
     controls: Controls | None = None
 
 
-class Question(NamedTuple):
+class EffectQuestion(NamedTuple):
     """One station, with its periods and those of its covariates that can be compared with."""
 
     channel: Channel
@@ -56,7 +56,7 @@ class Question(NamedTuple):
     left_out: tuple[str, ...] = ()  # sentences on the other covariates
 
     @classmethod
-    def of(cls, channel: Channel, covariates: Record | None, dates: Dates) -> "Question":
+    def of(cls, channel: Channel, covariates: Record | None, dates: Dates) -> "EffectQuestion":
         """Refuses one that the data cannot answer, before anything is fitted."""
         periods = Periods.of(channel.to_series(), dates)
         if covariates is None:
@@ -87,7 +87,7 @@ class Question(NamedTuple):
         return dataclasses.replace(self.channel, values=hours, measured=hours.notna())
 
 
-def by_calendar(question: Question, calendar: Calendar, seed: int) -> Expectation:
+def by_calendar(question: EffectQuestion, calendar: Calendar, seed: int) -> Expectation:
     """A member takes each day's ratios of measured to usual from a learnt day at about the same time of year."""
     measured, periods = question.measured, question.periods
     usual = usual_hours(measured, periods, calendar)
@@ -124,7 +124,7 @@ def usual_hours(
     return expected
 
 
-def by_covariates(questions: Sequence[Question], config: Config, seed: int) -> Iterator[Expectation | UserError]:
+def by_covariates(questions: Sequence[EffectQuestion], config: Config, seed: int) -> Iterator[Expectation | UserError]:
     """From the hourly generator, trained on the covariates. All stations' fits train as one batch."""
     from cgan_jax.training.expectation import out_of_fold  # the other ways need no JAX
 
@@ -133,7 +133,7 @@ def by_covariates(questions: Sequence[Question], config: Config, seed: int) -> I
     return map(_from_members, questions, out_of_fold(records, config, folds, MEMBERS, seed))
 
 
-def _from_members(question: Question, members: np.ndarray | UserError) -> Expectation | UserError:
+def _from_members(question: EffectQuestion, members: np.ndarray | UserError) -> Expectation | UserError:
     if isinstance(members, UserError):
         return members
     assert question.covariates
@@ -188,7 +188,7 @@ class ControlPool:
 
 
 def by_network(
-    question: Question, pool: ControlPool, calendar: Calendar, seed: int, count: int = MEMBERS
+    question: EffectQuestion, pool: ControlPool, calendar: Calendar, seed: int, count: int = MEMBERS
 ) -> Expectation:
     """From a regression on the control stations. It gives `count` members."""
     learnt, periods, measured = question.learnt, question.periods, np.isfinite(question.measured)

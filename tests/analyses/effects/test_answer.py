@@ -9,7 +9,7 @@ from stations import channel_of, hourly, weather
 
 from cgan_jax.analyses.effects.change import PlaceboTest
 from cgan_jax.analyses.effects.estimate import change_by_calendar, estimate
-from cgan_jax.analyses.effects.expectations import Expectation, Question
+from cgan_jax.analyses.effects.expectations import EffectQuestion, Expectation
 from cgan_jax.analyses.effects.periods import UNLEARNT, Dates, Periods
 from cgan_jax.analyses.filling.years import counted_limits
 from cgan_jax.analyses.limits.choice import Choice
@@ -20,7 +20,7 @@ TRUTH = hourly(1095 + 366)
 
 
 def effect_of(measured, expected, until=None):
-    question = Question.of(channel_of(measured), None, Dates.parse(SINCE, until))
+    question = EffectQuestion.of(channel_of(measured), None, Dates.parse(SINCE, until))
     members = np.tile(expected[question.periods.hours], (20, 1))
     expectation = Expectation(members[0], members, "covariates", ["ws"])
     return estimate(question, expectation, counted_limits(question.channel, Choice.of()), [])
