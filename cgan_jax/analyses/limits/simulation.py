@@ -55,7 +55,7 @@ class YearSource(Protocol):
 
 
 @dataclass(frozen=True)
-class Question:
+class RiskQuestion:
     """What is asked of each model. `risk_of` explains the fields."""
 
     members: int
@@ -66,7 +66,7 @@ class Question:
     seed: int = 0
 
     @classmethod
-    def of(cls, members: int, standard: str | None = None, limits: OwnLimits = None, **others: Any) -> "Question":
+    def of(cls, members: int, standard: str | None = None, limits: OwnLimits = None, **others: Any) -> "RiskQuestion":
         if unknown := set(others) - set(RiskOptions.__annotations__):
             raise UserError(f"`risk` has no option {min(unknown)}. It takes {listing(RiskOptions.__annotations__)}.")
         return cls(members, Choice.of(standard, limits), **others)
@@ -92,7 +92,7 @@ def risk_of(model: YearSource, members: int, **options: Unpack[RiskOptions]) -> 
         unit: The record's unit, if it is unknown.
         seed: The same seed gives the same years.
     """
-    question = Question.of(members, **options)
+    question = RiskQuestion.of(members, **options)
     return _as_risk(_simulate(model, question), [channel.quantity for channel in model.record.targets], question)
 
 
@@ -105,7 +105,7 @@ def risk_in(
     if not children:
         return risk_of(load(root.path), members, **options)
 
-    question = Question.of(members, **options)
+    question = RiskQuestion.of(members, **options)
     simulated: list[_Simulated] = []
     pollutants, skipped = [], {}
     for number, path in enumerate(sorted(children, key=_natural_order), 1):
@@ -133,7 +133,7 @@ class _Simulated(NamedTuple):
     zone: str  # the station of the rows that it shares with the model's other stations
 
 
-def _simulate(model: YearSource, question: Question) -> list[_Simulated]:
+def _simulate(model: YearSource, question: RiskQuestion) -> list[_Simulated]:
     """The channels that have limits."""
     choice, channels = question.choice, model.record.targets
     choice.check(channel.quantity for channel in channels)
@@ -163,7 +163,7 @@ def _simulate(model: YearSource, question: Question) -> list[_Simulated]:
 def _as_risk(
     simulated: Sequence[_Simulated],
     pollutants: Sequence[str],
-    question: Question,
+    question: RiskQuestion,
     skipped: dict[str, UserError] | None = None,
 ) -> Risk:
     """`pollutants` are all that the models have. Only a folder of workdirs has `skipped`."""
