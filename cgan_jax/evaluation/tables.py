@@ -21,7 +21,7 @@ from cgan_jax.evaluation.scores import (
     own_metrics_in,
     summarise_scores,
 )
-from cgan_jax.evaluation.verdict import Verdict, verdict, worded
+from cgan_jax.evaluation.verdict import Copies, Verdict, verdict, worded
 from cgan_jax.output.tables import number
 
 SOURCES = {"synthetic": "Synthetic", "copula": "Gaussian copula", "resampled": "Days drawn again"}
@@ -125,8 +125,8 @@ def channels_table(scores: pd.DataFrame, titles: Mapping[str, str]) -> pd.DataFr
         estimates = summarise_scores(own).loc["synthetic"]
         cells = {name: with_interval(name, estimates.loc[name, "mean"]) for name in names}
         cells["auc"] = with_interval("auc", *estimates.loc["auc"])
-        copies = round((own["copies"] * own["days"]).sum())
-        rows.append({"Channel": titles.get(channel, channel), **cells, "Copies": f"{copies:,}"})
+        copies = f"{Copies.of(own).found:,}" if own["copies"].notna().any() else "n/a"
+        rows.append({"Channel": titles.get(channel, channel), **cells, "Copies": copies})
     return pd.DataFrame(rows)
 
 
