@@ -16,8 +16,8 @@ from scipy.linalg.lapack import dtbtrs
 from scipy.ndimage import gaussian_filter1d
 
 LAGS = 3
-RIDGE = 60.0  # in hours: how strongly a channel's coefficients lean on the pooled ones
-COVARIANCE_RIDGE = 100.0  # in hours too
+RIDGE, WAVE_RIDGE = 60.0, 3000.0  # how strongly a channel's coefficients lean on the pooled ones
+COVARIANCE_RIDGE = 30.0  # in hours
 SPELL_HOURS, SPELL_PRIOR = 2.0, 1.0  # the width over which v(t) is smoothed, and the channels that speak for v = 1
 CHUNK = 512  # missing values whose ties are worked out at once
 LEAST_VARIANCE = 1e-4  # of an innovation, so that a copied or constant channel does no harm
@@ -35,27 +35,36 @@ class Autoregression(NamedTuple):
 
     @classmethod
     def fit(
-        cls, scores: Scores, missing: Mask, waves: Float[np.ndarray, "hours waves"], kinds: Int[np.ndarray, " channels"]
+        cls,
+        scores: Scores,
+        missing: Mask,
+        waves: Float[np.ndarray, "hours waves"],
+        kinds: Int[np.ndarray, " channels"],
+        earlier_variance: Float[np.ndarray, " hours"] | float = 1.0,
     ) -> "Autoregression":
         """`scores` have a draw at each missing place. Channels of one kind, such as NO2, lean on their common mean.
 
         A channel's equation is fitted on its measured hours alone. Otherwise a channel with many gaps would mostly
-        learn from its own draws, and take many rounds to forget the first.
+        learn from its own draws, and take many rounds to forget the first. Hours that an earlier fit found rough
+        count for less, by the root of their variance.
         """
         channels = scores.shape[1]
         inputs = np.column_stack([*(_earlier(scores, lag) for lag in range(1, LAGS + 1)), waves])
-        pooled = np.vstack([_pooled(scores, missing, waves, kinds), np.zeros((waves.shape[1], channels))])
-        ridges = np.diag(np.r_[np.full(LAGS * channels, RIDGE), np.ones(waves.shape[1])])
-        moments = inputs.T @ np.where(missing, 0, scores) + ridges @ pooled
+        pooled = _pooled(scores, missing, waves, kinds, inputs)
+        ridges = np.diag(np.r_[np.full(LAGS * channels, RIDGE), np.full(waves.shape[1], WAVE_RIDGE)])
+        scale = np.reshape(earlier_variance, (-1, 1)) ** -0.25
+        inputs *= scale
+        moments = inputs.T @ np.where(missing, 0, scale * scores) + ridges @ pooled
         gram = inputs.T @ inputs + ridges
         weights = np.empty_like(moments)
         for channel, gaps in enumerate(missing.T):
             weights[:, channel] = np.linalg.solve(gram - _gram(inputs[gaps]), moments[:, channel])
-        residuals = scores - inputs @ weights
+        residuals = scale * scores - inputs @ weights
         whitening = _whitening(residuals, missing)
+        variance = _spells(residuals @ whitening / scale, missing)
         lagged = weights[: LAGS * channels].reshape(LAGS, channels, channels)
         filters = np.concatenate([whitening[None], -lagged @ whitening])
-        return cls(filters, waves @ (weights[LAGS * channels :] @ whitening), _spells(residuals @ whitening, missing))
+        return cls(filters, waves @ (weights[LAGS * channels :] @ whitening), variance)
 
     def innovations(self, scores: Scores) -> Scores:
         return _filtered(scores, self.filters) - self.drive
@@ -77,9 +86,12 @@ def _gram(rows: np.ndarray) -> np.ndarray:
 
 
 def _pooled(
-    scores: Scores, missing: Mask, waves: np.ndarray, kinds: np.ndarray
+    scores: Scores, missing: Mask, waves: np.ndarray, kinds: np.ndarray, inputs: np.ndarray
 ) -> Float[np.ndarray, "inputs channels"]:
-    """The best coefficients if each kind had only two a lag: for a channel's own value, and for the kind's mean."""
+    """The best coefficients if each kind had only two a lag: for a channel's own value, and for the kind's mean.
+
+    The channels of a kind then share their coefficients for the waves too.
+    """
     pooled = np.zeros((LAGS, len(kinds), len(kinds)))
     anomalies = scores - waves @ np.linalg.lstsq(_gram(waves), waves.T @ scores)[0]
     for kind in np.unique(kinds):
@@ -87,10 +99,17 @@ def _pooled(
         values, known = anomalies.take(own, axis=1), ~missing.take(own, axis=1)
         mean = np.broadcast_to(values.mean(axis=1, keepdims=True), values.shape)
         earlier = (_earlier(table, lag) for table in (values, mean) for lag in range(1, LAGS + 1))
-        inputs = np.array([(table * known).ravel() for table in earlier])
-        of_own, of_mean = np.linalg.lstsq(inputs @ inputs.T, inputs @ values.ravel())[0].reshape(2, LAGS, 1, 1)
+        columns = np.array([(table * known).ravel() for table in earlier])
+        of_own, of_mean = np.linalg.lstsq(columns @ columns.T, columns @ values.ravel())[0].reshape(2, LAGS, 1, 1)
         pooled[:, own[:, None], own] = of_own * np.eye(len(own)) + of_mean / len(own)
-    return pooled.reshape(-1, len(kinds))
+    of_lags = pooled.reshape(-1, len(kinds))
+    left = np.where(missing, 0, scores - inputs[:, : len(of_lags)] @ of_lags)
+    of_waves = np.empty((waves.shape[1], len(kinds)))
+    for own in np.unique(kinds)[:, None] == kinds:
+        counts = np.sum(~missing[:, own], axis=1, keepdims=True)
+        gram = waves.T @ (counts * waves) + np.eye(waves.shape[1])
+        of_waves[:, own] = np.linalg.solve(gram, waves.T @ (left @ own))[:, None]
+    return np.vstack([of_lags, of_waves])
 
 
 def _whitening(residuals: Scores, missing: Mask) -> Float[np.ndarray, "channels channels"]:

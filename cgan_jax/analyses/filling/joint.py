@@ -11,9 +11,9 @@ from scipy.ndimage import gaussian_filter1d
 from cgan_jax.analyses.filling.autoregression import Autoregression, Conditional, Scores
 from cgan_jax.analyses.filling.regression import YEAR_HOURS, Roots
 
-ROUNDS = 3
+ROUNDS = 4
 LEVEL_DAYS, OFFSET_DAYS = (30.0,), (30.0, 4.0)  # the widths over which the slow curves are smoothed, each in turn
-SHRINKAGE = 0.4  # with this share of the hours around it measured, a slow curve goes half way to them
+SHRINKAGE = 0.1  # with this share of the hours around it measured, a slow curve goes half way to them
 HARMONIC_HOURS = 0.6 * YEAR_HOURS  # measured ones, for each harmonic of the yearly cycle
 FIT_SEED = 0  # the fit is the same whatever the members' seed
 
@@ -38,12 +38,16 @@ class JointModel:
         scores = self._standardised(values)
         scores[missing] = self._straight_lines(scores)[missing]
 
-        rng = np.random.default_rng(FIT_SEED)
+        rng, means = np.random.default_rng(FIT_SEED), []
+        self._variance = np.ones(len(scores))
         for _ in range(ROUNDS - 1):
             gaps, mean = self._fit(scores, waves)
             scores[missing] = mean + gaps.noise(rng)
+            means.append(mean)
             del gaps  # or two factors would be in memory at once
-        self._gaps, self._mean = self._fit(scores, waves)
+        self._gaps, mean = self._fit(scores, waves)
+        # Each fit owes a little to the luck of its draw, and the first to straight lines.
+        self._mean = np.mean([*means[1:], mean], axis=0)
 
     def noise(self, rng: np.random.Generator) -> Missing:
         """How one draw differs from the mean, for `values`."""
@@ -76,7 +80,8 @@ class JointModel:
     def _fit(self, scores: Scores, waves: np.ndarray) -> tuple[Conditional, Missing]:
         slow = self._fit_slow_curves(scores)
         quick = scores - slow
-        gaps = Conditional(Autoregression.fit(quick, self.missing, waves, self._kinds), self.missing)
+        model = Autoregression.fit(quick, self.missing, waves, self._kinds, self._variance)
+        gaps, self._variance = Conditional(model, self.missing), model.variance
         return gaps, slow[self.missing] + gaps.mean(quick)
 
     def _fit_slow_curves(self, scores: Scores) -> Scores:
