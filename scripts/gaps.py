@@ -14,6 +14,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import cgan_jax
+from cgan_jax.analyses.filling.filling import Filling
 from cgan_jax.output.files import write_file
 from cgan_jax.output.pages import REAL, SYNTHETIC, band, date_axis, panels, png
 from cgan_jax.output.tables import write_table
@@ -74,19 +75,18 @@ def scores(members: np.ndarray, given: pd.DataFrame, hidden: pd.DataFrame) -> di
 
 
 @png
-def picture(members: np.ndarray, given: pd.DataFrame, hidden: pd.DataFrame, label: str) -> Figure:
+def picture(filling: Filling, hidden: pd.DataFrame) -> Figure:
     """The three stations with the most hidden values, each in its week that is nearest to half hidden."""
     figure, axes = panels(3, 1, height=5.6)
-    stations = np.nonzero(hidden.notna().to_numpy())[1]
     for panel, name in zip(axes[:, 0], hidden.count().nlargest(3).index, strict=True):
-        filled = np.tile(given[name], (len(members), 1))
-        filled[:, hidden[name].notna()] = members[:, stations == hidden.columns.get_loc(name)]
-        end = (hidden[name].notna().rolling(WEEK).sum() * given[name].notna().rolling(WEEK).sum()).argmax() + 1
+        place = filling.stations.index(name)
+        channel, truth = filling.channels[place], hidden[name].reindex(filling.record.hours)
+        end = (truth.notna().rolling(WEEK).sum() * channel.measured.rolling(WEEK).sum()).argmax() + 1
         week = slice(end - WEEK, end)
-        band(panel, given.index[week], filled[:, week], SYNTHETIC, "Filled, with the 90% range")
-        panel.plot(given[name].iloc[week], color=REAL, label="Given")
-        panel.plot(hidden[name].iloc[week], ".", color="black", markersize=3, label="Hidden")
-        panel.set(title=f"Station {name}", ylabel=label, xmargin=0)
+        band(panel, truth.index[week], filling.members_of(place)[:, week], SYNTHETIC, "Filled, with the 90% range")
+        panel.plot(channel.values.iloc[week], color=REAL, label="Given")
+        panel.plot(truth.iloc[week], ".", color="black", markersize=3, label="Hidden")
+        panel.set(title=channel.title, ylabel=channel.label, xmargin=0)
         date_axis(panel)
     figure.legend(*panel.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
@@ -108,12 +108,11 @@ def main() -> None:
     hours, stations = np.nonzero(hidden.notna().to_numpy())
     rows = pd.Index(filling.stations).get_indexer(hidden.columns)[stations] * len(filling.record.hours)
     rows += filling.record.hours.get_indexer(hidden.index)[hours]
-    channel = filling.channels[0]
-    members = np.array([piece[channel.column].to_numpy()[rows] for piece in filling.pieces()])
+    members = np.array([piece[filling.channels[0].column].to_numpy()[rows] for piece in filling.pieces()])
     for name, value in scores(members, given, hidden).items():
         print(f"{name:45}{value:.5g}")
     if args.figure:
-        write_file(args.figure, picture(members, given, hidden, channel.label))
+        write_file(args.figure, picture(filling, hidden))
     if args.out:
         write_table(args.out, filling.pieces())
 
