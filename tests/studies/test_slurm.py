@@ -16,7 +16,7 @@ def test_jobs_ask_for_their_memory_account_and_qos_in_arrays_under_the_limit(tmp
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setattr(slurm, "_wait", lambda jobs: None)
-    chunks = [slurm.Chunk(None, [], 1, 1)] * 5
+    chunks = [slurm.Chunk(None, [], 1, 1, {})] * 5
     slurm.Slurm(gpus=1, memory_gb=12, account="air", qos="long", array_size=3).train(chunks, tmp_path / "logs")
     asked = (tmp_path / "sbatch.log").read_text()
     for line in ("--mem=12GB", "--account=air", "--qos=long", "--gpus-per-node=1"):
@@ -28,7 +28,7 @@ def test_jobs_ask_for_their_memory_account_and_qos_in_arrays_under_the_limit(tmp
 def test_a_job_that_was_given_a_gpu_and_finds_none_refuses(monkeypatch):
     monkeypatch.setattr(slurm, "devices", lambda: [type("Device", (), {"platform": "cpu"})])
     with pytest.raises(UserError, match="given a GPU, and JAX finds none"):
-        raise slurm._ChunkJob(needs_gpu=True)(slurm.Chunk(None, [], 1, 1))
+        raise slurm._ChunkJob(needs_gpu=True)(slurm.Chunk(None, [], 1, 1, {}))
 
 
 def test_chunks_are_sized_for_the_jobs_devices():
