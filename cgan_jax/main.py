@@ -13,12 +13,12 @@ from absl import app
 from absl import logging as absl_logging
 from absl.logging import converter
 
-from cgan_jax.commands import NAMES, process
+from cgan_jax.commands import GROUPS, process
 from cgan_jax.commands.flags import Parser, command_word, parse, with_flagfiles
 from cgan_jax.commands.terminal import PlainFormatter, printable
 from cgan_jax.errors import UserError
 
-COMMANDS = {name: importlib.import_module(f"cgan_jax.commands.{name}") for name in NAMES}
+COMMANDS = {name: importlib.import_module(f"cgan_jax.commands.{name}") for names in GROUPS.values() for name in names}
 
 
 class Invocation(NamedTuple):
@@ -37,17 +37,23 @@ def invocation(arguments: Sequence[str]) -> Invocation:
     name = first if first in COMMANDS else "train"
     if first in COMMANDS:
         rest.remove(name)
-    overview = "\n".join(f"  {each:<10} {module.__doc__}" for each, module in COMMANDS.items())
     parser = Parser(
         prog=f"cgan-jax {name}",
         description=COMMANDS[name].__doc__,
-        epilog=f"commands (train is the default; each has its own --help):\n{overview}" if name == "train" else None,
+        epilog=_overview() if name == "train" else None,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     COMMANDS[name].add_arguments(parser)
     with parser.spelling_flags():
         return Invocation(name, parser, parse(parser, rest))
+
+
+def _overview() -> str:
+    lines = []
+    for group, names in GROUPS.items():
+        lines += [f"commands for {group}:", *(f"  {name:<10} {COMMANDS[name].__doc__}" for name in names), ""]
+    return "\n".join([*lines, "train is the default, and each command has its own --help."])
 
 
 def run(arguments: Sequence[str]) -> None:

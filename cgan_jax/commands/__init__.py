@@ -1,17 +1,6 @@
 """One module a command: flags in, one library call, text out. Heavy imports wait until a command runs."""
 
-NAMES = (
-    "train",
-    "inspect",
-    "assess",
-    "sample",
-    "evaluate",
-    "folds",
-    "risk",
-    "fill",
-    "effect",
-    "trend",
-    "study",
-    "compare",
-    "benchmark",
-)
+GROUPS = {
+    "generative models": ("train", "sample", "evaluate", "study", "compare", "folds", "benchmark"),
+    "a monitoring network": ("inspect", "assess", "risk", "fill", "trend", "effect"),
+}
