@@ -21,7 +21,7 @@ import cgan_jax
 from cgan_jax.training.jobs import as_record
 
 YEAR = "--start=2030-01-01 --end=2030-12-31 --members=1000"
-BOTH = {
+JOBS = {
     "train": "train ../record.csv --unit=ug/m3 --workdir=gan",
     "evaluate": "evaluate gan",
     "sample 1,000 years": f"sample gan {YEAR} --out=years.parquet",
@@ -30,8 +30,6 @@ BOTH = {
     "fill": "fill ../campaign.csv --network={madrid} --from=2019 --to=2019 --out=filled.parquet",
     "sample 10 days": "sample gan --days=10 --out=days.csv",
     "inspect": "inspect {madrid} --station=4",
-}
-NEW = {
     "assess": "assess {madrid}",
     "hourly train": "train ../record.csv --unit=ug/m3 --workdir=hourly --config=configs/hourly.py",
     "hourly sample 1,000 years": f"sample hourly {YEAR} --out=hourly.parquet",
@@ -61,9 +59,9 @@ def main(madrid: Path, against: str | None, rounds: int, only: str | None) -> No
         hours.to_csv(Path(scratch, "record.csv"))
         hours.loc["2019-05-06":"2019-06-30"].to_csv(Path(scratch, "campaign.csv"))
         for turn in range(rounds):
-            for name, arguments in (BOTH | NEW).items():
+            for name, arguments in JOBS.items():
                 for version, program in programs.items():
-                    if (version == "now" or name in BOTH) and (not only or name in only.split(";")):
+                    if not only or name in only.split(";"):
                         line = arguments.format(madrid=shlex.quote(str(madrid.absolute())))
                         figures = timed(program, line, Path(scratch, f"{version}-{turn}"))
                         rows.append({"command": name, "version": version} | figures)
