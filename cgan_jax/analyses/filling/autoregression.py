@@ -32,6 +32,7 @@ class Autoregression(NamedTuple):
     filters: Float[np.ndarray, "lags+1 channels channels"]
     drive: Scores  # what the waves add
     variance: Float[np.ndarray, " hours"]
+    parameters: float = 0.0  # that a channel's equation has in effect, with the ridge
 
     @classmethod
     def fit(
@@ -62,9 +63,10 @@ class Autoregression(NamedTuple):
         residuals = scale * scores - inputs @ weights
         whitening = _whitening(residuals, missing)
         variance = _spells(residuals @ whitening / scale, missing)
+        parameters = len(gram) - np.trace(np.linalg.solve(gram, ridges)) + channels - 1
         lagged = weights[: LAGS * channels].reshape(LAGS, channels, channels)
         filters = np.concatenate([whitening[None], -lagged @ whitening])
-        return cls(filters, waves @ (weights[LAGS * channels :] @ whitening), variance)
+        return cls(filters, waves @ (weights[LAGS * channels :] @ whitening), variance, parameters)
 
     def innovations(self, scores: Scores) -> Scores:
         return _filtered(scores, self.filters) - self.drive
@@ -151,6 +153,9 @@ class Conditional:
     def __init__(self, model: Autoregression, missing: Mask) -> None:
         self._model, self._missing = model, missing
         self._factor = cholesky_banded(self._precision(), overwrite_ab=True, lower=True, check_finite=False)
+        # A fit errs more at new hours than at its own, by Akaike's factor. That matters in a short record.
+        share = np.minimum(model.parameters / np.sum(~missing, axis=0), 0.5)
+        self._widening = np.sqrt((1 + share) / (1 - share))[np.nonzero(missing)[1]]
 
     def mean(self, scores: Scores) -> Float[np.ndarray, " missing"]:
         """Whatever `scores` has at the missing places is ignored."""
@@ -161,7 +166,7 @@ class Conditional:
     def noise(self, rng: np.random.Generator) -> Float[np.ndarray, " missing"]:
         """A draw, less the mean."""
         normal = rng.standard_normal(self._factor.shape[1])
-        return dtbtrs(self._factor, normal, uplo="L", trans="T")[0] if len(normal) else normal
+        return self._widening * dtbtrs(self._factor, normal, uplo="L", trans="T")[0] if len(normal) else normal
 
     def _precision(self) -> Float[np.ndarray, "bandwidth missing"]:
         """Row k has the entries between each missing value and the k-th after it, as LAPACK stores a band."""

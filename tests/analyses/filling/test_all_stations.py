@@ -147,3 +147,14 @@ def test_the_command_keeps_stations_names_as_text_in_the_table_and_on_the_page(t
 def test_a_filling_shows_itself_briefly(filling):
     assert repr(filling).startswith("Filling(NO2 at 6 stations, 2021-01-01 to 2021-12-31: ")
     assert "90% interval" in filling._repr_html_()
+
+
+def test_the_ranges_hold_where_many_stations_have_few_days():
+    truth = pd.DataFrame({f"S{site}": hourly(20, site=site) for site in range(30)})
+    gaps = (np.random.default_rng(0).random((80, 30)) < 0.1).repeat(6, axis=0)
+    gaps[:6] = gaps[-6:] = False
+    filled = (
+        fill(truth.mask(gaps), members=100).table().pivot(index="member", columns=["station", "date"], values="no2")
+    )
+    members = filled[list(truth)].to_numpy()
+    assert 0.86 < inside(members[:, gaps.T.ravel()], truth.to_numpy().T[gaps.T]) < 0.95

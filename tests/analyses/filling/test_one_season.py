@@ -9,6 +9,7 @@ import pytest
 from stations import hourly, record_of
 
 import cgan_jax
+from cgan_jax.analyses.filling.filling import is_same_extension
 from cgan_jax.data.channel import Origin, by_day
 from cgan_jax.methods.fill_error import with_fill_error
 
@@ -77,3 +78,16 @@ def test_may_and_june_at_madrids_busiest_street_give_a_range_that_holds_its_year
     campaign = cgan_jax.read(spring, pollutant="no2", station=56, start="2019-05-06")
     mean = cgan_jax.fill(campaign, year).years.iloc[0]
     assert mean["low"] < 53.4 < mean["high"]
+
+
+def test_a_stored_extension_is_only_taken_for_the_same_network():
+    def extended(*sites, days=60):
+        network = network_table([hourly(days, site=site) for site in sites])
+        return cgan_jax.fill(record_of(hourly(days)[:720]), network).extended()
+
+    new = extended(1, 2)
+    assert is_same_extension(dataclasses.replace(new, values=new.values + 1), new)
+    assert not is_same_extension(extended(1, 3), new)  # under the same names
+    of_format_2 = dataclasses.replace(new, origin=dataclasses.replace(new.origin, network=""))
+    assert is_same_extension(of_format_2, new)
+    assert not is_same_extension(of_format_2, extended(1, 2, days=70))
