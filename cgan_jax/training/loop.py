@@ -22,6 +22,7 @@ from cgan_jax.methods.base import BaseMethod, Metrics
 from cgan_jax.methods.run import Params, Run, TrainedRun
 from cgan_jax.training.epoch import Program
 from cgan_jax.training.lift import Placement
+from cgan_jax.training.migration import with_stacked_heads
 from cgan_jax.training.progress import EpochCounter, RunEpoch
 from cgan_jax.training.trainer import Trainer, state_shapes
 from cgan_jax.training.workdir import saved_epochs
@@ -75,6 +76,8 @@ def _load(path: Path, like: Any) -> Checkpoint | None:
     try:
         with _orbax_silenced():
             stored = ocp.load(path)
+        if _named(like).keys() - stored.keys():
+            stored = with_stacked_heads(stored)
         leaves = [np.asarray(stored[name]).reshape(leaf.shape) for name, leaf in _named(like).items()]
         return Checkpoint(jax.tree.unflatten(jax.tree.structure(like), leaves), np.asarray(stored["history"]))
     except Exception:  # Orbax and TensorStore raise many kinds

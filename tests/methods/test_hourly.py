@@ -151,7 +151,7 @@ def test_a_sound_series_need_not_repeat_a_rare_excursion_nor_step_when_the_recor
 def test_a_run_with_a_good_loss_and_a_runaway_series_is_left_out_but_can_be_looked_at(joint, tmp_path, caplog):
     run = joint.method.runs(joint.record, joint.config, [0])[0]
     weights = jax.tree.map(np.copy, joint.runs[0].weights)
-    weights["params"]["heads_0"]["out"]["bias"][4:8] += 2
+    weights["params"]["bias"][0, 4:8] += 2
     planted = dataclasses.replace(joint.runs[0], weights=weights, calibration={})
     rejected = joint.method.finisher(joint.record, joint.config)(run, planted)
     copy = Workdir(shutil.copytree(joint.workdir.path, tmp_path / "copy"))
