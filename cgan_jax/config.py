@@ -72,6 +72,7 @@ class DataConfig:
     encoding: str | None = flag("the files' encoding, where it is not recognised, such as gbk")
     covariates: str | None = flag("columns to condition on, such as ws,wd,temp", comma_list=True)
     covariate_file: str | tuple[str, ...] | None = flag("a file or folder that has the covariates; may be repeated")
+    joint: bool = False  # one record of all the stations chosen
     source: str = "example"
     preferred_station: str | None = None
     fill_hours: Annotated[int, whole(0, 12)] = 2

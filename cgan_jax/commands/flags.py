@@ -108,6 +108,11 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
         reading.add_argument(flag, dest=name, action=action, metavar="TEXT", help=FIELDS[name].metadata["help"])
 
 
+def add_joint_flag(parser: argparse.ArgumentParser) -> None:
+    meaning = "one model of all the stations chosen, which move together as the real ones do"
+    parser.add_argument("--joint", dest="data.joint", action="store_const", const=True, help=meaning)
+
+
 def add_overwrite_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--overwrite", action="store_true", help="also replace files that cgan-jax did not write, or that were changed"

@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     slurm.add_argument(
         "--minutes", type=int, help="each job's time limit, after which it is queued again (default: 60)"
     )
+    flags.add_joint_flag(parser)
     evaluate.add_metrics_flag(parser)
     flags.add_overwrite_flag(parser)
     flags.add_tensorboard_flag(parser)

@@ -16,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-report", action="store_true", help="skip the scoring and the page, which `evaluate` can make later"
     )
+    flags.add_joint_flag(parser)
     evaluate.add_metrics_flag(parser)
     flags.add_overwrite_flag(parser)
     flags.add_tensorboard_flag(parser)
@@ -24,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     options = flags.config_of(args).data  # a mistake in it is refused before the slow imports
-    if options.all_stations or ("," in (options.station or "") and not _is_one_station(args)):
+    is_list = "," in (options.station or "")
+    if not options.joint and (options.all_stations or (is_list and not _is_one_station(args))):
         _train_stations(args)
     else:
         _train_one(args)

@@ -1,5 +1,6 @@
 """The record: one table of hours by channel, whether of one pollutant, a station with its weather, or a city."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from cgan_jax.data.names import pretty_unit, to_micrograms
 from cgan_jax.errors import UserError, listing
 
 MAX_POLLUTANTS = 12
+MAX_CHANNELS = 64  # of one model
 # What each pollutant is a part of, the nearest first. A whole is listed before its own parts.
 WHOLES = {"NO2": ["NOx"], "NO": ["NOx"], "PM2.5": ["PM10"], "PM1": ["PM2.5", "PM10"]}
 
@@ -102,8 +104,7 @@ class Record:
         return self._table(channel.on(self.hours).measured for channel in self._tabled)
 
     def _table(self, columns: Iterable[pd.Series]) -> pd.DataFrame:
-        has_stations = len({channel.station for channel in self._tabled}) > 1
-        headings = [channel.title if has_stations else channel.quantity for channel in self._tabled]
+        headings = [channel.title if self.is_network else channel.quantity for channel in self._tabled]
         return pd.concat(columns, axis=1, keys=headings)
 
     @cached_property
@@ -113,8 +114,29 @@ class Record:
 
     @property
     def columns(self) -> list[str]:
-        """The targets' headings in the tables that are written."""
-        return [channel.column for channel in self._tabled]
+        """The targets' distinct names in files, as `no2`; or in a network, as `no2_at_4`."""
+        if not self.is_network:
+            return [channel.column for channel in self._tabled]
+        places = [re.sub(r"\W+", "_", station.lower()).strip("_")[:40] for station in self.stations]
+        if len(set(places)) < len(places):
+            places = [f"{place}_{number}" for number, place in enumerate(places, 1)]
+        return [f"{each.column}_at_{places[self.stations.index(each.station or '')]}" for each in self._tabled]
+
+    @cached_property
+    def stations(self) -> list[str]:
+        """Those of the targets, in their order."""
+        return list(dict.fromkeys(channel.station or "" for channel in self._tabled))
+
+    @cached_property
+    def places(self) -> dict[str, list[int]]:
+        """For each quantity, the places among the targets of its stations' channels."""
+        quantities = [channel.quantity for channel in self._tabled]
+        return {name: [place for place, each in enumerate(quantities) if each == name] for name in quantities}
+
+    @property
+    def is_network(self) -> bool:
+        """Whether the targets are of several stations."""
+        return len(self.stations) > 1
 
     def to_frame(self) -> pd.DataFrame:
         """The measured values, with a column for each target."""
@@ -159,9 +181,9 @@ class Record:
     @property
     def title(self) -> str:
         *others, last = self._tabled
-        if len(stations := {channel.station for channel in self._tabled}) > 1:
+        if self.is_network:
             quantities = dict.fromkeys(channel.quantity for channel in self._tabled)
-            return f"{listing(quantities)} at {len(stations)} stations"
+            return f"{listing(quantities)} at {len(self.stations)} stations"
         return f"{', '.join(channel.quantity for channel in others)} and {last.title}" if others else last.title
 
     @property

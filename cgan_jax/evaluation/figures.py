@@ -23,6 +23,7 @@ from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, band, date_axis, pan
 HOURS, HOUR_TICKS = np.arange(24), [0, 6, 12, 18]
 SEARCHED_DAYS = 2000
 SHOWN_SAMPLES = 6
+SHOWN_STATION_DAYS = 28
 SECTOR, BINS, MIN_BIN_HOURS = 45, 12, 24  # of a covariate: degrees of a direction, or equally full bins
 MAX_NUMBERED = 8  # channels, for the correlations to be written into their squares
 CURVE_COLUMNS = 3
@@ -192,6 +193,25 @@ def month(real: pd.Series, fake: pd.Series, quantity: str) -> Figure:
         axes.set(title=name, xmargin=0)
     date_axis(grid[1, 0])
     figure.supylabel(quantity, fontsize=9)
+    return figure
+
+
+@png
+def stations(real: pd.DataFrame, fake: pd.DataFrame, quantity: str) -> Figure:
+    """Hours by station, in the fullest four weeks. A gap is white."""
+    last = by_day(real.count(axis=1)).sum(axis=1).rolling(SHOWN_STATION_DAYS, min_periods=1).sum().iloc[::-1].idxmax()
+    shown = slice(last - pd.Timedelta(days=SHOWN_STATION_DAYS - 1), last + pd.Timedelta(hours=23))
+    real, fake = real.loc[shown], fake.loc[shown]
+    figure, grid = panels(2, 1, 2.6 + 0.2 * min(real.shape[1], 24), sharex=True)
+    low, high = np.nanquantile([real, fake], [0, 0.995])
+    ticks = range(0, real.shape[1], -(-real.shape[1] // 24))
+    for axes, hours, name in zip(grid.flat, (real, fake), ("Real", "Synthetic"), strict=True):
+        image = axes.pcolormesh(hours.index, range(hours.shape[1]), hours.T, vmin=low, vmax=high, cmap="viridis")
+        axes.set_yticks(ticks, [hours.columns[tick][:20] for tick in ticks], fontsize=7)
+        axes.set(title=name, ylabel="Station")
+        axes.invert_yaxis()
+    date_axis(grid[1, 0])
+    figure.colorbar(image, ax=grid, shrink=0.6, extend="max", label=quantity)
     return figure
 
 

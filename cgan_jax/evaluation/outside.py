@@ -189,6 +189,8 @@ def write_folds(workdir: str | PathLike[str], out: str | PathLike[str], overwrit
     record, config = stored.read_data(), stored.config.data
     if not config.folds:
         raise UserError(f"{stored.path} held no weeks out. Train with ", Setting("data.folds", 5), ".")
+    if record.is_network:
+        raise UserError(f"{stored.path} holds several stations, and folds are of one. Give one station's workdir.")
     folder.claim(_identity(stored))
     table = record.to_frame()
     is_measured, folds = table.notna().any(axis=1), hour_folds(record, config)

@@ -1,6 +1,7 @@
 """`report.html` and `figures/`, from a model and its tables."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,13 +12,14 @@ from jaxtyping import Float
 from cgan_jax.data.anomalies import describe_spikes
 from cgan_jax.data.channel import Channel, by_day
 from cgan_jax.data.names import pretty_unit
+from cgan_jax.data.record import Record
 from cgan_jax.data.summary import describe, left_out
 from cgan_jax.evaluation import figures, tables
 from cgan_jax.evaluation.metrics import rank_correlations, real_rmse
 from cgan_jax.evaluation.results import Ensembles, Results
 from cgan_jax.evaluation.scores import by_pollutant
 from cgan_jax.evaluation.scoring import MIN_JOINT_DAYS, channel_names
-from cgan_jax.evaluation.series import year_statistics
+from cgan_jax.evaluation.series import hours_of, year_statistics
 from cgan_jax.evaluation.skill import Members
 from cgan_jax.evaluation.verdict import verdict
 from cgan_jax.methods.plugins import unused_settings
@@ -70,7 +72,7 @@ def _write_of_arrays(model: ArrayModel, results: Results) -> None:
 
 def _write_of_record(model: TrainedModel, results: Results, ensembles: Ensembles) -> None:
     record, scores = model.record, by_pollutant(results.scores)
-    shown = _shown(results.scores, record.columns)
+    shown = _shown(results.scores, record.columns, record.is_network)
     members = ensembles.shown()
     if members is None:
         about_series = f"This model gives no continuous series over the record's dates. {ensembles.obstacle}"
@@ -92,14 +94,17 @@ def _write_of_record(model: TrainedModel, results: Results, ensembles: Ensembles
             "clipped": results.clipped,
             "about_series": about_series,
             "members": 0 if members is None else len(members),
+            "network": _network_facts(record, ensembles.dates, members) if record.is_network else None,
         }
-        facts |= _of_any_model(model, results, tables.channel_titles(record.targets), paper, UNLISTED)
+        facts |= _of_any_model(
+            model, results, tables.channel_titles(record.targets), paper, UNLISTED, record.is_network
+        )
         _write(model, "report.html", images, facts)
 
 
-def _shown(scores: pd.DataFrame, names: Sequence[str]) -> list[int]:
+def _shown(scores: pd.DataFrame, names: Sequence[str], is_network: bool = False) -> list[int]:
     """The places of the channels that get tables and figures of their own."""
-    if len(names) <= tables.MAX_DETAILED:
+    if tables.are_detailed(len(names), is_network):
         return list(range(len(names)))
     aucs = scores[scores["source"] == "synthetic"].groupby("pollutant")["auc"].mean()
     return [int(aucs[list(names)].fillna(0).argmax())]
@@ -111,12 +116,13 @@ def _of_any_model(
     titles: Mapping[str, str],
     paper: tuple[float, str] | None,
     unlisted: Iterable[str],
+    is_network: bool = False,
 ) -> Facts:
     """What verdict.html and training.html need."""
     scores, by_channel = results.scores, by_pollutant(results.scores)
     epochs = results.epochs[results.epochs["run"].isin([run.index for run in model.healthy])]
     overview = None
-    if len(by_channel) > tables.MAX_DETAILED:
+    if not tables.are_detailed(len(by_channel), is_network):
         uses = tables.uses_table([verdict(rows) for rows in by_channel.values()])
         overview = {"uses": uses, "channels": tables.channels_table(scores, titles)}
     unlisted = {*unlisted, *unused_settings(model.method)}
@@ -164,6 +170,20 @@ def _facts(model: TrainedModel, place: int, scores: pd.DataFrame) -> Facts:
     }
 
 
+def _network_facts(record: Record, dates: pd.DatetimeIndex, members: Members | None) -> Facts:
+    """What the page says of the stations together."""
+    return {
+        "pollutants": [(name, f"-{record.targets[place].column}") for name, (place, *_) in _networks(record).items()],
+        "stations": None if members is None else tables.levels_table(record, dates, members),
+        "left_out": [note for note in record.notes if note.startswith("Left out")],
+    }
+
+
+def _networks(record: Record) -> dict[str, list[int]]:
+    """The first few pollutants that have several stations."""
+    return dict([(name, places) for name, places in record.places.items() if len(places) > 1][: tables.MAX_DETAILED])
+
+
 def _cautions(channel: Channel) -> list[str]:
     return [caution for caution in (*left_out(channel), describe_spikes(channel.to_series())) if caution]
 
@@ -197,12 +217,40 @@ def _drawings(
             others |= _series_drawings(model, channel, series_dates, members[:, place])
         yield from ((name + suffix, drawing) for name, drawing in others.items())
 
+    if members is not None:
+        for places in _networks(model.record).values():
+            yield from _network_drawings(model, places, series_dates, members[:, places]).items()
+
     if len(reals) > 1 and measured.all(0).sum() >= MIN_JOINT_DAYS:
         real_days = np.array([real.values[real.dates.isin(dates[measured.all(0)])] for real in reals])
         fake_days = fakes[:, np.tile(measured.all(0), rounds)]
-        names = list(model.record.values.columns)
+        record = model.record
+        names = record.stations if len(record.places) == 1 else list(record.values.columns)
         correlations = rank_correlations(real_days), rank_correlations(fake_days)
         yield "dependence", partial(figures.dependence, *correlations, names)
+
+
+def _network_drawings(
+    model: TrainedModel, places: Sequence[int], dates: pd.DatetimeIndex, members: Members
+) -> dict[str, Drawing]:
+    """Of one pollutant: the mean of its stations as a series, and all of them side by side."""
+    channels = [model.record.targets[place] for place in places]
+    real = model.record.to_frame().iloc[:, places].reindex(hours_of(dates))
+    real.columns = pd.Index([channel.station for channel in channels])
+
+    def as_table(days: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(days.reshape(len(days), -1).T, real.index, real.columns)
+
+    def mean(table: pd.DataFrame) -> pd.Series:
+        """Over the stations that were measured in each hour."""
+        return table.where(real.notna()).mean(axis=1)
+
+    city = replace(channels[0], values=mean(real), measured=real.notna().any(axis=1))
+    means = np.array([by_day(mean(as_table(days))) for days in members])
+    drawings = _series_drawings(model, city, dates, means)
+    drawings = {name: drawings[name] for name in ("variation", "years") if name in drawings}
+    drawings["stations"] = partial(figures.stations, real, as_table(members[0]), city.label)
+    return {f"city-{name}-{city.column}": drawing for name, drawing in drawings.items()}
 
 
 def _series_drawings(

@@ -26,6 +26,11 @@ def series_dates(pollutants: Sequence[Days]) -> pd.DatetimeIndex:
     return pd.date_range(fullest.iloc[0], fullest.iloc[-1], unit="s")[-MAX_SERIES_DAYS:]
 
 
+def hours_of(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """Every hour of consecutive dates."""
+    return pd.date_range(dates[0], periods=24 * len(dates), freq="h", unit="s")
+
+
 def nights(days: Days) -> pd.DataFrame:
     """A row for each day that another follows, under its number."""
     means = pd.Series(days.values.mean(1), days.numbers)

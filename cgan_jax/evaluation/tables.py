@@ -3,8 +3,10 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from cgan_jax.data.calendar import CLASS_NAMES
@@ -21,6 +23,8 @@ from cgan_jax.evaluation.scores import (
     own_metrics_in,
     summarise_scores,
 )
+from cgan_jax.evaluation.series import hours_of
+from cgan_jax.evaluation.skill import Members
 from cgan_jax.evaluation.verdict import Copies, Verdict, verdict, worded
 from cgan_jax.output.tables import number
 
@@ -33,10 +37,15 @@ MAIN_METRICS = ["auc", "spread", "p99", "novelty", "conditioning", "persistence"
 Block: TypeAlias = str | pd.DataFrame  # a sentence, or a table of text
 
 
+def are_detailed(channels: int, is_network: bool) -> bool:
+    """A network's stations get a row each, however few they are."""
+    return channels <= MAX_DETAILED and not is_network
+
+
 def summary(scores: pd.DataFrame, channels: Sequence[Channel] = ()) -> Iterator[Block]:
     """The verdict, and then the scores behind it. `channels` give the titles and units."""
     by_name, titles = by_pollutant(scores), channel_titles(channels)
-    if len(by_name) > MAX_DETAILED:
+    if not are_detailed(len(by_name), Record(tuple(channels)).is_network):
         verdicts = [verdict(rows) for rows in by_name.values()]
         yield f"This counts how many of the {len(by_name)} channels are good for each use. {verdicts[0].basis}"
         yield uses_table(verdicts)
@@ -128,6 +137,23 @@ def channels_table(scores: pd.DataFrame, titles: Mapping[str, str]) -> pd.DataFr
         copies = f"{Copies.of(own).found:,}" if own["copies"].notna().any() else "n/a"
         rows.append({"Channel": titles.get(channel, channel), **cells, "Copies": copies})
     return pd.DataFrame(rows)
+
+
+def levels_table(record: Record, dates: pd.DatetimeIndex, members: Members) -> pd.DataFrame:
+    """A row for each channel: its measured hours, and the members at those same hours."""
+    rows, hours = [], hours_of(dates)
+    for channel, own in zip(record.targets, members.swapaxes(0, 1), strict=True):
+        real = channel.to_series().reindex(hours).to_numpy()
+        known = np.isfinite(real)
+        row = {"Channel": f"{channel.title} ({pretty_unit(channel.unit)})", "Measured": f"{known.mean():.0%}"}
+        if known.any():
+            real, fake = real[known], own.reshape(len(own), -1)[:, known]
+            for name, statistic in (("Mean", np.mean), ("99.8th percentile", partial(np.quantile, q=0.998))):
+                value = statistic(real)
+                low, middle, high = (number(x, value) for x in np.quantile(statistic(fake, axis=1), [0.05, 0.5, 0.95]))
+                row |= {f"{name}, real": number(value), f"{name}, synthetic": f"{middle} ({low} to {high})"}
+        rows.append(row)
+    return pd.DataFrame(rows).fillna("n/a")
 
 
 def uses_table(verdicts: Sequence[Verdict]) -> pd.DataFrame:

@@ -38,7 +38,7 @@ COPIED_ABOVE_COPULA = 0.05
 
 NEW = "adding new days to the record's"
 SERIES = "studying episodes and other runs of days"
-JOINT = "studying how it moves with the other pollutants"
+JOINT = "studying how it moves with the other pollutants or stations"
 USES = {
     "standing in for real days, one at a time": ["auc", "spread", "correlation", "p99"],
     "studying daily profiles and how much days differ": ["spread", "correlation"],
@@ -53,11 +53,12 @@ USES = {
 # Faults that no single day shows. They lead the verdict.
 FLAWS = {
     SERIES: "As a series this is unlike the record: days do not follow on as real ones do",
-    JOINT: "It does not move with the other pollutants as it does in the record",
+    JOINT: "It does not move with the other pollutants or stations as it does in the record",
 }
 # The same sentences serve for arrays, with other nouns. The longer phrases come first.
 ARRAY_WORDS = {
     "other sites, or conditions that the record does not hold": "conditions that the data do not hold",
+    "pollutants or stations": "channels",
     "whole weeks": "samples",
     "These weeks": "These folds",
     "to the record's": "to the real ones",

@@ -13,7 +13,7 @@ from cgan_jax.data.calendar import Calendar
 from cgan_jax.data.channel import by_day
 from cgan_jax.data.days import Days, days_of
 from cgan_jax.data.record import Record
-from cgan_jax.methods.levels import Levels
+from cgan_jax.methods.levels import Levels, SharedLevels
 
 MEMBER_STREAM, PILOT_STREAM, LEVEL_STREAM = 2, 3, 4
 YEAR_DAYS = 365.25
@@ -104,11 +104,23 @@ class Climatology:
         return list(map(Levels.of, self.record.targets, means))
 
     @cached_property
-    def correlation(self) -> Float[np.ndarray, "pollutants pollutants"]:
-        """Of the pollutants' daily means, less their classes'."""
-        means = pd.concat([by_day(channel.values).mean(axis=1) for channel in self.record.targets], axis=1)
+    def shared_levels(self) -> list[SharedLevels]:
+        """For each pollutant."""
+        targets, levels = self.record.targets, self.levels
+        return [
+            SharedLevels.of(places, [targets[k] for k in places], [levels[k] for k in places])
+            for places in self.record.places.values()
+        ]
+
+    @cached_property
+    def correlations(self) -> tuple[Float[np.ndarray, "pollutants pollutants"], Float[np.ndarray, "channels channels"]]:
+        """Of daily means less their classes': between the pollutants, and between what each station has alone."""
+        means = pd.concat([by_day(each.values).mean(axis=1) for each in self.record.targets], axis=1, ignore_index=True)
         anomalies = means - means.groupby(self.calendar.labels(means.index)).transform("mean")
-        return anomalies.corr().fillna(0).to_numpy()
+        groups = [anomalies[places] / anomalies[places].std() for places in self.record.places.values()]
+        common = pd.concat([group.mean(axis=1) for group in groups], axis=1)
+        own = pd.concat([group.sub(group.mean(axis=1), axis=0) for group in groups], axis=1).sort_index(axis=1)
+        return common.corr().fillna(0).to_numpy(), own.corr().fillna(0).to_numpy()
 
 
 def even_normals(count: int, columns: int, rng: np.random.Generator) -> Float[np.ndarray, "count columns"]:
@@ -128,18 +140,23 @@ def member_levels(
     count: int,
     seed: int,
     level_of: int | None,
-    weather: Sequence[float],
-) -> Float[np.ndarray, "members years pollutants"]:
-    """The levels to steer to. `weather` is each pollutant's scatter of generated years at one level."""
+    weather: Float[np.ndarray, "trials channels"],
+) -> Float[np.ndarray, "members years channels"]:
+    """The levels to steer to. The norm of each column of `weather` is the scatter of generated years at one level."""
     rng = np.random.default_rng([seed, LEVEL_STREAM])
-    draws = even_normals(count, len(years) * len(weather), rng).reshape(count, len(years), -1)
-    # Pollutants that are high on the same days are taken to be high in the same years.
-    variances, axes = np.linalg.eigh(climatology.correlation)
-    draws = draws @ (axes * np.sqrt(np.maximum(variances, 0)) @ axes.T)
-    targets = np.empty_like(draws)
-    for place, year in enumerate(years):
-        for pollutant, levels in enumerate(climatology.levels):
-            targets[:, place, pollutant] = levels.targets(
-                year, level_of, weather[pollutant], draws[:, place, pollutant]
-            )
+    # What is high on the same days is taken to be high in the same years.
+    common, own = (_correlated(count, len(years), correlation, rng) for correlation in climatology.correlations)
+    targets = np.empty_like(own)
+    for number, year in enumerate(years):
+        for pollutant, levels in enumerate(climatology.shared_levels):
+            draws = common[:, number, pollutant], own[:, number, levels.places]
+            targets[:, number, levels.places] = levels.targets(year, level_of, weather[:, levels.places], *draws)
     return targets
+
+
+def _correlated(
+    count: int, years: int, correlation: Float[np.ndarray, "k k"], rng: np.random.Generator
+) -> Float[np.ndarray, "count years k"]:
+    draws = even_normals(count, years * len(correlation), rng).reshape(count, years, -1)
+    variances, axes = np.linalg.eigh(correlation)
+    return draws @ (axes * np.sqrt(np.maximum(variances, 0)) @ axes.T)

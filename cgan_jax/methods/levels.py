@@ -1,7 +1,8 @@
 """A trend is not weather: each year's level, and how far real years stray from it."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -74,12 +75,12 @@ class Levels:
 
         `weather` is the scatter that generated years have by themselves, and `draws` are standard normal.
         """
-        # A few stray hours tell nothing of their year, so only valid years mark what is known.
-        is_known = len(self.trend) and self.trend.index[0] <= year <= self.trend.index[-1]
-        scatter = self.scatter if is_known else self.outer_scatter
-        added = math.sqrt(max(scatter**2 - weather**2, 0))
-        excess = (added**2 + weather**2) / 2  # of a log-normal's mean over its median
-        return self.at(level_of or year) - excess + added * draws
+        scatter = self.scatter if self.covers(year) else self.outer_scatter
+        return self.at(level_of or year) + _departures(scatter, weather, draws)
+
+    def covers(self, year: int) -> bool:
+        """A few stray hours tell nothing of their year, so only valid years mark what is known."""
+        return bool(len(self.trend) and self.trend.index[0] <= year <= self.trend.index[-1])
 
     def check_year(self, year: int | None) -> None:
         if year is None:
@@ -105,6 +106,69 @@ class Levels:
         if first_year < (first := self.trend.index[0]):
             return f"Level: the record's trend, which is flat before {first}, and from {year} on."
         return f"Level: the record's trend, which stays flat from {year} on."
+
+
+@dataclass(frozen=True)
+class SharedLevels:
+    """One pollutant's levels at all its stations. A year departs from their trends as one, and a little at each alone.
+
+    Attributes:
+        places: Of the stations' channels, among the record's targets.
+        stations: Each one's own levels.
+        common: The levels of their mean.
+        scatter: Of a station's real years about its trend, beyond what all share.
+        outer_scatter: Of its change from one year to the next, beyond what all share.
+    """
+
+    places: list[int]
+    stations: list[Levels]
+    common: Levels
+    scatter: float = 0.0
+    outer_scatter: float = 0.0
+
+    @classmethod
+    def of(cls, places: list[int], channels: Sequence[Channel], stations: list[Levels]) -> "SharedLevels":
+        if len(stations) == 1:
+            return cls(places, stations, stations[0])
+        above = [each.to_series() - own.base for each, own in zip(channels, stations, strict=True)]
+        mean = _mean_of_stations(pd.concat(above, axis=1, ignore_index=True))
+        common = Levels.of(replace(channels[0], values=mean, measured=mean.notna()), float(mean.mean()))
+        # Many stations show how far one strays, though each has few years.
+        variance = np.mean([each.scatter**2 for each in stations if len(each.trend)] or 0) - common.scatter**2
+        means = pd.concat([calendar_years(hours).query("valid")["mean"] for hours in above], axis=1, sort=True)
+        changes = np.log(means.where(means > 0)).diff().var(axis=1).dropna()
+        return cls(places, stations, common, math.sqrt(max(variance, 0)), math.sqrt(np.mean(list(changes) or 0)))
+
+    def targets(
+        self,
+        year: int,
+        level_of: int | None,
+        weather: Float[np.ndarray, "trials stations"],
+        common_draws: Float[np.ndarray, " members"],
+        own_draws: Float[np.ndarray, "members stations"],
+    ) -> Float[np.ndarray, "members stations"]:
+        """As `Levels.targets`. `weather` has generated years' departures, and a column's norm is their scatter."""
+        common_weather = weather.mean(1)
+        own_weather = math.sqrt(np.sum((weather - common_weather[:, None]) ** 2) / len(self.places))
+        is_known = self.common.covers(year)
+        common = _departures(
+            self.common.scatter if is_known else self.common.outer_scatter, math.hypot(*common_weather), common_draws
+        )
+        own = _departures(self.scatter if is_known else self.outer_scatter, own_weather, own_draws)
+        return np.array([each.at(level_of or year) for each in self.stations]) + common[:, None] + own
+
+
+def _mean_of_stations(hours: pd.DataFrame) -> pd.Series:
+    """Each station counts by its share of its own mean, so that the mean does not jump when a high one has a gap."""
+    known = hours.notna().astype(float)
+    return hours.sum(axis=1, min_count=1) / (known @ hours.mean()) * hours.mean().mean()
+
+
+def _departures(scatter: float, weather: float, draws: np.ndarray) -> np.ndarray:
+    """What brings years that scatter by `weather` to `scatter`, and keeps their mean."""
+    added = math.sqrt(max(scatter**2 - weather**2, 0))
+    excess = (added**2 + weather**2) / 2  # of a log-normal's mean over its median
+    return added * draws - excess
 
 
 def _local_linear(years: np.ndarray) -> np.ndarray:

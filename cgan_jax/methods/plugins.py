@@ -116,6 +116,8 @@ def has_own_parts(config: Config) -> bool:
 
 def default_recipe(config: Config, data: Record | Arrays) -> str:
     """The recipe of a config's method. Several pollutants and covariates need one of series."""
+    if isinstance(data, Record) and data.is_network and ":" not in config.model.method:
+        return "configs/city.py"
     if isinstance(data, Record) and (data.covariates or len(data.targets) > 1):
         return Hourly.recipe
     return _method_class(config.model.method, None).recipe

@@ -85,6 +85,8 @@ def fit_stations(
     own = own_metrics(metrics)
     check_is_parent(Path(workdir))
     options = load_config(config).override(overrides or {}).data
+    if options.joint:
+        raise UserError("`fit_stations` trains each station on its own. For one model of all, call `fit`.")
     found, skipped = read_each_station(options.source if data is None else data, options)
     claims: dict[str, Claim] = {}
     base = recipe_for(next(iter(found.values())), config, overrides) if found else load_config(config)

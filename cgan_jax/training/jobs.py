@@ -8,15 +8,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from cgan_jax.config import Config, load_config
+from cgan_jax.config import Config, DataConfig, load_config
 from cgan_jax.data.anomalies import find_steps
 from cgan_jax.data.arrays import Arrays, is_npz, read_arrays
-from cgan_jax.data.calendar import Calendar
+from cgan_jax.data.calendar import CLASS_NAMES, Calendar
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.days import check_trainable, days_of
-from cgan_jax.data.readers.reading import ReadingFlags, Source, read_record
-from cgan_jax.data.record import Record
-from cgan_jax.errors import Setting, UserError
+from cgan_jax.data.readers.choosing import cause_of
+from cgan_jax.data.readers.reader import with_notes
+from cgan_jax.data.readers.reading import ReadingFlags, Source, read_jointly, read_record
+from cgan_jax.data.record import MAX_CHANNELS, Record
+from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.methods.plugins import check_settings_used, default_recipe, has_own_parts, method_for, with_room_for
 from cgan_jax.methods.tracing import try_method
 from cgan_jax.training.devices import devices
@@ -59,8 +61,9 @@ def recipe_for(data: Record | Arrays, config: Recipe, overrides: Overrides) -> C
 
 def as_record(data: Data, config: Config) -> Record:
     if not isinstance(data, Record):
-        return read_record(config.data.source if data is None else data, config.data)
-    if given := [name for name in ReadingFlags.__annotations__ if getattr(config.data, name) is not None]:
+        read = read_jointly if config.data.joint else read_record
+        return read(config.data.source if data is None else data, config.data)
+    if given := [name for name in ReadingFlags.__annotations__ if getattr(config.data, name)]:
         raise UserError(
             Setting(f"data.{given[0]}"),
             " applies when files are read, and this record is read already. Pass it to `read`.",
@@ -73,18 +76,49 @@ def prepare(record: Record, config: Config, extend: Callable[[Channel], Channel]
     Calendar.of(config.data).check(record.hours)
     channels = [channel.as_measured() for channel in record.targets]
     if extend:
+        if record.is_network:
+            raise UserError(Setting("network"), " extends a single station. Leave out that, or ", Setting("joint"), ".")
         if len(channels) > 1:
             raise UserError(Setting("network"), " extends one pollutant at a time. Choose one, or leave it out.")
         channels = [extend(channels[0])]
     record = Record.of(
         *(channel.fill_gaps(config.data.fill_hours) for channel in channels), covariates=record.covariates
     )
+    if record.is_network:
+        return _with_steps_named(_trainable_part(record, config.data))
     for channel, days in zip(record.targets, days_of(record, config.data), strict=True):
         try:
             check_trainable(days, config.data)
         except UserError as error:
             raise UserError(f"{channel.quantity}: " if len(channels) > 1 else "", *error.args) from error
     return _with_steps_named(record)
+
+
+def _trainable_part(record: Record, options: DataConfig) -> Record:
+    """A network without the channels that have too few days, which its notes name. A listed station must be usable."""
+    each_days = days_of(record, options)
+    most_classes = max((days.counts > 0 for days in each_days), key=sum)
+    kept, faults = [], []
+    for channel, days in zip(record.targets, each_days, strict=True):
+        try:
+            check_trainable(days, options)
+            # Only the classes that all channels have can be generated, so one short record would cost all their years.
+            if lacking := [CLASS_NAMES[label] for label in (most_classes & (days.counts == 0)).nonzero()[0]]:
+                raise UserError(f"It has too few days of {listing(lacking)}")
+            kept.append(channel)
+        except UserError as error:
+            faults.append(f"{channel.title}: {cause_of(error)}.")
+    if faults and (len(kept) < 2 or (options.station and not options.all_stations)):
+        raise UserError(f"{faults[0]} Add files, or list other stations in ", Setting("station"), ".")
+    if len(kept) > MAX_CHANNELS:
+        raise UserError(
+            f"One model takes up to {MAX_CHANNELS} channels, and {record.title} has {len(kept)}. List fewer in ",
+            Setting("station"),
+            ", or leave out ",
+            Setting("joint"),
+            " to train each station on its own.",
+        )
+    return Record.of(*with_notes(kept, [f"Left out, {fault}" for fault in faults]), covariates=record.covariates)
 
 
 def prepare_dataset(
@@ -167,6 +201,8 @@ def default_workdir(job: Job, data: Record | Arrays) -> Workdir:
 def _subject(data: Record | Arrays) -> str:
     if isinstance(data, Arrays):
         return Path(data.title).stem[:50]
+    if data.is_network:
+        return data.title[-50:]
     channel = data.targets[0]  # the names of existing folders hold its station
     place = "example" if channel.origin.synthetic else channel.station or ""
     return f"{' '.join(data.columns)[:20]} {place[:30]}"

@@ -18,6 +18,7 @@ ADDED_FIELDS: dict[str, Any] = {
     "model.generator": "perceptron",
     "model.discriminator": "perceptron",
 }
+FIELDS_OF_FORMAT_3: dict[str, Any] = {"data.joint": False}  # likewise
 # Format 3 lets `model.root` be unset, which is its default now. A stored training goes on with the earlier default.
 EARLIER_ROOT = 3.0
 FIGURES_OF_FORMAT_1 = ("loss_g", "loss_d", "rmse", "seconds")
@@ -27,7 +28,7 @@ UNNAMED_CHECK = "An earlier release rejected it, without saying why. Train in a 
 
 def migrate_fields(fields: dict[str, Any], version: int) -> dict[str, Any]:
     """A stored config's fields by their dotted names."""
-    return ADDED_FIELDS | fields if version == 1 else fields
+    return (ADDED_FIELDS if version == 1 else {}) | FIELDS_OF_FORMAT_3 | fields
 
 
 def migrate_run(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -81,5 +82,5 @@ def _stacked(heads: list[dict[tuple[str, str], np.ndarray]], width: int) -> dict
 def naming_fields(fields: dict[str, Any]) -> dict[str, Any]:
     """The fields that name a job's default folder. An added one counts only where it is used, so old names hold."""
     fields = fields | {"model.root": fields["model.root"] or EARLIER_ROOT}
-    unused = ADDED_FIELDS.items()
+    unused = (ADDED_FIELDS | FIELDS_OF_FORMAT_3).items()
     return {name: value for name, value in fields.items() if (name, value) not in unused}

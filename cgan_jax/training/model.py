@@ -90,6 +90,7 @@ class TrainedModel(StoredRuns):
 
         Returns:
             Days as `season,day_type,h00,...,h23`, or series as `member,date` and a column for each pollutant.
+            A model of several stations adds the column `station`, and to single days their number as `day`.
             `attrs["notes"]` says which level and which covariates the series have.
         """
         single = {"days": days, "season": season, "day_type": day_type}
@@ -164,9 +165,8 @@ class TrainedModel(StoredRuns):
         sentences = [levels.describe(first_year, level_of) for levels in self.climatology.levels]
         if len(set(sentences)) == 1:
             return sentences[0]
-        return " ".join(
-            f"{channel.quantity}. {words}" for channel, words in zip(self.record.targets, sentences, strict=True)
-        )
+        names = self.record.values.columns.groupby(np.array(sentences))
+        return " ".join(f"{listing(names[words])}. {words}" for words in dict.fromkeys(sentences))
 
     def sampler(self, run: int | None) -> Sampler:
         """All healthy runs pooled, or one."""
@@ -188,12 +188,12 @@ class TrainedModel(StoredRuns):
     def _single_days(
         self, seed: int, run: int | None, days: int, season: str | None = None, day_type: str | None = None
     ) -> Iterator[pd.DataFrame]:
-        check_whole("days", days, 1, MAX_DAYS)
+        check_whole("days", days, 1, MAX_DAYS // len(self.record.stations))
         asked = samples.classes_asked(season, day_type)
         shares = self.climatology.shares * asked
         if not shares.any():
             self._check_classes(np.flatnonzero(asked))
-        return samples.day_pieces(partial(self.draw_joint, run=run), self.record.columns, shares, days, seed)
+        return samples.day_pieces(partial(self.draw_joint, run=run), self.record, shares, days, seed)
 
     def _dated(
         self,
@@ -217,4 +217,4 @@ class TrainedModel(StoredRuns):
         series = self._series(SeriesRequest(dates, members, level_of, seed, weather.tables), run)
         follows_weather = weather.is_complete and dates[-1] <= self.last_day and level_of is None
         notes = weather.notes if follows_weather else [self._levels_in_words(first.year, level_of), *weather.notes]
-        return samples.SampleTable(samples.dated_pieces(series, self.record.columns, dates), notes)
+        return samples.SampleTable(samples.dated_pieces(series, self.record, dates), notes)

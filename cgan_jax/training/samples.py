@@ -41,33 +41,62 @@ def _one_of(setting: str, value: str | None, choices: Sequence[str]) -> str | No
 
 def day_pieces(
     draw: Callable[[np.ndarray, np.random.Generator], np.ndarray],
-    columns: Sequence[str],
+    record: Record,
     shares: np.ndarray,
     count: int,
     seed: int,
 ) -> Iterator[pd.DataFrame]:
-    """`season,day_type,h00,...`. With several pollutants the hours are headed `no2_h00` and so on."""
+    """`season,day_type,h00,...`. With several pollutants the hours are headed `no2_h00` and so on.
+
+    A network's table has a row for each day and station, and numbers the days.
+    """
     rng = np.random.default_rng(seed)
     # Evenly spaced draws give each class its share to within one day.
     spaced = (np.arange(count) + rng.random()) / count * shares.sum()
     labels = np.searchsorted(shares.cumsum(), spaced, "right").clip(max=np.flatnonzero(shares)[-1])
+    columns, done = _pollutant_columns(record), 0
     headings = [f"{column}_{hour}" for column in columns for hour in HOUR_COLUMNS] if columns[1:] else HOUR_COLUMNS
-    for part in np.split(rng.permutation(labels), range(PIECE_DAYS, count, PIECE_DAYS)):
-        classes = pd.DataFrame(np.array(CLASSES)[part], columns=["season", "day_type"])
-        yield classes.join(pd.DataFrame(np.hstack(list(draw(part, rng))), columns=headings))
+    together = PIECE_DAYS // len(record.stations)
+    for part in np.split(rng.permutation(labels), range(together, count, together)):
+        places, days = pd.DataFrame(np.array(CLASSES)[part], columns=["season", "day_type"]), draw(part, rng)
+        if record.is_network:
+            places.insert(0, "day", done + places.index)
+            places, days = _by_station(places, days, record)
+        yield places.join(pd.DataFrame(np.hstack(list(days)), columns=headings))
+        done += len(part)
 
 
-def dated_pieces(
-    members: Iterable[np.ndarray], columns: Sequence[str], dates: pd.DatetimeIndex
-) -> Iterator[pd.DataFrame]:
-    """`member,date`, and a column for each pollutant."""
+def dated_pieces(members: Iterable[np.ndarray], record: Record, dates: pd.DatetimeIndex) -> Iterator[pd.DataFrame]:
+    """`member,date`, then for a network `station`, and a column for each pollutant."""
     hours = pd.date_range(dates[0], periods=24 * len(dates), freq="h", unit="s").to_numpy()
-    members, together, done = iter(members), max(1, PIECE_DAYS // 10 // len(dates)), 0
+    members, together, done = iter(members), max(1, PIECE_DAYS // 10 // len(dates) // len(record.stations)), 0
     while some := list(islice(members, together)):
-        places = {"member": np.arange(done, done + len(some)).repeat(len(hours)), "date": np.tile(hours, len(some))}
-        values = np.stack(some, axis=1).reshape(len(columns), -1)
-        yield pd.DataFrame(places | dict(zip(columns, values, strict=True)), copy=False)
+        numbers = np.arange(done, done + len(some))
+        places = pd.DataFrame({"member": numbers.repeat(len(hours)), "date": np.tile(hours, len(some))}, copy=False)
+        values = np.stack(some, axis=1).reshape(len(record.targets), -1)
+        if record.is_network:
+            places, values = _by_station(places, values, record)
+        columns = pd.DataFrame(dict(zip(_pollutant_columns(record), values, strict=True)), copy=False)
+        yield pd.concat([places, columns], axis=1)
         done += len(some)
+
+
+def _pollutant_columns(record: Record) -> list[str]:
+    return list(dict.fromkeys(channel.column for channel in record.targets))
+
+
+def _by_station(places: pd.DataFrame, values: np.ndarray, record: Record) -> tuple[pd.DataFrame, np.ndarray]:
+    """Each row once for each station, and [channels, rows, ...] as [pollutants, those rows, ...].
+
+    A pollutant is NaN at a station that does not measure it.
+    """
+    columns, stations = _pollutant_columns(record), record.stations
+    table = np.full((len(columns), len(places), len(stations), *values.shape[2:]), np.nan)
+    for channel, own in zip(record.targets, values, strict=True):
+        table[columns.index(channel.column), :, stations.index(channel.station or "")] = own
+    names = pd.Index(stations).take(np.tile(np.arange(len(stations)), len(places)))
+    rows = places.take(places.index.repeat(len(stations))).reset_index(drop=True).assign(station=names)
+    return rows, table.reshape(len(columns), -1, *values.shape[2:])
 
 
 class Scenario(NamedTuple):

@@ -197,6 +197,19 @@ class Reader:
         wanted = covariates.own_segments(inventory, names, station, held)
         return Record.of(*targets, covariates=covariates.assembled(inventory, wanted, treatment, []))
 
+    def joint_record(self) -> tuple[Record | None, dict[Subject, UserError]]:
+        """Every station's pollutants beside one file's covariates, and why each of the others cannot be had."""
+        wanted, inventory = None, self._covariates
+        if names := self._covariate_names:
+            wanted = covariates.file_segments(inventory, names, None, self.inventory.station_heading)
+        targets, refused = self.channels(self.treatment(insistent=not (wanted and wanted.lack_a_clock)))
+        refused |= self.refusals()
+        if not targets:
+            return None, refused
+        clocks.common_clock({channel.clock for channel in targets})
+        given = covariates.from_file(inventory, wanted, targets[0], self.options) if wanted else None
+        return Record.of(*targets, covariates=given), refused
+
     def _targets(
         self, station: Station | None, held: Mapping[str, list[Segment]], treatment: Treatment
     ) -> list[Channel]:

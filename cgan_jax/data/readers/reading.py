@@ -9,7 +9,7 @@ from typing import Literal, TypedDict, Unpack
 
 from cgan_jax.config import Config, DataConfig
 from cgan_jax.data.channel import Channel
-from cgan_jax.data.names import pollutant_name
+from cgan_jax.data.names import pollutant_name, pretty_unit
 from cgan_jax.data.readers import choosing
 from cgan_jax.data.readers.choosing import SeveralStations as SeveralStations
 from cgan_jax.data.readers.cleaning.hours import MAX_YEARS as MAX_YEARS
@@ -42,6 +42,7 @@ class ReadingFlags(TypedDict, total=False):
     timezone: str
     where: str | Sequence[str]
     encoding: str
+    joint: bool
     covariates: str | Sequence[str]
     covariate_file: str | PathLike[str] | Sequence[str | PathLike[str]]
 
@@ -51,13 +52,14 @@ READING_FIELDS = {f"data.{name}" for name in (*ReadingFlags.__annotations__, "so
 
 
 def read(source: Source, **flags: Unpack[ReadingFlags]) -> Record:
-    """One station's hourly record.
+    """One station's hourly record, or with `joint=True` one record of several stations.
 
     Args:
         source: Files, folders or zips; a DataFrame or a Series; or "madrid" or "example".
         **flags: The command line's reading flags; `start` and `end` stand for its from and to.
     """
-    return read_record(source, as_options(flags))
+    options = as_options(flags)
+    return read_jointly(source, options) if options.joint else read_record(source, options)
 
 
 def as_options(flags: ReadingFlags) -> DataConfig:
@@ -101,15 +103,7 @@ def read_each_station(
 
     Unless some are named, the pollutant is NO2, or the only one that there is.
     """
-    reader = Reader(source, options, covariates=_own_covariates(options), takes_days=takes_days)
-    reader.check_found()
-    if not options.pollutant and len(reader.pollutants) > 1:
-        if USUAL_POLLUTANT not in reader.pollutants:
-            choice = Setting("pollutant"), f": {listing(reader.pollutants)}."
-            raise UserError("There are several pollutants. Choose with ", *choice)
-        reader.pollutants = (USUAL_POLLUTANT,)
-    reader.check_for_records()
-
+    reader = _network_reader(source, options, takes_days)
     found = {}
     skipped = {str(subject): error for subject, error in (reader.refusals() | reader.failures()).items()}
     for station, held in reader.by_station().items():
@@ -127,6 +121,52 @@ def read_each_station(
         raise _no_value(reader)
     notes = reader.unused()
     return {label: Record(with_notes(record.channels, notes)) for label, record in found.items()}, skipped
+
+
+def read_jointly(source: Source, options: DataConfig) -> Record:
+    """One record of every station, or of those listed. A station need not have every pollutant.
+
+    Of all stations, one that cannot be read is left out and named in the notes. One that was listed must be there.
+    """
+    if _own_covariates(options):
+        raise UserError(
+            "One model of several stations takes the same covariates for all. Give them in a ",
+            Setting("covariate_file"),
+            ".",
+        )
+    reader = _network_reader(source, options)
+    record, refused = reader.joint_record()
+    for subject, error in refused.items():
+        if record is None or reader.inventory.request.stations:
+            raise UserError(f"{subject}: ", *error.args)
+    if record is None:
+        raise _no_value(reader)
+    if not record.is_network:
+        raise UserError(Setting("joint"), f" needs several stations, and there is only {record.title}. Leave it out.")
+    _check_units(record)
+    lost = [f"Left out, {subject}: {choosing.cause_of(error)}" for subject, error in refused.items()]
+    return Record(with_notes(record.channels, [*reader.unused(), *lost]))
+
+
+def _check_units(record: Record) -> None:
+    """A pollutant has one column in a network's tables."""
+    firsts: dict[str, Channel] = {}
+    for channel in record.targets:
+        if (first := firsts.setdefault(channel.quantity, channel)).unit != channel.unit:
+            both = " and ".join(f"{each.title} ({pretty_unit(each.unit)})" for each in (first, channel))
+            raise UserError(f"{both} differ in their unit. Convert one, or list others in ", Setting("station"), ".")
+
+
+def _network_reader(source: Source, options: DataConfig, takes_days: bool = False) -> Reader:
+    reader = Reader(source, options, covariates=_own_covariates(options), takes_days=takes_days)
+    reader.check_found()
+    if not options.pollutant and len(reader.pollutants) > 1:
+        if USUAL_POLLUTANT not in reader.pollutants:
+            choice = Setting("pollutant"), f": {listing(reader.pollutants)}."
+            raise UserError("There are several pollutants. Choose with ", *choice)
+        reader.pollutants = (USUAL_POLLUTANT,)
+    reader.check_for_records()
+    return reader
 
 
 def read_everything(

@@ -18,7 +18,6 @@ from cgan_jax.methods.series.method import SeriesMethod
 
 # With covariates a network can learn to recognise dates, and give too narrow a range, so it is held tighter.
 WEIGHT_DECAY, CONDITIONED_WEIGHT_DECAY = 0.1, 0.3
-MEANS_NOISE = 0.15  # or it would recognise them by the running means
 
 
 class HourlyState(NamedTuple):
@@ -36,6 +35,7 @@ class Hourly(SeriesMethod):
 
     width: int
     channels: int
+    means_noise: float = 0.15  # in training, or it would recognise dates by the running means
 
     stretch = 1
     ignores: ClassVar = SeriesMethod.ignores | {"model.penalty"}
@@ -67,7 +67,7 @@ class Hourly(SeriesMethod):
         features = features.reshape(len(anchor), self.channels, past.FEATURES)
         # Uniform noise of deviation 1 serves, and is quicker to draw than normal.
         noise = jax.random.uniform(key, features[..., past.MEANS].shape, minval=-(3**0.5), maxval=3**0.5)
-        inputs = HourInputs(anchor, features.at[..., past.MEANS].add(MEANS_NOISE * noise), hour.condition)
+        inputs = HourInputs(anchor, features.at[..., past.MEANS].add(self.means_noise * noise), hour.condition)
         return inputs, hour.values, hour.lower, hour.upper, hour.known
 
     def start(self, weights: Params, lanes: int) -> past.RecentHours:

@@ -146,10 +146,11 @@ def check_overlap(record: Record) -> None:
     shared_days = known.astype(int).T @ known[pollutants].astype(int) // 24
     first, second = shared_days.stack().idxmin()
     if first != second and (days := shared_days.loc[first, second]) < MIN_SHARED_DAYS:
+        targets = "station" if record.is_network else "pollutant"
         raise UserError(
             f"Too little overlap: {first} and {second} share {days} days' worth of hours, and {MIN_SHARED_DAYS} are "
             "needed. Give files for the same period, or leave one out of ",
-            Setting("pollutant" if first in pollutants else "covariates"),
+            Setting(targets if first in pollutants else "covariates"),
             ".",
         )
 

@@ -118,11 +118,11 @@ class SeriesSampler:
         return np.exp(targets - np.transpose([np.interp(eras, natural.index, natural[k]) for k in natural]))
 
     @cached_property
-    def _trial_levels(self) -> tuple[pd.DataFrame, list[float]]:
-        """The level of the trial years by year and pollutant, and their scatter about it."""
+    def _trial_levels(self) -> tuple[pd.DataFrame, Float[np.ndarray, "trials pollutants"]]:
+        """The trial years' level by year and pollutant, and their departures as `member_levels` wants them."""
         years = np.concatenate([run.calibration["years"] for run in self._runs])
         means = np.concatenate([run.calibration["means"] for run in self._runs])
         levels = pd.DataFrame({k: each.level_of(means[:, k]) for k, each in enumerate(self._climatology.levels)})
         natural = levels.groupby(years).mean()
-        squares = (levels - natural.loc[years].to_numpy()).pow(2).sum()
-        return natural, list(np.sqrt(squares / max(len(levels) - len(natural), 1)))
+        departures = levels.to_numpy() - natural.loc[years].to_numpy()
+        return natural, departures / np.sqrt(max(len(levels) - len(natural), 1))

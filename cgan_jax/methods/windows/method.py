@@ -62,7 +62,8 @@ class Method(BaseMethod):
 
     def check(self, data: Record | Arrays, config: Config) -> None:
         if isinstance(data, Record) and (len(data.targets) > 1 or data.covariates):
-            wanted = "covariates" if data.covariates else "several pollutants"
+            several = "several stations" if data.is_network else "several pollutants"
+            wanted = "covariates" if data.covariates else several
             raise UserError(
                 f"This recipe generates whole days of one pollutant, and cannot take {wanted}. Give ",
                 Setting("config", "configs/hourly.py"),

@@ -192,9 +192,8 @@ class DaySampler:
         response, blocks = self._response, -(-request.members // LANES)
         years = request.dates.groupby(request.dates.year)
         parts = [(dates, self._climatology.calendar.labels(dates)) for dates in years.values()]
-        levels = member_levels(
-            self._climatology, list(years), blocks * LANES, request.seed, request.level_of, [response.weather]
-        )
+        weather = np.array([[response.weather]])
+        levels = member_levels(self._climatology, list(years), blocks * LANES, request.seed, request.level_of, weather)
         shifts = np.interp(levels[:, :, 0], response.levels, response.shifts).reshape(blocks, LANES, -1)
 
         def block(number: int) -> np.ndarray:
