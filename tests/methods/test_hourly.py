@@ -238,7 +238,7 @@ def test_a_changed_file_is_a_scenario_and_one_far_outside_the_learnt_range_is_re
 
 def test_hours_without_covariates_get_a_wider_range(conditioned):
     gappy = WINDY[["wd", "cars"]].copy()
-    gappy[(gappy.index.month == 2) & (gappy.index.hour > 0)] = np.nan
+    gappy[(gappy.index.month == 2) & (gappy.index.hour > 1)] = np.nan  # one value a day would be a daily mean
     spread = np.log(members_of(conditioned, gappy)).std(axis=1)
     assert spread["2023-02"].mean() > 1.8 * spread["2023-01"].mean()
 
