@@ -133,7 +133,11 @@ def with_room_for(data: Record | Arrays, config: Config) -> Config:
 
 def method_for(data: Record | Arrays, config: Config) -> BaseMethod:
     """A config's method, or a refusal if it cannot learn these data."""
-    length, channels = (24, len(data.targets)) if isinstance(data, Record) else data.samples.shape[1:]
+    if isinstance(data, Record):  # a method of windows is built for one pollutant, and its `check` refuses more
+        is_of_windows = issubclass(_method_class(config.model.method, None), Method)
+        length, channels = 24, 1 if is_of_windows else len(data.targets)
+    else:
+        length, channels = data.samples.shape[1:]
     method = method_of(config, length, channels)
     method.check(data, config)
     return method
