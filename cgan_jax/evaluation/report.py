@@ -30,6 +30,7 @@ from cgan_jax.training.model import TrainedModel
 from cgan_jax.training.runs import StoredRuns
 
 SHOWN_DAYS = 4000
+MAX_NETWORKS = 3  # pollutants whose stations are drawn together, so that the page stays under 5 MB
 MIN_SERIES_HOURS = 24 * 14
 DAY_FIGURES = {
     "profiles": figures.profiles,
@@ -181,7 +182,7 @@ def _network_facts(record: Record, dates: pd.DatetimeIndex, members: Members | N
 
 def _networks(record: Record) -> dict[str, list[int]]:
     """The first few pollutants that have several stations."""
-    return dict([(name, places) for name, places in record.places.items() if len(places) > 1][: tables.MAX_DETAILED])
+    return dict([(name, places) for name, places in record.places.items() if len(places) > 1][:MAX_NETWORKS])
 
 
 def _cautions(channel: Channel) -> list[str]:
