@@ -177,7 +177,7 @@ def check_trainable(days: Days, config: DataConfig) -> None:
     if len(days) < config.min_days:
         raise UserError(
             f"The record has {len(days)} usable days, and training needs {config.min_days}; a year or more is better. "
-            "Add files, or extend it from nearby stations with ",
+            "Add files, or train one station at a time and extend it from nearby ones with ",
             Setting("network"),
             ". `cgan-jax inspect` shows what was dropped.",
         )
