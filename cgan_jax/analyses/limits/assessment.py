@@ -18,7 +18,7 @@ from cgan_jax.analyses.limits.limits import Limit
 from cgan_jax.analyses.limits.report import Answer, Finding, LimitReport, rows_of
 from cgan_jax.config import DataConfig
 from cgan_jax.data.channel import Channel
-from cgan_jax.data.names import POLLUTANTS
+from cgan_jax.data.names import POLLUTANTS, find_pollutant
 from cgan_jax.data.readers.reading import ReadingFlags, Source, Subject, as_options, read_everything
 from cgan_jax.data.record import Record
 from cgan_jax.data.summary import common_notes, remarks
@@ -176,6 +176,8 @@ def _unread(channels: Sequence[Channel], refused: Mapping[Subject, UserError], o
             reasons["they were not asked for"].append(name)
         elif name in POLLUTANTS:
             reasons["they have no values, or no chosen standard has a limit for them"].append(name)
+        elif (pollutant := find_pollutant(name)[0]) and pollutant in known:
+            reasons["other values were taken for their pollutant"].append(name)
         else:
             reasons["they are not known as pollutants, and no limit names them"].append(name)
     return [f"Not judged, since {reason}: {listing(names, len(names))}." for reason, names in reasons.items()]

@@ -143,13 +143,19 @@ class Reader:
     def by_station(self, is_network: bool = False) -> dict[Station | None, dict[str, list[Segment]]]:
         """Each station's segments by their name, in the stations' order.
 
-        Files that name no station are one site's; unless they are a network, or mostly cover the same hours.
+        Files that name no station are of the one that was asked for. Failing that, each is a site of its own if they
+        are a network, stand beside files that name theirs, or mostly cover the same hours.
         """
         inventory = self.inventory
         unnamed = [inventory.segments.get(ChannelKey(None, name), []) for name in self.pollutants]
+        files = {segment.file for segments in unnamed for segment in segments}
+        named = list(filter(None, inventory.quantities))
+        asked = [station for station in named if self.options.station and station.is_called(self.options.station)]
         sites = {}
-        if is_network or (not inventory.request.stations and any(map(_overlap, unnamed))):
-            sites = {each.file: Station(each.file, "", None) for segments in unnamed for each in segments}
+        if len(asked) == 1:
+            sites = dict.fromkeys(files, asked[0])
+        elif is_network or named or (not inventory.request.stations and any(map(_overlap, unnamed))):
+            sites = {file: Station(file, "", None) for file in files}
         found: dict[Station | None, dict[str, list[Segment]]] = defaultdict(lambda: defaultdict(list))
         for key, segments in inventory.segments.items():
             if key not in inventory.failures:

@@ -127,3 +127,32 @@ def test_daily_samplers_are_judged_on_days_and_years_beside_hourly_stations(tmp_
 def test_daily_ozone_cannot_be_assessed():
     with pytest.raises(UserError, match="only daily means"):
         assess(hourly(365).resample("D").mean().rename("O3 (ug/m3)"))
+
+
+@pytest.mark.parametrize(
+    ("station", "expected"),
+    [
+        (None, {("Park", 2019): 10, ("Road", 2019): 30, ("more.csv", 2020): 50}),
+        ("Park,Road", {("Park", 2019): 10, ("Road", 2019): 30, ("more.csv", 2020): 50}),
+        ("Raod", {("more.csv", 2020): 50}),
+        ("Road", {("Road", 2019): 30, ("Road", 2020): 50}),
+    ],
+)
+def test_a_file_without_a_station_is_of_the_one_asked_for_or_else_goes_by_its_name(
+    tmp_path, monkeypatch, station, expected
+):
+    def two_days(year, mean):
+        return pd.DataFrame({"date": pd.date_range(year, periods=48, freq="h"), "NO2": mean + np.linspace(-5, 5, 48)})
+
+    monkeypatch.chdir(tmp_path)
+    named = two_days("2019", 10).assign(site="Park"), two_days("2019", 30).assign(site="Road")
+    pd.concat(named).to_csv("city.csv", index=False)
+    two_days("2020", 50).to_csv("more.csv", index=False)
+    table = assess(["city.csv", "more.csv"], standard="2008", station=station, unit="ug/m3").table
+    assert table.query("period == 'year'").set_index(["station", "year"])["value"].to_dict() == pytest.approx(expected)
+
+
+def test_a_second_analyser_is_named_as_one():
+    hours = hourly(20)
+    table = pd.DataFrame({"date": hours.index, "NO2": hours.to_numpy(), "NO2_2": 2 * hours.to_numpy()})
+    assert "Not judged, since other values were taken for their pollutant: NO2_2." in assess(table, unit="ug/m3").notes
