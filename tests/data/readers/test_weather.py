@@ -23,6 +23,11 @@ def test_directions_are_weighted_by_speed_whether_or_not_it_is_asked_for(read, c
     assert list(found) == covariates.split(",")
 
 
+def test_an_airport_archives_direction_is_an_angle(read):
+    found = read(half_hours("sknt,drct", "3,90", "4,180"), covariates="drct").covariates.values
+    np.testing.assert_allclose(found, np.degrees(np.arctan2(3, -4)))
+
+
 def test_a_direction_takes_the_speed_at_its_own_height(read):
     text = half_hours("wind_speed_10m,wind_speed_100m,wind_direction_100m", "9,0,0", "1,5,200")
     np.testing.assert_allclose(read(text, covariates="wind_direction_100m").covariates.values, 200)
