@@ -62,7 +62,7 @@ def find_pollutant(heading: str) -> tuple[str | None, str]:
     text = re.sub(r"(?i)(?<=[a-z\d])(concentration|conc|value|mean)\b", r" \1", text)
     text = re.sub(r"(?i)(pm[ _]?10?)[._,]0(?!\d)", r"\1", text)  # PM1.0 is not PM10
     text = text.replace("AQI & Speciation", "")  # the US EPA's words for a plain concentration
-    text = re.sub(r"(?i)pm ?10 ?- ?2[.,]5", "coarse", text)
+    text = re.sub(r"(?i)pm[ _]?(?:10 ?[-–] ?2[.,]5|2[.,]5 ?[-–] ?10(?!\d))", "coarse", text)
     outside_brackets = _find_among_words(_BRACKETS.sub(" ", text))
     return outside_brackets if outside_brackets[0] else _find_among_words(text)  # as in 'Particles (PM10)'
 

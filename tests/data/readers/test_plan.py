@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
-from data.readers.tables import CLEAN, HOUR, HOURS, across, lines
+from data.readers.tables import CLEAN, HOUR, HOURS, across, days, lines
 
 import cgan_jax
 from cgan_jax.config import DataConfig
@@ -132,9 +132,58 @@ def test_a_stacked_table_is_seen_however_it_heads_its_time(read, time):
     )
 
 
-def test_a_row_that_may_be_a_header_is_a_question(read):
-    with pytest.raises(UserError, match=r"line 242 has a word in every column.*call its time date"):
-        read(stacked("date,NO2,PM10", "Tijdstip,fijnstof,gas"))
+def interrupted(header, line):
+    rest = ",1" * (header.count(",") - 1)
+    return lines(header, lambda t, v: f"{t},{v}{rest}", FIRST) + lines(line, lambda t, v: f"{t},{v}{rest}", SECOND)
+
+
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [
+        ("date,NO2,PM10", "Tijdstip,fijnstof,gas"),
+        ("date,NO2,PM10", ",fijnstof,gas"),
+        ("date,NO2", "Tijdstip,fijnstof"),
+        ("date,NO2 (ug/m3)", ",ppb"),
+        ("date,NO2", "Ozone"),
+        ("date,NO2", "Station: Road"),
+        ("date,NO2", "Times are UTC+1"),
+    ],
+)
+def test_a_line_that_may_change_the_values_below_it_is_a_question(read, header, line):
+    with pytest.raises(UserError, match=r"line 242, .* may change what the values below it are.*calls the time date"):
+        read(interrupted(header, line))
+
+
+def test_a_header_below_such_a_line_settles_it(read):
+    assert read(interrupted("date,NO2", "Tijdstip,fijnstof\ndate,PM10")).to_series().equals(FIRST)
+
+
+@pytest.mark.parametrize("line", ["Power failure", "No data available", "Station: Park", ",-"])
+def test_a_line_that_says_nothing_new_is_passed_over(read, line):
+    record = read("Station: Park\n" + interrupted("date,NO2", line))
+    assert record.to_series().equals(HOURS)
+    assert record.origin.dropped == {"damaged lines": 1}
+
+
+def test_the_column_that_tells_series_apart_is_sought_among_labels_first(read):
+    def rows(day, values):
+        return f"{day:%F},{across('{}', values)},Park\n{day:%F},{across('{}', np.add(values, 100))},Road"
+
+    with pytest.raises(UserError, match="repeat for each place"):
+        read(days(f"date,{across('{}', range(24))},place", rows))
+
+
+def test_a_column_without_a_heading_is_not_proposed_as_a_condition(read):
+    text = lines("date;NO2;", lambda t, v: f"{t};{v};Park\n{t};{v + 9};Road")
+    with pytest.raises(UserError, match=r"each label in column 3\. Give that a heading"):
+        read(text)
+    assert read(text.replace("NO2;", "NO2;kind"), where="kind=Park").to_series().equals(HOURS)
+
+
+@pytest.mark.parametrize("heading", ["PM2.5-10", "PM10-2.5"])
+def test_coarse_particles_are_not_taken_for_fine_ones(read, heading):
+    with pytest.raises(UserError, match="There is no"):
+        read(lines(f"date,{heading}", lambda t, v: f"{t},{v}"), pollutant="pm2.5")
 
 
 def test_the_first_of_two_tables_is_never_taken_for_titles(read):
@@ -250,8 +299,16 @@ def test_the_eeas_sampling_points_in_spain_are_one_station(saved_as):
     assert found == [("08019043", "NO2"), ("28079004", "NO2"), ("28079004", "O3")]
 
 
+def test_stations_are_read_from_a_row_whose_label_is_on_the_right(read):
+    text = lines("Road,Park,Station\nNO2,NO2,Pollutant", lambda t, v: f"1,{v},{t}")
+    assert read(text, station="Park").to_series().equals(HOURS)
+
+
 SAME = {
     "a parameter code": (lines("date,Param,Value", lambda t, v: f"{t},PM2.5-88101,{v}"), "pm2.5"),
+    "a code in a heading": (lines("date,NO2,PM2.5-88101", lambda t, v: f"{t},1,{v}"), "pm2.5"),
+    "a code after a space": (lines("date,NO2,PM 2.5-88101", lambda t, v: f"{t},1,{v}"), "pm2.5"),
+    "an instrument in a heading": (lines("date,PM10 BAM 1020", lambda t, v: f"{t},{v}"), "pm10"),
     "ERA5": (lines("valid_time,t2m,latitude,longitude", lambda t, v: f"{t},{v},48,11"), "t2m"),
     "spaces": (lines("Year Month Day Hour NO2", lambda t, v: f"{t:%Y %m %d %H} {v}"), "no2"),
     "aligned": (lines("The date and hour\n date  O3 (ppb)  NO2 (ppb)", lambda t, v: f" {t} {1:8} {v:8}"), "no2"),

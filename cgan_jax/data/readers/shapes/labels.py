@@ -11,8 +11,8 @@ from cgan_jax.data.readers.clocks import clock_in_words, clock_name, fixed_clock
 from cgan_jax.data.readers.containers.cells import Row
 from cgan_jax.data.readers.inventory import Request
 from cgan_jax.data.readers.long_table import Conventions
-from cgan_jax.data.readers.shapes.numbers import is_number
-from cgan_jax.data.readers.shapes.sheets import Header, is_unit, short_key
+from cgan_jax.data.readers.shapes.numbers import is_missing, is_number
+from cgan_jax.data.readers.shapes.sheets import Header, Sheet, is_unit, short_key
 from cgan_jax.data.readers.vocabulary import CLOCKS, KNOWN_HEADINGS, PLAIN, WORDS, is_longer_than_an_hour, says
 from cgan_jax.errors import UserError
 
@@ -73,6 +73,27 @@ def statements(rows: list[Row], are_below: bool = False) -> list[Statement]:
         if not (are_below and any(map(is_number, cells))):  # a row of statistics
             found += _of_values(line, text[:300])
     return found
+
+
+def check_interjections(sheet: Sheet) -> None:
+    """A line among the values is passed over only if it can be neither a new title nor a new header."""
+    header = sheet.header
+    known = {_written(cells) for _, cells in header.above + header.below}
+    beside_time = [column for column in range(len(header.headings)) if column not in sheet.time_columns]
+    for line, cells in sheet.interjections:
+        if _written(cells) in known or any(map(is_number, cells)):
+            continue
+        heads = {cell.strip() for column, cell in enumerate(cells) if column in beside_time and not is_missing(cell)}
+        if len(heads - {""}) == len(beside_time) or any(map(is_unit, cells)) or statements([(line, cells)]):
+            raise UserError(
+                f"its line {line}, '{' '.join(_written(cells))[:60]}', may change what the values below it are. If it "
+                f"does, put a header below it that calls the time {header.headings[sheet.time_columns[0]] or 'date'} "
+                "and names each column; if not, delete it."
+            )
+
+
+def _written(cells: list[str]) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, cells)))
 
 
 def _of_time(text: str) -> Iterator[tuple[str, str]]:
@@ -203,6 +224,8 @@ def _header_rows(header: Header, places: list[int], time_column: int) -> list[_H
         cells = (row + [""] * len(header.headings))[: len(header.headings)]
         labels = [column for column in range(places[0]) if short_key(cells[column]) in KNOWN_HEADINGS]
         label, start = (short_key(cells[labels[-1]]), labels[-1] + 1) if labels else ("", places[0])
+        if not labels and time_column > places[-1] and short_key(cells[time_column]) in KNOWN_HEADINGS:
+            label, cells[time_column] = short_key(cells[time_column]), ""  # the times, and so the labels, come last
         over = _spread(cells, start, places)
         is_a_row_of_labels = sum(short_key(cell) in KNOWN_HEADINGS for cell in set(cells[start:])) > 1
         is_aligned = not cells[time_column] or 2 * sum(bool(cells[place]) for place in places) > max(2, len(places))

@@ -18,7 +18,14 @@ from cgan_jax.data.readers.containers.cells import Cells, RowBatch
 from cgan_jax.data.readers.containers.files import blaming
 from cgan_jax.data.readers.inventory import ChannelKey, Inventory
 from cgan_jax.data.readers.long_table import CELL, DAY, DEGREES, Account, Midnights, Role, Segment, State
-from cgan_jax.data.readers.shapes.labels import Titles, averaging_in_titles, conventions, statements, unit_in_titles
+from cgan_jax.data.readers.shapes.labels import (
+    Titles,
+    averaging_in_titles,
+    check_interjections,
+    conventions,
+    statements,
+    unit_in_titles,
+)
 from cgan_jax.data.readers.shapes.numbers import Marks, Numbers, marks_of, read_numbers
 from cgan_jax.data.readers.shapes.plan import UNUSED, ValueColumn, decide
 from cgan_jax.data.readers.shapes.selecting import UNFIT, Selection, Wanted, objection_to
@@ -48,6 +55,7 @@ def read_sheet(file: str, sheet: Sheet, inventory: Inventory) -> int:
         if sum(len(groups) for _, groups in held[:-2]) > ROWS_AT_ONCE:  # the last ones wait, so no rest is tiny
             melter.add(held[:-2])
             del held[:-2]
+    check_interjections(sheet)
     melter.add(held)
     inventory.log.name("damaged lines", [f"{file} line {line}" for line in sheet.damaged])
     inventory.log.name("rows that name no quantity", [f"{file} line {line}" for line in selection.nameless])
@@ -347,12 +355,16 @@ class _ColumnCells:
         distinct = pd.DataFrame({"time": times, "value": sums}, rows[measured]).drop_duplicates()
         if distinct.duplicated("time").sum() * self.width <= max(24, 0.02 * len(distinct)):
             return
-        for column, (heading, _, _) in sorted(self.plan.roles.items()):
+        roles = self.plan.roles
+        for column in sorted(roles, key=lambda at: (roles[at].name == "value", at)):  # values differ by chance
+            heading = roles[column].text
             labels = self.batch.cells(column).take(distinct.index.to_numpy())
             is_label = len(labels.texts) < len(distinct) * self.width / 24 and len(labels.texts) <= 100
             if is_label and distinct.assign(label=labels.places).duplicated(["time", "label"]).mean() < 0.002:
+                if not heading:
+                    raise UserError(f"its times repeat for each label in column {column + 1}. Give that a heading.")
                 raise UserError(
-                    f"its times repeat for each {heading or 'label'} ({listing(labels.texts, 8)}). Choose one, as in ",
+                    f"its times repeat for each {heading} ({listing(labels.texts, 8)}). Choose one, as in ",
                     Setting("where", f"{heading}={labels.texts[np.bincount(labels.places).argmax()]}"),
                     ".",
                 )

@@ -91,6 +91,7 @@ class Sheet:
         self.time_columns = _time_columns(self.header, [cells for _, cells in self.first_rows], time_column)
         self.lines = Counter({"of titles and header": len(grid.head) - len(self.first_rows)})
         self.remarks: list[Row] = []
+        self.interjections: list[Row] = []  # the remarks with values both above and below them
         self.damaged: list[int] = []
         self._below: Iterator[Row] = iter(())
         self._batches = grid.batches(len(self.header.headings))
@@ -120,7 +121,7 @@ class Sheet:
             raise Unreadable(_NO_ROWS)
         # Other lines among the values, as a logger writes them, are named too, however many they are.
         among = [row for row in self.remarks if row[0] < last_line]
-        self._check_no_header(among)
+        self.interjections = [row for row in among if not self._has_values(row[1])]
         self.damaged = sorted({*self.damaged, *(line for line, _ in among)})
         below = len(self.remarks) - len(self.damaged)
         self.lines.update({"of values": count, "damaged": len(self.damaged), "of the footer": below})
@@ -160,16 +161,6 @@ class Sheet:
         return any(
             short_key(cell) in _TIME_NAMES or is_pollutant(cell) or cell in self.header.headings for cell in written
         )
-
-    def _check_no_header(self, among: list[Row]) -> None:
-        """Below a header that went unseen, the columns could hold anything."""
-        width = len(self.header.headings)
-        for line, cells in among if width > 2 else ():
-            if len({*filter(None, cells)}) == width and has_no_values(cells) and not _is_unit_row(cells):
-                raise UserError(
-                    f"its line {line} has a word in every column, and no known heading. If it is a header, call its "
-                    f"time {self.header.headings[self.time_columns[0]] or 'date'}; if not, delete it."
-                )
 
     def _end(self, batch: RowBatch, remarks: list[Row]) -> int | None:
         """The last line of this table's values, if another header follows. Files joined end to end just repeat it."""

@@ -18,7 +18,8 @@ from cgan_jax.data.readers.vocabulary import OFFSETS
 from cgan_jax.errors import Setting, UserError
 
 DATE_LIKE = re.compile(
-    r"\d{1,4}[-/.年]\d{1,2}[-/.月]\d{2,4}|\d{4}[-/.年]\d{1,2}[-/.月]\d|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}"
+    r"(?<![A-Za-z\d])(?<!\d\.)(?<!PM[ _])"  # the number in a name, as in 'PM2.5-88101' or 'PM10 BAM 1020', starts none
+    r"(?:\d{1,4}[-/.年]\d{1,2}[-/.月]\d{2,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4})|\d{4}[-/.年]\d{1,2}[-/.月]\d"
     r"|[A-Za-z]{3} \d{1,2}, \d{4}|^(?:19|20)\d\d[01]\d[0-3]\d(?:[T ]?[0-2]\d(?::?\d\d){0,2})?$",
     re.MULTILINE,
 )
