@@ -129,7 +129,7 @@ def test_a_damaged_checkpoint_is_named_and_the_model_is_kept(copy):
 
 
 def test_a_target_that_was_never_trained_towards_can_be_lowered_again(unbroken, copy):
-    Workdir(copy).write_job(Job.of(unbroken.config.override({"train.runs": 900}), unbroken.data))
+    Workdir(copy).write_job(Job.of(unbroken.config.override({"train.runs": 900}), unbroken.record))
     assert trained(copy, HOURS, {"train.runs": 3, "train.epochs": 6}).finished
 
 
