@@ -287,7 +287,9 @@ METRICS = {
     "persistence": Metric(0, "Correlation of one day's mean with the next's, synthetic less real", -2, 2),
     "midnight": Metric(1, "The step at midnight against the steps beside it, synthetic over real"),
     "spells": Metric(1, "Mean length of a run of high days, synthetic over real"),
-    "augmentation": Metric(0, "A next-day forecaster's error with synthetic days added, over without; below 1 helps"),
+    "augmentation": Metric(
+        -math.inf, "A next-day forecaster's error with synthetic days added, over without; below 1 helps"
+    ),
     # Of several pollutants, from `dependence`
     "dependence": Metric(0, "Largest error in the correlation with another pollutant", most=2),
     "joint_auc": Metric(0.5, "How well a classifier tells days by how the pollutants move together", most=1),

@@ -386,7 +386,7 @@ def seeds(runs: pd.DataFrame, table: pd.DataFrame) -> Figure:
     for axes, name in zip(grid.flat, metrics, strict=False):
         summary = table[table["metric"] == name]
         lines = summary["variant"].map(variants.index)
-        ideal = 1 if name == "augmentation" else summary["ideal"].iloc[0]  # no forecaster comes near 0
+        ideal = 1 if name == "augmentation" else summary["ideal"].iloc[0]  # there, 1 is no change
         if math.isfinite(ideal):
             axes.axvline(ideal, color=NEUTRAL, linestyle="--", linewidth=0.8)
         axes.plot(runs[name], places, ".", color=SYNTHETIC, alpha=0.6, markersize=4)

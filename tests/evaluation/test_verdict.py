@@ -8,12 +8,13 @@ from scipy import stats
 from cgan_jax.commands.evaluate import show_scores
 from cgan_jax.evaluation.metrics import METRICS
 from cgan_jax.evaluation.scores import SCORING, as_table, summarise_scores
-from cgan_jax.evaluation.tables import scores_table
+from cgan_jax.evaluation.tables import ideal_in_words, scores_table
 from cgan_jax.evaluation.verdict import SOUND, verdict
 
 MANUAL = (Path(__file__).parents[2] / "docs/evaluation.md").read_text("utf-8")
 FACTS = {"held_out": True, "own_weeks": True, "scoring": SCORING, "pollutant": "no2", "days": 100, "exact_copies": 0}
 IDEAL = {name: metric.ideal for name, metric in list(METRICS.items())[:16] if name != "conditioning"} | FACTS
+IDEAL["augmentation"] = 0.9
 
 
 def scores(**ours):
@@ -120,8 +121,8 @@ def test_one_exact_copy_is_named():
 
 
 def test_the_manual_lists_every_metric_with_its_ideal():
-    rows = re.findall(r"(?m)^\| `([\w.]+)` \| ([\d.]+) \|", MANUAL)
-    assert {name: float(ideal) for name, ideal in rows} == {name: metric.ideal for name, metric in METRICS.items()}
+    rows = re.findall(r"(?m)^\| `([\w.]+)` \| ([\d.]+|low) \|", MANUAL)
+    assert dict(rows) == {name: ideal_in_words(metric.ideal) for name, metric in METRICS.items()}
 
 
 def test_the_manual_gives_every_bound_of_the_verdict():
