@@ -347,7 +347,7 @@ def in_words(table: pd.DataFrame, metric: str, baselines: pd.DataFrame | None = 
     if rows["p_value"].isna().all():
         return [f"By {metric} the variants cannot be ranked: that takes runs in two folds with tests of their own."]
     if not worse:
-        return [f"By {metric} there is no clear difference between the variants. More folds may show a small one."]
+        return [f"By {metric} there is no clear difference between the variants. More folds may show one."]
     lines = [f"By {metric}, {best} is clearly better than {'; '.join(worse)}."]
     if tied:
         lines.append(f"There is no clear difference between it and {'; '.join(tied)}.")
