@@ -1,6 +1,7 @@
 """Workdirs and other tools' scores as variants that can be compared, or a refusal. No model is built."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -124,9 +125,15 @@ def _folders(path: Path) -> list[Workdir | FoldsFolder]:
     for folder in (Workdir(path), FoldsFolder(path)):
         if folder.exists:
             return [folder]
-    if study := sorted(path.glob("*/config.json")):
+    if study := sorted(path.glob("*/config.json"), key=lambda config: _by_value(config.parent.name)):
         return [Workdir(config.parent) for config in study]
     raise UserError(f"{path} is neither a workdir nor a study. Give folders that `train`, `study` or `folds` made.")
+
+
+def _by_value(name: str) -> list[str | float]:
+    """A key that sorts width=64 before width=128."""
+    parts = re.split(r"(?<==)(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)", name)
+    return [float(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def _name(path: Path, paths: list[Path]) -> str:

@@ -92,6 +92,7 @@ def test_labels_that_would_mislead_are_refused(finished, labels, message):
 def test_a_comparison_shows_itself_briefly(finished):
     comparison = cgan_jax.compare(finished[0], labels={GOOD: "<b>"})
     assert len(repr(comparison)) < 400
+    assert list(comparison.variants) == [CRIPPLED, "<b>", DIVERGED]  # by their rates, and not by the alphabet
     assert "<b>" not in comparison._repr_html_()
     assert "Gaussian copula" in comparison._repr_html_()
 
