@@ -1,8 +1,11 @@
 """Try a user's code on shapes alone, before any training, and tell one version of it from another."""
 
 import hashlib
+import sysconfig
+import traceback
 from collections.abc import Callable
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -48,7 +51,18 @@ def traced(field: str, call: str, function: Callable[[], Any]) -> Any:
         raise
     except Exception as error:  # the user's code may raise anything
         cause = str(error).strip().partition("\n")[0][:300]
-        raise UserError(Setting(field), f" fails when called as {call}. {type(error).__name__}: {cause}") from error
+        problem = f"{type(error).__name__}{_own_line(error)}: {cause}"
+        raise UserError(Setting(field), f" fails when called as {call}. {problem}") from error
+
+
+def _own_line(error: Exception) -> str:
+    """The deepest place in the user's code, since a command shows no traceback."""
+    libraries = [Path(__file__).parents[1], *map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))]
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        file = Path(frame.filename)
+        if file.suffix == ".py" and not any(map(file.is_relative_to, libraries)):
+            return f" in {file.name}, line {frame.lineno}"
+    return ""
 
 
 def check_shape(field: str, call: str, function: Callable[[], Any], *allowed: tuple[int, ...]) -> None:
