@@ -42,7 +42,7 @@ class Gru(cgan_jax.SeriesMethod):
     channels: int  # the number of pollutants
     stretch: int = 72  # model.options.stretch
 
-    def init(self, key: Array, batch: cgan_jax.Stretches, rates: Any) -> State:
+    def init(self, key: Array, batch: cgan_jax.Stretches, rates: cgan_jax.Hyperparameters) -> State:
         hidden = jnp.zeros((len(batch.values), self.width))
         weights = Cell().init(key, hidden, batch.values[:, 0], batch.known[:, 0], batch.condition[:, 0])
         return State(weights, weights, rates.optimiser.init(weights), jnp.zeros(()))
@@ -62,7 +62,9 @@ class Gru(cgan_jax.SeriesMethod):
         known = batch.known[:, 1:]
         return -(known * log_likelihood).sum() / known.sum()
 
-    def step(self, state: State, key: Array, batch: cgan_jax.Stretches, rates: Any) -> tuple[State, dict[str, Array]]:
+    def step(
+        self, state: State, key: Array, batch: cgan_jax.Stretches, rates: cgan_jax.Hyperparameters
+    ) -> tuple[State, dict[str, Array]]:
         loss, gradient = jax.value_and_grad(self.loss)(state.latest, batch)
         updates, moments = rates.optimiser.update(gradient, state.moments)
         latest, steps = optax.apply_updates(state.latest, updates), state.steps + 1
