@@ -12,6 +12,7 @@ from jax import Array
 from jaxtyping import Float
 
 from cgan_jax.config import Config
+from cgan_jax.data.arrays import Arrays
 from cgan_jax.data.days import held_out_fold, hour_folds
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
@@ -70,12 +71,14 @@ class SeriesMethod(BaseMethod):
 
     # The rest is for the engine.
 
-    def check(self, record: Record, config: Config) -> None:
+    def check(self, data: Record | Arrays, config: Config) -> None:
+        if isinstance(data, Arrays):
+            raise UserError("A method of series needs a record of hours, and arrays have no dates. Use a `Method`.")
         if type(self.stretch) is not int or not 1 <= self.stretch <= MAX_STRETCH:
             raise UserError(
                 Setting(FIELD), f" has a `stretch` of {self.stretch!r}. Give whole hours, from 1 to {MAX_STRETCH:,}."
             )
-        examples.check_overlap(record)
+        examples.check_overlap(data)
 
     def runs(self, record: Record, config: Config, seeds: Sequence[int]) -> list[Run]:
         climatology, folds = Climatology(record, config), hour_folds(record, config.data)
