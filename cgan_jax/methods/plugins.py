@@ -58,6 +58,9 @@ def find_part(field: str, name: str, stored_in: Path | None) -> Any:
     except UserError:
         raise
     except Exception as error:  # the user's module may raise anything
+        if module.endswith(".py"):
+            meant = f"{module.removesuffix('.py')}:{attributes}"
+            raise UserError(Setting(field), f" takes a module's name, without .py. Write {meant}.") from error
         raise UserError(
             Setting(field),
             f" is {name}, which cannot be imported ({type(error).__name__}: {error}). "

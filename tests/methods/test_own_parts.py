@@ -159,6 +159,7 @@ def test_classes_from_a_notebook_are_the_ones_that_train(tmp_path):
         ("generator", Normalised, "keeps batch_stats"),
         ("generator", Constant, "subclass of a flax.linen.Module"),
         ("generator", "absent:Conv", "cannot be imported"),
+        ("generator", "absent.py:Conv", "Write absent:Conv"),
         ("discriminator", NeedsDepth, "cannot be built.*depth"),
         ("loss", Linear, "discriminator.real, fake. and generator"),
         ("method", NoFigures, "a state whose `weights`"),
