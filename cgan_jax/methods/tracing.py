@@ -57,7 +57,7 @@ def traced(field: str, call: str, function: Callable[[], Any]) -> Any:
 
 def _own_line(error: Exception) -> str:
     """The deepest place in the user's code, since a command shows no traceback."""
-    libraries = [Path(__file__).parents[1], *map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))]
+    libraries = [Path(__file__).parents[1], *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib"))]
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         file = Path(frame.filename)
         if file.suffix == ".py" and not any(map(file.is_relative_to, libraries)):
