@@ -48,8 +48,8 @@ def run(args: argparse.Namespace) -> None:
     from cgan_jax.model import load
     from cgan_jax.output.files import check_replaceable
 
-    model: Any = load(args.workdir)
     check_replaceable([args.out], args.overwrite)
+    model: Any = load(args.workdir)
     (_sample_arrays if model.workdir.holds_arrays else _sample_hours)(model, args)
 
 
