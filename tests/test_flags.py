@@ -23,8 +23,10 @@ def test_every_flag_given_twice_keeps_both_values_or_is_refused(name):
             continue
         flag, values = action.option_strings[0], list(action.choices or ["11", "22"])[:2]
         others = [word for each in required if each is not action for word in (*each.option_strings[:1], "1")]
+        count = action.nargs if isinstance(action.nargs, int) else 1
+        twice = [word for value in values for word in (flag, *[value] * count)]
         try:
-            kept = str(getattr(invocation([name, *others, *(f"{flag}={value}" for value in values)]).args, action.dest))
+            kept = str(getattr(invocation([name, *others, *twice]).args, action.dest))
         except UserError as error:
             kept = str(error).partition(f"{flag} takes one value")[2]
         assert all(value in kept for value in values), flag
