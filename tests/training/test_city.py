@@ -73,7 +73,7 @@ def test_risk_gives_the_chance_that_any_station_breaks_a_limit(city):
     level = city.record.values.filter(like="NO2").mean().max()
     risk = city.risk(16, limits=[f"no2:year:{level:.1f}"], standard="2008")
     own = risk.limits[risk.limits["limit"].str.contains(f"{level:.1f}".removesuffix(".0"))].set_index("station")
-    means = risk.members.filter(like=own["limit"].iloc[0]).iloc[:, :3]
+    means = risk.members.filter(like=own["limit"].iloc[0]).iloc[:, :3].round(1)  # as limits are judged
     assert 0 < own.loc["any", "breaches"] == (means > own.loc["any", "level"]).any(axis=1).sum() < 16
 
 
