@@ -11,7 +11,7 @@ from cgan_jax.evaluation.scores import SCORING, as_table, summarise_scores
 from cgan_jax.evaluation.tables import ideal_in_words, scores_table
 from cgan_jax.evaluation.verdict import SOUND, verdict
 
-MANUAL = (Path(__file__).parents[2] / "docs/evaluation.md").read_text("utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/methods/evaluation.md").read_text("utf-8")
 FACTS = {"held_out": True, "own_weeks": True, "scoring": SCORING, "pollutant": "no2", "days": 100, "exact_copies": 0}
 IDEAL = {name: metric.ideal for name, metric in list(METRICS.items())[:16] if name != "conditioning"} | FACTS
 IDEAL["augmentation"] = 0.9

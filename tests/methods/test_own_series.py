@@ -23,7 +23,8 @@ from cgan_jax.training.jobs import checked_job
 ROOT, HOURS = Path(__file__).parents[2], hourly(200)
 RECIPE = "configs/hourly.py"
 MANUAL = {"__name__": __name__}
-exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/extending-series.md").read_text("utf-8"), re.S)[1], MANUAL)
+GUIDE = (ROOT / "docs/guides/own-series-method.md").read_text("utf-8")
+exec(re.search(r"```python\n(.*?)```", GUIDE, re.S)[1], MANUAL)
 Linear = MANUAL["Linear"]
 
 
