@@ -9,6 +9,8 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
+from cgan_jax.methods.products import laid_out
+
 SLOPE = 0.2
 
 
@@ -24,11 +26,7 @@ def _thin_product(x: Array, weights: Array) -> Array:
 
 def _thin_backward(saved: tuple[Array, Array], slope: Array) -> tuple[Array, Array]:
     x, weights = saved
-    return _barrier(jnp.einsum("io,bo->ib", weights, slope)).T, _barrier(x.T) @ slope
-
-
-def _barrier(x: Array) -> Array:
-    return jax.lax.platform_dependent(x, cpu=jax.lax.optimization_barrier, default=lambda x: x)
+    return laid_out(jnp.einsum("io,bo->ib", weights, slope)).T, laid_out(x.T) @ slope
 
 
 _thin_product.defvjp(lambda x, weights: (_thin_product(x, weights), (x, weights)), _thin_backward)

@@ -10,47 +10,65 @@ from jax import Array
 from jaxtyping import Float
 
 from cgan_jax.methods.hourly.past import FEATURES
+from cgan_jax.methods.products import dense_product, product, product_transposed
 
 COMPONENTS = 4
 OUTPUTS = 3 * COMPONENTS
 HEAD_WIDTH = 32
 TOLD = 3  # numbers about each earlier channel
+EARLIER_GAINS = np.repeat(np.float32([1, 2]), [OUTPUTS, HEAD_WIDTH])  # for a head's outputs, and its hidden units
 TYPICAL_STEP = 0.25  # in deviations of the values
 
 
 class Mixture(NamedTuple):
-    """Of the step from the last hour's value."""
+    """Of the step from the last hour's value. The batch comes last, so that a CPU's vectors span it."""
 
-    logits: Float[Array, "*shape components"]
-    centres: Float[Array, "*shape components"]
-    scales: Float[Array, "*shape components"]
+    logits: Float[Array, "*heads components batch"]
+    centres: Float[Array, "*heads components batch"]
+    scales: Float[Array, "*heads components batch"]
 
     @classmethod
-    def of(cls, outputs: Float[Array, "*shape outputs"]) -> "Mixture":
-        logits, centres, sizes = jnp.split(outputs, 3, axis=-1)
-        unlike = jnp.linspace(-1.5, 0, COMPONENTS)  # or the components would stay equal for ever
+    def of(cls, outputs: Float[Array, "*heads outputs batch"]) -> "Mixture":
+        logits, centres, sizes = jnp.split(outputs, 3, axis=-2)
+        unlike = np.linspace(-1.5, 0, COMPONENTS)[:, None]  # or the components would stay equal for ever
         return cls(logits, TYPICAL_STEP * centres, TYPICAL_STEP * (0.01 + nn.softplus(sizes + unlike)))
 
-    def log_probability(self, lower: Float[Array, " *shape"], upper: Float[Array, " *shape"]) -> Array:
+    def log_probability(self, lower: Float[Array, "*heads batch"], upper: Float[Array, "*heads batch"]) -> Array:
         """Of an interval. A density would let whole numbers collapse the scales."""
-        a, b = ((end[..., None] - self.centres) / self.scales for end in (lower, upper))
-        # sigmoid(b) - sigmoid(a) is the product of these three, none of which loses precision.
-        inside = nn.log_sigmoid(b) + nn.log_sigmoid(-a) + jnp.log(-jnp.expm1((lower - upper)[..., None] / self.scales))
-        return nn.logsumexp(nn.log_softmax(self.logits) + inside, axis=-1)
+        lower, upper, sharpness = lower[..., None, :], upper[..., None, :], 1 / self.scales
+        a, b = (self.centres - lower) * sharpness, (upper - self.centres) * sharpness
+        # A logistic gives the interval sigmoid(a) * sigmoid(b) * (1 - exp(-a - b)), which loses no precision.
+        (exponent_a, rest_a), (exponent_b, rest_b) = _sigmoid_parts(a), _sigmoid_parts(b)
+        factors = -jnp.expm1((lower - upper) * sharpness) / (rest_a * rest_b)
+        return _log_sum(self.logits + exponent_a + exponent_b, factors) - _log_sum(self.logits, 1.0)
 
-    def draw(self, noise: "MixtureNoise") -> Float[Array, " *shape"]:
-        chosen = (self.logits + noise.gumbel).argmax(-1, keepdims=True) == jnp.arange(COMPONENTS)
-        return (self.centres + self.scales * noise.logistic[..., None]).sum(-1, where=chosen)
+    def draw(self, noise: "MixtureNoise") -> Float[Array, "*heads batch"]:
+        chosen = (self.logits + noise.gumbel).argmax(-2, keepdims=True) == jnp.arange(COMPONENTS)[:, None]
+        return (self.centres + self.scales * noise.logistic[..., None, :]).sum(-2, where=chosen)
+
+
+def _sigmoid_parts(x: Array) -> tuple[Array, Array]:
+    """sigmoid(x) is exp(first) / second. The second lies between 1 and 2, so only the first needs care in a tail."""
+    exponent = jnp.minimum(x, 0)
+    return exponent, 1 + jnp.exp(2 * exponent - x)
+
+
+def _log_sum(exponents: Array, factors: Array | float) -> Array:
+    """log(sum(factors * exp(exponents))) over the components."""
+    top = jax.lax.stop_gradient(exponents).max(-2)
+    return top + jnp.log((factors * jnp.exp(exponents - top[..., None, :])).sum(-2))
 
 
 class MixtureNoise(NamedTuple):
-    gumbel: Float[Array, "*shape components"]  # picks the component
-    logistic: Float[Array, " *shape"]
+    gumbel: Float[Array, "*heads components batch"]  # picks the component
+    logistic: Float[Array, "*heads batch"]
 
     @classmethod
     def draw(cls, key: Array, shape: tuple[int, ...]) -> "MixtureNoise":
+        """`shape` ends with the batch and the channels."""
         first, second = jax.random.split(key)
-        return cls(jax.random.gumbel(first, (*shape, COMPONENTS)), jax.random.logistic(second, shape))
+        gumbel = jax.random.gumbel(first, (*shape, COMPONENTS))
+        return cls(jnp.moveaxis(gumbel, -3, -1), jax.random.logistic(second, shape).mT)
 
 
 class HourInputs(NamedTuple):
@@ -74,7 +92,7 @@ class NextHourNetwork(nn.Module):
     def setup(self) -> None:
         count, zeros = self.channels, nn.initializers.zeros
         units = OUTPUTS + HEAD_WIDTH * (count > 1)
-        self.first, self.second = nn.Dense(self.width), nn.Dense(self.width)
+        self.first, self.second = (nn.Dense(self.width, dot_general=dense_product) for _ in range(2))
         self.bias = self.param("bias", zeros, (count, units))
         self.from_trunk = self.param("from_trunk", self._head_kernel, (self.width, count, units))
         self.from_past = self.param("from_past", zeros, (count, FEATURES, OUTPUTS))
@@ -89,44 +107,57 @@ class NextHourNetwork(nn.Module):
 
     def __call__(self, inputs: HourInputs, values: Array, lower: Array, upper: Array, known: Array) -> Float[Array, ""]:
         """The mean negative log-likelihood of the values that are known. All four are [batch, channels]."""
-        anchor, (outputs, hidden) = inputs.anchor, self._before_this_hour(inputs)
+        anchor, (units, from_past) = inputs.anchor, self._before_this_hour(inputs)
         if self.channels > 1:
             is_earlier = np.triu(np.ones((self.channels, self.channels), np.float32), 1)[:, None, :, None]
-            heard = jnp.tensordot(_told(values, anchor, known), self.from_earlier * is_earlier)
-            heads = jax.vmap(_head, in_axes=(1, 1, 1, 0, 0), out_axes=1)
-            outputs = heads(outputs, hidden, heard, self.from_hidden, jnp.arange(self.channels))
-        likelihoods = Mixture.of(outputs).log_probability(lower - anchor, upper - anchor)
-        return -(known * likelihoods).sum() / jnp.maximum(known.sum(), 1)
+            units += _contracted(_told(values, anchor, known), self.from_earlier * (is_earlier * EARLIER_GAINS))
+        mixture = _mixture(units.swapaxes(0, 1), self._to_outputs(), from_past)
+        likelihoods = mixture.log_probability((lower - anchor).T, (upper - anchor).T)
+        return -(known.T * likelihoods).sum() / jnp.maximum(known.sum(), 1)
 
     def draw(self, inputs: HourInputs, noise: MixtureNoise) -> Float[Array, "batch channels"]:
-        anchor, (outputs, hidden) = inputs.anchor, self._before_this_hour(inputs)
+        anchor, (units, from_past) = inputs.anchor, self._before_this_hour(inputs)
         if self.channels == 1:
-            return anchor + Mixture.of(outputs).draw(noise)
+            return anchor + Mixture.of(units.transpose(1, 2, 0) + from_past).draw(noise).T
 
-        from_earlier, from_hidden = jnp.asarray(self.from_earlier), jnp.asarray(self.from_hidden)
+        from_earlier, to_outputs = jnp.asarray(self.from_earlier), self._to_outputs()
 
         def channel(told: Array, k: Array) -> tuple[Array, Array]:
             """`told` is zero for the channels that are still to come."""
-            heard = jnp.tensordot(told, from_earlier[:, :, k])
-            mixture = Mixture.of(_head(outputs[:, k], hidden[:, k], heard, from_hidden[k], k))
-            value = anchor[:, k] + mixture.draw(MixtureNoise(noise.gumbel[:, k], noise.logistic[:, k]))
+            heard = jnp.tensordot(told, from_earlier[:, :, k] * EARLIER_GAINS)
+            mixture = _mixture(units[:, k] + heard, to_outputs[k], from_past[k])
+            value = anchor[:, k] + mixture.draw(MixtureNoise(noise.gumbel[k], noise.logistic[k]))
             return told.at[:, k].set(_told(value, anchor[:, k], jnp.ones_like(value))), value
 
         return jax.lax.scan(channel, jnp.zeros((*anchor.shape, TOLD)), jnp.arange(self.channels))[1].T
 
-    def _before_this_hour(self, inputs: HourInputs) -> tuple[Array, Array]:
-        """What the past and the conditions give each head's outputs and hidden units, both [batch, channels, _]."""
+    def _to_outputs(self) -> Float[Array, "channels units outputs"]:
+        """The outputs pass as they are, and the hidden units add to them."""
+        passing = jnp.tile(jnp.eye(OUTPUTS), (self.channels, 1, 1))
+        if self.channels == 1:
+            return passing
+        has_earlier = np.arange(self.channels)[:, None, None] > 0
+        return jnp.concatenate([passing, self.from_hidden * has_earlier], axis=1)
+
+    def _before_this_hour(
+        self, inputs: HourInputs
+    ) -> tuple[Float[Array, "batch channels units"], Float[Array, "channels outputs batch"]]:
+        """What the trunk gives each head's units, and what a channel's own past adds to its outputs."""
         joined = jnp.concatenate([inputs.past.reshape(len(inputs.past), -1), inputs.condition], axis=1)
         trunk = nn.silu(self.first(joined))
         trunk += nn.silu(self.second(trunk))
-        outputs, hidden = jnp.split(jnp.tensordot(trunk, self.from_trunk, 1) + self.bias, [OUTPUTS], axis=-1)
-        return outputs + jnp.einsum("bcf,cfo->bco", inputs.past, self.from_past), hidden
+        from_past = product_transposed(inputs.past.swapaxes(0, 1), self.from_past)
+        return _contracted(trunk, self.from_trunk) + self.bias, from_past
 
 
-def _head(outputs: Array, hidden: Array, heard: Array, from_hidden: Array, place: Array) -> Array:
-    """One head's outputs, once its units have `heard` from the earlier channels."""
-    hidden = nn.silu(hidden + 2 * heard[:, OUTPUTS:])
-    return outputs + heard[:, :OUTPUTS] + hidden @ (from_hidden * (place > 0))
+def _contracted(x: Float[Array, "batch ..."], kernel: Float[Array, "... channels units"]) -> Array:
+    flat = x.reshape(len(x), -1)
+    return product(flat, kernel.reshape(flat.shape[1], -1)).reshape(len(x), *kernel.shape[-2:])
+
+
+def _mixture(units: Float[Array, "*heads batch units"], to_outputs: Array, from_past: Array) -> Mixture:
+    activated = jnp.where(np.arange(units.shape[-1]) < OUTPUTS, units, nn.silu(units))
+    return Mixture.of(product_transposed(activated, to_outputs) + from_past)
 
 
 def _told(values: Array, anchor: Array, known: Array) -> Float[Array, "*shape told"]:
