@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -82,6 +83,10 @@ class BaseMethod(ABC):
     def zero_batch(self, run: Run, rows: int) -> Any:
         """A batch of zeros."""
         return Batch(*(jnp.zeros((rows, *array.shape[1:])) for array in run.examples))
+
+    def draw_order(self, key: Array, steps: int, batch_size: int) -> Int[Array, "steps batch"]:
+        """The numbers from 0 to an epoch's size, each once."""
+        return jax.random.permutation(key, steps * batch_size).reshape(steps, batch_size)
 
     def draw_batches(self, run: Run, rows: Int[Array, "steps batch"], key: Array) -> Any:
         """What `step_on` is given at each of an epoch's steps, stacked."""

@@ -31,8 +31,7 @@ def start(program: Program, run: Run) -> State:
 def draw_batches(program: Program, run: Run, epoch: Array) -> tuple[Array, Any]:
     """An epoch's keys and batches, [steps, ...]. They use the run's rows as evenly as their number allows."""
     order_key, offset_key, noise_key = jax.random.split(_key(run, epoch), 3)
-    shape = program.steps, program.batch_size
-    order = jax.random.permutation(order_key, shape[0] * shape[1]).reshape(shape)
+    order = program.method.draw_order(order_key, program.steps, program.batch_size)
     offset = jax.random.randint(offset_key, (), 0, run.size)
     rows = run.rows[(order + offset) % run.size]
     batches = program.method.draw_batches(run, rows, noise_key)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import shutil
+from functools import partial
 
 import jax
 import numpy as np
@@ -19,7 +20,8 @@ from cgan_jax.errors import UserError
 from cgan_jax.methods.climatology import Climatology, dates_of, day_numbers
 from cgan_jax.methods.hourly.network import Mixture, MixtureNoise
 from cgan_jax.methods.plugins import method_of
-from cgan_jax.methods.series.conditions import WeatherYears
+from cgan_jax.methods.products import product, product_transposed
+from cgan_jax.methods.series.conditions import WeatherYears, quick_uniform
 from cgan_jax.methods.series.health import failed_check
 from cgan_jax.pipeline import train
 from cgan_jax.training.expectation import out_of_fold
@@ -111,14 +113,47 @@ def test_a_gans_config_and_too_little_overlap_are_refused(tmp_path):
 
 def test_the_mixture_agrees_with_scipy():
     weights, centres, scales = np.array([[0.1, 0.2, 0.3, 0.4], [-1, 0, 0.5, 3], [0.1, 0.5, 1, 0.2]])
-    mixture = Mixture(np.log(weights)[None], centres[None], scales[None])
+    mixture = Mixture(np.log(weights)[:, None], centres[:, None], scales[:, None])
 
     def cdf(x):
         return stats.logistic.cdf(np.asarray(x)[:, None], centres, scales) @ weights
 
     lower, upper = np.array([-30, -1, 0.499, 8]), np.array([-2, 1, 0.5, 9])
     np.testing.assert_allclose(mixture.log_probability(lower, upper), np.log(cdf(upper) - cdf(lower)), atol=1e-3)
-    assert stats.kstest(mixture.draw(MixtureNoise.draw(jax.random.key(0), (20_000,))), cdf).statistic < 0.012
+    assert stats.kstest(mixture.draw(MixtureNoise.draw(jax.random.key(0), (20_000, 1)))[0], cdf).statistic < 0.012
+
+
+def test_the_mixtures_likelihood_and_its_slope_are_right_far_out_in_a_tail():
+    def log_probability(centre):
+        mixture = Mixture(np.zeros((4, 1)), jax.numpy.full((4, 1), centre), np.full((4, 1), 0.01))
+        return mixture.log_probability(np.array([50]), np.array([50.01]))[0]
+
+    assert jax.jit(jax.value_and_grad(log_probability))(0.0) == pytest.approx((np.log(1 - np.exp(-1)) - 5000, 100))
+
+
+def test_the_quick_products_have_the_plain_ones_slopes():
+    x, weights = (np.random.default_rng(0).normal(size=shape) for shape in ((5, 3), (3, 4)))
+
+    def slopes(function):
+        return jax.jit(jax.grad(lambda *operands: (function(*operands) ** 3).sum(), (0, 1)))(x, weights)
+
+    for quick in (product, product_transposed):
+        jax.tree.map(partial(np.testing.assert_allclose, rtol=1e-4), slopes(quick), slopes(jax.numpy.matmul))
+
+
+def test_quick_noise_is_uniform_and_unrelated_between_places_keys_and_streams():
+    draw = jax.jit(lambda seed, stream: quick_uniform(jax.random.key(seed), (20_000,), stream))
+    noise = np.array([draw(seed, stream) for seed in (0, 1) for stream in (0, 1, 2)])
+    assert stats.kstest(noise.ravel(), "uniform").statistic < 0.005
+    shifted = np.vstack([np.roll(noise, places, axis=1) for places in (0, 1, 2, 19, 256)])
+    assert abs(np.corrcoef(shifted) - np.eye(len(shifted))).max() < 0.03
+
+
+def test_an_epoch_takes_each_row_once_and_mixes_its_batches_anew():
+    draw = jax.jit(lambda seed: method_of(CONFIG).draw_order(jax.random.key(seed), 50, 32))
+    first, second = np.array(draw(0)), np.array(draw(1))
+    assert sorted(first.ravel()) == list(range(50 * 32))
+    assert np.isin(second, first[0]).sum(1).max() < 6
 
 
 def real_and_sound():

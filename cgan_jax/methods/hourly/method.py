@@ -13,6 +13,7 @@ from cgan_jax.methods.base import Metrics
 from cgan_jax.methods.hourly import past
 from cgan_jax.methods.hourly.network import HourInputs, MixtureNoise, NextHourNetwork
 from cgan_jax.methods.run import Hyperparameters, Params
+from cgan_jax.methods.series.conditions import jitter
 from cgan_jax.methods.series.examples import PastFeatures, Scaling, Stretches
 from cgan_jax.methods.series.method import SeriesMethod
 
@@ -65,9 +66,9 @@ class Hourly(SeriesMethod):
         hour = jax.tree.map(lambda array: array[:, -1], batch._replace(noise=None))
         anchor, features = jnp.split(hour.past, [self.channels], axis=1)
         features = features.reshape(len(anchor), self.channels, past.FEATURES)
-        # Uniform noise of deviation 1 serves, and is quicker to draw than normal.
-        noise = jax.random.uniform(key, features[..., past.MEANS].shape, minval=-(3**0.5), maxval=3**0.5)
-        inputs = HourInputs(anchor, features.at[..., past.MEANS].add(self.means_noise * noise), hour.condition)
+        deviations = np.zeros(past.FEATURES, np.float32)
+        deviations[past.MEANS] = self.means_noise
+        inputs = HourInputs(anchor, features + deviations * jitter(key, features.shape), hour.condition)
         return inputs, hour.values, hour.lower, hour.upper, hour.known
 
     def start(self, weights: Params, lanes: int) -> past.RecentHours:

@@ -16,7 +16,7 @@ COMPONENTS = 4
 OUTPUTS = 3 * COMPONENTS
 HEAD_WIDTH = 32
 TOLD = 3  # numbers about each earlier channel
-EARLIER_GAINS = np.repeat(np.float32([1, 2]), [OUTPUTS, HEAD_WIDTH])  # for a head's outputs, and its hidden units
+EARLIER_GAINS = np.repeat([1, 2], [OUTPUTS, HEAD_WIDTH])  # for a head's outputs, and its hidden units
 TYPICAL_STEP = 0.25  # in deviations of the values
 
 

@@ -67,17 +67,36 @@ def hourly_conditions(
     return jnp.concatenate(parts, axis=-1)
 
 
-def disturbed(conditions: Float[Array, "batch hours conditions"], noise_key: Array, hiding_key: Array) -> Array:
+def quick_uniform(key: Array, shape: tuple[int, ...], stream: int = 0) -> Float[Array, " *shape"]:
+    """Noise between 0 and 1, for training. A key's streams are independent of each other, and of JAX's own draws.
+
+    It is a hash of each number's place. On a CPU, each of JAX's draws is a loop that is slow to compile and to run.
+    """
+    bits = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
+    for word in (*jax.random.key_data(key), stream):
+        bits += word
+        for _ in range(2):
+            bits *= np.uint32(0x9E3779B1)  # 2**32 over the golden ratio, as in Fibonacci hashing
+            bits ^= bits >> 15
+    return (bits >> 8).astype(jnp.int32) * 2.0**-24
+
+
+def jitter(key: Array, shape: tuple[int, ...], stream: int = 0) -> Float[Array, " *shape"]:
+    """With a mean of 0 and a deviation of 1."""
+    return 12**0.5 * (quick_uniform(key, shape, stream) - 0.5)
+
+
+def disturbed(conditions: Float[Array, "batch hours conditions"], key: Array) -> Array:
     """For training. A stretch has one error for all its hours, so that a recurrent network cannot average it out."""
     calendar, flat = jnp.split(conditions, [CALENDAR_FEATURES], axis=-1)
     if not flat.size:
         return calendar
     covariates = flat.reshape(*flat.shape[:2], -1, COVARIATE_FEATURES)
     batch, _, count, _ = covariates.shape
-    noise = jax.random.uniform(noise_key, (batch, 1, count, COVARIATE_FEATURES - 1), minval=-(3**0.5), maxval=3**0.5)
-    covariates = covariates.at[..., :-1].add(COVARIATE_NOISE * noise)
-    chance = jax.random.uniform(hiding_key, (batch, 1, 1 + count))
+    chance = quick_uniform(key, (batch, 1, 1 + count), stream=1)
     shown = (chance[..., :1] > ALL_HIDDEN) & (chance[..., 1:] > ONE_HIDDEN) & (covariates[..., -1] > 0)
+    deviations = np.append(np.full(COVARIATE_FEATURES - 1, COVARIATE_NOISE), 0)
+    covariates += deviations * jitter(key, (batch, 1, count, COVARIATE_FEATURES), stream=2)
     return jnp.concatenate([calendar, (covariates * shown[..., None]).reshape(flat.shape)], axis=-1)
 
 

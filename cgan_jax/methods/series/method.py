@@ -20,7 +20,7 @@ from cgan_jax.methods.base import BaseMethod, Metrics, Sampler, State
 from cgan_jax.methods.climatology import Climatology
 from cgan_jax.methods.run import Hyperparameters, Params, Run, TrainedRun
 from cgan_jax.methods.series import examples, health
-from cgan_jax.methods.series.conditions import disturbed
+from cgan_jax.methods.series.conditions import disturbed, quick_uniform
 from cgan_jax.methods.series.examples import PastFeatures, Scaling, Stretches
 from cgan_jax.methods.series.rollout import LANES, Memory
 from cgan_jax.methods.series.sampler import SeriesSampler
@@ -90,16 +90,20 @@ class SeriesMethod(BaseMethod):
         shapes = jax.eval_shape(lambda: examples.stretches_ending_at(run, jnp.zeros(rows, int), self.stretch))
         return jax.tree.map(jnp.zeros_like, shapes)
 
+    def draw_order(self, key: Array, steps: int, batch_size: int) -> Array:
+        """Each place in the batch goes round its own share of the shuffled rows from a random start, with no sort."""
+        starts = (steps * quick_uniform(key, (batch_size,))).astype(int)
+        return steps * jnp.arange(batch_size) + (jnp.arange(steps)[:, None] + starts) % steps
+
     def draw_batches(self, run: Run, rows: Array, key: Array) -> Any:
         """Only the stretches' ends, since a whole epoch's stretches may not fit in memory."""
         return rows, self.draw_noise(key, rows.shape)
 
     def step_on(self, state: State, key: Array, drawn: Any, run: Run) -> tuple[State, Metrics]:
         rows, noise = drawn
-        own_key, noise_key, hiding_key = jax.random.split(key, 3)
         batch = examples.stretches_ending_at(run, rows, self.stretch)
-        batch = batch._replace(condition=disturbed(batch.condition, noise_key, hiding_key), noise=noise)
-        return self.step(state, own_key, batch, run.rates)
+        batch = batch._replace(condition=disturbed(batch.condition, key), noise=noise)
+        return self.step(state, key, batch, run.rates)
 
     def try_sampling(self, run: Run, weights: Params) -> None:
         def blank() -> Params:
