@@ -60,9 +60,11 @@ def _read_grids(name: str, book: list[Grid], inventory: Inventory) -> int:
     """Returns the number of channels that were wanted."""
     failures, idle, wanted = {}, [], 0
     for number, grid in enumerate(book, 1):
+        above: set[ChannelKey] = set()
         try:
             for sheet in sheets(grid, inventory.request.options.time_column):
-                wanted += (channels := read_sheet(name, sheet, inventory))
+                channels = read_sheet(name, sheet, inventory, above)
+                wanted, above = wanted + len(channels), above | channels
                 if not channels:
                     idle.append(f"sheet {number} " * (len(book) > 1) + f"line {sheet.header.line}")
         except Unreadable as error:  # a workbook often has a sheet of notes

@@ -78,6 +78,7 @@ class Segment(NamedTuple):
     is_wind_speed: bool = False
     account: Account | None = None  # of its table
     is_daily: bool = False  # each value stands for a whole day
+    places: frozenset[tuple[str, str]] = frozenset()  # the headings and texts of its columns that may name stations
 
 
 def is_empty(segments: list[Segment]) -> bool:

@@ -165,6 +165,54 @@ def test_a_line_that_says_nothing_new_is_passed_over(read, line):
     assert record.origin.dropped == {"damaged lines": 1}
 
 
+def two_blocks(first, second):
+    return lines(first, lambda t, v: f"{t},{v}", FIRST) + lines(second, lambda t, v: f"{t},{v}", SECOND)
+
+
+@pytest.mark.parametrize("name", ["Road", "elm road,", '"Elm Road, north"', "ES0118A", "Site 2", "東四"])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("date,NO2", "{}"),
+        ("Park\ndate,NO2", "{}\ndate,NO2"),
+        ("date,NO2\nPark", "date,NO2\n{}"),
+        ("Station: Park\ndate,NO2", "{}\ndate,NO2"),
+    ],
+)
+def test_a_bare_name_between_two_blocks_never_joins_them(read, first, second, name):
+    with pytest.raises(UserError, match=r"line 24\d, .* may name another station"):
+        read(two_blocks(first, second.format(name)))
+
+
+def test_blocks_are_read_once_their_stations_are_named_or_their_titles_are_dates(read):
+    named = two_blocks("Station: Park\ndate,NO2", "Kerbside\nStation: Road\ndate,NO2")
+    assert read(named, station="Road").to_series().equals(SECOND)
+    for second in "Week 11", "March 2021", "Page 2", "Park":
+        assert read(two_blocks("Park\ndate,NO2", f"{second}\ndate,NO2")).to_series().equals(HOURS)
+
+
+@pytest.mark.parametrize(("heading", "texts"), [("name", ["Park", "Road"]), ("Sampling place", "ab"), ("id", "48")])
+def test_a_column_that_may_name_stations_never_joins_those_that_measured_in_turn(read, saved_as, heading, texts):
+    first, second = (
+        lines(f"date,{heading},NO2", lambda t, v, text=text: f"{t},{text},{v}", hours)
+        for text, hours in zip(texts, [FIRST, SECOND], strict=True)
+    )
+    one_file = first + second.partition("\n")[2]
+    for source in saved_as(one_file, "both"), [saved_as(first, "a"), saved_as(second, "b")]:
+        with pytest.raises(UserError, match=f"column {heading} may name several stations"):
+            cgan_jax.read(source)
+    assert read(first).to_series().equals(FIRST)
+    assert read(one_file, where=f"{heading}={','.join(texts)}").to_series().equals(HOURS)
+    assert read(one_file.replace(heading, "station"), station=texts[1]).to_series().equals(SECOND)
+
+
+@pytest.mark.parametrize("space", ["", " "])
+@pytest.mark.parametrize("name", ["Elm Road, north", 'Elm Road, "north"'])
+def test_a_quoted_name_stays_as_it_is_written(read, space, name):
+    quoted = name.replace('"', '""')
+    assert read(lines("date,site,NO2", lambda t, v: f'{t},{space}"{quoted}",{v}')).station == name
+
+
 def test_the_column_that_tells_series_apart_is_sought_among_labels_first(read):
     def rows(day, values):
         return f"{day:%F},{across('{}', values)},Park\n{day:%F},{across('{}', np.add(values, 100))},Road"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -71,6 +72,7 @@ class _Readings(NamedTuple):
 
 def clean(segments: list[Segment], treatment: Treatment, log: Log) -> Hours:
     """One value an hour. What is left out is counted in the log."""
+    _check_one_place(segments)
     hourly, steps, daily = _by_step(segments, treatment.takes_days, log)
     segments = hourly + daily
     stamps = timing.stamps(hourly, steps, treatment.declared, log)
@@ -120,6 +122,19 @@ def check_span(hours: pd.Series | pd.DataFrame, what: str, *other_way: str | Set
     if last.year - first.year >= MAX_YEARS:
         span = f"{what} runs from {first.date()} to {last.date()}"
         raise UserError(f"{span}, past the limit of {MAX_YEARS} years. Mend a mistyped date", *other_way, ".")
+
+
+def _check_one_place(segments: list[Segment]) -> None:
+    """Stations that measured in turn have no time in common, so no conflict would show that they are mixed."""
+    places = sorted({place for segment in segments for place in segment.places})
+    for heading, group in groupby(places, lambda place: place[0]):
+        if len(texts := [text for _, text in group]) > 1:
+            raise UserError(
+                f"The column {heading} may name several stations ({listing(texts, 8)}). If so, head it 'station'; or "
+                "list the rows to take as one series, as in ",
+                Setting("where", f"{heading}={texts[0]}"),
+                ".",
+            )
 
 
 def _by_step(

@@ -203,14 +203,25 @@ def _parse(text: bytes, width: int, separator: str) -> tuple[pa.Table, dict[int,
         others[row.number - 1] = row.text
         return "skip"
 
-    spaced = separator.encode() + b' "'
     table = pyarrow.csv.read_csv(
-        pa.BufferReader(text.replace(spaced, spaced.replace(b" ", b"")) if spaced in text[: 2**16] else text),
+        pa.BufferReader(_without_spaces_before_quotes(text, separator)),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
         pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, invalid_row_handler=set_aside),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )
     return table, others
+
+
+def _without_spaces_before_quotes(text: bytes, separator: str) -> bytes:
+    """Arrow takes a cell for quoted only if the quote comes first. Text within quotes stays as it is."""
+    if f'{separator} "'.encode() not in text[: 2**16]:
+        return text
+    signs = np.frombuffer(text, np.uint8)
+    quotes, ends = np.flatnonzero(signs == ord('"')), np.flatnonzero(signs == ord("\n"))
+    lines = np.searchsorted(ends, quotes)
+    opening = quotes[(np.arange(len(quotes)) - np.searchsorted(lines, lines)) % 2 == 0]
+    is_spaced = (signs[opening - 1] == ord(" ")) & (signs[opening - 2] == ord(separator))
+    return np.delete(signs, opening[is_spaced] - 1).tobytes()
 
 
 def _in_frames(frames: Iterable[pd.DataFrame]) -> Grid:

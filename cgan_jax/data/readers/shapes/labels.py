@@ -12,11 +12,12 @@ from cgan_jax.data.readers.containers.cells import Row
 from cgan_jax.data.readers.inventory import Request
 from cgan_jax.data.readers.long_table import Conventions
 from cgan_jax.data.readers.shapes.numbers import is_missing, is_number
-from cgan_jax.data.readers.shapes.sheets import Header, Sheet, is_unit, short_key
+from cgan_jax.data.readers.shapes.sheets import Header, Sheet, is_dated, is_unit, short_key
 from cgan_jax.data.readers.vocabulary import CLOCKS, KNOWN_HEADINGS, PLAIN, WORDS, is_longer_than_an_hour, says
 from cgan_jax.errors import UserError
 
 _NEAR = 3  # rows above the headings, in which stations may stand without a label
+_NAME_WORDS = 6
 _BEFORE_A_CLOCK = r"(?:\b(?:times?|data|clock|(?:time)?zone)(?: are| is| in| given)*:? +|^)"
 _UNIT_WORDS = {*PLAIN.columns["unit"], *WORDS["in_a_units_title"]}
 
@@ -90,6 +91,28 @@ def check_interjections(sheet: Sheet) -> None:
                 f"does, put a header below it that calls the time {header.headings[sheet.time_columns[0]] or 'date'} "
                 "and names each column; if not, delete it."
             )
+        _refuse_a_name(line, cells)
+
+
+def check_new_titles(header: Header) -> None:
+    """Of a stacked table that names no station, and goes on with the series of one above it."""
+    known = {_written(cells) for _, cells in header.earlier_titles}
+    for line, cells in header.above + header.below:
+        if _written(cells) not in known and not statements([(line, cells)]):
+            _refuse_a_name(line, cells)
+
+
+def _refuse_a_name(line: int, cells: list[str]) -> None:
+    """A few words alone on a line may be a station's name, unless they are a remark, a date or a unit."""
+    text, *others = _written(cells)
+    said = set(re.findall(r"[^\W\d_]+", names.plain(text)))
+    is_remark = len(text.split()) > _NAME_WORDS or not said.isdisjoint(WORDS["remark"]) or text.startswith("#")
+    is_known = is_missing(text) or is_unit(text) or is_dated([text]) or said <= set(WORDS["calendar"])
+    if not (others or is_remark or is_known):
+        raise UserError(
+            f"its line {line}, '{text[:60]}', may name another station than that of the values above. If it does, "
+            f"begin each station's rows with a line such as 'Station: {text[:60]}' and the header; if not, delete it."
+        )
 
 
 def _written(cells: list[str]) -> tuple[str, ...]:

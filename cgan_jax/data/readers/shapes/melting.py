@@ -22,6 +22,7 @@ from cgan_jax.data.readers.shapes.labels import (
     Titles,
     averaging_in_titles,
     check_interjections,
+    check_new_titles,
     conventions,
     statements,
     unit_in_titles,
@@ -43,8 +44,8 @@ _ROLLING = "The means of {} over 24 hours are rolling ones. Export hourly values
 _BARE_DATE = re.compile(r"\d+[-/.]\w+[-/.]\d+")
 
 
-def read_sheet(file: str, sheet: Sheet, inventory: Inventory) -> int:
-    """Add a table to the inventory, and return the number of its channels that were wanted."""
+def read_sheet(file: str, sheet: Sheet, inventory: Inventory, above: set[ChannelKey]) -> set[ChannelKey]:
+    """Add a table to the inventory, and return its channels that were wanted. The tables `above` it had those."""
     batches = sheet.batches()
     first = next(batches)
     selection = Selection(decide(file, sheet, first, inventory.request), sheet.header.layout, inventory)
@@ -55,13 +56,16 @@ def read_sheet(file: str, sheet: Sheet, inventory: Inventory) -> int:
         if sum(len(groups) for _, groups in held[:-2]) > ROWS_AT_ONCE:  # the last ones wait, so no rest is tiny
             melter.add(held[:-2])
             del held[:-2]
+    keys = {wanted.key for wanted in selection.wanted}
     check_interjections(sheet)
+    if keys & above and not selection.plan.names_stations:
+        check_new_titles(sheet.header)
     melter.add(held)
     inventory.log.name("damaged lines", [f"{file} line {line}" for line in sheet.damaged])
     inventory.log.name("rows that name no quantity", [f"{file} line {line}" for line in selection.nameless])
     for key, segment in melter.finished():
         inventory.segments[key].append(segment)
-    return len(selection.wanted)
+    return keys
 
 
 class Lot(NamedTuple):
@@ -86,6 +90,7 @@ class _Melter:
         self.periods, self.has_end_times = self.plan.columns("period"), False
         self.has_bare_dates = self.plan.first_hour is None
         self.averaging: set[str] = set()  # what the columns of durations say
+        self.places: dict[Wanted, set[tuple[str, str]]] = defaultdict(set)  # as in `Segment`
         self.marks = marks_of([cells for _, cells in sheet.first_rows], self.options.decimal, sheet.separator)
 
     def add(self, held: list[tuple[RowBatch, Int[np.ndarray, " rows"]]]) -> None:
@@ -119,6 +124,10 @@ class _Melter:
         self.inventory.make_room(cells.size)
         for unit, in_unit in units.items():
             self.cells[wanted, unit, zone].append(cells[in_unit].ravel())
+        for place in self.plan.possible_stations:
+            texts = column.batch.cells(place).take(rows).texts
+            if len(texts) <= max(1, len(rows) * column.width / 24):  # or else it numbers the rows
+                self.places[wanted].update((self.plan.roles[place].text, text) for text in texts if text)
 
     def _count(self, wanted: Wanted, fate: str, values: int) -> None:
         self.selection.fates[fate] += 0 if wanted.is_copy else values
@@ -159,6 +168,7 @@ class _Melter:
             unit = DEGREES if self.layout.calls(quantity, "direction") else unit
             is_speed = self.layout.calls(quantity, "speed") or says("speed", quantity)
             segment = Segment(self.file, self.layout, quantity, unit, cells, own, midnights, is_speed, account)
+            segment = segment._replace(places=frozenset(self.places[wanted]))
             if daily.any():
                 own = own._replace(stamp="start") if self.has_bare_dates else own
                 yield wanted.key, segment._replace(cells=cells[daily], conventions=own, is_daily=True)

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import pyarrow.compute as pc
@@ -13,7 +13,15 @@ from cgan_jax.data.readers.containers.cells import RowBatch
 from cgan_jax.data.readers.containers.files import Unreadable
 from cgan_jax.data.readers.inventory import Request
 from cgan_jax.data.readers.long_table import Role
-from cgan_jax.data.readers.shapes.labels import Label, TableHead, Titles, find_labels, is_generic, read_titles
+from cgan_jax.data.readers.shapes.labels import (
+    Label,
+    TableHead,
+    Titles,
+    find_labels,
+    is_generic,
+    read_titles,
+    statements,
+)
 from cgan_jax.data.readers.shapes.numbers import is_missing, is_number
 from cgan_jax.data.readers.shapes.sheets import Header, Sheet, hour_columns, numbered_columns
 from cgan_jax.data.readers.shapes.stamps import has_time_of_day
@@ -42,6 +50,8 @@ class Plan(NamedTuple):
     first_hour: int | None  # where a row is a day: 0 or 1
     conditions: dict[str, list[int]]  # the column of each of `where`; of several, each holds for its own values
     titles: Titles
+    names_stations: bool  # by a column, by its headings, or by a title of its own
+    possible_stations: list[int]  # where it names none: the columns whose headings may mean the same
 
     def columns(self, role: str) -> list[int]:
         return [column for column, given in self.roles.items() if given.name == role]
@@ -69,7 +79,12 @@ def decide(file: str, sheet: Sheet, sample: RowBatch, request: Request) -> Plan:
             columns.roles[column] = Role(header.headings[column], UNUSED, "the headings name the quantities")
     values = [column._replace(label=label) for column, label in zip(values, labels, strict=True)]
     conditions = {name: found for name in request.filters if (found := columns.of_condition(name, bool(hours)))}
-    return Plan(columns.roles, values, first_hour, conditions, titles._replace(header_rows=header_rows))
+    inherited = {(said.value,) for said in titles.earlier} - {(said.value,) for said in statements(header.above)}
+    names_stations = has_stations or any(label.station and label.station not in inherited for label in labels)
+    answered = {column for found in conditions.values() for column in found}
+    possible = [] if names_stations else [column for column in columns.like_stations() if column not in answered]
+    titles = titles._replace(header_rows=header_rows)
+    return Plan(columns.roles, values, first_hour, conditions, titles, names_stations, possible)
 
 
 class _Columns:
@@ -203,6 +218,15 @@ class _Columns:
                 f"{len(found)} of its columns are called {name}. Rename the one meant by ", Setting("where"), "."
             )
         return found
+
+    def like_stations(self) -> Iterator[int]:
+        """Those headed as 'name' or 'monitoring point'. They may as well describe one station, and so name none."""
+        for column, role in self.roles.items():
+            words = set(names.words(role.text))
+            is_only_that = bool(words) and words <= {*WORDS["place"], *WORDS["name"]}
+            holds_text = role.name == UNUSED and not words.isdisjoint(WORDS["place"])
+            if holds_text or (is_only_that and role.name in (UNUSED, "value")):
+                yield column
 
     def _counts_rows(self, column: int) -> bool:
         """Beijing's 'No' is not nitric oxide."""
