@@ -51,7 +51,8 @@ def main(*chosen: str) -> None:
                 result.write(folder)
                 seconds.append(time.process_time() - start)
                 assert len(result.stations) == count, result.skipped
-            print(f"{name}: {seconds[1]:.1f} s, {seconds[2]:.1f} s, {seconds[2] / seconds[1]:.1f} times", flush=True)
+                print(f"{name}, {count} stations: {seconds[-1]:.1f} s", flush=True)
+            print(f"{name}: {seconds[2] / seconds[1]:.1f} times", flush=True)
 
 
 if __name__ == "__main__":

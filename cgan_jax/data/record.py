@@ -140,7 +140,7 @@ class Record:
 
     def to_frame(self) -> pd.DataFrame:
         """The measured values, with a column for each target."""
-        return pd.concat([channel.to_series() for channel in self._tabled], axis=1, sort=True)
+        return pd.concat([channel.to_series() for channel in self._tabled], axis=1, keys=self.columns, sort=True)
 
     @property
     def target(self) -> Channel:

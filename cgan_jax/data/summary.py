@@ -1,6 +1,6 @@
 """What was understood of a record, as `inspect` and the report show it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -9,7 +9,7 @@ from cgan_jax.data.anomalies import describe_spikes
 from cgan_jax.data.calendar import CLASS_NAMES
 from cgan_jax.data.channel import OUTSIDE, Channel, by_day, calendar_years
 from cgan_jax.data.days import Days
-from cgan_jax.data.names import pretty_unit
+from cgan_jax.data.names import count_of, pretty_unit
 from cgan_jax.data.record import Record
 from cgan_jax.errors import listing
 
@@ -41,6 +41,20 @@ def common_notes(channels: Sequence[Channel]) -> list[str]:
     if outside := sum(channel.origin.dropped.get(OUTSIDE, 0) for channel in channels):
         notes.append(f"Left out, {OUTSIDE}: {outside:,}.")
     return notes
+
+
+def shared_lines(lines: Mapping[str, Sequence[str]]) -> list[str]:
+    """Each station's lines, said once: after the stations that they are about, unless that is all of them."""
+    stations: dict[str, list[str]] = {}
+    for label, own in lines.items():
+        for line in dict.fromkeys(own):
+            stations.setdefault(line, []).append(label)
+    return [line if len(labels) == len(lines) else f"{listing(labels)}: {line}" for line, labels in stations.items()]
+
+
+def credit_line(channels: Iterable[Channel]) -> str:
+    """The lines that the licences of their data ask for, each once."""
+    return " ".join(dict.fromkeys(channel.origin.credit for channel in channels if channel.origin.credit))
 
 
 def _counted(counts: dict[str, int]) -> str:
@@ -95,6 +109,7 @@ def describe(channel: Channel, config: DataConfig) -> list[tuple[str, str]]:
     seasons = f"{config.hemisphere or 'north'}ern seasons from day {config.season_start} of the month"
     holidays = f"holidays of {config.holidays}" if config.holidays else "no holidays"
     stamp = "taken as the start of each hour; if they mark its end, declare that stamp"
+    measured = count_of(s["valid_hours"], "hour")
     lines = {
         "Record": channel.title,
         "Station's name": s["station_name"],
@@ -104,12 +119,12 @@ def describe(channel: Channel, config: DataConfig) -> list[tuple[str, str]]:
         "Unit": unit if channel.unit else "unknown, until it is declared",
         "Clock": channel.clock or "unknown, so times are taken as written until it is declared",
         "The file's times": f"the {s['stamp']} of each hour" if s["stamp"] else stamp,
-        "Period": f"{s['first_hour'][:16]} to {s['last_hour'][:16]}, {s['days']:,} days in the files",
-        "Measured": f"{s['valid_hours']:,} hours ({s['capture']:.1%}), {s['complete_days']:,} complete days",
+        "Period": f"{s['first_hour'][:16]} to {s['last_hour'][:16]}, {count_of(s['days'], 'day')} in the files",
+        "Measured": f"{measured} ({s['capture']:.1%}), {count_of(s['complete_days'], 'complete day')}",
         "Data capture": ", ".join(f"{year}: {share:.0%}" for year, share in s["capture_by_year"].items()),
         "Values": f"mean {s['mean']:.5g}, highest {s['max']:.5g} at {s['max_hour'][:16]} ({unit})",
         "Spikes": s["spikes"],
-        "Filled": f"{s['filled_hours']:,} hours",
+        "Filled": count_of(s["filled_hours"], "hour"),
         "Usable days": days,
         "Calendar": f"{seasons}; {holidays}",
         "By class": ", ".join(f"{name} {count}" for name, count in s["usable_days_by_class"].items()),

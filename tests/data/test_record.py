@@ -12,6 +12,11 @@ def pairs(**units):
     return [(names[part], names[whole], factor) for part, whole, factor in data.parts_of_wholes]
 
 
+def test_the_frame_of_several_stations_heads_each_column_differently():
+    record = Record.of(*(channel_of(hourly(2), station=name) for name in ("Park", "Road")))
+    assert list(record.to_frame()) == ["no2_at_park", "no2_at_road"]
+
+
 def test_a_part_is_paired_with_its_nearest_whole_in_a_unit_that_compares():
     assert pairs(PM1=None, PM10=None, PM2_5=None, O3=None) == [("PM2.5", "PM10", 1), ("PM1", "PM2.5", 1)]
     assert pairs(PM1="ug/m3", PM10="mg/m3") == [("PM1", "PM10", 1000)]

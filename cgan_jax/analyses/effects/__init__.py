@@ -1,1 +1,1 @@
-"""What an intervention changed, beyond what weather or control stations account for."""
+"""What changed at a date (`effect`), and which way a record is going (`trend`)."""

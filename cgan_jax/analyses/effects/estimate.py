@@ -234,9 +234,9 @@ def _explained_share(hours: pd.DataFrame, expectation: Expectation) -> float:
         what = "The covariates" if expectation.method == "covariates" else "The control stations"
         raise UserError(
             f"{what} ({listing(expectation.names, most=8)}) explain next to nothing: {share:.0%} of the changes from "
-            f"day to day, where {MIN_EXPLAINED:.0%} is needed. Check their dates, or give others with ",
+            f"day to day, where {MIN_EXPLAINED:.0%} is needed. Check their dates, give others with ",
             Setting(expectation.method),
-            ".",
+            ", or leave that out to compare with the calendar.",
         )
     return share
 

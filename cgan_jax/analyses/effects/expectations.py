@@ -158,7 +158,7 @@ def _steady(covariates: Record, periods: Periods) -> tuple[Record, tuple[str, ..
             f"No covariate is steady enough to compare with: {'; '.join(map(str, steps))}, as with a new instrument or "
             "through the intervention itself. Give others with ",
             Setting("covariates"),
-            ", or control stations with ",
+            ", or leave that out to compare with the calendar, or with control stations in ",
             Setting("network"),
             ".",
         )

@@ -1,14 +1,15 @@
 """A site's relation to its control stations.
 
-`fill` bridges a gap from both of its ends. Here no hour may owe anything to a later one, so an absent station is
-estimated from the same hour alone, and the site's residuals are those of whole measured days.
+`fill`'s joint model cannot serve here. It bridges a gap from both of its ends, which would carry the change back into
+the time before the date, and it would need a fit for every site of a network. So an absent station is estimated from
+the same hour alone. The site's residuals are those of whole measured days, whose peaks the counts of exceedances need.
 """
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
-from cgan_jax.analyses.filling.regression import Predictors, Regression, Roots
+from cgan_jax.analyses.filling.regression import Predictors, Regression, Roots, autoregress
 from cgan_jax.data.calendar import Calendar
 from cgan_jax.data.channel import MIN_DAY_HOURS
 
@@ -91,11 +92,7 @@ class Relation:
 
     def _thinning(self) -> Float[np.ndarray, " hours"]:
         """How many times larger each hour's variance is than that of the fitted hours, through absent neighbours."""
-        predictors = self.predictors
-        # The regression's many columns are reduced to one weight for each station.
-        inputs = np.column_stack([predictors.scores, predictors.waves])[self.known]
-        weights = np.linalg.lstsq(inputs.T @ inputs, inputs.T @ self.expected[self.known])[0]
-        variance = predictors.imputation.variance(weights[: predictors.scores.shape[1]])
+        variance = self.predictors.imputation.variance(self.predictors.station_weights(self.expected, self.known))
         return 1 + np.maximum(variance - variance[self.known].mean(), 0) / self.regression.error**2
 
     def _choose_donors(self, hours: Int[np.ndarray, " days"]) -> None:
@@ -106,9 +103,3 @@ class Relation:
         self._choices = min(len(donors), max(20, len(donors) // 4))
         ranks = np.searchsorted(levels[self._donors], levels)
         self._first_donor = np.clip(ranks - self._choices // 2, 0, len(donors) - self._choices).repeat(24)
-
-
-def autoregress(innovations: Float[np.ndarray, " steps"], memory: float) -> Float[np.ndarray, " steps"]:
-    """Each value is its innovation plus `memory` times the value before. scipy.signal would take a second to import."""
-    from_zero = pd.Series(np.concatenate([[0], innovations / (1 - memory)]))
-    return from_zero.ewm(alpha=1 - memory, adjust=False).mean().to_numpy()[1:]

@@ -11,8 +11,8 @@ from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 
 import pandas as pd
 
-from cgan_jax.analyses.effects.sites import shared_lines
 from cgan_jax.data.channel import Channel
+from cgan_jax.data.summary import credit_line, shared_lines
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.output.files import write_outputs
 from cgan_jax.output.tables import as_csv, number
@@ -216,8 +216,8 @@ class NetworkResult(Generic[R]):
         rows = [(name, each.percent, each.low_percent, each.high_percent) for name, each in self._ranked]
         picture, caption = self.mean.picture()
         drawn = {"forest": figures.forest(rows, self.mean.HEADING), "mean": picture}
-        credits = dict.fromkeys(each.channel.origin.credit for each in self.stations.values())
-        return render("analyses/effects/network.html", drawn, result=self, caption=caption, credits=credits)
+        credit = credit_line(each.channel for each in self.stations.values())
+        return render("analyses/effects/network.html", drawn, result=self, caption=caption, credit=credit)
 
     def write(self, folder: str | PathLike[str], overwrite: bool = False) -> Path:
         """Write its page, summary and tables, and return the page's path. `overwrite` also replaces your own files."""

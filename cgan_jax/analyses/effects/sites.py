@@ -12,8 +12,16 @@ import pandas as pd
 from cgan_jax.config import Config
 from cgan_jax.data.channel import Channel, whole_days
 from cgan_jax.data.names import pretty_unit
-from cgan_jax.data.readers.reading import ReadingFlags, Source, as_options, read_each_station, read_record
+from cgan_jax.data.readers.reading import (
+    ReadingFlags,
+    Source,
+    as_options,
+    check_no_flags,
+    read_each_station,
+    read_record,
+)
 from cgan_jax.data.record import Record
+from cgan_jax.data.summary import shared_lines
 from cgan_jax.errors import Setting, UserError, listing
 
 LEVEL_ROUNDS = 100
@@ -32,9 +40,8 @@ class Sites:
     def read(cls, data: Record | Source | None, config: Config, takes_days: bool = False) -> "Sites":
         options = config.data
         if isinstance(data, Record):
-            from cgan_jax.training.jobs import as_record  # which imports JAX
-
-            records = _by_station(as_record(data, config))
+            check_no_flags(options)
+            records = _by_station(data)
             sites = cls(records, is_network=len(records) > 1)
         elif options.all_stations or "," in (options.station or ""):
             records, skipped = read_each_station(options.source if data is None else data, options, takes_days)
@@ -89,15 +96,6 @@ def _by_station(record: Record) -> dict[str, Record]:
     for channel in record.targets:
         channels.setdefault(channel.station or "", []).append(channel)
     return {station: Record.of(*own, covariates=record.covariates) for station, own in channels.items()}
-
-
-def shared_lines(lines: Mapping[str, Sequence[str]]) -> list[str]:
-    """Each station's lines, said once: after the stations that they are about, unless that is all of them."""
-    stations: dict[str, list[str]] = {}
-    for label, own in lines.items():
-        for line in dict.fromkeys(own):
-            stations.setdefault(line, []).append(label)
-    return [line if len(labels) == len(lines) else f"{listing(labels)}: {line}" for line, labels in stations.items()]
 
 
 def measured_amount(record: Record) -> Channel:

@@ -1,1 +1,1 @@
-"""A site's missing hours from neighbouring stations. No JAX."""
+"""The missing hours of a network, a station or a short campaign, drawn together. No JAX."""

@@ -6,7 +6,6 @@ So a draw is the regression, damped in seasons that were not measured, plus that
 """
 
 from functools import cached_property
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from jaxtyping import Bool, Float
 from scipy.special import ndtri, stdtrit
 
 from cgan_jax.analyses.filling.autoregression import Autoregression, Conditional
-from cgan_jax.analyses.filling.regression import YEAR_HOURS, Predictors, Regression, Roots
+from cgan_jax.analyses.filling.regression import YEAR_HOURS, Predictors, Regression, Roots, autoregress
 
 # Multiples of these, less their whole parts, fill the unit cube of four dimensions evenly (Roberts' sequence).
 EVEN_STEPS = 1.1673039782614187 ** -np.arange(1.0, 5)
@@ -119,7 +118,7 @@ class Drift:
         memory = np.exp(-1 / WANDER_DAYS)
         steps = rng.standard_normal(len(self._filled) // 24 + 1)
         steps[1:] *= np.sqrt(1 - memory**2)
-        at_midnight = np.array(list(accumulate(steps, lambda before, step: memory * before + step)))
+        at_midnight = autoregress(steps, memory)
         wander = (at_midnight[:-1, None] + np.diff(at_midnight)[:, None] * np.arange(24) / 24).ravel()
         for span in self._spans:
             if self._filled[span].any():  # the curves already hold the error of a year's mean
@@ -190,10 +189,8 @@ class Campaign:
         return 1 - (self.regression.error / profile.error) ** 2
 
     def station_weights(self, predictors: Predictors) -> Float[np.ndarray, " stations"]:
-        """The regression's many columns, reduced to one weight for each neighbour's roots."""
-        inputs = np.column_stack([predictors.scores, predictors.waves])[self.known]
-        weights = np.linalg.lstsq(inputs.T @ inputs, inputs.T @ self._expected[self.known])[0]
-        return weights[: len(predictors.spreads)] / predictors.spreads
+        """How far the site's roots move with each neighbour's."""
+        return predictors.station_weights(self._expected, self.known) / predictors.spreads
 
     def seasonal_error(self, share: float) -> Float[np.ndarray, " hours"]:
         """The error of the damping that a uniform draw stands for, in roots."""

@@ -20,7 +20,8 @@ from cgan_jax.analyses.limits.choice import Applied, Choice, OwnLimits
 from cgan_jax.config import DataConfig
 from cgan_jax.data.calendar import Calendar
 from cgan_jax.data.channel import Channel, digest
-from cgan_jax.data.readers.reading import ReadingFlags, Source, as_options, read_channel
+from cgan_jax.data.names import count_of
+from cgan_jax.data.readers.reading import ReadingFlags, Source, as_options, check_no_flags, read_channel
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, check_whole, listing
 from cgan_jax.methods.fill_error import ALTERNATIVES, FillError
@@ -72,7 +73,7 @@ class Filling:
         return ~measured & np.logical_or.accumulate(measured) & np.logical_or.accumulate(measured[::-1])[::-1]
 
     def __repr__(self) -> str:
-        filled = f"{len(self._sampler.hours):,} hours filled, {self.members} members"
+        filled = f"{count_of(len(self._sampler.hours), 'hour')} filled, {count_of(self.members, 'member')}"
         return f"Filling({self.title}, {self.record.period}: {filled})"
 
     def _repr_html_(self) -> str:
@@ -170,7 +171,8 @@ class Filling:
     def _opening(self) -> str:
         filled, measured = len(self._sampler.hours), sum(channel.measured.sum() for channel in self.channels)
         return (
-            f"{filled:,} hours are filled in {self.record.period}, which is {filled / (filled + measured):.1%} of all."
+            f"{count_of(filled, 'hour is', 'hours are')} filled in {self.record.period}, "
+            f"which is {filled / (filled + measured):.1%} of all."
         )
 
     def write(self, folder: str | PathLike[str], overwrite: bool = False, table: str = "filled.parquet") -> Path:
@@ -308,6 +310,8 @@ def filling_of(
     if network is not None:
         site = data.target.as_measured() if isinstance(data, Record) else read_channel(data, options)
         return SiteFilling.of(site, network, options, members, seed, choice)
+    if isinstance(data, Record):
+        check_no_flags(options)
     record, unread = (data, []) if isinstance(data, Record) else neighbours.read_together(data, options)
     record, short = neighbours.fillable(record)
     return Filling(record, options, members, seed, choice, [*unread, *short])

@@ -14,6 +14,7 @@ from cgan_jax.data.channel import MIN_DAY_HOURS, Channel
 from cgan_jax.data.names import pretty_unit, station_key
 from cgan_jax.data.readers.reading import MAX_YEARS, Source, read_everything, read_stations
 from cgan_jax.data.record import Record
+from cgan_jax.data.summary import shared_lines
 from cgan_jax.errors import Setting, UserError, listing
 
 MIN_OVERLAP_HOURS = 21 * 20
@@ -147,14 +148,11 @@ def _is_site(candidate: _Candidate, site: Channel) -> bool:
 
 
 def _repeat_notes(channels: Sequence[Channel], place: str) -> None:
-    """Each of the reader's notes once, with its stations unless it is about all."""
-    stations: dict[str, list[str | None]] = {}
+    notes: dict[str, list[str]] = {}
     for channel in channels:
-        for note in channel.origin.notes:
-            stations.setdefault(note, []).append(channel.station)
-    for note, names in stations.items():
-        where = "" if len(names) == len(channels) > 1 or not any(names) else f", at {listing(names)}"
-        log.warning("%s%s: %s", place, where, note)
+        notes.setdefault(channel.station or "", []).extend(channel.origin.notes)
+    for line in shared_lines(notes):
+        log.warning("%s: %s", place, line)
 
 
 def _overlapping(candidates: list[_Candidate]) -> list[_Candidate]:

@@ -72,6 +72,13 @@ class Predictors:
         """The network's mean in its own unit, whichever stations were measuring. NaN where none was."""
         return self._completed.mean(axis=1)
 
+    def station_weights(
+        self, expected: Float[np.ndarray, " hours"], known: Bool[np.ndarray, " hours"]
+    ) -> Float[np.ndarray, " stations"]:
+        """A regression's many columns, reduced to one weight for each neighbour's `scores`."""
+        inputs = np.column_stack([self.scores, self.waves])[known]
+        return np.linalg.lstsq(inputs.T @ inputs, inputs.T @ expected[known])[0][: len(self.spreads)]
+
     def without(self, station: int) -> tuple[Float[np.ndarray, "hours columns"], Bool[np.ndarray, " hours"]]:
         """The matrix from which one neighbour is predicted by the others, and the hours that those cover."""
         covered = self.measuring > np.isfinite(self.roots[:, station])
@@ -136,3 +143,9 @@ class Regression(NamedTuple):
             return cls(np.linalg.solve(gram, moment), ridge, residuals, error)
 
         return min(map(fitted, ridges), key=lambda regression: regression.error)
+
+
+def autoregress(innovations: Float[np.ndarray, " steps"], memory: float) -> Float[np.ndarray, " steps"]:
+    """Each value is its innovation plus `memory` times the value before. scipy.signal would take a second to import."""
+    from_zero = pd.Series(np.concatenate([[0], innovations / (1 - memory)]))
+    return from_zero.ewm(alpha=1 - memory, adjust=False).mean().to_numpy()[1:]

@@ -18,7 +18,7 @@ from cgan_jax.analyses.filling.years import Members
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.names import pretty_unit
 from cgan_jax.data.record import Record
-from cgan_jax.data.summary import left_out
+from cgan_jax.data.summary import credit_line, left_out
 from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, band, date_axis, png, render
 from cgan_jax.output.tables import as_csv, number
 
@@ -78,7 +78,7 @@ class Report:
             exceedances=self._exceedances_table(),
             about_exceedances=ABOUT_EXCEEDANCES,
             notes=[*self.notes, *self._left_out()],
-            credit=" ".join(dict.fromkeys(channel.origin.credit for channel in self.channels)),
+            credit=credit_line(self.channels),
         )
         tables = map(as_csv, (self.checks.assign(unseen_seasons=self._unseen), self.years, self.exceedances))
         return dict(zip(paths_beside(table), [page, hours, *tables], strict=True))

@@ -18,11 +18,11 @@ from cgan_jax.analyses.limits.limits import Limit
 from cgan_jax.analyses.limits.report import Answer, Finding, LimitReport, rows_of
 from cgan_jax.config import DataConfig
 from cgan_jax.data.channel import Channel
-from cgan_jax.data.names import POLLUTANTS, find_pollutant
-from cgan_jax.data.readers.reading import ReadingFlags, Source, Subject, as_options, read_everything
+from cgan_jax.data.names import POLLUTANTS, count_of, find_pollutant
+from cgan_jax.data.readers.reading import ReadingFlags, Source, Subject, as_options, check_no_flags, read_everything
 from cgan_jax.data.record import Record
-from cgan_jax.data.summary import common_notes, remarks
-from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.data.summary import common_notes, credit_line, remarks
+from cgan_jax.errors import UserError, listing
 from cgan_jax.output.files import write_outputs
 
 PAGE, TABLE = "assessment.html", "assessment.csv"
@@ -127,8 +127,7 @@ def assess(
     """
     choice, options = Choice.of(standard, limits), as_options(flags)
     if channels := _channels_of(source):
-        for name in set(flags) - {"unit"}:
-            raise UserError(Setting(name), " applies when files are read, and these are records. Pass it to `read`.")
+        check_no_flags(options, but=["unit"])
         assessment = _assess_channels(channels, {}, choice, options.unit)
     else:
         assessment = assess_source(cast(Source, source), options, choice)
@@ -227,7 +226,7 @@ def _assess_channels(
         routine=routine,
         without_hours=dict(without_hours),
         skipped=skipped,
-        credit=max(channel.origin.credit for channel in channels),
+        credit=credit_line(channels),
     )
 
 
@@ -293,7 +292,7 @@ def _missed(all_years: pd.DataFrame, limits: Sequence[Limit], year: int, is_main
         details += _partly_measured(above, year, is_alone=True)
     else:
         verb = "was" if len(above) == 1 else "were"
-        sentence = f"{len(above)} of {report.count_of_stations(rows['place'].nunique())} {verb} {what}."
+        sentence = f"{len(above)} of {count_of(rows['place'].nunique(), 'station')} {verb} {what}."
         details += report.other_limits(breaches, limit, len(above))
         details.append(f"{worst['place']} was furthest above, and needed a cut of {_cut(worst)}.")
         details += _partly_measured(rows_of(rows, [limit]), year, is_alone=False)
@@ -319,7 +318,7 @@ def _not_judged(rows: pd.DataFrame, year: int) -> list[str]:
     outcomes = rows[rows["year"] == year]
     incomplete = outcomes.loc[outcomes["outcome"] == INCOMPLETE, "place"]
     places = set(incomplete) | (set(rows["place"]) - set(outcomes["place"]))
-    return [f"Too few measurements in {year} to judge: {report.count_of_stations(len(places))}."] if places else []
+    return [f"Too few measurements in {year} to judge: {count_of(len(places), 'station')}."] if places else []
 
 
 def _missed_before_closing(rows: pd.DataFrame, limit: Limit, year: int) -> list[Finding]:

@@ -14,7 +14,7 @@ from cgan_jax.analyses.limits import report
 from cgan_jax.analyses.limits.counting import BREACH, INCOMPLETE, MET, RULES
 from cgan_jax.analyses.limits.limits import Limit
 from cgan_jax.analyses.limits.report import LIKELY, POSSIBLE, WHOLE_YEAR, average_text, capture_text, cut_text
-from cgan_jax.data.names import pretty_unit
+from cgan_jax.data.names import count_of, pretty_unit
 from cgan_jax.errors import listing
 from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, png, render
 
@@ -87,7 +87,7 @@ def measured_section(limit: Limit, rows: pd.DataFrame) -> Section:
 
     if rows["place"].nunique() == 1:
         missed, years_judged = (rows["outcome"] == BREACH).sum(), (rows["outcome"] != INCOMPLETE).sum()
-        result = f"Above in {missed} of {years_judged} years judged" if years_judged else "Not judged"
+        result = f"Above in {missed} of {count_of(years_judged, 'year')} judged" if years_judged else "Not judged"
         bars = [_real_bar(str(row.year), row) for row in rows.itertuples()]
         chart = _chart(limit, f"{rows['place'].iloc[0]}, by year", bars, REAL_KEY)
         return Section(limit, result, kind, chart, _years_of_one(limit, rows))

@@ -135,10 +135,6 @@ def by_weight(findings: Sequence[Finding]) -> list[Answer]:
     return [finding.answer for finding in sorted(findings, key=lambda finding: finding.weight, reverse=True)]
 
 
-def count_of_stations(count: int) -> str:
-    return "1 station" if count == 1 else f"{count} stations"
-
-
 def names_of(limits: Sequence[Limit]) -> str:
     """As in "the EU limits for SO2 and CO, and the WHO guidelines for CO"."""
     pollutants: dict[str, list[str]] = {}

@@ -14,7 +14,7 @@ import pandas as pd
 from cgan_jax.analyses.limits import report
 from cgan_jax.analyses.limits.limits import Limit
 from cgan_jax.analyses.limits.report import ANY, LIKELY, POSSIBLE, Answer, Finding, LimitReport, rows_of
-from cgan_jax.data.names import pretty_unit
+from cgan_jax.data.names import count_of, pretty_unit
 from cgan_jax.errors import listing
 from cgan_jax.output.files import write_outputs
 from cgan_jax.training.workdir import Workdir
@@ -241,11 +241,11 @@ def _at_risk(rows: pd.DataFrame, limits: Sequence[Limit], scenario: str) -> Find
         possible = int((rows["probability"] > POSSIBLE).sum())
         chance = "more likely than not to be" if count else "at risk of being"
         named = count or possible
-        subject = f"{named} of {report.count_of_stations(len(rows))} {'is' if named == 1 else 'are'}"
+        subject = f"{named} of {count_of(len(rows), 'station')} {'is' if named == 1 else 'are'}"
         sentence = f"{subject} {chance} {what}{scenario}."
         details += report.other_limits(likely, limit, count)
         if possible > named:
-            details.append(f"The chance is more than one in ten at {report.count_of_stations(possible)}.")
+            details.append(f"The chance is more than one in ten at {count_of(possible, 'station')}.")
         elif not count:
             details.append("The chance there is between one in ten and one in two.")
     details += _cut_advice(worst, f" at {worst['place']}, the furthest above," if len(rows) > 1 else "", scenario)

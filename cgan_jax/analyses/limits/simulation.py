@@ -20,7 +20,7 @@ from cgan_jax.analyses.limits.report import ANY
 from cgan_jax.analyses.limits.risk import AssumedLevel, Risk
 from cgan_jax.data.channel import Channel
 from cgan_jax.data.record import Record
-from cgan_jax.data.summary import remarks
+from cgan_jax.data.summary import credit_line, remarks
 from cgan_jax.errors import Setting, UserError, check_whole, listing
 from cgan_jax.training.workdir import Workdir
 
@@ -198,7 +198,7 @@ def _as_risk(
         notes=question.choice.notes(pollutants),
         remarks={each.channel.title: found for each in simulated if (found := remarks(each.channel))},
         skipped=skipped or {},
-        credit=max(each.channel.origin.credit for each in simulated),
+        credit=credit_line(each.channel for each in simulated),
     )
 
 

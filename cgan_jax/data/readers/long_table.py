@@ -3,10 +3,12 @@
 import enum
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from cgan_jax.data.names import count_of
 from cgan_jax.data.readers.vocabulary import Layout
 from cgan_jax.errors import listing
 
@@ -96,9 +98,11 @@ def explain(segments: list[Segment]) -> list[str]:
     text = [f"{listing(texts, 6)}: {name} ({reason})" for (name, reason), texts in alike.items()]
     if len(accounts) > 1:
         text.append(f"That is the first of {len(accounts):,} tables. In all of them:")
-    for what, tallies in ("lines", [each.lines for each in accounts]), ("values", [each.values for each in accounts]):
+    for what, tallies in ("line", [each.lines for each in accounts]), ("value", [each.values for each in accounts]):
         total = sum(tallies, Counter[str]())
-        text.append(f"{total.total():,} {what}: " + ", ".join(f"{n:,} {kind}" for kind, n in total.most_common()))
+        text.append(
+            f"{count_of(total.total(), what)}: " + ", ".join(f"{n:,} {kind}" for kind, n in total.most_common())
+        )
     return text
 
 
@@ -108,8 +112,13 @@ class Log:
 
     dropped: Counter[str] = field(default_factory=Counter)
     lost: Counter[str] = field(default_factory=Counter)
-    notes: list[str] = field(default_factory=list)
     stuck_runs: list[str] = field(default_factory=list)
+    _notes: dict[str, None] = field(default_factory=dict)
+
+    @property
+    def notes(self) -> list[str]:
+        shown, more = list(islice(self._notes, MAX_NOTES)), len(self._notes) - MAX_NOTES
+        return [*shown, f"Further notes, not shown: {more:,}. Read fewer files to see them."] if more > 0 else shown
 
     def drop(self, reason: str, count: int, harmless: bool = False) -> None:
         """It is `harmless` if no number is lost that a user could have taken for a measurement of the period."""
@@ -119,8 +128,7 @@ class Log:
             self.lost[reason] += int(count)
 
     def note(self, text: str) -> None:
-        if len(self.notes) < MAX_NOTES and text not in self.notes:
-            self.notes.append(text)
+        self._notes[text] = None
 
     def name(self, reason: str, places: list[str], count: int = 0, harmless: bool = False) -> None:
         """Count what was dropped, by default one in each place, and say where the first few are."""

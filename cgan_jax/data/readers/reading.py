@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import groupby
 from os import PathLike
 from typing import Literal, TypedDict, Unpack
@@ -67,6 +67,14 @@ def as_options(flags: ReadingFlags) -> DataConfig:
         hint = suggestion(name, ReadingFlags.__annotations__)
         raise UserError(f"{name} is not a flag for reading.{hint} The calendar is set in `fit`, as data.holidays.")
     return Config().override({f"data.{name}": value for name, value in flags.items()}).data
+
+
+def check_no_flags(options: DataConfig, but: Collection[str] = ()) -> None:
+    """Beside a record that is read already, a reading flag would be passed over in silence."""
+    for name in ReadingFlags.__annotations__:
+        if getattr(options, name) and name not in but:
+            reason = " applies when files are read, and this record is read already. Pass it to `read`."
+            raise UserError(Setting(name), reason)
 
 
 def read_channel(source: Source, options: DataConfig) -> Channel:

@@ -13,7 +13,7 @@ from cgan_jax.data.names import unit_in_heading
 from cgan_jax.data.readers.choosing import scan
 from cgan_jax.data.readers.containers import files
 from cgan_jax.data.readers.inventory import Request
-from cgan_jax.data.readers.long_table import explain
+from cgan_jax.data.readers.long_table import MAX_NOTES, Log, explain
 from cgan_jax.data.readers.reading import read_everything
 from cgan_jax.data.readers.shapes import melting
 from cgan_jax.errors import UserError
@@ -211,6 +211,13 @@ def test_a_column_that_may_name_stations_never_joins_those_that_measured_in_turn
 def test_a_quoted_name_stays_as_it_is_written(read, space, name):
     quoted = name.replace('"', '""')
     assert read(lines("date,site,NO2", lambda t, v: f'{t},{space}"{quoted}",{v}')).station == name
+
+
+def test_notes_beyond_those_shown_are_counted():
+    log = Log()
+    for number in [*range(MAX_NOTES + 3), 0]:
+        log.note(f"Note {number}")
+    assert (len(log.notes), log.notes[-1][:28]) == (MAX_NOTES + 1, "Further notes, not shown: 3.")
 
 
 def test_the_column_that_tells_series_apart_is_sought_among_labels_first(read):

@@ -10,7 +10,7 @@ import pandas as pd
 from jaxtyping import Bool, Int
 
 from cgan_jax.data.channel import OUTSIDE
-from cgan_jax.data.names import pretty_unit, unit_name
+from cgan_jax.data.names import count_of, pretty_unit, unit_name
 from cgan_jax.data.readers import clocks
 from cgan_jax.data.readers.cleaning import faults, timing, wind
 from cgan_jax.data.readers.cleaning.timing import Declared
@@ -23,9 +23,15 @@ MAX_CONFLICTS = 0.1  # above this share, the files are probably two different se
 MIN_COVER = 0.75  # of an hour, by finer readings
 _RAIN = re.compile("rain|precip|prcp|^p01", re.IGNORECASE)
 _KEPT = {
-    State.BELOW_LIMIT: "are written as below a limit, such as <2, and are read as that limit",
-    State.QUALIFIED: "carry a qualifier, and are kept",
-    State.FLAG_UNKNOWN: "carry a flag of unknown meaning, and are kept",
+    State.BELOW_LIMIT: (
+        "value is written as below a limit, such as <2, and is read as that limit",
+        "values are written as below a limit, such as <2, and are read as that limit",
+    ),
+    State.QUALIFIED: ("value carries a qualifier, and is kept", "values carry a qualifier, and are kept"),
+    State.FLAG_UNKNOWN: (
+        "value carries a flag of unknown meaning, and is kept",
+        "values carry a flag of unknown meaning, and are kept",
+    ),
 }
 
 
@@ -99,7 +105,7 @@ def clean(segments: list[Segment], treatment: Treatment, log: Log) -> Hours:
     log.drop("empty values", counts[State.EMPTY], harmless=True)
     for state, what in _KEPT.items():
         if counts[state]:
-            log.note(f"{counts[state]:,} values {what}.")
+            log.note(f"{count_of(counts[state], *what)}.")
 
     measured = readings.state < State.EMPTY
     units = {segments[at].unit for at in pd.unique(readings.segment[measured & inside])}
@@ -110,7 +116,7 @@ def clean(segments: list[Segment], treatment: Treatment, log: Log) -> Hours:
     values = cleaning.hourly(readings.take(~is_daily) if daily else readings)
     means = cleaning.daily(readings.take(is_daily))
     if len(means):
-        log.note(f"{len(means):,} values are daily ones, and each stands for its whole day.")
+        log.note(f"{count_of(len(means), 'value is a daily one', 'values are daily ones')}, standing for a whole day.")
         hours = means.index.to_numpy()[:, None] + np.arange(24).astype("m8[h]")
         values = pd.concat([values, pd.Series(means.to_numpy().repeat(24), hours.ravel())]).sort_index()
     stamp = " and ".join(sorted(set(filter(None, stamps)))) or None
@@ -253,7 +259,8 @@ class _Cleaning:
         is_hourly = readings.step == HOUR
         past_the_hour = np.where(is_hourly, readings.time % HOUR, 0)
         if count := ((past_the_hour >= 60) & (past_the_hour < HOUR - 60)).sum():
-            self.log.note(f"{count:,} hours start off the hour, and count for the hour in which they start.")
+            hours = count_of(count, "hour starts", "hours start")
+            self.log.note(f"{hours} off the hour. A value counts for the hour in which it starts.")
         readings = readings._replace(time=readings.time - past_the_hour)
         if not is_hourly.all():
             finer = self._averaged(self._without_repeats(readings.take(~is_hourly)))
@@ -365,7 +372,8 @@ class _Cleaning:
             return self._without(readings, several & ~routine, "special reports of a part of an hour's rain")
         _, groups = np.unique(by_hour.ngroup()[shares_its_hour], return_inverse=True)
         means = self._means(readings.take(several), groups)
-        self.log.note(f"{len(means.time):,} hours have special reports beside the routine one, and take their mean.")
+        hours = count_of(len(means.time), "hour has", "hours have")
+        self.log.note(f"{hours} special reports beside the routine one. Their mean is taken.")
         return _joined(readings.take(~several), means)
 
     def _without_stuck_runs(self, readings: _Readings, steps: str) -> _Readings:

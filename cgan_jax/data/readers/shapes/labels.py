@@ -103,12 +103,13 @@ def check_new_titles(header: Header) -> None:
 
 
 def _refuse_a_name(line: int, cells: list[str]) -> None:
-    """A few words alone on a line may be a station's name, unless they are a remark, a date or a unit."""
+    """A few words alone on a line may be a station's name, unless they are a remark, a date, a unit or values."""
     text, *others = _written(cells)
     said = set(re.findall(r"[^\W\d_]+", names.plain(text)))
     is_remark = len(text.split()) > _NAME_WORDS or not said.isdisjoint(WORDS["remark"]) or text.startswith("#")
     is_known = is_missing(text) or is_unit(text) or is_dated([text]) or said <= set(WORDS["calendar"])
-    if not (others or is_remark or is_known):
+    is_a_damaged_row = 2 * sum(map(str.isdigit, text)) > len(text) and not text[0].isalpha()
+    if not (others or is_remark or is_known or is_a_damaged_row):
         raise UserError(
             f"its line {line}, '{text[:60]}', may name another station than that of the values above. If it does, "
             f"begin each station's rows with a line such as 'Station: {text[:60]}' and the header; if not, delete it."

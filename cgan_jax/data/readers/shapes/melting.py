@@ -160,7 +160,8 @@ class _Melter:
             self._count(wanted, "refused" if objection else "read", len(cells))
             if objection:
                 self.inventory.objections[wanted.key] = objection
-                self.inventory.log.note(f"Left out, {len(cells):,} values of {quantity} in {self.file}: {objection}")
+                values = names.count_of(len(cells), "value")
+                self.inventory.log.note(f"Left out, {values} of {quantity} in {self.file}: {objection}")
                 continue
             own = said._replace(stated_clock=said.stated_clock or (clock_name(zone) if is_clock(zone) else None))
             if self.layout.calls(quantity, "hour_before"):
