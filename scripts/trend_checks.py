@@ -1,11 +1,13 @@
-"""Can `trend` be trusted? Usage: python scripts/trend_checks.py DATA [planted | quiet | instrument | forest]
+"""Can `trend` be trusted? Usage: python scripts/trend_checks.py DATA [planted | quiet | instrument | forest | city]
 
-DATA is as for placebos.py.
+DATA is as for placebos.py. The settings were chosen on other pollutants and stations than these.
 """
 
 import dataclasses
 import sys
 import time
+from collections.abc import Iterator
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,8 @@ from placebos import SITES, read
 from scipy.stats import theilslopes
 from sklearn.ensemble import RandomForestRegressor
 
+import cgan_jax
+from cgan_jax.analyses.effects.result import NetworkResult
 from cgan_jax.analyses.effects.trend import Trend, trend
 from cgan_jax.data.anomalies import YEAR
 from cgan_jax.data.record import Record
@@ -47,37 +51,61 @@ def with_slope(values: pd.Series, percent: float) -> pd.Series:
 def planted(record: Record, values: pd.Series, weather: pd.DataFrame) -> dict[str, float]:
     """A slope is added to the record's own."""
     own = trend_of(record, values, weather)
-    found = np.array([trend_of(record, with_slope(values, slope), weather).slope_percent for slope in SLOPES])
-    errors = 100 * ((100 + found) / (100 + own.slope_percent) - 1) - SLOPES
-    return {"slope": own.slope_percent, "low": own.low_percent, "high": own.high_percent, "worst": abs(errors).max()}
+    worst = max(recovery_error(trend_of(record, with_slope(values, each), weather), own, each) for each in SLOPES)
+    return {"slope": own.slope_percent, "low": own.low_percent, "high": own.high_percent, "worst": worst}
+
+
+def without_slope(values: pd.Series, found: Trend) -> pd.Series:
+    return with_slope(values, 100 * (100 / (100 + found.slope_percent) - 1))
+
+
+def shuffles(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Its whole years in other orders, which leave no true slope."""
+    years = len(table) // SHUFFLED_HOURS
+    hours = table.index[: years * SHUFFLED_HOURS]
+    for order in np.random.default_rng(0).permutation(list(permutations(range(years))))[:SHUFFLES]:
+        yield table.iloc[np.arange(len(hours)).reshape(years, -1)[order].ravel()].set_axis(hours)
+
+
+def of_no_slope(name: str, found: Trend) -> dict[str, float]:
+    return {
+        f"{name}: zero inside": not found.clear,
+        f"{name}: half interval": (found.high_percent - found.low_percent) / 2,
+        f"{name}: error": abs(found.slope_percent),
+    }
+
+
+def recovery_error(found: Trend, own: Trend, slope: float) -> float:
+    return abs(100 * ((100 + found.slope_percent) / (100 + own.slope_percent) - 1) - slope)
+
+
+def with_new_anemometer(record: Record, weather: pd.DataFrame, gain: float) -> pd.DataFrame:
+    """It reads higher from the record's middle on."""
+    assert record.covariates
+    speed = str(record.covariates.speed)
+    return weather.assign(**{speed: weather[speed] * np.where(weather.index > weather.index.mean(), gain, 1)})
 
 
 def quiet(record: Record, values: pd.Series, weather: pd.DataFrame) -> dict[str, float]:
-    """The record's own slope is taken out, and its years are shuffled with their weather. No true slope is left."""
-    level = with_slope(values, 100 * (100 / (100 + trend_of(record, values, weather).slope_percent) - 1))
-    years, rng = len(values) // SHUFFLED_HOURS, np.random.default_rng(0)
-    hours = values.index[: years * SHUFFLED_HOURS]
+    """The record's own slope is taken out, and its years are shuffled with their weather. Any slope is an error."""
     rows = []
-    for _ in range(SHUFFLES):
-        order = np.arange(len(hours)).reshape(years, -1)[rng.permutation(years)].ravel()
-        shuffled, its_weather = level.iloc[order].set_axis(hours), weather.iloc[order].set_axis(hours)
-        row: dict[str, float] = {}
-        for name, given in (("weather", its_weather), ("seasons", None)):
-            found = trend_of(record, shuffled, given)
-            row |= {f"{name}: zero inside": not found.clear, f"{name}: error": abs(found.slope_percent)}
-            row[f"{name}: within 1.5"] = abs(found.slope_percent) <= 1.5
-        rows.append(row)
+    for table in shuffles(weather.assign(level=without_slope(values, trend_of(record, values, weather)))):
+        level, its_weather = table["level"], table[weather.columns]
+        rows.append(
+            of_no_slope("weather", trend_of(record, level, its_weather))
+            | of_no_slope("new anemometer", trend_of(record, level, with_new_anemometer(record, its_weather, GAINS[0])))
+            | of_no_slope("seasons", trend_of(record, level, None))
+        )
     return pd.DataFrame(rows).mean().to_dict()
 
 
 def instrument(record: Record, values: pd.Series, weather: pd.DataFrame) -> dict[str, object]:
-    """How far the slope moves when the anemometer reads higher from the record's middle on."""
+    """How far the slope moves with a new anemometer."""
     assert record.covariates
     speed, own = record.covariates.speed, trend_of(record, values, weather)
     row: dict[str, object] = {"as it is": "used" if speed in own.names else "left out"}
     for gain in GAINS:
-        factors = np.where(weather.index > weather.index.mean(), gain, 1)
-        found = trend_of(record, values, weather.assign(**{str(speed): weather[speed] * factors}))
+        found = trend_of(record, values, with_new_anemometer(record, weather, gain))
         row[f"x {gain}"] = f"{found.slope_percent - own.slope_percent:+.1f}{'' if speed in found.names else ' (out)'}"
     return row
 
@@ -111,6 +139,32 @@ def forest(record: Record, values: pd.Series, weather: pd.DataFrame) -> dict[str
     }
 
 
+def city(data: str) -> pd.Series:
+    """The planted and the quiet case at all of Madrid's stations at once, with only the seasons taken out."""
+    record = cgan_jax.read(Path(data, "madrid/record"), pollutant="NO2", joint=True)
+
+    def trends(table: pd.DataFrame) -> list[Trend]:
+        """Each station's, and last their mean's."""
+        pairs = zip(record.targets, table.items(), strict=True)
+        result = trend(Record.of(*(dataclasses.replace(each, values=v, measured=v.notna()) for each, (_, v) in pairs)))
+        assert isinstance(result, NetworkResult)
+        return [*result.stations.values(), result.mean]
+
+    table = record.to_frame()
+    own = trends(table)
+    worst = max(
+        recovery_error(found, before, slope)
+        for slope in SLOPES
+        for found, before in zip(trends(table.apply(with_slope, percent=slope)), own, strict=True)
+    )
+    level = pd.DataFrame({name: without_slope(table[name], each) for name, each in zip(table, own[:-1], strict=True)})
+    rows = []
+    for shuffled in shuffles(level):
+        *stations, mean = trends(shuffled)
+        rows += [of_no_slope("stations", each) | of_no_slope("their mean", mean) for each in stations]
+    return pd.DataFrame(rows).assign(**{"worst planted slope": worst}).mean()
+
+
 def main(data: str, *chosen: str) -> None:
     records = {name: read(site, Path(data)) for name, site in SITES.items()}
     for check in (planted, quiet, instrument, forest):
@@ -121,9 +175,10 @@ def main(data: str, *chosen: str) -> None:
             assert record.covariates
             values = record.to_series().loc[slice(*PERIODS[name])]
             rows[name] = check(record, values, record.covariates.values.reindex(values.index))
-        print(
-            check.__name__, pd.DataFrame.from_dict(rows, orient="index").round(2).to_string(), "", sep="\n", flush=True
-        )
+        table = pd.DataFrame.from_dict(rows, orient="index").round(2)
+        print(check.__name__, table.T.to_string(), "", sep="\n", flush=True)
+    if not chosen or "city" in chosen:
+        print("city", city(data).round(2).to_string(), sep="\n")
 
 
 if __name__ == "__main__":

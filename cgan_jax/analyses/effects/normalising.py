@@ -1,11 +1,10 @@
-"""Means with the weather and the seasons taken out, and the slope through them."""
+"""Means with the weather and the seasons taken out."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
-from scipy.special import stdtr
 
 from cgan_jax.analyses.effects.periods import MIN_SHARE, YEAR_DAYS
 from cgan_jax.data.anomalies import yearly_waves
@@ -15,7 +14,8 @@ from cgan_jax.data.record import Record
 RIDGE = 1.0  # as a prior: no one column is expected to move a day by more than the days' own scatter
 FIT_ROUNDS = 20
 MAX_RATIO = 10  # a day further above its fit pulls on it no harder
-MEMORIES = np.arange(0.01, 0.96, 0.02)  # the correlations from one month to the next that are weighed
+
+Columns = Float[np.ndarray, "days columns"]
 
 
 def normalised(days: pd.DataFrame, usual_days: slice = slice(None)) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -46,8 +46,8 @@ def normalised(days: pd.DataFrame, usual_days: slice = slice(None)) -> tuple[pd.
     return years.assign(year=years["year"].dt.year), months.assign(month=months["month"].astype(str))
 
 
-def weather_columns(covariates: Record, hours: pd.DatetimeIndex) -> Float[np.ndarray, "days columns"]:
-    """What a day's covariates may do to its mean. NaN on a day that lacks one of them altogether.
+def weather_columns(covariates: Record, hours: pd.DatetimeIndex) -> dict[str, Columns]:
+    """What each covariate may do to a day's mean. NaN on a day that lacks it altogether.
 
     Each column is a daily mean of a smooth function of the hours, so a calm night counts even on a windy day.
     """
@@ -55,7 +55,7 @@ def weather_columns(covariates: Record, hours: pd.DatetimeIndex) -> Float[np.nda
     ranks = table.rank(pct=True) - 0.5
     daily_angles = 2 * np.pi * np.arange(len(hours)) / 24
     seasons = yearly_waves(hours[::24], harmonics=1)[:, 1:]
-    columns = []
+    columns = {}
     for name in table:
         if name in covariates.angles:
             turns = np.outer(np.radians(table[name]), [1, 2, 3])
@@ -69,26 +69,30 @@ def weather_columns(covariates: Record, hours: pd.DatetimeIndex) -> Float[np.nda
         yesterday = np.roll(main, 1, axis=0) / 2
         yesterday[0] = np.nan
         yesterday = np.where(np.isnan(yesterday), main / 2, yesterday)
-        columns += [main, yesterday, np.nan_to_num(_daily(crossed)), main[:, :1] * seasons]
-    return np.column_stack(columns)
+        columns[name] = np.column_stack([main, yesterday, np.nan_to_num(_daily(crossed)), main[:, :1] * seasons])
+    return columns
 
 
-def _daily(columns: Float[np.ndarray, "hours columns"]) -> Float[np.ndarray, "days columns"]:
+def _daily(columns: Float[np.ndarray, "hours columns"]) -> Columns:
     return pd.DataFrame(columns).groupby(np.arange(len(columns)) // 24).mean().to_numpy()
 
 
 def expected_days(
-    measured: pd.Series, weather: Float[np.ndarray, "days columns"], calendar: Calendar
-) -> Float[np.ndarray, " days"]:
+    measured: pd.Series, weather: Mapping[str, Columns], calendar: Calendar
+) -> tuple[pd.Series, pd.DataFrame]:
     """Each daily mean as its weather, season and weekday would have it, had the site's own level stood still.
 
     A gamma regression with a log link. The level is fitted too, with a knot each year, and then held at its mean.
     So a trend is never put down to a covariate that happened to drift the same way.
+
+    Returns:
+        Those means, and each covariate's term in their logarithm, on the measured days.
     """
     dates, known = measured.index, measured.notna().to_numpy()
     months = np.eye(12)[dates.month - 1]
     weekdays = np.eye(7)[dates.day_of_week]
-    conditions = np.column_stack([months, yearly_waves(dates), weekdays, calendar.labels(dates) % 2, weather])[known]
+    by_date = np.column_stack([months, yearly_waves(dates), weekdays, calendar.labels(dates) % 2])
+    conditions = np.column_stack([by_date, *weather.values()])[known]
 
     places = np.flatnonzero(known)
     knots = np.linspace(places[0], places[-1], 1 + (places[-1] - places[0]) // YEAR_DAYS)
@@ -103,45 +107,6 @@ def expected_days(
         weights += inverse @ (columns.T @ (ratios - 1) - ridges * weights)
 
     factors = np.exp(conditions @ weights[: conditions.shape[1]])
-    expected = np.full(len(dates), np.nan)
-    expected[known] = factors * measured.mean() / factors.mean()
-    return expected
-
-
-class Slope(NamedTuple):
-    """Of a logarithm, by the year."""
-
-    slope: float
-    margin: float  # to either side, for a 90% interval
-    memory: float  # the correlation of one month's residual with the next one's
-
-    @classmethod
-    def through(cls, months: pd.Series) -> "Slope":
-        """The least-squares slope of the logarithm of monthly means, with a constant for each month of the year.
-
-        The residuals are taken to be AR(1). A few years say little about their correlation, so the interval is
-        averaged over all correlations, each weighted by its restricted likelihood.
-        """
-        numbers = months.index.asi8 - months.index.asi8[0]
-        seasons = pd.get_dummies(months.index.month).to_numpy(float)
-        columns, logs = np.column_stack([numbers / 12, seasons]), np.log(months.to_numpy())
-        contrast, freedom = np.linalg.pinv(columns)[0], len(logs) - columns.shape[1]
-        apart = np.abs(numbers[:, None] - numbers)
-
-        errors, log_likelihoods = np.empty((2, len(MEMORIES)))
-        for place, memory in enumerate(MEMORIES):
-            root = np.linalg.cholesky(memory**apart)
-            whitened = np.linalg.solve(root, np.column_stack([columns, logs]))
-            *volumes, residual = np.maximum(np.abs(np.diag(np.linalg.qr(whitened, mode="r"))), 1e-12)
-            errors[place] = residual / np.sqrt(freedom) * np.linalg.norm(contrast @ root)
-            log_likelihoods[place] = -np.log([*np.diag(root), *volumes]).sum() - freedom * np.log(residual)
-
-        weights = np.exp(log_likelihoods - log_likelihoods.max())
-        weights /= weights.sum()
-        margins = np.geomspace(errors.min(), 4 * errors.max(), 200)
-        margin = np.interp(0.95, stdtr(freedom, margins[:, None] / errors) @ weights, margins)
-        return cls(float(contrast @ logs), float(margin), float(weights @ MEMORIES))
-
-    def percents(self) -> list[float]:
-        """The slope and the ends of its interval, in per cent a year."""
-        return (100 * np.expm1(self.slope + self.margin * np.array([0, -1, 1]))).tolist()
+    _, *own, _ = np.split(weights, np.cumsum([each.shape[1] for each in (by_date, *weather.values())]))
+    effects = {name: weather[name][known] @ its for name, its in zip(weather, own, strict=True)}
+    return pd.Series(factors * measured.mean() / factors.mean(), dates[known]), pd.DataFrame(effects, dates[known])

@@ -9,17 +9,18 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from cgan_jax.analyses.effects.normalising import Slope, expected_days, normalised, weather_columns
+from cgan_jax.analyses.effects.normalising import expected_days, normalised, weather_columns
 from cgan_jax.analyses.effects.periods import MIN_SHARE, YEAR_DAYS
 from cgan_jax.analyses.effects.result import NetworkResult, StationResult
 from cgan_jax.analyses.effects.sites import Sites, mean_channel, measured_amount, network_mean, with_flags
+from cgan_jax.analyses.effects.slope import InstrumentChange, Slope
 from cgan_jax.analyses.limits.choice import Choice, OwnLimits
 from cgan_jax.analyses.limits.limits import Limit, built_in_limits
 from cgan_jax.config import Config, load_config
 from cgan_jax.data.anomalies import find_steps
 from cgan_jax.data.calendar import Calendar
 from cgan_jax.data.channel import MIN_CAPTURE, MIN_DAY_HOURS, Channel, by_day, daily_means, whole_days
-from cgan_jax.data.names import pretty_unit
+from cgan_jax.data.names import count_of, pretty_unit
 from cgan_jax.data.readers.reading import ReadingFlags, Source
 from cgan_jax.data.record import Record
 from cgan_jax.data.summary import remarks
@@ -34,7 +35,24 @@ FALL_COLUMNS = ("limit", "standard", "period", "level", "unit", "allowed", "word
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trend(StationResult):
-    """A slope in per cent a year, with its 90% interval and the monthly series that it runs through."""
+    """A slope in per cent a year, with its 90% interval and the monthly series that it runs through.
+
+    Attributes:
+        channel: The record's pollutant.
+        slope_percent: The change in per cent a year, in the usual weather and with the seasons taken out.
+        low_percent: The lower end of its 90% interval.
+        high_percent: The upper end.
+        seasonal_slope_percent: The slope of the same months with the weather left in. No covariate can move it.
+        serial_correlation: Of one month's distance from the line with the next one's.
+        instrument_error: The standard error, in points, that a hidden change of a covariate's instrument adds.
+        names: The covariates that were taken out.
+        years: Each year's mean, as `measured` and `normalised`.
+        months: The same for each month.
+        left_out: Sentences on the covariates and days that were not used, or are in doubt.
+        limits: For each limit, its `latest` value and the `needed_fall_percent` a year that meets it in 2030.
+        uncounted: Which limits have no row, and why.
+        notes: What the reader had to say.
+    """
 
     NAME, TABLES, HEADING = "trend", ("months",), "Trend (% a year)"
 
@@ -42,14 +60,15 @@ class Trend(StationResult):
     slope_percent: float
     low_percent: float
     high_percent: float
-    seasonal_slope_percent: float  # with only the seasons taken out, in the same months
-    serial_correlation: float  # from one month to the next, about the line
-    names: list[str]  # of the covariates that were taken out
+    seasonal_slope_percent: float
+    serial_correlation: float
+    instrument_error: float
+    names: list[str]
     years: pd.DataFrame
     months: pd.DataFrame
-    left_out: tuple[str, ...] = ()  # sentences on the covariates and days that were not used, or are in doubt
+    left_out: tuple[str, ...] = ()
     limits: pd.DataFrame = dataclasses.field(default_factory=lambda: pd.DataFrame(columns=FALL_COLUMNS))
-    uncounted: tuple[UserError, ...] = ()  # which limits have no row, and why
+    uncounted: tuple[UserError, ...] = ()
     notes: list[str] = dataclasses.field(default_factory=list)
 
     @property
@@ -63,7 +82,8 @@ class Trend(StationResult):
 
     def summary(self) -> dict[str, Any]:
         names = ("slope_percent", "low_percent", "high_percent", "clear", "seasonal_slope_percent")
-        numbers = {name: getattr(self, name) for name in (*names, "serial_correlation", "names", "outlook")}
+        others = ("serial_correlation", "instrument_error", "names", "outlook")
+        numbers = {name: getattr(self, name) for name in (*names, *others)}
         used = _used(self.months).index
         numbers |= {"method": "covariates" if self.names else "calendar", "first": str(used[0]), "last": str(used[-1])}
         return self._summary(numbers, "limits", "years", "months")
@@ -101,7 +121,10 @@ class Trend(StationResult):
     @property
     def caveats(self) -> list[str]:
         if self.names:
-            basis = "The seasons are taken out, and the weather as far as the covariates describe it."
+            basis = (
+                "The seasons are taken out, and the weather as far as the covariates describe it. The slope and its "
+                "interval allow for a slight change in a covariate's instrument."
+            )
         else:
             basis = "Without covariates only the seasons are taken out. A run of windy or calm years is in the slope."
         cause = "A trend does not name its cause: a new analyser or a lockdown is in it too."
@@ -200,7 +223,8 @@ def trend(
     hourly = mean["measured"].reindex(whole_days(mean).index, method="ffill", limit=23)
     channel = mean_channel(hourly, [each.channel for each in trends.values()])
     names = list(dict.fromkeys(name for each in trends.values() for name in each.names))
-    return NetworkResult(trends, _through(mean, channel, names), sites.skipped)
+    instrument_error = np.mean([each.instrument_error for each in trends.values()])  # they may share one mast
+    return NetworkResult(trends, _through(mean, channel, names, float(instrument_error)), sites.skipped)
 
 
 def _at_station(record: Record, calendar: Calendar, choice: Choice) -> tuple[Trend, pd.DataFrame]:
@@ -210,8 +234,8 @@ def _at_station(record: Record, calendar: Calendar, choice: Choice) -> tuple[Tre
     hours = by_day(channel.to_series())
     measured = pd.Series(daily_means(hours.to_numpy()), hours.index)
     covariates, left_out = _usable(record.covariates, channel.values.index)
-    weather = weather_columns(covariates, channel.values.index) if covariates else np.empty((len(hours), 0))
-    has_weather = np.isfinite(weather).all(axis=1)
+    weather = weather_columns(covariates, channel.values.index) if covariates else {}
+    has_weather = np.isfinite(np.column_stack([np.zeros(len(hours)), *weather.values()])).all(axis=1)
     notes = [*remarks(channel), *(record.covariates.notes if record.covariates else ())]
     if (hours.notna().any(axis=1) & measured.isna()).any():
         notes.append(f"Days with under {MIN_DAY_HOURS} measured hours are left out.")
@@ -221,9 +245,10 @@ def _at_station(record: Record, calendar: Calendar, choice: Choice) -> tuple[Tre
     days = pd.DataFrame({"measured": measured.where(has_weather)})
     days["hours"] = hours.count(axis=1).where(days["measured"].notna(), 0)
     _check_months(days["measured"].dropna().index.to_period("M").unique())
-    days["expected"] = expected_days(days["measured"], weather, calendar)
+    days["expected"], effects = expected_days(days["measured"], weather, calendar)
+    days["expected"], instrument_error = _without_instrument_changes(days, effects, covariates)
 
-    found = _through(days, channel, list(covariates.values) if covariates else [])
+    found = _through(days, channel, list(weather), instrument_error)
     falls, uncounted = _needed_falls(channel, days, found.months, choice)
     return dataclasses.replace(found, left_out=tuple(left_out), limits=falls, uncounted=uncounted, notes=notes), days
 
@@ -248,13 +273,29 @@ def _usable(covariates: Record | None, hours: pd.DatetimeIndex) -> tuple[Record 
     return covariates.with_values(kept) if kept.shape[1] else None, [*reasons.values(), *drifts]
 
 
-def _through(days: pd.DataFrame, channel: Channel, names: list[str]) -> Trend:
+def _without_instrument_changes(
+    days: pd.DataFrame, effects: pd.DataFrame, covariates: Record | None
+) -> tuple[pd.Series, float]:
+    """The expected days, less what slight changes of instrument may have added; and the slope's error from those."""
+    if covariates is None:
+        return days["expected"], 0.0
+    used = _used(normalised(days.rename_axis("date").reset_index())[1])
+    _check_months(used.index)
+    shift, variance = pd.Series(0.0, used.index), 0.0
+    for name, effect in effects.groupby(effects.index.to_period("M")).mean().loc[used.index].items():
+        change = InstrumentChange.weigh(effect, np.log(used["normalised"]) + shift, is_speed=name == covariates.speed)
+        shift, variance = shift + change.shift, variance + change.slope_error**2
+    by_day = np.interp(days.index.to_period("M").asi8, used.index.asi8, shift - shift.mean())
+    return days["expected"] / np.exp(by_day), 100 * float(np.sqrt(variance))
+
+
+def _through(days: pd.DataFrame, channel: Channel, names: list[str], instrument_error: float) -> Trend:
     years, months = normalised(days.rename_axis("date").reset_index())
     used = _used(months)
     _check_months(used.index)
-    slope, seasonal = Slope.through(used["normalised"]), Slope.through(used["measured"])
-    estimate, low, high = slope.percents()
-    return Trend(channel, estimate, low, high, seasonal.percents()[0], slope.memory, names, years, months)
+    slope, seasonal = Slope.through(used["normalised"], instrument_error / 100), Slope.through(used["measured"])
+    (estimate, low, high), seasonal_percent = slope.percents(), seasonal.percents()[0]
+    return Trend(channel, estimate, low, high, seasonal_percent, slope.memory, instrument_error, names, years, months)
 
 
 def _used(months: pd.DataFrame) -> pd.DataFrame:
@@ -267,8 +308,8 @@ def _check_months(months: pd.PeriodIndex) -> None:
     span = (months[-1] - months[0]).n + 1 if len(months) else 0
     if span < MIN_SPAN_MONTHS or months.month.duplicated().sum() < MIN_REPEATS:
         raise UserError(
-            f"Only {len(months)} months have enough days, with any covariates, within a span of {span}. A trend can "
-            "be told from the seasons only in two years or more. Give more data."
+            f"Only {count_of(len(months), 'month has', 'months have')} enough days, with any covariates, within a "
+            f"span of {span}. A trend can be told from the seasons only in two years or more. Give more data."
         )
 
 

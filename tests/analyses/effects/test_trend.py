@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from stations import channel_of, hourly, record_of, weather
 
-from cgan_jax.analyses.effects.normalising import Slope
+from cgan_jax.analyses.effects.slope import Slope
 from cgan_jax.analyses.effects.trend import trend
 from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
@@ -24,7 +24,7 @@ def site(slope, wind=WIND):
 
 
 def by_weather(hours, **columns):
-    covariates = Record.of_covariates(pd.DataFrame(columns), dict.fromkeys(columns))
+    covariates = Record.of_covariates(pd.DataFrame(columns), dict.fromkeys(columns), speed="ws")
     return trend(Record.of(channel_of(hours), covariates=covariates))
 
 
@@ -60,6 +60,14 @@ def test_a_new_anemometer_is_no_trend():
     assert "ws shifts to another level in about" in " ".join(found.caveats)
 
 
+@pytest.mark.parametrize("gain", [0.9, 1.1])
+def test_nor_is_one_that_differs_too_little_to_be_found(gain):
+    found = by_weather(site(0), ws=WIND.mask(HOURS >= "2023", gain * WIND))
+    assert found.names == ["ws"]
+    assert abs(found.slope_percent) < 0.5  # taken for weather, it would make about 2% a year
+    assert not found.clear
+
+
 def test_days_and_covariates_that_are_missing_are_named():
     found = by_weather(site(-5), ws=WIND[:"2023"], rain=WIND[:"2021-06"])
     assert found.sentence.startswith("From January 2021 to December 2023, NO2 fell by ")
@@ -67,15 +75,15 @@ def test_days_and_covariates_that_are_missing_are_named():
     assert "lack a covariate are left out: 26%" in found.left_out[1]
 
 
-@pytest.mark.parametrize("memory", [0.2, 0.7])
-def test_nine_intervals_in_ten_hold_the_slope_of_correlated_months_with_gaps(memory):
+@pytest.mark.parametrize(("memory", "years_stray"), [(0.7, 0), (0.2, 0.05)])
+def test_nine_intervals_in_ten_hold_the_slope_of_correlated_months_with_gaps(memory, years_stray):
     rng, months = np.random.default_rng(0), pd.period_range("2020-01", periods=60, freq="M")
     held = []
     for _ in range(120):
-        means = pd.Series(np.exp(0.1 * weather(90, memory, rng)[30:]), months)
-        slope = Slope.through(means[rng.random(60) < 0.9])
+        logs = 0.1 * weather(90, memory, rng)[30:] + rng.normal(0, years_stray, 5).repeat(12)
+        slope = Slope.through(pd.Series(np.exp(logs), months)[rng.random(60) < 0.9])
         held.append(abs(slope.slope) < slope.margin)
-    assert 0.84 < np.mean(held) < 0.97
+    assert 0.85 < np.mean(held) < 0.97
 
 
 def test_the_needed_fall_would_just_meet_each_limit_in_2030():
