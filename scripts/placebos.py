@@ -1,6 +1,6 @@
 """Does `effect` find nothing where nothing happened? Usage: python scripts/placebos.py DATA [FOLDER]. It resumes.
 
-DATA holds the files that SITES names; docs/effects.md says where they are from. Every quarter is a training of its own
+DATA holds the files that SITES names; docs/evidence.md says where they are from. Every quarter is a training of its own
 on the time before it. The interval's method was settled on other sites than these.
 """
 

@@ -114,7 +114,7 @@ def test_a_stuck_neighbour_is_named_and_does_no_harm(caplog):
     years = cgan_jax.fill(record_of(CAMPAIGN), table.assign(no2=table["no2"].mask(stuck, 0))).years
     pd.testing.assert_frame_equal(years, cgan_jax.fill(record_of(CAMPAIGN), table[~stuck]).years)
     assert years["low"][1] < TRUTH["2021"].mean() < years["high"][1]
-    assert "at S2: Left out" in caplog.text
+    assert "S2: Left out" in caplog.text
 
 
 def test_a_year_that_the_network_leaves_open_is_less_sure_or_has_no_mean():
