@@ -13,6 +13,8 @@ from cgan_jax.analyses.filling.regression import YEAR_HOURS, Roots
 
 ROUNDS = 4
 LEVEL_DAYS, OFFSET_DAYS = (30.0,), (30.0, 4.0)  # the widths over which the slow curves are smoothed, each in turn
+SPELL_DAYS = (4.0,)
+WIDENING = 1.5  # smoothing hides a part of a curve's spread. Chosen on gaps planted in Madrid's 2015 and 2016
 SHRINKAGE = 0.1  # with this share of the hours around it measured, a slow curve goes half way to them
 HARMONIC_HOURS = 0.6 * YEAR_HOURS  # measured ones, for each harmonic of the yearly cycle
 FIT_SEED = 0  # the fit is the same whatever the members' seed
@@ -90,6 +92,9 @@ class JointModel:
         means, covered = self._mean_of_kinds(scores), ~self.missing @ self._of_kind > 0
         level = _yearly_cycles(means, covered)
         level += self._smooth(means - level, covered, self._kinds[self.channels], LEVEL_DAYS)
+        # The weather's spells outlast the autoregression's memory. Their curve would not better the median, and so
+        # serves only for its error, where a kind has no station left.
+        self._smooth(means - level, covered, self._kinds[self.channels], SPELL_DAYS)
         apart = scores - means[:, self._kinds]
         usual = apart.mean(axis=0, where=~self.missing)
         return level[:, self._kinds] + usual + self._smooth(apart - usual, ~self.missing, self.channels, OFFSET_DAYS)
@@ -126,7 +131,7 @@ class SlowCurve:
     ) -> None:
         sums, shares = (gaussian_filter1d(table, days, axis=0, mode="constant") for table in (sums, shares))
         self.daily = sums / (shares + SHRINKAGE)
-        self._spread = np.sqrt(np.sum(sums**2 / (shares + 1e-9), axis=0) / shares.sum(axis=0))
+        self._spread = WIDENING * np.sqrt(np.sum(sums**2 / (shares + 1e-9), axis=0) / shares.sum(axis=0))
         self._known, self._places, self._span = known, places, 2 * 24 * days
 
     def error(self, rng: np.random.Generator) -> Missing:

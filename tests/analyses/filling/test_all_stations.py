@@ -68,6 +68,15 @@ def test_the_median_beats_straight_lines_and_the_ranges_hold_for_hours_and_for_a
     assert inside(apart, true_area) < 0.82
 
 
+def test_a_lone_stations_range_for_a_fortnights_mean_allows_for_spells_of_weather():
+    truth = hourly(4 * 365)
+    truth *= np.exp(0.3 * weather(len(truth), 0.995, np.random.default_rng(1)))
+    fortnights = np.arange(len(truth)) // 336
+    hidden = fortnights % 4 == 2
+    members = fill(truth.mask(hidden)).members_of(0)[:, hidden].reshape(100, -1, 336)
+    assert inside(members.mean(axis=2), truth[hidden].to_numpy().reshape(-1, 336).mean(axis=1)) > 0.8
+
+
 def test_a_long_gap_drifts_so_its_mean_is_less_sure_than_its_days_alone_make_it(filling, members):
     gap = TRUTH.index.slice_indexer("2021-09-01", "2021-10-26")
     days = members[:, gap, 3].reshape(100, -1, 24).mean(axis=2)
