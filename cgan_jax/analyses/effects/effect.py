@@ -22,24 +22,50 @@ class CalendarChanges(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Effect(StationResult, Change):
-    """A `Change` from `since` to `until`, the last day that was compared, with all that it rests on."""
+    """What changed from a date on, with its 90% interval and all that it rests on.
+
+    Attributes:
+        measured: The period's mean, over the hours that were compared.
+        expected: What that mean would have been.
+        change: Their difference, in the record's unit. Its 90% interval is `low` to `high`.
+        change_percent: The same in per cent of `expected`.
+        low_percent: The lower end of its 90% interval.
+        high_percent: The upper end.
+        channel: The record's pollutant.
+        since: The period's first day.
+        until: The last day that was compared.
+        method: "calendar", "covariates" or "network".
+        names: The covariates or the control stations.
+        left_out: Sentences on those that were given and not used.
+        explained: Their share of the changes from day to day, in quarters that were left out. None by the calendar.
+        hours: How many were compared in the period.
+        days: The daily means, `measured` and `expected`, with their running difference.
+        placebos: The same change at earlier dates, when nothing happened.
+        station_placebos: Each control station's change against the others.
+        calendar_changes: Where there are control stations, their change and the site's by the calendar.
+        exceedances: For each limit, the counts `measured`, `expected` and `avoided`, the last from `low` to `high`.
+        uncounted: Which limits were not counted, and why.
+        years: Each year's mean, as `measured` and `normalised` to the weather and seasons of a usual year.
+        months: The same for each month.
+        notes: What the reader had to say.
+    """
 
     NAME, TABLES, HEADING = "effect", ("days", "months", "placebos"), "Change (%)"
 
     channel: Channel
     since: pd.Timestamp
     until: pd.Timestamp
-    method: str  # "calendar", "covariates" or "network"
-    names: list[str]  # of the covariates or the control stations
-    left_out: tuple[str, ...]  # sentences on those that were given and not used
-    explained: float | None  # their share of the changes from day to day, in quarters that were left out
-    hours: int  # that were compared in the period
+    method: str
+    names: list[str]
+    left_out: tuple[str, ...]
+    explained: float | None
+    hours: int
     days: pd.DataFrame
     placebos: pd.DataFrame
-    station_placebos: pd.DataFrame  # each control station's change against the others
-    calendar_changes: CalendarChanges | None  # where there are control stations
+    station_placebos: pd.DataFrame
+    calendar_changes: CalendarChanges | None
     exceedances: pd.DataFrame
-    uncounted: tuple[UserError, ...]  # which limits were not counted, and why
+    uncounted: tuple[UserError, ...]
     years: pd.DataFrame
     months: pd.DataFrame
     notes: list[str]

@@ -338,6 +338,9 @@ def fill(
         standard: Count exceedances of this standard alone.
         limits: Further limits such as "day:50:18", or a table of them.
         **flags: The reading flags, for the site and the network alike.
+
+    Returns:
+        The filled hours in `table()`, their worth in `years`, `exceedances` and `check`, and `write(folder)`.
     """
     filling = filling_of(site, network, as_options(flags), members, seed, Choice.of(standard, limits))
     for reason in filling.omitted:

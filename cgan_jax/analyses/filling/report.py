@@ -194,7 +194,8 @@ def _channel_figure(report: Report) -> Figure:
     _years(axes["years"], report.years.sort_values("year"))
     _join(axes["join"], channel.values, members, FORTNIGHT_HOURS)
     axes["join"].set(title="Where measured and filled hours meet", ylabel=channel.label)
-    figure.legend(*axes["weeks"].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    handles = [handle for name in ("weeks", "years") for handle in axes[name].get_legend_handles_labels()[0]]
+    figure.legend(handles=handles, loc="outside lower center", ncols=3)
     return figure
 
 
@@ -257,7 +258,6 @@ def _years(axes: Axes, table: pd.DataFrame) -> None:
     axes.plot(table["year"], table["mean"], "o", color=SYNTHETIC)
     if "usual_scaling" in table and table["usual_scaling"].count():
         axes.plot(table["year"], table["usual_scaling"], "x", color=NEUTRAL, label="Usual scaling")
-        axes.legend()
     axes.set(title="Yearly mean and 90% interval", xlim=(table["year"].min() - 0.6, table["year"].max() + 0.6))
     axes.yaxis.set_visible(bool(table["mean"].count()))
     for year in table["year"][table["mean"].isna()]:

@@ -48,6 +48,7 @@ class Risk(LimitReport):
         real: A row for each of the stations' real years too.
         members: Each synthetic year's count or mean, with a column for each row of `limits`.
         answers: The findings in sentences, the weightiest first.
+        skipped: What could not be judged, and why.
     """
 
     stations: pd.DataFrame  # their rows of `limits`

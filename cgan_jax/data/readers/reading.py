@@ -57,6 +57,9 @@ def read(source: Source, **flags: Unpack[ReadingFlags]) -> Record:
     Args:
         source: Files, folders or zips; a DataFrame or a Series; or "madrid" or "example".
         **flags: The command line's reading flags; `start` and `end` stand for its from and to.
+
+    Returns:
+        The cleaned hours, with any covariates. Its `notes` say what was left out.
     """
     options = as_options(flags)
     return read_jointly(source, options) if options.joint else read_record(source, options)
