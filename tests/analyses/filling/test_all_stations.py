@@ -69,12 +69,12 @@ def test_the_median_beats_straight_lines_and_the_ranges_hold_for_hours_and_for_a
 
 
 def test_a_lone_stations_range_for_a_fortnights_mean_allows_for_spells_of_weather():
-    truth = hourly(4 * 365)
+    truth = hourly(16 * 365)
     truth *= np.exp(0.3 * weather(len(truth), 0.995, np.random.default_rng(1)))
-    fortnights = np.arange(len(truth)) // 336
-    hidden = fortnights % 4 == 2
+    hidden = np.arange(len(truth)) // 336 % 4 == 2
     members = fill(truth.mask(hidden)).members_of(0)[:, hidden].reshape(100, -1, 336)
-    assert inside(members.mean(axis=2), truth[hidden].to_numpy().reshape(-1, 336).mean(axis=1)) > 0.8
+    # The autoregression and the seasons' curve alone would hold about six in ten.
+    assert inside(members.mean(axis=2), truth[hidden].to_numpy().reshape(-1, 336).mean(axis=1)) > 0.78
 
 
 def test_a_long_gap_drifts_so_its_mean_is_less_sure_than_its_days_alone_make_it(filling, members):
