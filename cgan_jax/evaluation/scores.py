@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
 from cgan_jax.data.calendar import CLASSES
@@ -108,11 +109,13 @@ class Estimate(NamedTuple):
     p_value: float = math.nan
 
     @classmethod
-    def of(cls, folds: pd.Series) -> "Estimate":
-        """From a value for each fold. One fold gives the mean alone."""
-        mean, error, freedom = folds.mean(), folds.sem(), folds.count() - 1
-        if freedom < 1:
-            return cls(mean)
+    def of(cls, folds: ArrayLike) -> "Estimate":
+        """From a value for each fold, or NaN. One fold gives the mean alone."""
+        values = np.asarray(folds, float)
+        values = values[~np.isnan(values)]
+        if len(values) < 2:
+            return cls(values[0] if len(values) else math.nan)
+        mean, error, freedom = values.mean(), values.std(ddof=1) / math.sqrt(len(values)), len(values) - 1
         margin = error * stdtrit(freedom, 0.975)
         p_value = 2 * stdtr(freedom, -abs(mean) / error) if error else float(mean == 0)
         return cls(mean, mean - margin, mean + margin, p_value)
@@ -131,18 +134,22 @@ def has_intervals(scores: pd.DataFrame) -> bool:
     return by_weeks(scores)["fold"].nunique() > 1
 
 
-def fold_means(scores: pd.DataFrame, source: str) -> pd.DataFrame:
-    """One source's mean of each metric in each fold, from one pollutant's rows."""
-    rows = by_weeks(scores)[scores["source"] == source]
-    return rows.groupby("fold")[[*metrics_in(scores), *CLASS_ENERGIES]].mean()
+def fold_gap(scores: pd.DataFrame, metric: str, source: str, other: str) -> Estimate:
+    """One source's metric less another's, paired by fold, since both are judged on the same weeks."""
+    means = by_weeks(scores).groupby(["fold", "source"])[metric].mean().unstack().reindex(columns=[source, other])
+    return Estimate.of(means[source] - means[other])
 
 
 def summarise_scores(scores: pd.DataFrame) -> pd.DataFrame:
     """One pollutant's rows by source and metric: the `mean` over folds, and a 95% interval from `low` to `high`."""
-    metrics = metrics_in(scores)
-    estimates = {
-        (source, name): Estimate.of(folds).within(metrics.get(name, METRICS["energy"]))
-        for source in scores["source"].unique()
-        for name, folds in fold_means(scores, source).items()
-    }
-    return pd.DataFrame(estimates, ["mean", "low", "high"]).T.sort_index()
+    metrics = metrics_in(scores) | dict.fromkeys(CLASS_ENERGIES, METRICS["energy"])
+    names = sorted(metrics)
+    values = pd.DataFrame(scores[names].to_numpy(float), scores.index)  # as one block, which is averaged at once
+    fold_means = values.groupby([scores["source"], by_weeks(scores)["fold"]]).mean()
+    sources = fold_means.index.unique("source")
+    estimates = [
+        Estimate.of(folds).within(metrics[name])
+        for source in sources
+        for name, folds in zip(names, fold_means.loc[source].to_numpy().T, strict=True)
+    ]
+    return pd.DataFrame(estimates, pd.MultiIndex.from_product([sources, names]), ["mean", "low", "high"])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from cgan_jax.data.names import pollutant_name
-from cgan_jax.evaluation.scores import Estimate, fold_means, of_arrays, summarise_scores
+from cgan_jax.evaluation.scores import fold_gap, of_arrays, summarise_scores
 
 CHANCE_AUC, GOOD_AUC, POOR_AUC = 0.55, 0.65, 0.8
 MIN_NOVELTY, MAX_COPIED, MAX_NEAR_COPIES = 0.85, 0.15, 0.001
@@ -119,7 +119,8 @@ def verdict(scores: pd.DataFrame) -> Verdict:
     summary = summarise_scores(scores)
     ours, own_rows = summary.loc["synthetic"], scores[scores["source"] == "synthetic"]
     metrics = {name: _support(scores, summary, name) for name in SOUND}
-    tested = {use: names for use, names in USES.items() if ours.loc[names, "mean"].notna().any()}
+    measured = set(ours["mean"].dropna().index)
+    tested = {use: names for use, names in USES.items() if measured.intersection(names)}
     uses = {use: min(metrics[name] for name in names) for use, names in tested.items()}
     copies = Copies.of(own_rows)
     original = Support.OUTSIDE if copies.too_many else min(metrics["novelty"], metrics["copied"])
@@ -141,8 +142,8 @@ def verdict(scores: pd.DataFrame) -> Verdict:
         never.insert(0, "forecasting a particular date")
     good, unclear, bad = ([use for use in uses if uses[use] == support] for support in reversed(Support))
     remarks = [
-        _against(scores, "copula", "auc", "A Gaussian copula, a much simpler method,", original),
-        _against(scores, "boosted", "crps", "Boosted trees, given the same covariates,", original),
+        _against(scores, summary, "copula", "auc", "A Gaussian copula, a much simpler method,", original),
+        _against(scores, summary, "boosted", "crps", "Boosted trees, given the same covariates,", original),
         _blends(summary),
         _augmentation(ours.loc["augmentation"]),
         _against_clock(summary),
@@ -158,7 +159,7 @@ def _support(scores: pd.DataFrame, summary: pd.DataFrame, name: str) -> Support:
         most = max(most, summary["mean"].get(("resampled", name), math.nan) + ABOVE_REDRAWN[name])
     _, low, high = summary.loc[("synthetic", name)]
     if name == "r2":
-        _, low, high, _ = Estimate.of(fold_means(scores, "synthetic")[name] - fold_means(scores, "clock")[name])
+        _, low, high, _ = fold_gap(scores, name, "synthetic", "clock")
     if least <= low and high <= most:
         return Support.INSIDE
     if name == "copied":
@@ -230,14 +231,16 @@ def _basis(scores: pd.DataFrame) -> str:
     return basis
 
 
-def _against(scores: pd.DataFrame, source: str, metric: str, subject: str, original: Support) -> str:
-    """By a metric in which lower is better. Paired by fold, since both are judged on the same weeks."""
-    own, other = (fold_means(scores, name)[metric] for name in ("synthetic", source))
-    gap = Estimate.of(other - own)
+def _against(
+    scores: pd.DataFrame, summary: pd.DataFrame, source: str, metric: str, subject: str, original: Support
+) -> str:
+    """By a metric in which lower is better."""
+    gap = fold_gap(scores, metric, source, "synthetic")
     if math.isnan(gap.mean):
         return ""
+    own, other = (summary["mean"][name, metric] for name in ("synthetic", source))
     digits = ".2f" if metric == "auc" else ".3g"
-    values = f"({metric.upper()} {other.mean():{digits}} against {own.mean():{digits}})"
+    values = f"({metric.upper()} {other:{digits}} against {own:{digits}})"
     if math.isnan(gap.low):
         return f"{subject} cannot be ranked against it without intervals {values}."
     if gap.low <= 0 <= gap.high:
