@@ -14,7 +14,7 @@ from cgan_jax.data.calendar import CLASSES
 from cgan_jax.data.days import Days
 from cgan_jax.errors import UserError, listing
 from cgan_jax.evaluation.metrics import Metric, class_rmse
-from cgan_jax.evaluation.scores import IDEAL, SCORING, as_table, as_written, own_metrics_in, read_scores
+from cgan_jax.evaluation.scores import IDEAL, ROW_KEYS, SCORING, as_table, as_written, own_metrics_in, read_scores
 from cgan_jax.evaluation.scoring import NO_METRICS, Fold, Generated, array_folds, score, training_folds
 from cgan_jax.evaluation.series import series_dates
 from cgan_jax.evaluation.skill import Members
@@ -28,7 +28,6 @@ MEMBERS = 16
 MIN_YEAR_DAYS = 300
 RMSE_DAYS = 1000  # of each class, from each run
 RMSE_COLUMNS = ["run", "season", "day_type", "rmse", "real_rmse"]
-ROW_KEYS = ["source", "run", "epoch", "fold", "pollutant"]
 log = logging.getLogger("cgan_jax")
 
 

@@ -30,6 +30,7 @@ TRAILING_COLUMNS = {
     "scoring": int,
     "of_arrays": bool,  # it is not written: the headings below tell it
 }
+ROW_KEYS = ["source", "run", "epoch", "fold", "pollutant"]
 ARRAY_HEADINGS = {"pollutant": "channel", "own_weeks": "own_groups", "days": "searched"}
 IDEAL = "_ideal"  # ends the heading of the column that has the ideal of a user's metric
 

@@ -1,9 +1,11 @@
 """The one way in which anything is scored: `score(folds, generate)`, beside baselines fitted on the same days."""
 
 import operator
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -11,7 +13,6 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 from scipy.special import ndtr, ndtri
-from scipy.stats import rankdata
 from threadpoolctl import threadpool_limits
 
 from cgan_jax.config import DataConfig
@@ -21,7 +22,7 @@ from cgan_jax.data.record import PartOfWhole, Record
 from cgan_jax.evaluation.augmentation import at_level_of, augmentation
 from cgan_jax.evaluation.copying import Originals
 from cgan_jax.evaluation.metrics import METRICS, Metric, above_whole, apart, class_energies, dependence
-from cgan_jax.evaluation.scores import CLASS_ENERGIES, IDEAL, SCORING, Row, as_table
+from cgan_jax.evaluation.scores import CLASS_ENERGIES, IDEAL, ROW_KEYS, SCORING, Row, as_table
 from cgan_jax.evaluation.series import continuity, nights, series_dates
 from cgan_jax.evaluation.skill import REGRESSORS, HeldOutHours, Members
 from cgan_jax.threads import in_threads
@@ -33,6 +34,8 @@ MAX_ADDED_DAYS = 20_000  # to a forecaster's training
 MIN_JOINT_DAYS = 10
 MAX_MIXED_DAYS = 1000
 NO_METRICS: Mapping[str, Metric] = MappingProxyType({})
+
+Task = Callable[[], list[Row]]  # gives some of the columns of some rows
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class Generated(NamedTuple):
 
 
 def score(
-    folds: Iterable["Fold"], generate: Callable[["Fold"], Iterable[Generated]], known: Sequence[Row] = ()
+    folds: Sequence["Fold"], generate: Callable[["Fold"], Iterable[Generated]], known: Sequence[Row] = ()
 ) -> pd.DataFrame:
     """The rows of `scores.csv`. Scoring runs on every core, while the caller's thread goes on generating.
 
@@ -78,16 +81,20 @@ def score(
     """
     fitted = {(row["source"], row["fold"]) for row in known}
 
-    def jobs() -> Iterator[Callable[[], list[Row]]]:
+    def tasks() -> Iterator[Task]:
         for fold in folds:
             for name in fold.baselines:
                 if (name, fold.number) not in fitted:
-                    yield partial(fold.score_baseline, name)
+                    yield from fold.baseline_tasks(name)
             for generated in generate(fold):
-                yield partial(fold.score, generated)
+                yield from fold.run_tasks(generated)
 
+    rows: dict[tuple, Row] = defaultdict(dict)
+    ahead = max((len(fold.references) for fold in folds), default=1)
     with threadpool_limits(1, "blas"):  # every core has work of its own already
-        return as_table([*known, *(row for rows in in_threads(operator.call, jobs()) for row in rows)])
+        for part in chain.from_iterable(in_threads(operator.call, tasks(), ahead)):
+            rows[tuple(map(part.get, ROW_KEYS))] |= part
+    return as_table([*known, *rows.values()])
 
 
 def training_folds(record: Record, config: DataConfig, own: Mapping[str, Metric] = NO_METRICS) -> list["Fold"]:
@@ -161,16 +168,13 @@ class Fold:
         tests = Days.joined([test for _, test in self.splits])
         return _rounds(tests[np.unique(tests.numbers, return_index=True)[1]])
 
-    def score(self, generated: Generated) -> list[Row]:
+    def run_tasks(self, generated: Generated) -> Iterator[Task]:
         pools = self._rounded(generated.days)
-        rows = self._rows("synthetic", generated._replace(days=pools), together(pools))
-        if self.hours and generated.members is not None:
-            rows = _merged(rows, self.hours.score(generated.members, self.number))
-        return [row | {"run": generated.run, "epoch": generated.epoch} for row in rows]
+        return self._tasks("synthetic", generated._replace(days=pools), together(pools))
 
-    def score_baseline(self, name: str) -> list[Row]:
-        if self.hours and name in REGRESSORS:
-            return _merged(self._headings(name), self.hours.score_baseline(name, self.number))
+    def baseline_tasks(self, name: str) -> Iterator[Task]:
+        if name in REGRESSORS:
+            return (partial(self._score_regressor, name, place) for place in range(len(self.references)))
         draw = partial(BASELINES[name], rng=np.random.default_rng(self.number))
 
         def pool_for(train: Days, test: Days) -> Days:
@@ -191,39 +195,49 @@ class Fold:
             pool = pool_for(*self._joint_split)
             pollutants = [replace(pool, values=values) for values in apart(pool.values, len(self.references))]
             joint_pool = together(self._rounded(pollutants))
-        return self._rows(name, Generated(pools, pools, series), joint_pool)
+        return self._tasks(name, Generated(pools, pools, series), joint_pool)
 
-    def _rows(self, source: str, generated: Generated, joint_pool: Days | None) -> list[Row]:
-        rows = self._headings(source)
-        for place, (row, reference, (train, test)) in enumerate(zip(rows, self.references, self.splits, strict=True)):
-            row |= reference.originals.measure(generated.searched[place])
-            if (series := generated.series[place]).dated and test.dated:
-                real_nights = reference.nights[reference.nights.index.isin(test.numbers)]
-                row |= continuity(real_nights, nights(series.in_classes_of(reference.days)))
-                if row["held_out"] and train.dated:  # in sample, copies of the test days would pass for help
-                    added = series.in_classes_of(train)[:MAX_ADDED_DAYS]
-                    added = at_level_of(train, added) if generated.steered else added
-                    row["augmentation"] = augmentation(train, test, added)
-            if pair := matched(test, generated.days[place]):
-                row |= self._single_days(train, *pair)
+    def _tasks(self, source: str, generated: Generated, joint_pool: Days | None) -> Iterator[Task]:
+        """A task for each pollutant, so that even a single run keeps every core busy, and one for them together."""
+        which = {"run": generated.run, "epoch": generated.epoch}
+        headings = [self._heading(source, reference) | which for reference in self.references]
+        for place, heading in enumerate(headings):
+            yield partial(self._score_alone, heading, generated, place)
         if joint_pool and self._joint_split:
-            train, test = self._joint_split
-            if pair := matched(test, joint_pool):
-                rows = _merged(rows, dependence(train, *pair, len(rows)))
-                rows = _merged(rows, self._orders(joint_pool))
-        return rows
+            yield partial(self._score_together, headings, *self._joint_split, joint_pool)
 
-    def _headings(self, source: str) -> list[Row]:
-        """What each pollutant's row says of how it was scored."""
+    def _score_regressor(self, name: str, place: int) -> list[Row]:
+        assert self.hours
+        return [self._heading(name, self.references[place]) | self.hours.score_baseline(name, place, self.number)]
+
+    def _score_alone(self, heading: Row, generated: Generated, place: int) -> list[Row]:
+        reference, (train, test) = self.references[place], self.splits[place]
+        row = heading | reference.originals.measure(generated.searched[place])
+        if (series := generated.series[place]).dated and test.dated:
+            real_nights = reference.nights[reference.nights.index.isin(test.numbers)]
+            row |= continuity(real_nights, nights(series.in_classes_of(reference.days)))
+            if row["held_out"] and train.dated:  # in sample, copies of the test days would pass for help
+                added = series.in_classes_of(train)[:MAX_ADDED_DAYS]
+                added = at_level_of(train, added) if generated.steered else added
+                row["augmentation"] = augmentation(train, test, added)
+        if pair := matched(test, generated.days[place]):
+            row |= self._single_days(train, *pair)
+        if self.hours and generated.members is not None:
+            row |= self.hours.score(generated.members, place, self.number)
+        return [row]
+
+    def _score_together(self, headings: Sequence[Row], train: Days, test: Days, pool: Days) -> list[Row]:
+        if not (pair := matched(test, pool)):
+            return []
+        parts = zip(headings, dependence(train, *pair, len(headings)), self._orders(pool), strict=True)
+        return [heading | links | order for heading, links, order in parts]
+
+    def _heading(self, source: str, reference: Reference) -> Row:
+        """What a pollutant's row says of how it was scored."""
+        own_weeks = self._has_own_weeks(reference.days)
         ideals = {name + IDEAL: metric.ideal for name, metric in self.own.items() if not np.isnan(metric.ideal)}
-        rows = []
-        for reference in self.references:
-            own_weeks = self._has_own_weeks(reference.days)
-            row = {"source": source, "fold": self.number, "pollutant": reference.name, "scoring": SCORING} | ideals
-            rows.append(
-                row | {"held_out": self.held_out and own_weeks, "own_weeks": own_weeks, "of_arrays": self.of_arrays}
-            )
-        return rows
+        row = {"source": source, "fold": self.number, "pollutant": reference.name, "scoring": SCORING} | ideals
+        return row | {"held_out": self.held_out and own_weeks, "own_weeks": own_weeks, "of_arrays": self.of_arrays}
 
     def _single_days(self, train: Days, test: Days, fake: Days) -> Row:
         metrics = METRICS | dict(self.own)
@@ -265,10 +279,6 @@ class Fold:
         return [days.rounded(real.decimals) for days, real in zip(pollutants, self.references, strict=True)]
 
 
-def _merged(rows: Sequence[Row], more: Sequence[Row]) -> list[Row]:
-    return [row | added for row, added in zip(rows, more, strict=True)]
-
-
 def _rounds(days: Days) -> list[Days]:
     more = -(-MIN_FAKES // max(len(days), 1)) - 1
     return [days, days[np.tile(np.arange(len(days)), more)]] if more else [days]
@@ -304,7 +314,7 @@ def copula(train: Days, labels: Int[np.ndarray, " n"], rng: np.random.Generator)
     days = np.empty((len(labels), train.values.shape[1]))
     for label in np.unique(labels):
         real = train.values[train.labels == label]
-        scores = ndtri((rankdata(real, axis=0) - 0.5) / len(real))
+        scores = ndtri((pd.DataFrame(real).rank().to_numpy() - 0.5) / len(real))
         scores -= scores.mean(0)
         if len(scores) > MAX_MIXED_DAYS:
             scores = np.linalg.qr(scores, mode="r")  # fewer rows with the same covariance

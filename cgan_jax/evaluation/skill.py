@@ -49,18 +49,16 @@ class HeldOutHours:
         self._on_dates = np.asarray(record.hours.normalize().isin(dates))
         self.index = record.hours[self._on_dates]
 
-    def score(self, members: Members, fold: int) -> list[dict[str, float]]:
-        """For each pollutant."""
-        truths = [channel.to_series().where(self._folds == fold)[self._on_dates] for channel in self._data.targets]
-        return [skill(members[:, place], truth.to_numpy().reshape(-1, 24)) for place, truth in enumerate(truths)]
+    def score(self, members: Members, place: int, fold: int) -> dict[str, float]:
+        """Of the pollutant at this place."""
+        truth = self._data.targets[place].to_series().where(self._folds == fold)[self._on_dates]
+        return skill(members[:, place], truth.to_numpy().reshape(-1, 24))
 
-    def score_baseline(self, name: str, fold: int) -> list[dict[str, float]]:
-        """For each pollutant, of one of REGRESSORS."""
+    def score_baseline(self, name: str, place: int, fold: int) -> dict[str, float]:
+        """`name` is one of REGRESSORS."""
         learnt, scored = self._folds != fold, self._on_dates & (self._folds == fold)
-        return [
-            regression_skill(regressor(name), self._predictors[name], channel.to_series(), learnt, scored)
-            for channel in self._data.targets
-        ]
+        measured = self._data.targets[place].to_series()
+        return regression_skill(regressor(name), self._predictors[name], measured, learnt, scored)
 
     @cached_property
     def _predictors(self) -> dict[str, Float[np.ndarray, "hours predictors"]]:
