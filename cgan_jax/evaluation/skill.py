@@ -25,19 +25,21 @@ MIN_DAYS = 10
 MEMORY_HOURS = (6, 24, 96)
 BASELINE_MEMBERS = 40
 GUESSES_A_BIN, MAX_BINS = 50, 8
+HOURS_A_TREE, MIN_TREES, MAX_TREES = 100, 80, 300  # a short record has no more to teach further trees
 REGRESSORS = ("boosted", "clock")
 
 Members = Float[np.ndarray, "members pollutants dates 24"]
 
 
-def regressor(name: str) -> "BaseEstimator":
+def regressor(name: str, hours: int) -> "BaseEstimator":
     # scikit-learn is slow to import, and `compare` does without.
     from sklearn.ensemble import HistGradientBoostingRegressor
     from sklearn.linear_model import Ridge
 
     if name == "clock":
         return Ridge(alpha=24)  # a day's worth of hours holds back what only a few weeks would suggest
-    return HistGradientBoostingRegressor(max_iter=300, max_features=0.3, early_stopping=False, random_state=0)
+    trees = int(np.clip(hours // HOURS_A_TREE, MIN_TREES, MAX_TREES))
+    return HistGradientBoostingRegressor(max_iter=trees, max_features=0.3, early_stopping=False, random_state=0)
 
 
 class HeldOutHours:
@@ -58,7 +60,7 @@ class HeldOutHours:
         """`name` is one of REGRESSORS."""
         learnt, scored = self._folds != fold, self._on_dates & (self._folds == fold)
         measured = self._data.targets[place].to_series()
-        return regression_skill(regressor(name), self._predictors[name], measured, learnt, scored)
+        return regression_skill(regressor(name, measured.count()), self._predictors[name], measured, learnt, scored)
 
     @cached_property
     def _predictors(self) -> dict[str, Float[np.ndarray, "hours predictors"]]:

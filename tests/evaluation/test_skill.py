@@ -37,7 +37,7 @@ def test_boosted_trees_learn_from_an_angle_and_never_from_the_scored_hours():
     inputs = skill.predictors(Record.of_covariates(wind, dict.fromkeys(wind), ["wd"]), hours)
     noise = pd.Series(RNG.normal(size=len(hours)), hours)
     scored = np.arange(len(hours)) // 168 % 3 == 0
-    trees, windy = skill.regressor("boosted"), noise + np.sqrt(18) * np.cos(np.radians(wind["wd"]))
+    trees, windy = skill.regressor("boosted", len(hours)), noise + np.sqrt(18) * np.cos(np.radians(wind["wd"]))
     scores = skill.regression_skill(trees, inputs, windy, ~scored, scored)
     assert (scores["r2"], scores["cover"]) == pytest.approx((0.9, 0.9), abs=0.03)
     assert skill.regression_skill(trees, inputs, noise, ~scored, scored)["r2"] < 0
@@ -49,7 +49,7 @@ def test_the_clock_explains_what_the_true_profile_and_seasons_do():
     known = np.array(rush * (hours.day_of_week < 5) + winter)
     measured = pd.Series(known / known.std() + RNG.normal(size=len(hours)), hours)
     inputs, scored = skill.clock_predictors(Calendar(), hours), np.arange(len(hours)) // 168 % 3 == 0
-    scores = skill.regression_skill(skill.regressor("clock"), inputs, measured, ~scored, scored)
+    scores = skill.regression_skill(skill.regressor("clock", len(hours)), inputs, measured, ~scored, scored)
     assert scores["r2"] == pytest.approx(0.5, abs=0.03)
 
 
