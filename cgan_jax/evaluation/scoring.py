@@ -11,8 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
-from scipy.special import ndtr, ndtri
 from threadpoolctl import threadpool_limits
 
 from cgan_jax.config import DataConfig
@@ -20,6 +18,7 @@ from cgan_jax.data.arrays import Arrays
 from cgan_jax.data.days import JUDGING_FOLDS, NO_FOLD, Days, days_of, together
 from cgan_jax.data.record import PartOfWhole, Record
 from cgan_jax.evaluation.augmentation import at_level_of, augmentation
+from cgan_jax.evaluation.baselines import BASELINES
 from cgan_jax.evaluation.copying import Originals
 from cgan_jax.evaluation.metrics import METRICS, Metric, above_whole, apart, class_energies, dependence
 from cgan_jax.evaluation.scores import CLASS_ENERGIES, IDEAL, ROW_KEYS, SCORING, Row, as_table
@@ -32,7 +31,6 @@ MAX_TEST_DAYS = 4000  # a fold of fifty years
 MIN_FOLD_WEEKS, MIN_FOLD_SAMPLES = 3, 15  # the second holds without dates
 MAX_ADDED_DAYS = 20_000  # to a forecaster's training
 MIN_JOINT_DAYS = 10
-MAX_MIXED_DAYS = 1000
 NO_METRICS: Mapping[str, Metric] = MappingProxyType({})
 
 Task = Callable[[], list[Row]]  # gives some of the columns of some rows
@@ -178,19 +176,16 @@ class Fold:
         draw = partial(BASELINES[name], rng=np.random.default_rng(self.number))
 
         def pool_for(train: Days, test: Days) -> Days:
-            # Conditions are drawn with the values, as further columns.
-            columns = replace(train, values=np.column_stack([train.values, train.conditions]))
-            # The classifier's round is drawn on its own, so that no day is repeated within it.
-            rounds = [each.labels for each in _rounds(test)]
-            drawn = np.concatenate([draw(columns, labels) for labels in rounds])
-            values, conditions = np.split(drawn, [train.values.shape[1]], axis=1)
-            return Days.undated(values, np.concatenate(rounds), conditions)
+            rounds = _rounds(test)  # the classifier's is drawn on its own, so that no day is repeated within it
+            wanted = Days.joined(rounds)
+            values = np.concatenate([draw(train, each) for each in rounds])
+            return Days.undated(values, wanted.labels, wanted.conditions)
 
         pools, series, joint_pool = [], [], None
         for reference, (train, test) in zip(self.references, self.splits, strict=True):
             pools.append(pool_for(train, test).rounded(reference.decimals))
-            dated = reference.days.in_classes_of(train)[-MAX_TEST_DAYS:]
-            series.append(replace(dated, values=draw(train, dated.labels)).rounded(reference.decimals))
+            days = reference.days.in_classes_of(train)[-MAX_TEST_DAYS:]
+            series.append(replace(days, values=draw(train, days)).rounded(reference.decimals))
         if self._joint_split:
             pool = pool_for(*self._joint_split)
             pollutants = [replace(pool, values=values) for values in apart(pool.values, len(self.references))]
@@ -298,33 +293,3 @@ def matched(test: Days, pool: Days) -> tuple[Days, Days] | None:
     for label in np.unique(labels):
         rows[labels == label] = np.flatnonzero(pool.labels == label)[: (labels == label).sum()]
     return test, pool[rows]
-
-
-def resampled(train: Days, labels: Int[np.ndarray, " n"], rng: np.random.Generator) -> Float[np.ndarray, "n length"]:
-    """Training days drawn again, none twice before all have come once. Wholly realistic, and nothing new."""
-    days = np.empty((len(labels), train.values.shape[1]))
-    for label in np.unique(labels):
-        rows = rng.permutation(np.flatnonzero(train.labels == label))
-        days[labels == label] = train.values[np.resize(rows, (labels == label).sum())]
-    return days
-
-
-def copula(train: Days, labels: Int[np.ndarray, " n"], rng: np.random.Generator) -> Float[np.ndarray, "n length"]:
-    """For each class, every hour's own distribution, tied together by the correlation of their normal scores."""
-    days = np.empty((len(labels), train.values.shape[1]))
-    for label in np.unique(labels):
-        real = train.values[train.labels == label]
-        scores = ndtri((pd.DataFrame(real).rank().to_numpy() - 0.5) / len(real))
-        scores -= scores.mean(0)
-        if len(scores) > MAX_MIXED_DAYS:
-            scores = np.linalg.qr(scores, mode="r")  # fewer rows with the same covariance
-        # Mixing the real scores with normal weights has their covariance, even when it is singular.
-        mixed = rng.standard_normal(((labels == label).sum(), len(scores))) @ scores
-        levels = ndtr(mixed / np.maximum(np.linalg.norm(scores, axis=0), 1e-12))
-        shares = np.linspace(0, 1, len(real))
-        hours = zip(levels.T, np.sort(real, axis=0).T, strict=True)
-        days[labels == label] = np.transpose([np.interp(level, shares, ordered) for level, ordered in hours])
-    return days
-
-
-BASELINES = {"resampled": resampled, "copula": copula}

@@ -32,7 +32,7 @@ def model(tmp_path_factory):
 def test_each_run_is_scored_on_the_groups_that_it_left_out(model):
     assert model.scores.notna().any().all()
     assert model.scores["held_out"].all()
-    assert list(model.scores.query("source == 'synthetic'")["mismatch"]) == [0] * 10
+    assert list(model.scores["mismatch"]) == [0] * 30
 
 
 def test_the_report_of_many_channels_has_a_row_for_each_and_draws_the_worst(model):
