@@ -228,7 +228,7 @@ def _one_for_each(given: Any, count: int, what: str, setting: str) -> np.ndarray
     return names
 
 
-def check_shape(side: Sequence[Days], real: Sequence[Days], setting: str) -> None:
+def check_like_real(side: Sequence[Days], real: Sequence[Days], setting: str) -> None:
     if len(side) != len(real):
         raise UserError(Setting(setting), f" has {len(side)} of the {len(real)} real quantities.")
     length, wanted = side[0].values.shape[1], real[0].values.shape[1]

@@ -21,7 +21,7 @@ from cgan_jax.evaluation.inputs import (
     MIN_DAYS,
     Data,
     Dataset,
-    check_shape,
+    check_like_real,
     in_common_classes,
     real_side,
     synthetic_side,
@@ -40,7 +40,7 @@ from cgan_jax.evaluation.scoring import (
     training_folds,
 )
 from cgan_jax.output.files import write_file, write_outputs
-from cgan_jax.output.tables import as_csv, write_table
+from cgan_jax.output.tables import as_csv, covariate_table, write_table
 from cgan_jax.training.workdir import Workdir
 
 MAX_SHARED_SAMPLES = 0.01  # without dates, a few equal samples may be chance
@@ -80,7 +80,7 @@ def score_outside(
         "train": given if train is None else real_side(train, "train", whole_period),
     }
     for setting, side in sides.items():
-        check_shape(side.days, given.days, setting)
+        check_like_real(side.days, given.days, setting)
     tested, fakes, learnt = in_common_classes(list(sides.values()))
     folds = _folds(tested, fakes, None if train is None else learnt, options.folds, own)
 
@@ -192,13 +192,9 @@ def write_folds(workdir: str | PathLike[str], out: str | PathLike[str], overwrit
     if record.is_network:
         raise UserError(f"{stored.path} holds several stations, and folds are of one. Give one station's workdir.")
     folder.claim(_identity(stored))
-    table = record.to_frame()
-    is_measured, folds = table.notna().any(axis=1), hour_folds(record, config)
-    if record.covariates:
-        covariates = record.covariates.values.reindex(record.hours)
-        # As for pollutants: a heading that starts with a letter or digit, and needs no quoting.
-        covariates.columns = covariates.columns.str.replace(r"[^\w.]+", "_", regex=True).str.strip("_.")
-        table = table.join(covariates)
+    pollutants, covariates = record.to_frame(), covariate_table(record)
+    is_measured, folds = pollutants.notna().any(axis=1), hour_folds(record, config)
+    table = pollutants.join(covariates)
     for fold in range(config.folds):
         folder.write_part(fold, "train", table[is_measured & (folds != fold)].reset_index())
         folder.write_part(fold, "test", table[is_measured & (folds == fold)].reset_index())
@@ -249,7 +245,7 @@ def _read_run(path: Path, fold: Fold, channels: tuple[Channel, ...], config: Dat
     tests = [test for _, test in fold.splits]
     try:
         fakes = synthetic_side(path, channels, config)
-        check_shape(fakes.days, tests, "synthetic")
+        check_like_real(fakes.days, tests, "synthetic")
     except UserError as error:
         raise UserError(f"In {path}: ", *error.args) from error
     if not fakes.calendar:

@@ -44,13 +44,15 @@ def as_csv(table: pd.DataFrame, float_format: str | None = None) -> str:
 
 def measured_table(record: Record) -> pd.DataFrame:
     """`date`, and a column for each pollutant and covariate."""
-    table = record.to_frame()
-    if record.covariates:
-        for name, hours in record.covariates.values.items():
-            # No quoting is needed, and no spreadsheet takes it for a formula.
-            heading = re.sub(r"[^\w.]+", "_", str(name)).strip("_.")
-            table.insert(len(table.columns), heading, hours, allow_duplicates=True)
-    return table.reset_index()
+    return pd.concat([record.to_frame(), covariate_table(record)], axis=1).reset_index()
+
+
+def covariate_table(record: Record) -> pd.DataFrame:
+    """At the record's hours. The headings need no quoting, and no spreadsheet takes one for a formula."""
+    if not record.covariates:
+        return pd.DataFrame(index=record.hours)
+    table = record.covariates.values.reindex(record.hours)
+    return table.rename(columns=lambda name: re.sub(r"[^\w.]+", "_", str(name)).strip("_."))
 
 
 def write_table(path: Path, pieces: Iterable[pd.DataFrame], overwrite: bool = False) -> int:
