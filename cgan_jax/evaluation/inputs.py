@@ -24,6 +24,7 @@ from cgan_jax.data.readers.text_table import headings_of, parse_numbers, read_ta
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation.scoring import channel_names
+from cgan_jax.output.tables import counted
 
 MIN_DAYS, MAX_LENGTH = 50, 2000
 _TIME_COLUMNS = {"date", "time", "year", "hour"}
@@ -203,7 +204,9 @@ def _from_arrays(setting: str, samples: Any, labels: Any = None, conditions: Any
     if conditions is not None:
         conditions = _numbers(conditions, setting)
         if conditions.ndim not in (1, 2) or len(conditions) != count or not np.isfinite(conditions).all():
-            raise UserError(Setting(setting), f" has {count:,} samples, and needs a row of finite conditions for each.")
+            raise UserError(
+                Setting(setting), f" has {counted(count, 'sample')}, and needs a row of finite conditions for each."
+            )
         conditions = np.column_stack([conditions])
     channels = [
         Days.undated(channel, names, conditions, groups)[np.isfinite(channel).all(1)]
@@ -224,7 +227,7 @@ def _numbers(data: Any, setting: str) -> np.ndarray:
 def _one_for_each(given: Any, count: int, what: str, setting: str) -> np.ndarray:
     names = np.asarray(given)
     if names.shape != (count,) or pd.isna(names).any():
-        raise UserError(Setting(setting), f" has {count:,} samples, and needs one {what} for each.")
+        raise UserError(Setting(setting), f" has {counted(count, 'sample')}, and needs one {what} for each.")
     return names
 
 
@@ -233,10 +236,14 @@ def check_like_real(side: Sequence[Days], real: Sequence[Days], setting: str) ->
         raise UserError(Setting(setting), f" has {len(side)} of the {len(real)} real quantities.")
     length, wanted = side[0].values.shape[1], real[0].values.shape[1]
     if length != wanted:
-        raise UserError(Setting(setting), f" has samples of {length} values, and the real ones have {wanted}.")
+        raise UserError(
+            Setting(setting), f" has samples of {counted(length, 'value')}, and the real ones have {wanted}."
+        )
     given, wanted = side[0].conditions.shape[1], real[0].conditions.shape[1]
     if given != wanted:
-        raise UserError(Setting(setting), f" has {given} conditions for each sample, and the real data have {wanted}.")
+        raise UserError(
+            Setting(setting), f" has {counted(given, 'condition')} for each sample, and the real data have {wanted}."
+        )
     if (count := min(map(len, side))) < MIN_DAYS:
         raise UserError(f"Scoring needs {MIN_DAYS} complete days or samples, and ", Setting(setting), f" has {count}.")
 

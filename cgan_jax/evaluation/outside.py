@@ -102,7 +102,7 @@ def _folds(real: Dataset, fakes: Dataset, learnt: Dataset | None, most: int, own
     if min(map(len, tested + usable)) < MIN_DAYS:
         raise UserError(
             f"Scoring needs {MIN_DAYS} complete days or samples on each side, in classes that they share. "
-            f"There are {min(map(len, tested))} such real ones and {min(map(len, usable))} synthetic ones."
+            f"The real side has {min(map(len, tested))}, and the synthetic side {min(map(len, usable))}."
         )
     weeks = np.unique(np.concatenate([days.weeks for days in tested]))
     # Folds that shared their weeks would agree, and pass that off as a narrow interval.
