@@ -259,7 +259,8 @@ def responses(covariates: Record, real: pd.Series, members: pd.DataFrame, quanti
     values = pd.concat([real, members], axis=1, ignore_index=True).loc[given.index]
     columns = 3 if given.shape[1] in (5, 6, 9) else min(4, given.shape[1])
     rows = -(-given.shape[1] // columns)
-    figure, grid = panels(rows, columns, 0.3 + 2.5 * rows, sharey=True)
+    figure, grid = small_multiples(rows, columns, 0.4 + 2.2 * rows, "", f"Mean {quantity}", sharey=True)
+    grid[0, 0].locator_params(axis="y", nbins=4)
     for axes, (name, covariate) in zip(grid.flat, given.items(), strict=False):
         is_angle = name in covariates.angles
         means = binned_means(covariate, values, is_angle)
@@ -269,9 +270,10 @@ def responses(covariates: Record, real: pd.Series, members: pd.DataFrame, quanti
         axes.set_xlabel(f"{name} ({unit})" if unit and not is_angle else str(name))
         if is_angle:
             axes.set_xticks([0, 90, 180, 270], list("NESW"))
+        else:
+            axes.locator_params(axis="x", nbins=5)
     for axes in grid.flat[given.shape[1] :]:
         axes.set_visible(False)
-    figure.supylabel(f"Mean {quantity}", fontsize=9)
     grid[0, 0].legend()
     return figure
 

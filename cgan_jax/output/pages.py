@@ -55,14 +55,17 @@ def panels(rows: int, columns: int, height: float, **sharing: Any) -> tuple[Figu
 def small_multiples(
     rows: int, columns: int, height: float, xlabel: str, ylabel: str, sharey: bool
 ) -> tuple[Figure, np.ndarray]:
-    """Many like panels, within fixed margins. Fitting the margins would take longer than drawing them."""
+    """Many like panels, within fixed margins. Fitting the margins would take longer than drawing them.
+
+    Without an `xlabel`, each panel has an x axis of its own, and room for its label.
+    """
     figure = Figure((10, height))
     margins = {"left": 0.075, "right": 0.99, "bottom": 0.5 / height, "top": 1 - 0.3 / height}
-    spaces = {"wspace": 0.06 if sharey else 0.24, "hspace": 0.22}
+    spaces = {"wspace": 0.06 if sharey and xlabel else 0.24, "hspace": 0.22 if xlabel else 0.3}
     figure.supxlabel(xlabel, fontsize=9, y=0.04 / height)
     figure.supylabel(ylabel, fontsize=9, x=0.004)
     return figure, figure.subplots(
-        rows, columns, squeeze=False, sharex=True, sharey=sharey, gridspec_kw=margins | spaces
+        rows, columns, squeeze=False, sharex=bool(xlabel), sharey=sharey, gridspec_kw=margins | spaces
     )
 
 
