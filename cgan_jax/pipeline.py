@@ -13,6 +13,7 @@ import pandas as pd
 from cgan_jax.analyses.filling.filling import SiteFilling, is_same_extension
 from cgan_jax.config import Config
 from cgan_jax.data.channel import Channel
+from cgan_jax.data.names import count_of
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.evaluation.metrics import Metric
@@ -23,7 +24,6 @@ from cgan_jax.evaluation.results import Results, stored_scores, write_results
 from cgan_jax.evaluation.scores import as_table, as_written
 from cgan_jax.methods.run import none_healthy
 from cgan_jax.model import Model, open_model
-from cgan_jax.output.tables import counted
 from cgan_jax.training.chunks import plan, train_chunks
 from cgan_jax.training.jobs import Claim, Recipe, checked_job, claimed, default_workdir, prepare_dataset, read_dataset
 from cgan_jax.training.progress import Callback
@@ -74,7 +74,7 @@ def fit(
     folder = Workdir(default_workdir(job, dataset).path if workdir is None else workdir, overwrite)
     with claimed([Claim(folder, job, dataset)]):
         extent = dataset.period if isinstance(dataset, Record) else dataset.summary
-        log.info("%s, %s. Training %s in %s", dataset.title, extent, counted(settings.train.runs, "run"), folder.path)
+        log.info("%s, %s. Training %s in %s", dataset.title, extent, count_of(settings.train.runs, "run"), folder.path)
         for note in dataset.notes:
             log.info("%s", note)
         chunks = plan([folder])

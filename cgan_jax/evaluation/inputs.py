@@ -18,13 +18,12 @@ from cgan_jax.data.arrays import NAMES, Arrays, read_npz
 from cgan_jax.data.calendar import CLASS_NAMES, HOUR_COLUMNS, Calendar
 from cgan_jax.data.channel import Channel, by_day
 from cgan_jax.data.days import Days
-from cgan_jax.data.names import POLLUTANTS, pretty_unit
+from cgan_jax.data.names import POLLUTANTS, count_of, pretty_unit
 from cgan_jax.data.readers.reading import Source, read_members, read_record
 from cgan_jax.data.readers.text_table import headings_of, parse_numbers, read_table
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation.scoring import channel_names
-from cgan_jax.output.tables import counted
 
 MIN_DAYS, MAX_LENGTH = 50, 2000
 _TIME_COLUMNS = {"date", "time", "year", "hour"}
@@ -205,7 +204,7 @@ def _from_arrays(setting: str, samples: Any, labels: Any = None, conditions: Any
         conditions = _numbers(conditions, setting)
         if conditions.ndim not in (1, 2) or len(conditions) != count or not np.isfinite(conditions).all():
             raise UserError(
-                Setting(setting), f" has {counted(count, 'sample')}, and needs a row of finite conditions for each."
+                Setting(setting), f" has {count_of(count, 'sample')}, and needs a row of finite conditions for each."
             )
         conditions = np.column_stack([conditions])
     channels = [
@@ -227,7 +226,7 @@ def _numbers(data: Any, setting: str) -> np.ndarray:
 def _one_for_each(given: Any, count: int, what: str, setting: str) -> np.ndarray:
     names = np.asarray(given)
     if names.shape != (count,) or pd.isna(names).any():
-        raise UserError(Setting(setting), f" has {counted(count, 'sample')}, and needs one {what} for each.")
+        raise UserError(Setting(setting), f" has {count_of(count, 'sample')}, and needs one {what} for each.")
     return names
 
 
@@ -237,12 +236,12 @@ def check_like_real(side: Sequence[Days], real: Sequence[Days], setting: str) ->
     length, wanted = side[0].values.shape[1], real[0].values.shape[1]
     if length != wanted:
         raise UserError(
-            Setting(setting), f" has samples of {counted(length, 'value')}, and the real ones have {wanted}."
+            Setting(setting), f" has samples of {count_of(length, 'value')}, and the real ones have {wanted}."
         )
     given, wanted = side[0].conditions.shape[1], real[0].conditions.shape[1]
     if given != wanted:
         raise UserError(
-            Setting(setting), f" has {counted(given, 'condition')} for each sample, and the real data have {wanted}."
+            Setting(setting), f" has {count_of(given, 'condition')} for each sample, and the real data have {wanted}."
         )
     if (count := min(map(len, side))) < MIN_DAYS:
         raise UserError(f"Scoring needs {MIN_DAYS} complete days or samples, and ", Setting(setting), f" has {count}.")

@@ -11,7 +11,7 @@ import pandas as pd
 
 from cgan_jax.data.calendar import CLASS_NAMES
 from cgan_jax.data.channel import Channel
-from cgan_jax.data.names import pretty_unit
+from cgan_jax.data.names import count_of, pretty_unit
 from cgan_jax.data.record import Record
 from cgan_jax.evaluation.metrics import METRICS, SKILL
 from cgan_jax.evaluation.scores import (
@@ -26,7 +26,7 @@ from cgan_jax.evaluation.scores import (
 from cgan_jax.evaluation.series import hours_of
 from cgan_jax.evaluation.skill import Members
 from cgan_jax.evaluation.verdict import Copies, Verdict, verdict, worded
-from cgan_jax.output.tables import counted, number
+from cgan_jax.output.tables import number
 
 SOURCES = {"synthetic": "Synthetic", "copula": "Gaussian copula", "resampled": "Days drawn again"}
 SKILL_SOURCES = {"synthetic": "Synthetic", "boosted": "Boosted trees", "clock": "Clock alone"}
@@ -187,7 +187,7 @@ def last_epoch_table(epochs: pd.DataFrame, titles: Mapping[str, str]) -> pd.Data
 def computing_time(epochs: pd.DataFrame) -> str:
     # Runs that trained together share each epoch's time, which counts once.
     seconds = epochs.drop_duplicates(["epoch", "seconds"])["seconds"]
-    runs, length = counted(epochs["run"].nunique(), "run"), counted(epochs["epoch"].max(), "epoch")
+    runs, length = count_of(epochs["run"].nunique(), "run"), count_of(epochs["epoch"].max(), "epoch")
     return (
         f"{runs} of {length} trained in {number(seconds.sum())} s, "
         f"without compilation; the median epoch took {number(seconds.median())} s."

@@ -99,11 +99,6 @@ def _write_csv(file: IO[bytes] | gzip.GzipFile, pieces: Iterable[pd.DataFrame]) 
     return rows
 
 
-def counted(count: int, noun: str) -> str:
-    """As in "1 run" and "1,000 runs"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def number(value: float, like: float | None = None) -> str:
     """Three significant digits of `like`, or of the value itself."""
     if not math.isfinite(value):
