@@ -77,9 +77,11 @@ def _write(file: IO[bytes], suffix: str, pieces: Iterable[pd.DataFrame]) -> int:
 
 
 def _write_parquet(file: IO[bytes], pieces: Iterable[pd.DataFrame]) -> int:
-    tables = (pa.Table.from_pandas(piece, preserve_index=False) for piece in pieces)
+    tables = map(_as_arrow, pieces)
     first, rows = next(tables), 0
-    with pyarrow.parquet.ParquetWriter(file, first.schema) as writer:
+    # A piece's least and greatest value let a reader skip it. Those of a categorical are slow to find, and skip none.
+    ranged = [field.name for field in first.schema if not pa.types.is_dictionary(field.type)]
+    with pyarrow.parquet.ParquetWriter(file, first.schema, write_statistics=ranged) as writer:
         for table in chain([first], tables):
             writer.write_table(table)
             rows += len(table)
@@ -94,9 +96,13 @@ def _write_csv(file: IO[bytes] | gzip.GzipFile, pieces: Iterable[pd.DataFrame]) 
         texts = {name: piece[name].map(as_text) for name in piece.select_dtypes("category")}
         needs_quotes = any(re.search(r'[,"\r\n]', str(cell)) for text in texts.values() for cell in text.unique())
         options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if needs_quotes else "none")
-        pyarrow.csv.write_csv(pa.Table.from_pandas(piece.assign(**texts), preserve_index=False), file, options)
+        pyarrow.csv.write_csv(_as_arrow(piece.assign(**texts)), file, options)
         rows += len(piece)
     return rows
+
+
+def _as_arrow(piece: pd.DataFrame) -> pa.Table:
+    return pa.Table.from_pandas(piece, preserve_index=False, nthreads=1)  # starting threads would take longer
 
 
 def number(value: float, like: float | None = None) -> str:
