@@ -18,6 +18,8 @@ from cgan_jax.errors import Setting, UserError, listing
 
 Params = Any  # nested dicts of arrays, as Flax has them
 AnyArray = Array | np.ndarray
+# XLA's options for a program of many small operations: it compiles in half the time, and runs no slower.
+QUICKLY_COMPILED = {"xla_backend_optimization_level": 1}
 
 log = logging.getLogger("cgan_jax")
 

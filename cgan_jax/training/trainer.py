@@ -14,12 +14,12 @@ from jaxtyping import Float
 
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.methods.base import State
-from cgan_jax.methods.run import Examples, Run
-from cgan_jax.training.devices import memory_bytes
+from cgan_jax.methods.run import QUICKLY_COMPILED, Examples, Run
+from cgan_jax.training.devices import memory_bytes, release_freed_memory
 from cgan_jax.training.epoch import Program, start, train_epoch
 from cgan_jax.training.lift import Placement, unstack
 
-_start = jax.jit(start, static_argnums=0)
+_start = jax.jit(start, static_argnums=0, compiler_options=QUICKLY_COMPILED)
 
 
 def pack(runs: Sequence[Run]) -> tuple[Examples, list[Any]]:
@@ -89,6 +89,7 @@ class Trainer:
             if states is None:
                 _start(program, _bare(runs[0]))  # compiled meanwhile, on another core
             self._epoch = compiling.result()
+        release_freed_memory()
         self._check_memory()
         self._states = placement.stack(states or [_start(program, _bare(run)) for run in runs])
         self.figures = (*lowered.out_info[1], "seconds")

@@ -124,7 +124,7 @@ class NextHourNetwork(nn.Module):
 
         def channel(told: Array, k: Array) -> tuple[Array, Array]:
             """`told` is zero for the channels that are still to come."""
-            heard = jnp.tensordot(told, from_earlier[:, :, k] * EARLIER_GAINS)
+            heard = jnp.tensordot(told, from_earlier[:, :, k]) * EARLIER_GAINS
             mixture = _mixture(units[:, k] + heard, to_outputs[k], from_past[k])
             value = anchor[:, k] + mixture.draw(MixtureNoise(noise.gumbel[k], noise.logistic[k]))
             return told.at[:, k].set(_told(value, anchor[:, k], jnp.ones_like(value))), value

@@ -12,7 +12,7 @@ from jaxtyping import Float, Int
 from cgan_jax.data.record import Record
 from cgan_jax.methods.calibration import QuantileMap
 from cgan_jax.methods.climatology import Climatology
-from cgan_jax.methods.run import Params, TrainedRun
+from cgan_jax.methods.run import QUICKLY_COMPILED, Params, TrainedRun
 from cgan_jax.methods.series.conditions import CovariateFeatures, hourly_conditions
 from cgan_jax.methods.series.examples import Scaling
 
@@ -35,7 +35,7 @@ class GeneratesHours(Protocol):
     ) -> tuple[Memory, Array]: ...
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(jax.jit, static_argnums=0, compiler_options=QUICKLY_COMPILED)
 @jax.default_matmul_precision("highest")  # as in training
 def segment(
     method: GeneratesHours,
