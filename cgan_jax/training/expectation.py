@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from cgan_jax.config import Config
 from cgan_jax.data.record import Record
@@ -18,7 +18,7 @@ from cgan_jax.methods.run import Run, TrainedRun
 from cgan_jax.methods.series.conditions import day_features
 from cgan_jax.methods.series.examples import examples_of, run_on
 from cgan_jax.methods.series.method import SeriesMethod
-from cgan_jax.methods.series.rollout import LANES, RollOut
+from cgan_jax.methods.series.rollout import LANES, SEGMENT_DAYS, RollOut
 from cgan_jax.methods.tracing import try_method
 from cgan_jax.threads import in_threads
 from cgan_jax.training.chunks import train_in_memory
@@ -32,18 +32,18 @@ log = logging.getLogger("cgan_jax")
 def out_of_fold(
     records: Sequence[Record], config: Config, folds: Sequence[Int[np.ndarray, " hours"]], members: int, seed: int
 ) -> Iterator[Float[np.ndarray, "members hours"] | UserError]:
-    """Train a method of series once for each fold of each record, with no drift, and roll the runs out over all hours.
+    """Train a method of series once for each fold of each record, with no drift, and generate all hours from them.
 
     Args:
         records: Each has one pollutant, with covariates. Their runs train together.
         config: The recipe of a method of series.
         folds: For each record, each hour's fold, from 0; or -1 where nothing may be learnt, which is at the end.
-        members: How many series. They come in blocks of 16 from each run.
+        members: How many series.
         seed: For the training and the roll-outs.
 
     Returns:
         For each record in turn, its members or why it has none. A fold's hours are from the run that left it out, and
-        the other hours from all runs in turn.
+        at the other hours each run gives an equal share of the members.
     """
     devices()
     method = series_method_of(config)
@@ -98,20 +98,30 @@ class _FoldRuns:
         )
 
     def rolled_out(self, members: int, seed: int) -> Float[np.ndarray, "members hours"]:
+        givers = np.where(self.folds >= 0, self.folds, np.arange(members)[:, None] * self.count // members)
         days = day_numbers(self.record.hours[::24])
         features = day_features(self.climatology, days)[:, None]
-        weather_days = np.tile(days[:, None], LANES)
         tables = [self.record.covariates] if self.record.covariates else []
+        roll_outs = [RollOut(self.method, self.climatology, self.finished[fold]) for fold in range(self.count)]
+        series = np.empty(givers.shape)
 
-        def of_fold(fold: int) -> np.ndarray:
-            roll_out = RollOut(self.method, self.climatology, self.finished[fold])
-            rng = np.random.default_rng([seed, MEMBER_STREAM, fold])
-            blocks = [roll_out.scaled(features, weather_days, rng, tables) for _ in range(0, members, LANES)]
-            return roll_out.in_units(np.concatenate(blocks)[:members]).reshape(members, -1)
+        def give(fold: int, first: int) -> None:
+            """A run generates only the days that a block of members takes from it, each stretch after a warm-up."""
+            block, roll_out = slice(first, first + LANES), roll_outs[fold]
+            is_given = (givers[block] == fold).reshape(-1, len(days), 24)
+            rows = np.flatnonzero(_with_warm_up(is_given.any((0, 2))))
+            rng = np.random.default_rng([seed, MEMBER_STREAM, fold, first])
+            scaled = roll_out.scaled(features[rows], np.tile(days[rows, None], LANES), rng, tables, len(is_given))
+            series[block][givers[block] == fold] = roll_out.in_units(scaled)[:, 0][is_given[:, rows]]
 
-        series = np.array(list(in_threads(of_fold, range(self.count))))
-        givers = np.where(self.folds >= 0, self.folds, np.arange(members)[:, None] % self.count)
-        return np.take_along_axis(series, givers[None], axis=0)[0]
+        shares = [(fold, first) for first in range(0, members, LANES) for fold in np.unique(givers[first:][:LANES])]
+        list(in_threads(lambda share: give(*share), shares))
+        return series
+
+
+def _with_warm_up(wanted: Bool[np.ndarray, " days"]) -> Bool[np.ndarray, " days"]:
+    """Those days, and the ones shortly before them."""
+    return np.convolve(wanted, np.ones(SEGMENT_DAYS + 1))[SEGMENT_DAYS:] > 0
 
 
 def _train_lacking(method: SeriesMethod, fits: Sequence[_FoldRuns], config: Config, seed: int, attempt: int) -> None:
