@@ -26,7 +26,7 @@ from cgan_jax.methods.gan.method import Gan
 from cgan_jax.methods.gan.networks import LOSSES, Discriminator, Generator
 from cgan_jax.methods.hourly.method import Hourly
 from cgan_jax.methods.series.method import SeriesMethod
-from cgan_jax.methods.tracing import FIELD
+from cgan_jax.methods.tracing import FIELD, ignores_rate
 from cgan_jax.methods.windows.method import Method, takes_channels
 
 METHODS: dict[str, type[BaseMethod]] = {"gan": Gan, "hourly": Hourly}
@@ -292,10 +292,18 @@ def unused_settings(method: BaseMethod, data: Record | Arrays | None = None) -> 
 
 def check_settings_used(data: Record | Arrays, config: Config) -> None:
     """Refuse a setting that would be ignored. A whole recipe may be given, whatever it says of such settings."""
-    given, unused = config.flat(), sorted(unused_settings(method_for(data, config), data))
+    given, method = config.flat(), method_for(data, config)
+    unused = sorted(unused_settings(method, data))
     changes = [[name for name in unused if given[name] != recipe.flat()[name]] for recipe in recipes()]
     if changed := min(changes, key=len):
         raise no_use_for(changed[0], data, config)
+    if ":" not in config.model.method:
+        return
+    for field in ("model.penalty", "model.averaging"):  # only its code shows whether a user's method reads these
+        if given[field] and all(given[field] != recipe.flat()[field] for recipe in recipes()):
+            (run,) = method.runs(data, config, [0])
+            if ignores_rate(method, run, config.train.batch_size, field.removeprefix("model.")):
+                raise no_use_for(field, data, config)
 
 
 def no_use_for(field: str, data: Record | Arrays, config: Config) -> UserError:

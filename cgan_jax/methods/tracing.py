@@ -10,9 +10,10 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax import Array
 
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.methods.base import BaseMethod
+from cgan_jax.methods.base import BaseMethod, State
 from cgan_jax.methods.run import Run
 
 FIELD = "model.method"
@@ -21,15 +22,7 @@ RESERVED = {"run", "epoch", "seconds", "rmse"}
 
 def try_method(method: BaseMethod, run: Run, batch_size: int) -> dict[str, str]:
     """Refuse a wrong signature or shape. Returns digests of the code, by which a later change of it is noticed."""
-    key, batch = jax.random.key(0), method.zero_batch(run, batch_size)
-
-    def init() -> Any:
-        return method.init(key, method.zero_batch(run, 1), run.rates)
-
-    def step() -> Any:
-        return method.step(init(), key, batch._replace(noise=method.draw_noise(key, (batch_size,))), run.rates)
-
-    state = traced(FIELD, "init(key, batch, rates)", init)
+    state = traced(FIELD, "init(key, batch, rates)", lambda: _first_state(method, run, jax.random.key(0)))
     weights = getattr(state, "weights", None)
     if not (isinstance(weights, dict) and jax.tree.leaves(weights) and _is_plain(weights)):
         raise UserError(Setting(FIELD), " must give a state whose `weights` are nested dicts of arrays, as in Flax.")
@@ -38,9 +31,31 @@ def try_method(method: BaseMethod, run: Run, batch_size: int) -> dict[str, str]:
             Setting(FIELD),
             f" keeps {min(unfit)} in its state. Keep float32 and whole numbers; each step is given its own key.",
         )
+    step = _first_step(method, run, batch_size)
     _check_step(state, traced(FIELD, "step(state, key, batch, rates)", step))
     method.try_sampling(run, weights)
     return code_digest("training", step) | method.sampling_digest(weights, run.transform._asdict())
+
+
+def ignores_rate(method: BaseMethod, run: Run, batch_size: int, name: str) -> bool:
+    """Whether a step computes the same with half of this one of the run's `Hyperparameters`."""
+    halved = run._replace(rates=run.rates._replace(**{name: getattr(run.rates, name) / 2}))
+    first, second = (code_digest("training", _first_step(method, each, batch_size)) for each in (run, halved))
+    return first == second
+
+
+def _first_state(method: BaseMethod, run: Run, key: Array) -> State:
+    return method.init(key, method.zero_batch(run, 1), run.rates)
+
+
+def _first_step(method: BaseMethod, run: Run, batch_size: int) -> Callable[[], Any]:
+    key, batch = jax.random.key(0), method.zero_batch(run, batch_size)
+
+    def step() -> Any:
+        state = _first_state(method, run, key)
+        return method.step(state, key, batch._replace(noise=method.draw_noise(key, (batch_size,))), run.rates)
+
+    return step
 
 
 def traced(field: str, call: str, function: Callable[[], Any]) -> Any:
@@ -90,10 +105,12 @@ def _is_plain(tree: Any) -> bool:
     return hasattr(tree, "shape")
 
 
-def _check_step(state: Any, result: Any) -> None:
-    def layout(tree: Any) -> Any:
-        return jax.tree.structure(tree), [(leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(tree)]
+def layout(tree: Any) -> Any:
+    """What must stay the same from one step, or one hour, to the next."""
+    return jax.tree.structure(tree), [(leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(tree)]
 
+
+def _check_step(state: Any, result: Any) -> None:
     if type(result) is not tuple or len(result) != 2 or layout(result[0]) != layout(state):
         raise UserError(Setting(FIELD), " must return from `step` a state like that of `init`, and a dict of metrics.")
     metrics = result[1]

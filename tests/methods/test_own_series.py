@@ -17,6 +17,7 @@ import cgan_jax
 from cgan_jax.config import load_config
 from cgan_jax.data.days import hour_folds
 from cgan_jax.errors import UserError
+from cgan_jax.methods.plugins import check_settings_used
 from cgan_jax.methods.tracing import try_method
 from cgan_jax.training.jobs import checked_job
 
@@ -77,6 +78,18 @@ def test_the_example_trains_resumes_samples_and_is_compared_outside_the_project(
     del sys.modules["gru"]
     with pytest.raises(UserError, match="has changed since"):
         cgan_jax.load("s/gru").sample(days=1)
+
+
+@pytest.mark.parametrize("field", ["model.penalty", "model.averaging"])
+def test_a_rate_that_the_method_never_reads_is_refused(field):
+    class Reading(Linear):
+        def step(self, state, key, batch, rates):
+            return state, {"rate": jnp.float32(getattr(rates, field.removeprefix("model.")))}
+
+    record, config = record_of(HOURS), load_config(RECIPE).override({field: 0.9})
+    check_settings_used(record, config.override({"model.method": Reading}))
+    with pytest.raises(UserError, match=f"no use for `{field}`"):
+        check_settings_used(record, config.override({"model.method": Linear}))
 
 
 def test_the_example_is_short_and_uses_only_public_names():

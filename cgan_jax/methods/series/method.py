@@ -24,7 +24,8 @@ from cgan_jax.methods.series.conditions import disturbed, quick_uniform
 from cgan_jax.methods.series.examples import PastFeatures, Scaling, Stretches
 from cgan_jax.methods.series.rollout import LANES, Memory
 from cgan_jax.methods.series.sampler import SeriesSampler
-from cgan_jax.methods.tracing import FIELD, code_digest, traced
+from cgan_jax.methods.tracing import FIELD, code_digest, layout, traced
+from cgan_jax.threads import in_threads
 
 MAX_STRETCH = 8760
 
@@ -45,21 +46,55 @@ class SeriesMethod(BaseMethod):
 
     @abstractmethod
     def init(self, key: Array, batch: Stretches, rates: Hyperparameters) -> State:
-        """The state before training: a NamedTuple of arrays, with `weights` as nested dicts. `batch` is all zeros."""
+        """The state before training.
+
+        Args:
+            key: A random key that follows from the run's seed.
+            batch: Zeros in the shapes of one stretch, such as `values` [1, stretch, channels].
+            rates: The run's numbers, such as `rates.optimiser`.
+
+        Returns:
+            A NamedTuple of arrays. Its field `weights` holds nested dicts, and is all that generating gets.
+        """
 
     @abstractmethod
     def step(self, state: State, key: Array, batch: Stretches, rates: Hyperparameters) -> tuple[State, Metrics]:
-        """Learn from one batch. Returns the new state, and scalars by name, which go to `epochs.csv`."""
+        """Learn from one batch.
+
+        Args:
+            state: From `init`, or from the step before.
+            key: A random key of this step's own.
+            batch: Its `values` and `known` are [batch, stretch, channels].
+            rates: The run's numbers.
+
+        Returns:
+            A state of the same shapes, and scalars by name, whose means over each epoch go to `epochs.csv`.
+        """
 
     @abstractmethod
     def start(self, weights: Params, lanes: int) -> Memory:
-        """The memory before the first hour of `lanes` independent series: arrays in any tree."""
+        """The memory before the first hour of `lanes` independent series.
+
+        Returns:
+            Arrays in any tree, such as a hidden state of the shape [lanes, width].
+        """
 
     @abstractmethod
     def next_hour(
         self, weights: Params, memory: Memory, key: Any, condition: Float[Array, "lanes conditions"], scaling: Scaling
     ) -> tuple[Memory, Float[Array, "lanes channels"]]:
-        """Draw one hour, scaled as `batch.values` is. Returns the memory after that hour, and its values."""
+        """Draw one hour of each series.
+
+        Args:
+            weights: The state's `weights`.
+            memory: From `start`, or from the hour before.
+            key: A random key of this hour's own, or its part of `hour_noise`.
+            condition: [lanes, conditions]: the hour's calendar, and then its covariates.
+            scaling: Converts between scaled values and the record's units.
+
+        Returns:
+            A memory of the same shapes, and the values [lanes, channels], scaled as `batch.values` is.
+        """
 
     def hour_noise(self, key: Array, hours: int, lanes: int) -> Any:
         """Optional: what `next_hour` gets as `key`, stacked for so many hours. One large draw of noise is quicker."""
@@ -83,7 +118,9 @@ class SeriesMethod(BaseMethod):
     def runs(self, record: Record, config: Config, seeds: Sequence[int]) -> list[Run]:
         climatology, folds = Climatology(record, config), hour_folds(record, config.data)
         held_out = [held_out_fold(config.data, seed) for seed in seeds]
-        without = {fold: examples.examples_of(climatology, folds != fold, self.past_features) for fold in set(held_out)}
+        distinct = sorted(set(held_out))
+        made = in_threads(lambda fold: examples.examples_of(climatology, folds != fold, self.past_features), distinct)
+        without = dict(zip(distinct, made, strict=True))
         return [examples.run_on(*without[fold], config, seed) for fold, seed in zip(held_out, seeds, strict=True)]
 
     def zero_batch(self, run: Run, rows: int) -> Stretches:
@@ -113,7 +150,7 @@ class SeriesMethod(BaseMethod):
         traced(FIELD, "hour_noise(key, hours, lanes)", self._first_noise)
         call = f"next_hour(weights, memory, key, condition {[LANES, run.transform.conditions]}, scaling)"
         result = traced(FIELD, call, lambda: self._first_hour(blank(), run.transform))
-        if type(result) is not tuple or len(result) != 2 or _layout(result[0]) != _layout(memory):
+        if type(result) is not tuple or len(result) != 2 or layout(result[0]) != layout(memory):
             raise UserError(
                 Setting(FIELD),
                 " must return from `next_hour` a memory with the shapes and types that `start` gives, and the values.",
@@ -141,7 +178,3 @@ class SeriesMethod(BaseMethod):
 
     def sampler(self, climatology: Climatology, runs: Sequence[TrainedRun]) -> Sampler:
         return SeriesSampler(self, climatology, runs)
-
-
-def _layout(tree: Any) -> Any:
-    return jax.tree.structure(tree), [(leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(tree)]
