@@ -49,21 +49,11 @@ class BaseMethod(ABC):
 
     @abstractmethod
     def init(self, key: Array, batch: Any, rates: Hyperparameters) -> State:
-        """The state before training.
-
-        Args:
-            key: A random key that follows from the run's seed.
-            batch: Zeros in the shapes of one example.
-            rates: The run's numbers, such as `rates.optimiser` and `rates.penalty`.
-        """
+        """The state before training."""
 
     @abstractmethod
     def step(self, state: State, key: Array, batch: Any, rates: Hyperparameters) -> tuple[State, Metrics]:
-        """Learn from one batch.
-
-        Returns:
-            The new state, and scalars by name. Their means over each epoch become columns of `epochs.csv`.
-        """
+        """Learn from one batch."""
 
     def draw_noise(self, key: Array, shape: tuple[int, ...]) -> Any:
         """`batch.noise` for all of an epoch's steps, whose `shape` is (steps, batch). One large draw is quicker."""

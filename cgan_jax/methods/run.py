@@ -27,7 +27,13 @@ log = logging.getLogger("cgan_jax")
 class Hyperparameters(NamedTuple):
     """The settings that are only numbers, which a method gets as `rates`. They may differ within a batch of runs.
 
-    None leaves a term out of the program.
+    Attributes:
+        learning_rate: `train.learning_rate`, before any decay.
+        beta1: `train.beta1`, Adam's memory of the gradients.
+        beta2: `train.beta2`, its memory of their squares.
+        penalty: `model.penalty`, the weight of a gradient penalty; None for none.
+        averaging: `model.averaging`, the memory of the weights' running average; None for none.
+        decay_steps: The number of steps after which the learning rate has halved; None if it is constant.
     """
 
     learning_rate: float

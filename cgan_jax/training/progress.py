@@ -12,22 +12,37 @@ FLUSH_SECONDS = 2
 
 
 class RunEpoch(NamedTuple):
-    """One epoch of one run."""
+    """One epoch of one run.
 
-    name: str  # of its workdir's folder, which in a study is the variant; empty for arrays
+    Attributes:
+        name: Of the workdir's folder, which in a study is the variant; empty for arrays.
+        run: The run's number, from 0.
+        seed: The run's seed.
+        epoch: The epoch's number, from 1.
+        figures: The columns of `epochs.csv`, by name.
+    """
+
+    name: str
     run: int
     seed: int
-    epoch: int  # from 1
-    figures: dict[str, float]  # the columns of epochs.csv
+    epoch: int
+    figures: dict[str, float]
 
 
 class Progress(NamedTuple):
-    """What a `progress` callback is given after each epoch. `done` and `total` count the epochs of all runs."""
+    """What a `progress` callback is given after each epoch.
+
+    Attributes:
+        done: The epochs trained so far, added up over all runs.
+        total: The epochs to train, likewise.
+        seconds_left: An estimate, from the pace so far.
+        runs: Those that have just trained an epoch, each with its `name`, `run`, `seed`, `epoch` and `figures`.
+    """
 
     done: int
     total: int
     seconds_left: float
-    runs: list[RunEpoch]  # those that have just trained an epoch
+    runs: list[RunEpoch]
 
 
 Callback = Callable[[Progress], None]

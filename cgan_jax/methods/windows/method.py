@@ -39,15 +39,43 @@ class Method(BaseMethod):
 
     @abstractmethod
     def init(self, key: Array, batch: Batch, rates: Hyperparameters) -> State:
-        """The state before training: a NamedTuple of arrays, with `weights` as nested dicts. `batch` is all zeros."""
+        """The state before training.
+
+        Args:
+            key: A random key that follows from the run's seed.
+            batch: Zeros in the shapes of one example: `sample` [1, length] and `condition` [1, conditions].
+            rates: The run's numbers, such as `rates.optimiser` and `rates.penalty`.
+
+        Returns:
+            A NamedTuple of arrays. Its field `weights` holds nested dicts, and is all that `sample` gets.
+        """
 
     @abstractmethod
     def step(self, state: State, key: Array, batch: Batch, rates: Hyperparameters) -> tuple[State, Metrics]:
-        """Learn from one batch. Returns the new state, and scalars by name, which go to `epochs.csv`."""
+        """Learn from one batch.
+
+        Args:
+            state: From `init`, or from the step before.
+            key: A random key of this step's own.
+            batch: `sample` [batch, length] and `condition` [batch, conditions].
+            rates: The run's numbers.
+
+        Returns:
+            A state of the same shapes, and scalars by name, whose means over each epoch go to `epochs.csv`.
+        """
 
     @abstractmethod
     def sample(self, weights: Params, key: Array, condition: Float[Array, "batch conditions"]) -> Array:
-        """A new sample for each condition, in the space and shape of `batch.sample`. `weights` is `state.weights`."""
+        """Draw a new sample for each condition.
+
+        Args:
+            weights: The state's `weights`.
+            key: A random key.
+            condition: [batch, conditions], as in training.
+
+        Returns:
+            [batch, length], in the space and shape of `batch.sample`.
+        """
 
     def watch(self, weights: Params, run: Run) -> Metrics:
         """Further metrics, taken after each epoch."""
