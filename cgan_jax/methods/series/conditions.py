@@ -113,7 +113,8 @@ def _channels(covariates: Record) -> pd.DataFrame:
 
 def _bent(channels: pd.DataFrame, knees: np.ndarray) -> pd.DataFrame:
     """Like a logarithm above the knee. A knee of 0 leaves a channel as it is."""
-    return channels.where(np.broadcast_to(knees == 0, channels.shape), np.arcsinh(channels / np.where(knees, knees, 1)))
+    bent = np.where(knees == 0, channels, np.arcsinh(channels / np.where(knees, knees, 1)))
+    return pd.DataFrame(bent, channels.index)
 
 
 def fit_covariates(covariates: Record | None, hours: pd.DatetimeIndex) -> CovariateScaling:
@@ -132,13 +133,13 @@ def fit_covariates(covariates: Record | None, hours: pd.DatetimeIndex) -> Covari
 def _features(covariates: Record, fitted: CovariateScaling) -> Float[np.ndarray, "days 24 features"]:
     """Each channel now, an hour before and after, and as running means. All are zero where it is unknown."""
     knees, mean, deviation, lowest, highest = fitted
-    scaled = (_bent(_channels(covariates), knees).clip(lowest, highest, axis=1) - mean) / deviation
-    now = scaled.apply(bridge, longest=BRIDGED_HOURS)
+    scaled = (_bent(_channels(covariates), knees).to_numpy().clip(lowest, highest) - mean) / deviation
+    now = pd.DataFrame(scaled).apply(lambda hours: bridge(hours, BRIDGED_HOURS) if hours.hasnans else hours)
     around = [now.shift(hours).fillna(now) for hours in (1, -1)]
     means = [now.ewm(span=hours).mean() for hours in MEAN_HOURS]
-    features = np.stack([now, *around, *means, np.ones(now.shape)], axis=-1)
+    features = np.stack([now, *around, *means, np.ones(now.shape)], axis=-1, dtype=np.float32)
     known = now.notna().to_numpy()[..., None]
-    return np.where(known, features, 0).astype(np.float32).reshape(len(now) // 24, 24, -1)
+    return np.where(known, features, 0).reshape(len(now) // 24, 24, -1)
 
 
 class CovariateFeatures:
