@@ -16,7 +16,7 @@ from cgan_jax.data.channel import Channel
 from cgan_jax.data.days import check_trainable, days_of
 from cgan_jax.data.readers.choosing import cause_of
 from cgan_jax.data.readers.reader import with_notes
-from cgan_jax.data.readers.reading import ReadingFlags, Source, read_jointly, read_record
+from cgan_jax.data.readers.reading import Source, check_no_flags, read_jointly, read_record
 from cgan_jax.data.record import MAX_CHANNELS, Record
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.methods.plugins import check_settings_used, default_recipe, has_own_parts, method_for, with_room_for
@@ -63,11 +63,7 @@ def as_record(data: Data, config: Config) -> Record:
     if not isinstance(data, Record):
         read = read_jointly if config.data.joint else read_record
         return read(config.data.source if data is None else data, config.data)
-    if given := [name for name in ReadingFlags.__annotations__ if getattr(config.data, name)]:
-        raise UserError(
-            Setting(f"data.{given[0]}"),
-            " applies when files are read, and this record is read already. Pass it to `read`.",
-        )
+    check_no_flags(config.data)
     return data
 
 
