@@ -44,8 +44,6 @@ def _is_one_station(args: argparse.Namespace) -> bool:
 def _train_stations(args: argparse.Namespace) -> None:
     if args.network or not args.workdir:
         raise UserError("Several stations need a --workdir, which gets a folder for each, and take no --network.")
-    if args.no_report:
-        raise UserError("Several stations are always scored, and get no page until `evaluate`. Leave out --no-report.")
     from cgan_jax.commands import progress
     from cgan_jax.studies.stations import fit_stations
 
@@ -56,6 +54,7 @@ def _train_stations(args: argparse.Namespace) -> None:
             workdir=args.workdir,
             overrides=flags.overrides(args),
             progress=callback,
+            report=not args.no_report,
             overwrite=args.overwrite,
             metrics=args.metrics,
         )

@@ -17,10 +17,12 @@ from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation.own_metrics import OwnMetrics, own_metrics
 from cgan_jax.output.tables import number
 from cgan_jax.studies.slurm import Slurm
-from cgan_jax.studies.sweep import MAX_RUNS, check_is_parent, train_and_score
-from cgan_jax.studies.variants import run_scores
-from cgan_jax.training.jobs import Claim, Recipe, checked_job, folder_name, prepare, recipe_for
+from cgan_jax.studies.sweep import MAX_RUNS, check_is_parent, score_each, train_together
+from cgan_jax.studies.variants import run_scores, seeds_of
+from cgan_jax.training.chunks import plan
+from cgan_jax.training.jobs import Claim, Recipe, checked_job, claimed, folder_name, prepare, recipe_for
 from cgan_jax.training.progress import Callback
+from cgan_jax.training.runs import StoredRuns
 from cgan_jax.training.workdir import Workdir
 
 log = logging.getLogger("cgan_jax")
@@ -30,8 +32,8 @@ class Stations(NamedTuple):
     """What `fit_stations` trained.
 
     Attributes:
-        workdirs: By station.
-        runs: A row of scores for each station and run.
+        workdirs: Each station's workdir, by the station's label.
+        runs: A row for each station and run, with its seed, its fold and any scores.
         skipped: Why each other station could not be trained.
     """
 
@@ -55,7 +57,7 @@ class Stations(NamedTuple):
             "Runs": stations["run"].nunique(),
             "Diverged": stations["diverged"].sum(),
         }
-        scores = stations[["auc", "spread", "p99"]].mean().map(number, like=0.5)
+        scores = stations[self.runs.columns.intersection(["auc", "spread", "p99"])].mean().map(number, like=0.5)
         return pd.DataFrame(columns).join(scores).rename_axis("Station").reset_index()
 
 
@@ -67,6 +69,7 @@ def fit_stations(
     overrides: Mapping[str, Any] | None = None,
     slurm: Slurm | None = None,
     progress: Callback | None = None,
+    report: bool = True,
     overwrite: bool = False,
     metrics: OwnMetrics = (),
 ) -> Stations:
@@ -79,10 +82,15 @@ def fit_stations(
         overrides: Fields to change. "data.station" may list some stations; by default all are taken.
         slurm: Train on a cluster, and not here.
         progress: Called with a `Progress` after every epoch that is trained here.
+        report: False skips the scoring. Either way, a station gets its page from `evaluate`.
         overwrite: Also replace tables, pages and figures that were changed since they were written.
         metrics: Functions of your own, or their module:name, to score by too.
+
+    Returns:
+        `Stations`, with each station's workdir and scores.
     """
-    own = own_metrics(metrics)
+    if (own := own_metrics(metrics)) and not report:
+        raise UserError("Without the report nothing is scored. Give ", Setting("metrics"), " to `evaluate` later.")
     check_is_parent(Path(workdir))
     options = load_config(config).override(overrides or {}).data
     if options.joint:
@@ -111,10 +119,22 @@ def fit_stations(
     log.info("%d runs: %d stations by %d seeds", len(claims) * base.train.runs, len(claims), base.train.runs)
     for note, stations in _stations_by_note(claims).items():
         log.info("%s: %s", "All stations" if len(stations) == len(claims) > 1 else listing(stations), note)
-    tables = train_and_score(list(claims.values()), Path(workdir), slurm, progress, own)
-    runs = pd.concat({station: run_scores(base, scores) for station, scores in zip(claims, tables, strict=True)})
-    runs = runs.reset_index(level=0, names="station").reset_index(drop=True)
+    workdirs = [claim.workdir for claim in claims.values()]
+    with claimed(list(claims.values())):
+        for each in workdirs:
+            if not report and plan([each]):
+                each.remove_outputs()  # they would describe an earlier state of the runs
+        train_together(workdirs, Path(workdir), slurm, progress)
+        if report:
+            tables = [run_scores(base, scores) for scores in score_each(claims.values(), own)]
+        else:
+            tables = [_unscored_runs(each) for each in workdirs]
+    runs = pd.concat(tables, keys=list(claims)).reset_index(level=0, names="station").reset_index(drop=True)
     return Stations({station: claim.workdir.path for station, claim in claims.items()}, runs, skipped)
+
+
+def _unscored_runs(workdir: Workdir) -> pd.DataFrame:
+    return seeds_of(workdir.config).assign(diverged=[run.diverged for run in StoredRuns(workdir).runs])
 
 
 def _stations_by_note(claims: dict[str, Claim]) -> dict[str, list[str]]:

@@ -29,11 +29,10 @@ from cgan_jax.training.progress import Callback
 from cgan_jax.training.workdir import Workdir
 
 MAX_VARIANTS = 200
+MAX_RUNS = 20_000
 # Variants must share their record and their held-out weeks, or they could not be compared.
 FIXED = READING_FIELDS | {"data.folds", "train.runs", "train.chunk"}
 log = logging.getLogger("cgan_jax")
-
-MAX_RUNS = 20_000
 
 
 def study(
@@ -48,7 +47,9 @@ def study(
     overwrite: bool = False,
     metrics: OwnMetrics = (),
 ) -> pd.DataFrame:
-    """Train what `workdir` still lacks.
+    """Train and score every combination of some settings, each with the same seeds and folds.
+
+    The same call resumes, and more seeds, epochs or values add only what is missing. `compare` then takes `workdir`.
 
     Args:
         data: As for `fit`.
@@ -62,7 +63,7 @@ def study(
         metrics: Functions of your own, or their module:name, to score by too.
 
     Returns:
-        A row of settings and scores for each run.
+        A DataFrame with a row of settings and scores for each run.
     """
     own = own_metrics(metrics)
     dataset, base = read_dataset(data, config, overrides)
@@ -80,7 +81,9 @@ def study(
     log.info("%d runs: %d variants by %d seeds", len(variants) * base.train.runs, len(variants), base.train.runs)
     for note in dataset.notes:
         log.info("%s", note)
-    tables = train_and_score(list(claims.values()), Path(workdir), slurm, progress, own)
+    with claimed(list(claims.values())):
+        train_together(list(folders.values()), Path(workdir), slurm, progress)
+        tables = score_each(claims.values(), own)
     rows = []
     for (name, each), scores in zip(variants.items(), tables, strict=True):
         settings = {"variant": name} | {field: each.flat()[field] for field in vary}
@@ -128,30 +131,27 @@ def check_is_parent(folder: Path) -> None:
         raise UserError(f"{folder} is the workdir of one training. Give these trainings a folder of their own.")
 
 
-def train_and_score(
-    claims: Sequence[Claim],
-    folder: Path,
-    slurm: Slurm | None,
-    progress: Callback | None,
-    own: Mapping[str, Metric],
-) -> list[pd.DataFrame]:
-    """Train what the workdirs still lack, and return each one's scores."""
-    with claimed(claims):
-        chunks = plan([claim.workdir for claim in claims], slurm.chunk_size if slurm else local_chunk)
-        log.info("%d runs to train, in %d chunks", sum(len(chunk.runs) for chunk in chunks), len(chunks))
-        if shared := sum(len(twins) for chunk in chunks for twins in chunk.twins.values()):
-            log.info("%d more runs differ from those only in how they sample, and share their training", shared)
-        if slurm:
-            slurm.train(chunks, folder.expanduser() / "slurm")
-        else:
-            train_chunks(chunks, progress)
-        log.info("Evaluating")
-        tables = []
-        baselines: dict[tuple, pd.DataFrame] = {}  # workdirs with the same days share them
-        for workdir, job, _ in claims:
-            model = model_in(workdir)
-            days = job.config.data, job.fingerprint["hours"]
-            scores = write_results(model, pd.concat([stored_scores(model), baselines.get(days)]), own).scores
-            baselines[days] = scores[scores["source"] != "synthetic"]
-            tables.append(scores)
-        return tables
+def train_together(workdirs: Sequence[Workdir], folder: Path, slurm: Slurm | None, progress: Callback | None) -> None:
+    """Train what the workdirs still lack. The caller has claimed them."""
+    chunks = plan(workdirs, slurm.chunk_size if slurm else local_chunk)
+    log.info("%d runs to train, in %d chunks", sum(len(chunk.runs) for chunk in chunks), len(chunks))
+    if shared := sum(len(twins) for chunk in chunks for twins in chunk.twins.values()):
+        log.info("%d more runs differ from those only in how they sample, and share their training", shared)
+    if slurm:
+        slurm.train(chunks, folder.expanduser() / "slurm")
+    else:
+        train_chunks(chunks, progress)
+
+
+def score_each(claims: Iterable[Claim], own: Mapping[str, Metric]) -> list[pd.DataFrame]:
+    """Write each workdir's scores, and return them."""
+    log.info("Evaluating")
+    tables = []
+    baselines: dict[tuple, pd.DataFrame] = {}  # workdirs with the same days share them
+    for workdir, job, _ in claims:
+        model = model_in(workdir)
+        days = job.config.data, job.fingerprint["hours"]
+        scores = write_results(model, pd.concat([stored_scores(model), baselines.get(days)]), own).scores
+        baselines[days] = scores[scores["source"] != "synthetic"]
+        tables.append(scores)
+    return tables

@@ -59,11 +59,17 @@ class Variant(NamedTuple):
         )
 
 
-def run_scores(config: Config, scores: pd.DataFrame) -> pd.DataFrame:
-    """A row for every run. One that diverged has no scores, and one of several pollutants has its worst."""
+def seeds_of(config: Config) -> pd.DataFrame:
+    """A row for every run, with its seed and the fold that it is judged on."""
     runs = pd.DataFrame({"run": range(config.train.runs)})
     runs["seed"] = config.train.seed + runs["run"]
     runs["fold"] = runs["seed"] % (config.data.folds or JUDGING_FOLDS)
+    return runs
+
+
+def run_scores(config: Config, scores: pd.DataFrame) -> pd.DataFrame:
+    """A row for every run. One that diverged has no scores, and one of several pollutants has its worst."""
+    runs = seeds_of(config)
     worst = _worst(scores[scores["source"] == "synthetic"].astype({"run": int}), ["run"])
     runs["diverged"] = ~runs["run"].isin(worst.index)
     return runs.join(worst, on="run")

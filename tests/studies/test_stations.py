@@ -32,8 +32,16 @@ def test_each_station_trains_on_its_own_record_in_one_batch(table, tmp_path, out
         )
     assert set(cgan_jax.risk(tmp_path / "city", 10).limits["station"]) == set(again.workdirs)
 
+    scores = again.workdirs["Park"] / "scores.csv"
+    for epochs, still_true in [(TINY["train.epochs"], True), (TINY["train.epochs"] + 1, False)]:
+        cgan_jax.fit_stations(table, workdir=tmp_path / "city", overrides=TINY | {"train.epochs": epochs}, report=False)
+        assert scores.exists() == still_true
 
-def test_a_list_takes_those_stations_and_names_one_that_is_absent(table, tmp_path, output):
-    said = output("train", table, "--station=park,Nowhere", f"--workdir={tmp_path}", *TINY_FLAGS)
+
+def test_a_list_takes_those_stations_names_one_that_is_absent_and_may_skip_the_scoring(table, tmp_path, output):
+    said = output("train", table, "--station=park,Nowhere", f"--workdir={tmp_path}", "--no-report", *TINY_FLAGS)
     assert [path.name for path in tmp_path.iterdir()] == ["park"]
     assert "Skipped Nowhere" in said
+    assert "auc" not in said
+    assert not (tmp_path / "park/scores.csv").exists()
+    assert len(cgan_jax.load(tmp_path / "park").sample(days=3)) == 3
