@@ -1,4 +1,4 @@
-"""Typed settings. Each default is that of the default recipe; docs/configuration.md explains every field."""
+"""Typed settings, with the default recipe's values. docs/reference/configuration.md explains every field."""
 
 import contextlib
 import dataclasses
@@ -35,9 +35,9 @@ def part(*built_in: str) -> msgspec.Meta:
     )
 
 
-def flag(meaning: str, comma_list: bool = False) -> Any:
+def flag(metavar: str, meaning: str, comma_list: bool = False) -> Any:
     """A field that is also a flag of every command that reads files."""
-    return dataclasses.field(default=None, metadata={"help": meaning, "comma_list": comma_list})
+    return dataclasses.field(default=None, metadata={"metavar": metavar, "help": meaning, "comma_list": comma_list})
 
 
 class GivenClass(str):
@@ -54,24 +54,24 @@ class GivenClass(str):
 
 @dataclass(frozen=True)
 class DataConfig:
-    pollutant: str | None = flag("the pollutant or column to take, or several; NO2 by default", comma_list=True)
-    station: str | None = flag("the station to take, by code or name")
-    start: str | None = flag("the first day to take: 2015, 2015-03 or 2015-03-21")
-    end: str | None = flag("the last day to take, inclusive")
-    unit: str | None = flag("the unit, where the file gives none; never converts")
-    clock: str | None = flag("the file's clock, where it gives none: UTC, UTC+1 or Europe/Madrid")
-    stamp: Literal["start", "end"] | None = flag("whether a time marks the start of its hour or the end")
-    date_order: Literal["dmy", "mdy"] | None = flag("day or month first, where the dates cannot tell")
-    time_column: str | None = flag("the column of times, or two as DATE,TIME")
-    value_column: str | None = flag("the column of values")
-    timezone: str | None = flag("move the record to this clock, such as Europe/London")
-    holidays: str | None = flag("count this country's or region's holidays as non-working, such as ES-MD")
-    hemisphere: Literal["north", "south"] | None = flag("south puts winter in June to August")
-    decimal: Literal["point", "comma"] | None = flag("the decimal mark, where the numbers cannot tell, as in 3,401")
-    where: tuple[str, ...] | None = flag("keep only the rows with these values, as COLUMN=V1,V2; may be repeated")
-    encoding: str | None = flag("the files' encoding, where it is not recognised, such as gbk")
-    covariates: str | None = flag("columns to condition on, such as ws,wd,temp", comma_list=True)
-    covariate_file: str | tuple[str, ...] | None = flag("a file or folder that has the covariates; may be repeated")
+    pollutant: str | None = flag("NAME", "the pollutants or columns to take; NO2 by default", comma_list=True)
+    station: str | None = flag("NAME", "the station to take, by code or name; some commands take a list, or all")
+    start: str | None = flag("DATE", "the first day to take: 2015, 2015-03 or 2015-03-21")
+    end: str | None = flag("DATE", "the last day to take, inclusive")
+    unit: str | None = flag("UNIT", "the unit, where the file gives none; never converts")
+    clock: str | None = flag("ZONE", "the file's clock, where it gives none: UTC, UTC+1 or Europe/Madrid")
+    stamp: Literal["start", "end"] | None = flag("start|end", "whether a time marks the start of its hour or the end")
+    date_order: Literal["dmy", "mdy"] | None = flag("dmy|mdy", "day or month first, where the dates cannot tell")
+    time_column: str | None = flag("NAME", "the column of times, or two as DATE,TIME")
+    value_column: str | None = flag("NAME", "the column of values")
+    timezone: str | None = flag("ZONE", "move the record to this clock, such as Europe/London")
+    holidays: str | None = flag("CODE", "count this country's or region's holidays as non-working, such as ES-MD")
+    hemisphere: Literal["north", "south"] | None = flag("north|south", "south puts winter in June to August")
+    decimal: Literal["point", "comma"] | None = flag("point|comma", "the decimal mark, where 3,401 could be either")
+    where: tuple[str, ...] | None = flag("COLUMN=V1,V2", "keep only the rows with these values; may be repeated")
+    encoding: str | None = flag("NAME", "the files' encoding, where it is not recognised, such as gbk")
+    covariates: str | None = flag("NAMES", "columns to condition on, such as ws,wd,temp", comma_list=True)
+    covariate_file: str | tuple[str, ...] | None = flag("PATH", "a file or folder with the covariates; may be repeated")
     joint: bool = False  # one record of all the stations chosen
     source: str = "example"
     preferred_station: str | None = None
@@ -191,7 +191,7 @@ def _sections(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 def _hint(name: str) -> str:
     own = f" A setting of your own method is {OPTION}NAME." if name.startswith("model.") else ""
-    return (suggestion(name, FIELDS) or " docs/configuration.md lists the fields.") + own
+    return (suggestion(name, FIELDS) or " docs/reference/configuration.md lists the fields.") + own
 
 
 def _plain(name: str, value: Any) -> Any:

@@ -37,6 +37,12 @@ def invocation(arguments: Sequence[str]) -> Invocation:
     name = first if first in COMMANDS else "train"
     if first in COMMANDS:
         rest.remove(name)
+    parser = parser_of(name)
+    with parser.spelling_flags():
+        return Invocation(name, parser, parse(parser, rest))
+
+
+def parser_of(name: str) -> Parser:
     parser = Parser(
         prog=f"cgan-jax {name}",
         description=COMMANDS[name].__doc__,
@@ -45,8 +51,8 @@ def invocation(arguments: Sequence[str]) -> Invocation:
         allow_abbrev=False,
     )
     COMMANDS[name].add_arguments(parser)
-    with parser.spelling_flags():
-        return Invocation(name, parser, parse(parser, rest))
+    parser.usage = parser.short_usage()
+    return parser
 
 
 def _overview() -> str:

@@ -1,4 +1,4 @@
-"""A flag that is given twice never loses a value."""
+"""A flag that is given twice never loses a value, and the help explains each."""
 
 import argparse
 
@@ -6,7 +6,7 @@ import pytest
 
 from cgan_jax.commands import flags
 from cgan_jax.errors import UserError
-from cgan_jax.main import COMMANDS, invocation
+from cgan_jax.main import COMMANDS, invocation, parser_of
 
 
 def options(*arguments):
@@ -57,3 +57,12 @@ def test_a_flag_overrides_a_flagfile(tmp_path):
 def test_none_switches_a_repeatable_field_off():
     found = options("--config.data.where=none", "--config.data.covariate_file=none")
     assert (found.where, found.covariate_file) == (None, None)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_help_explains_every_flag_and_sets_the_reading_flags_apart(name):
+    parser = parser_of(name)
+    assert [action.dest for action in parser._actions if not action.help] == []
+    own, _, reading = parser.format_help().partition("\nreading files:\n")
+    assert "--date-order" not in own
+    assert ("--date-order" in reading) == (name not in ("sample", "compare", "folds", "risk"))

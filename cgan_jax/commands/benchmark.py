@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+import itertools
 import json
 import re
 from importlib import metadata
@@ -13,9 +14,15 @@ from cgan_jax.errors import UserError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="*", metavar="FILE", help="the record to train on (default: example)")
-    parser.add_argument("--runs", default="1,10,100", help="the numbers of runs to time (default: 1,10,100)")
     parser.add_argument(
-        "--out", type=flags.path, default=Path("benchmark"), metavar="DIR", help="for the JSON and the plot"
+        "--runs", default="1,10,100", metavar="N,N", help="the numbers of runs to time (default: 1,10,100)"
+    )
+    parser.add_argument(
+        "--out",
+        type=flags.path,
+        default=Path("benchmark"),
+        metavar="DIR",
+        help="for the JSON and the plot (default: benchmark)",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     flags.add_reading_flags(parser)
@@ -34,15 +41,16 @@ def run(args: argparse.Namespace) -> None:
     config = load_config("configs/no2.py").override(flags.overrides(args))
     result = race.benchmark(args.files or "example", config, sorted({int(runs) for runs in args.runs.split(",")}))
     # A benchmark takes minutes, so an earlier one is kept.
-    stem = next(args.out / f"benchmark-{k}.json" for k in range(1, 10**6) if not any(args.out.glob(f"benchmark-{k}.*")))
-    write_outputs({stem: json.dumps(result, indent=2), stem.with_suffix(".png"): summary.plot(result)}, overwrite=False)
+    number = next(k for k in itertools.count(1) if not any(args.out.glob(f"benchmark-{k}.*")))
+    times, plot = args.out / f"benchmark-{number}.json", args.out / f"benchmark-{number}.png"
+    write_outputs({times: json.dumps(result, indent=2), plot: summary.plot(result)}, overwrite=False)
     if args.json:
         terminal.show_json(result)
         return
     terminal.show_pairs(summary.setting(result))
     for table in summary.tables(result):
         terminal.show_table(table)
-    terminal.say(*summary.notes(result), f"Wrote {stem} and {stem.with_suffix('.png')}")
+    terminal.say(*summary.notes(result), f"Wrote {times} and {plot}")
 
 
 def _check_one_cuda() -> None:

@@ -9,7 +9,9 @@ from cgan_jax.commands import flags, terminal
 
 
 def add_metric(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--metric", default="auc", help="the metric that gives the verdict (default: auc)")
+    parser.add_argument(
+        "--metric", metavar="NAME", default="auc", help="the metric that gives the verdict (default: auc)"
+    )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=flags.path, metavar="DIR", help="for the tables and the page (default: the first DIR)"
     )
-    parser.add_argument("--pollutant", help="of several, the one to compare by (default: each run's worst)")
+    parser.add_argument(
+        "--pollutant", metavar="NAME", help="of several, the one to compare by (default: each run's worst)"
+    )
     parser.add_argument(
         "--label",
         dest="labels",

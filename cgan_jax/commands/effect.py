@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--since", required=True, metavar="DATE", help="the intervention's first day")
     parser.add_argument("--until", metavar="DATE", help="the last day to judge (default: the record's last)")
     parser.add_argument("--network", action="append", metavar="PATH", help="control stations, in place of --covariates")
-    parser.add_argument("--seed", type=int, default=0)
+    flags.add_seed_flag(parser)
     add_result_flags(parser, "effect")
 
 
@@ -44,7 +44,7 @@ def add_result_flags(parser: argparse.ArgumentParser, name: str) -> None:
     parser.add_argument("--json", action="store_true", help="print one object, or a list for --station=all")
     flags.add_overwrite_flag(parser)
     flags.add_limit_flags(parser)
-    flags.add_config_flags(parser)
+    flags.add_config_flags(parser, trains=name == "effect")
 
 
 def checked_folder(args: argparse.Namespace, kind: "type[StationResult]") -> Path:

@@ -24,7 +24,7 @@ def add_metrics_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("workdir", nargs="?", metavar="DIR")
+    parser.add_argument("workdir", nargs="?", metavar="DIR", help="a workdir; or else give --real and --synthetic")
     parser.add_argument("--real", action="append", metavar="FILE", help="the record to compare with")
     parser.add_argument(
         "--synthetic",

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", required=True, type=flags.path, metavar="FILE", help="the table; its page goes to FILE.html"
     )
     parser.add_argument("--members", type=int, default=100, metavar="M", help="how many fillings (default: 100)")
-    parser.add_argument("--seed", type=int, default=0)
+    flags.add_seed_flag(parser)
     flags.add_overwrite_flag(parser)
     flags.add_limit_flags(parser)
     flags.add_config_flags(parser)

@@ -16,6 +16,8 @@ _BORDER = "--flagfile-border"  # stands before and after the flags that a flagfi
 _REPEATABLE = ("data.where", "data.covariate_file")
 _LISTS = ("data.pollutant", "data.station", "data.covariates")  # of names, with commas between them
 _SPELLINGS = {"start": "from", "end": "to"}
+READING_GROUP = "reading files"
+LIMITS_GROUP = "limits (default: EU 2008/50, EU from 2030 and WHO 2021)"
 READING_FLAGS = {
     name: "--" + _SPELLINGS.get(field.name, field.name).replace("_", "-")
     for name, field in FIELDS.items()
@@ -64,6 +66,13 @@ class Parser(argparse_flags.ArgumentParser):
             self.register("action", usual, _Store)
         self.add_argument(_BORDER, action=_Border, nargs=0, default=argparse.SUPPRESS, help=argparse.SUPPRESS)
 
+    def short_usage(self) -> str:
+        """Only what must be given. The usual line lists every flag, and fills half a screen."""
+        forms: dict[Any, str] = {"+": "{}...", "*": "[{}...]", "?": "[{}]", None: "{}"}
+        words = [forms[each.nargs].format(each.metavar) for each in self._actions if not each.option_strings]
+        flags = [each for each in self._actions if each.option_strings and each.required]
+        return " ".join([self.prog, *words, *(f"{each.option_strings[0]}={each.metavar}" for each in flags), "[flags]"])
+
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
@@ -86,26 +95,33 @@ class Parser(argparse_flags.ArgumentParser):
         return f"{flag}={shlex.quote(str(setting.value))}"
 
 
-def add_config_flags(parser: argparse.ArgumentParser) -> None:
-    """The config and the reading flags, which are fields of it."""
-    parser.add_argument("--config", metavar="FILE", help="a recipe, such as configs/no2.py for the paper's")
+def add_config_flags(parser: argparse.ArgumentParser, trains: bool = False) -> None:
+    """The config and the reading flags, which are fields of it. The help of a command that trains shows one field."""
+    meaning = "a recipe, such as configs/no2.py for the paper's" if trains else "a recipe, for its `data` settings"
+    parser.add_argument("--config", metavar="FILE", help=meaning)
     for name in FIELDS:
-        shown = "override this or any other field; docs/configuration.md lists them"
+        shown = "override this or any other field; docs/reference/configuration.md lists them"
         parser.add_argument(
             f"--config.{name}",
             dest=name,
             action="append" if name in _REPEATABLE else "store",
             metavar="N",
-            help=shown if name == "train.epochs" else argparse.SUPPRESS,
+            help=shown if trains and name == "train.epochs" else argparse.SUPPRESS,
         )
     add_reading_flags(parser)
 
 
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:
-    reading = parser.add_argument_group("reading files")
+    reading = parser.add_argument_group(READING_GROUP)
     for name, flag in READING_FLAGS.items():
         action = "append" if name in _REPEATABLE else "store"
-        reading.add_argument(flag, dest=name, action=action, metavar="TEXT", help=FIELDS[name].metadata["help"])
+        about = FIELDS[name].metadata
+        reading.add_argument(flag, dest=name, action=action, metavar=about["metavar"], help=about["help"])
+
+
+def add_seed_flag(parser: argparse.ArgumentParser) -> None:
+    meaning = "the same seed gives the same result (default: 0)"
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help=meaning)
 
 
 def add_joint_flag(parser: argparse.ArgumentParser) -> None:
@@ -168,7 +184,7 @@ def parse(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> argparse
 
 
 def add_limit_flags(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("limits (default: EU 2008/50, EU from 2030 and WHO 2021)")
+    group = parser.add_argument_group(LIMITS_GROUP)
     group.add_argument("--standard", metavar="NAME", help="only this one; a part of its name will do, as 2030 or who")
     group.add_argument(
         "--limits",
@@ -183,7 +199,8 @@ def add_limit_flags(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="TEXT",
-        help="add [POLLUTANT:]PERIOD:LEVEL[UNIT][:TIMES_ALLOWED[:YEARS]]; the period is hour, 8h, day or year",
+        help="add a limit such as day:50:18. In full it is [POLLUTANT:]PERIOD:LEVEL[UNIT] "
+        "and then [:TIMES_ALLOWED[:YEARS]], where the period is hour, 8h, day or year",
     )
 
 

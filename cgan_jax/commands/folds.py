@@ -7,7 +7,7 @@ from cgan_jax.commands import flags, terminal
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("workdir", metavar="DIR")
+    parser.add_argument("workdir", metavar="DIR", help="a workdir that `train` made")
     parser.add_argument("--out", required=True, metavar="DIR", help="a new folder, best named after the tool")
     flags.add_overwrite_flag(parser)
 

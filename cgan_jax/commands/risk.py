@@ -11,9 +11,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--level-of", type=int, metavar="YEAR", help="take the trend's level in this year, not the latest"
     )
-    parser.add_argument("--scale", type=float, default=1.0, help="a scenario: 0.8 makes every hour 20%% lower")
+    parser.add_argument(
+        "--scale", type=float, default=1.0, metavar="X", help="a scenario: 0.8 makes every hour 20%% lower"
+    )
     parser.add_argument("--unit", help="the record's unit, if it is unknown; no retraining is needed")
-    parser.add_argument("--seed", type=int, default=0)
+    flags.add_seed_flag(parser)
     parser.add_argument(
         "--out", type=flags.path, metavar="DIR", help="for the page, the CSV and the figure (default: DIR)"
     )

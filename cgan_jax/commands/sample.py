@@ -14,7 +14,7 @@ OF_RECORDS = ("days", "season", "day_type", "start", "end", "members", "level_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("workdir", metavar="DIR")
+    parser.add_argument("workdir", metavar="DIR", help="a workdir that `train` made")
     parser.add_argument(
         "--out",
         type=flags.path,
@@ -22,13 +22,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a .csv, .csv.gz or .parquet file; for arrays, .npz or .csv",
     )
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--run", type=int, help="take this run alone, even if it was rejected")
+    flags.add_seed_flag(parser)
+    parser.add_argument("--run", type=int, metavar="K", help="take this run alone, even if it was rejected")
     flags.add_overwrite_flag(parser)
     days = parser.add_argument_group("single days")
-    days.add_argument("--days", type=int, metavar="N")
-    days.add_argument("--season", help="winter, spring, summer or autumn (default: all, in their calendar shares)")
-    days.add_argument("--day-type", help="working or weekend")
+    days.add_argument("--days", type=int, metavar="N", help="how many")
+    days.add_argument(
+        "--season", metavar="NAME", help="winter, spring, summer or autumn (default: all, in their calendar shares)"
+    )
+    days.add_argument("--day-type", metavar="NAME", help="working or weekend")
     series = parser.add_argument_group("continuous series")
     series.add_argument("--start", metavar="DATE", help="the first day, as 2030-01-01")
     series.add_argument("--end", metavar="DATE", help="the last day, inclusive")

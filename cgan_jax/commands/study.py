@@ -10,28 +10,34 @@ CLUSTER_SETTINGS = ("partition", "account", "qos", "gpus", "cpus", "memory_gb", 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="*", metavar="FILE", help="files, folders, zips, an .npz, `madrid` or `example`")
-    parser.add_argument("--vary", action="append", default=[], metavar="FIELD=A,B", help="several give their product")
+    parser.add_argument(
+        "--vary",
+        action="append",
+        default=[],
+        metavar="FIELD=A,B",
+        help="a setting and its values; several give every combination",
+    )
     parser.add_argument(
         "--workdir", type=flags.path, required=True, metavar="DIR", help="gets a workdir for each variant"
     )
     compare.add_metric(parser)
     slurm = parser.add_argument_group("on a cluster")
     slurm.add_argument("--slurm", action="store_true", help="submit the chunks as a job array, and wait for them")
-    slurm.add_argument("--partition")
-    slurm.add_argument("--account")
-    slurm.add_argument("--qos")
-    slurm.add_argument("--memory-gb", type=int, help="for each job (default: 8)")
-    slurm.add_argument("--array-size", type=int, help="the most jobs in one array (default: 1000)")
-    slurm.add_argument("--gpus", type=int, help="for each job (default: 0)")
-    slurm.add_argument("--cpus", type=int, help="for each job (default: 2)")
+    slurm.add_argument("--partition", metavar="NAME", help="Slurm's partition (default: the cluster's)")
+    slurm.add_argument("--account", metavar="NAME", help="the account to charge")
+    slurm.add_argument("--qos", metavar="NAME", help="Slurm's quality of service")
+    slurm.add_argument("--memory-gb", type=int, metavar="N", help="for each job (default: 8)")
+    slurm.add_argument("--array-size", type=int, metavar="N", help="the most jobs in one array (default: 1000)")
+    slurm.add_argument("--gpus", type=int, metavar="N", help="for each job (default: 0)")
+    slurm.add_argument("--cpus", type=int, metavar="N", help="for each job (default: 2)")
     slurm.add_argument(
-        "--minutes", type=int, help="each job's time limit, after which it is queued again (default: 60)"
+        "--minutes", type=int, metavar="N", help="each job's time limit, after which it is queued again (default: 60)"
     )
     flags.add_joint_flag(parser)
     evaluate.add_metrics_flag(parser)
     flags.add_overwrite_flag(parser)
     flags.add_tensorboard_flag(parser)
-    flags.add_config_flags(parser)
+    flags.add_config_flags(parser, trains=True)
 
 
 def run(args: argparse.Namespace) -> None:

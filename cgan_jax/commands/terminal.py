@@ -101,4 +101,5 @@ def say_written(path: object, rows: int, *channels: "Channel") -> None:
     from cgan_jax.data.record import Record
 
     units = ", ".join({channel.quantity: pretty_unit(channel.unit) for channel in channels}.values())
-    say(f"Wrote {rows:,} rows to {path}: {Record(channels).title}; {units}; clock {channels[0].clock or 'unknown'}.")
+    count = "1 row" if rows == 1 else f"{rows:,} rows"
+    say(f"Wrote {count} to {path}: {Record(channels).title}; {units}; clock {channels[0].clock or 'unknown'}.")

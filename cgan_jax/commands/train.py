@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     evaluate.add_metrics_flag(parser)
     flags.add_overwrite_flag(parser)
     flags.add_tensorboard_flag(parser)
-    flags.add_config_flags(parser)
+    flags.add_config_flags(parser, trains=True)
 
 
 def run(args: argparse.Namespace) -> None:
