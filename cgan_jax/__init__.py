@@ -1,4 +1,4 @@
-"""Learn a station's hourly record, and generate days and years. docs/python.md describes the public names.
+"""Learn a station's hourly record, and generate days and years. docs/reference/python.md has the public names.
 
 `__init__.pyi` lists them. Each is imported on first use, so that the help, `inspect` and `assess` start without JAX.
 """

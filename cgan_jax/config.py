@@ -126,7 +126,13 @@ class TrainConfig:
 
 @dataclass(frozen=True)
 class Config:
-    """All settings of a training, in three sections."""
+    """All settings of a training. `Config()` is the default recipe, and docs/reference/configuration.md has each field.
+
+    Attributes:
+        data: Which hours are read, the calendar, and the folds.
+        model: The method and its shape.
+        train: The seeds, the length of the training, and the optimiser.
+    """
 
     data: DataConfig = dataclasses.field(default_factory=DataConfig)
     model: ModelConfig = dataclasses.field(default_factory=ModelConfig)
@@ -150,7 +156,7 @@ class Config:
         return fields | {f"{OPTION}{name}": self.model.options[name] for name in sorted(self.model.options, key=str)}
 
     def override(self, changes: Mapping[str, Any]) -> "Config":
-        """A copy with some fields replaced.
+        """A copy with some fields replaced. An unknown field or an unfit value raises `UserError`.
 
         Args:
             changes: Values by dotted name, as in `{"train.epochs": 50}`. Text is converted to the field's type.

@@ -19,9 +19,10 @@ class Setting(NamedTuple):
 class UserError(ValueError):
     """A mistake that the user can mend. The message names the cause and the way out.
 
-    Its arguments are text and `Setting`s, as in `UserError("Choose one with ", Setting("station"), ".")`, so that
-    Python can show a keyword where a command shows its flag.
+    It is a `ValueError`. Where the message names a setting, Python shows the keyword, and a command shows its flag.
     """
+
+    # Its arguments are text and `Setting`s, as in UserError("Choose one with ", Setting("station"), ".").
 
     def __str__(self) -> str:
         return self.worded(str)

@@ -41,10 +41,10 @@ class Comparison:
     """What `compare` found.
 
     Attributes:
-        table: A row for each variant and metric.
+        table: A row for each variant and metric, with the `mean` over folds and its 95% interval, `low` to `high`.
         baselines: The same for the baselines. They are fitted on the same days, and are not ranked.
         runs: A row for each variant and seed.
-        verdict: Sentences.
+        verdict: The result in sentences.
         metric: The one that gave the verdict.
     """
 
@@ -216,11 +216,18 @@ def compare(
 ) -> Comparison:
     """Compare variants that were judged on the same weeks of the same record, whatever their methods.
 
+    The runs of a fold are averaged. Over K folds with the mean m and the standard deviation s, the 95% interval is
+    m ± t(0.975, K - 1) s / √K. Each variant's distance from the metric's ideal is tested against the best one's by a
+    paired t-test over the folds, with Bonferroni's correction for the number of pairs.
+
     Args:
         workdirs: Studies, workdirs, or folders of folds whose tool `evaluate` has scored.
         metric: The one that gives the verdict. It may be one of your own that all of them were scored by.
         pollutant: Of several, the one to compare by. Without it, each run counts with its worst for each metric.
         labels: Short labels for the variants, by their names or paths, as in `{"model.width=64": "Narrow"}`.
+
+    Returns:
+        A `Comparison`, with its verdict, its tables and `to_latex`.
     """
     variants = read_variants([workdirs] if isinstance(workdirs, str | PathLike) else workdirs, pollutant, labels or {})
     metrics = _metrics_of(variants)

@@ -36,7 +36,7 @@ log = logging.getLogger("cgan_jax")
 
 
 class ArrayRuns(Runs):
-    """Runs that were trained on arrays.
+    """Runs that were trained on arrays. Those from `fit` or `load` have `scores` too, as a `Model` does.
 
     Attributes:
         config: The settings that they were trained with.
@@ -224,6 +224,9 @@ def fit_arrays(
         conditions: Numbers that each sample depends on, [n, k].
         overrides: Fields to change, as in `{"train.runs": 10, "model.generator": MyGenerator}`.
         progress: Called with a `Progress` after every epoch.
+
+    Returns:
+        `ArrayRuns`, whose `sample` gives arrays of the same shape.
     """
     data = Arrays.of(samples, labels, conditions)
     settings = recipe_for(data, config, overrides)
