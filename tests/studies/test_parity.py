@@ -96,7 +96,8 @@ def test_the_count_of_operations_matches_pytorchs(torch):
 
 
 def test_the_command_times_all_three(torch, tmp_path):
-    script = "from cgan_jax.studies.benchmark import race; race.MAX_ROUNDS = 3; from cgan_jax.main import main; main()"
+    script = "from cgan_jax.studies.benchmark import race; race.MIN_ROUNDS = race.MAX_ROUNDS = 1; "
+    script += "from cgan_jax.main import main; main()"
     command = [sys.executable, "-c", script, "benchmark", "--runs=2", "--json", f"--out={tmp_path}"]
     result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     ours, plain, fastest = result["results"]

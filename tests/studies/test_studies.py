@@ -140,19 +140,19 @@ def test_a_bad_study_is_refused_before_anything_is_written(tmp_path, vary, messa
 
 def test_a_failed_cluster_job_is_named_and_only_it_is_repeated(tmp_path):
     def study():
-        settings = TINY | {"train.runs": 1}
+        settings = TINY | {"train.runs": 1, "train.chunk": 1}  # two jobs of one program
         return cgan_jax.study(
             record_of(HOURS),
-            vary={"model.width": [8, 16]},
+            vary={"train.beta1": [0.4, 0.5]},
             workdir=tmp_path / "s",
             overrides=settings,
             slurm=Slurm(cluster="local"),
         )
 
-    folders = [Workdir(tmp_path / f"s/model.width={width}") for width in (8, 16)]
+    folders = [Workdir(tmp_path / f"s/train.beta1={beta}") for beta in (0.4, 0.5)]
     with (
         folders[1].lock(0),
-        pytest.raises(UserError, match=r"(?s)Failed: job \d+ \(model.width=16 run 0\)\..*Another process"),
+        pytest.raises(UserError, match=r"(?s)Failed: job \d+ \(train.beta1=0.5 run 0\)\..*Another process"),
     ):
         study()
     assert [run.workdir for chunk in plan(folders) for run in chunk.runs] == [folders[1]]
