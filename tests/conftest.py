@@ -22,6 +22,11 @@ def pytest_configure(config):
     devices()  # before any test touches JAX, so that runs spread over the cores as they do for users
 
 
+def pytest_collection_modifyitems(items):
+    """The data's tests are short and come last, so that the workers end together."""
+    items.sort(key=lambda item: item.nodeid.startswith("tests/data/"))
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The real records, which are read in place and never committed."""
