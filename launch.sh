@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # ./launch.sh [ARGS]   install into .venv if needed, then run cgan-jax ARGS (with none: train on the example record)
-# ./launch.sh test     the same set-up, then lint, types and tests
+# ./launch.sh test     the same set-up, then lint, types, the manual as a site, and tests
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 bin=$root/.venv/bin
@@ -27,7 +27,7 @@ if [ -n "$driver" ]; then
     exit 2
   fi
 fi
-if [ "${1:-}" = test ]; then extras=${extras:+$extras,}dev; fi
+if [ "${1:-}" = test ]; then extras=${extras:+$extras,}dev,docs; fi
 installed=$root/.venv/installed-$extras
 if ! cmp -s "$root/pyproject.toml" "$installed"; then
   echo "Installing into .venv; this takes a few minutes the first time" >&2
@@ -40,6 +40,10 @@ shift
 cd "$root"
 "$bin/ruff" check
 "$bin/ruff" format --check
-"$bin/mypy"
+"$bin/mypy" &  # the slowest check, so the others take the second core
+types=$!
+trap wait EXIT
 "$bin/lint-imports" --no-logo
-exec "$bin/pytest" --numprocesses=2 --dist=loadfile "$@"
+"$bin/sphinx-build" --quiet --fresh-env --fail-on-warning docs build/site
+wait $types
+exec "$bin/pytest" --numprocesses=2 --dist=loadfile --no-loadscope-reorder "$@"

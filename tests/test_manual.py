@@ -1,8 +1,10 @@
-"""Where the manual repeats the code, they agree."""
+"""Where the manual repeats the code, they agree. The site's strict build, in launch.sh, checks its links."""
 
 import ast
 import pydoc
 import re
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import pytest
 
 import cgan_jax
 from cgan_jax.config import FIELDS, load_config
+from scripts import reference
 
 ROOT = Path(__file__).parents[1]
 
@@ -19,7 +22,7 @@ def page(name):
 
 
 def test_every_field_is_listed_with_its_value_in_each_recipe():
-    text = page("docs/configuration.md")
+    text = page("docs/reference/configuration.md")
     assert set(re.findall(r"`((?:data|model|train)\.\w+)`", text)) == set(FIELDS)
     rows = re.findall(r"(?m)^\| `(\w+\.\w+)` \| (\S+) \| (\S+) \| (\S+) \|", text)
     assert {row[0] for row in rows} == {name for name, field in FIELDS.items() if "help" not in field.metadata}
@@ -29,22 +32,37 @@ def test_every_field_is_listed_with_its_value_in_each_recipe():
 
 
 def test_the_layers_are_those_of_the_contract():
-    table = page("docs/architecture.md").partition("## The folders")[2].partition("\n## ")[0]
+    table = page("docs/reference/architecture.md").partition("## The folders")[2].partition("\n## ")[0]
     rows = re.findall(r"(?m)^\| (`.*?`) \|", table)
     layers = tomllib.loads(page("pyproject.toml"))["tool"]["importlinter"]["contracts"][0]["layers"]
     assert [re.findall(r"\w+", row) for row in rows] == [re.findall(r"\w+", layer) for layer in reversed(layers)]
 
 
 def test_the_files_that_the_architecture_names_exist():
-    for name in re.findall(r"`([\w/]+\.(?:pyi?|toml|csv|md))`", page("docs/architecture.md")):
+    for name in re.findall(r"`([\w/]+\.(?:pyi?|toml|csv|md))`", page("docs/reference/architecture.md")):
         if name != "scores.csv":
             assert any((folder / name).exists() for folder in (ROOT, ROOT / "cgan_jax", ROOT / "cgan_jax/data/readers"))
 
 
-def test_every_public_name_is_listed_and_has_a_docstring():
-    for name in cgan_jax.__all__:
-        assert re.search(rf"[`.]{name}\b", page("docs/python.md")), name
-        assert getattr(cgan_jax, name).__doc__, name
+def test_the_reference_is_up_to_date():
+    for path, text in reference.pages().items():
+        assert path.read_text("utf-8") == text, "run: python scripts/reference.py"
+
+
+def test_the_reference_has_the_public_names_and_each_has_a_docstring():
+    listed = {entry.split()[0] for entries in reference.PUBLIC.values() for entry in entries}
+    assert listed - set(reference.RESULTS) == set(cgan_jax.__all__)
+    assert re.findall(r"(?m)^#+ (`.*`)\n\n(?:```text\n[^`]*```\n\n)?#", page("docs/reference/python.md")) == []
+
+
+def test_the_site_refuses_a_dead_link_a_dead_anchor_and_a_page_that_the_index_lacks(tmp_path):
+    (tmp_path / "index.md").write_text("# Index\n\n## Guides\n\n- [A](a.md)\n")
+    (tmp_path / "a.md").write_text("# A\n\n[Good](index.md#guides), [bad](index.md#moved), [bad](gone.md)\n")
+    (tmp_path / "stray.md").write_text("# Stray\n")
+    command = [sys.executable, "-m", "sphinx", "-qW", "-b", "dummy", "-c", ROOT / "docs", tmp_path, tmp_path / "site"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("WARNING")) == (1, 3)
+    assert all(name in done.stderr for name in ("moved", "gone.md", "stray.md"))
 
 
 @pytest.mark.parametrize("name", cgan_jax.__all__)
@@ -65,15 +83,18 @@ def test_every_package_is_shipped():
     }
 
 
+def test_the_citation_is_of_this_version():
+    version = tomllib.loads(page("pyproject.toml"))["project"]["version"]
+    assert f"\nversion: {version}\n" in page("CITATION.cff")
+
+
 def test_the_oldest_versions_tested_are_the_lower_bounds():
     bounds = tomllib.loads(page("pyproject.toml"))["project"]["dependencies"]
     assert {line.replace("==", ">=") for line in page(".github/oldest.txt").splitlines()[1:]} <= set(bounds)
 
 
-@pytest.mark.parametrize(
-    "source", [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
-)
-def test_links_lead_somewhere(source):
+@pytest.mark.parametrize("source", sorted(ROOT.glob("*.md")), ids=lambda path: path.name)
+def test_links_from_outside_the_site_lead_somewhere(source):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", source.read_text("utf-8")):
         target = source.parent / file if file else source
         assert target.exists(), file
