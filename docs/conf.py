@@ -15,6 +15,7 @@ nitpicky = True
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 4  # as GitHub makes them
 highlight_language = "text"
+smartquotes = False  # readers copy quoted values and flags out of the text
 nb_execution_mode = "off"  # the notebooks hold their outputs, and tests/test_tutorials.py runs them
 
 html_theme = "furo"
