@@ -3,7 +3,6 @@
 import hashlib
 import html
 import logging
-from collections import defaultdict
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -13,6 +12,7 @@ import pandas as pd
 
 from cgan_jax.config import load_config
 from cgan_jax.data.readers.reading import Source, read_each_station
+from cgan_jax.data.summary import shared_lines
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation.own_metrics import OwnMetrics, own_metrics
 from cgan_jax.output.tables import number
@@ -117,8 +117,8 @@ def fit_stations(
         raise UserError(f"No station can be trained. {label}: ", *cause.args)
 
     log.info("%d runs: %d stations by %d seeds", len(claims) * base.train.runs, len(claims), base.train.runs)
-    for note, stations in _stations_by_note(claims).items():
-        log.info("%s: %s", "All stations" if len(stations) == len(claims) > 1 else listing(stations), note)
+    for line in shared_lines({station: claim.data.notes for station, claim in claims.items()}):
+        log.info("%s", line)
     workdirs = [claim.workdir for claim in claims.values()]
     with claimed(list(claims.values())):
         for each in workdirs:
@@ -135,14 +135,6 @@ def fit_stations(
 
 def _unscored_runs(workdir: Workdir) -> pd.DataFrame:
     return seeds_of(workdir.config).assign(diverged=[run.diverged for run in StoredRuns(workdir).runs])
-
-
-def _stations_by_note(claims: dict[str, Claim]) -> dict[str, list[str]]:
-    stations = defaultdict(list)
-    for station, claim in claims.items():
-        for note in claim.data.notes:
-            stations[note].append(station)
-    return stations
 
 
 def _folder_names(stations: list[str]) -> dict[str, str]:
