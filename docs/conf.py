@@ -21,6 +21,8 @@ nb_execution_mode = "off"  # the notebooks hold their outputs, and tests/test_tu
 html_theme = "furo"
 html_title = f"{project} {release}"
 html_show_copyright = False
+html_static_path = ["site.css"]
+html_css_files = ["site.css"]
 
 
 def add_contents(_: Sphinx, page: str, source: list[str]) -> None:
