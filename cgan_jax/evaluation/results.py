@@ -163,12 +163,11 @@ class Ensembles:
 
     def shown(self) -> Members | None:
         """Members over all dates."""
-        parts = []
-        for span, runs in enumerate(self._shown_runs):
-            if any((span, run) not in self._shown and self._draw(span, run) is None for run in runs):
-                return None
-            parts.append(np.concatenate([self._shown[span, run] for run in runs])[:MEMBERS])
-        return np.concatenate(parts, axis=2)
+        years = [[(span, run) for run in runs] for span, runs in enumerate(self._shown_runs)]
+        lacking = [part for parts in years for part in parts if part not in self._shown]
+        if any(members is None for members in in_threads(lambda part: self._draw(*part), lacking)):
+            return None
+        return np.concatenate([np.concatenate([self._shown[part] for part in parts])[:MEMBERS] for parts in years], 2)
 
     def _span_of(self, run: int) -> int:
         return (self.model.config.train.seed + run) % len(self._spans)
