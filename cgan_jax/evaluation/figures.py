@@ -17,7 +17,7 @@ from cgan_jax.data.days import Days
 from cgan_jax.data.record import Record
 from cgan_jax.evaluation.copying import neighbours
 from cgan_jax.evaluation.metrics import column_correlations
-from cgan_jax.evaluation.series import YearStatistics
+from cgan_jax.evaluation.series import HIGH_SHARE, year_statistics
 from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, band, date_axis, panels, png, small_multiples
 
 HOURS, HOUR_TICKS = np.arange(24), [0, 6, 12, 18]
@@ -154,7 +154,11 @@ def coverage(channel: Channel) -> Figure:
 
 
 @png
-def years(real: YearStatistics, members: Sequence[YearStatistics], threshold: float, quantity: str) -> Figure:
+def years(hours: pd.Series, synthetic: pd.DataFrame, classes: np.ndarray, quantity: str) -> Figure:
+    """`synthetic` has a column for each member, and `classes` are the days'."""
+    threshold = float(by_day(hours).mean(axis=1).quantile(1 - HIGH_SHARE))
+    real = year_statistics(hours, classes, threshold)
+    members = [year_statistics(member, classes, threshold) for _, member in synthetic.items()]
     figure, grid = panels(2, 3, 5.6)
     labels = {
         "persistence": ("Persistence of daily means", "Lag in days", "Correlation"),

@@ -19,7 +19,7 @@ from cgan_jax.evaluation.metrics import rank_correlations, real_rmse
 from cgan_jax.evaluation.results import Ensembles, Results
 from cgan_jax.evaluation.scores import by_pollutant
 from cgan_jax.evaluation.scoring import MIN_JOINT_DAYS, channel_names
-from cgan_jax.evaluation.series import hours_of, year_statistics
+from cgan_jax.evaluation.series import hours_of
 from cgan_jax.evaluation.skill import Members
 from cgan_jax.evaluation.verdict import verdict
 from cgan_jax.methods.plugins import unused_settings
@@ -262,12 +262,9 @@ def _series_drawings(
         return {}
     members = pd.DataFrame(days.reshape(len(days), -1).T, hours.index)
     measured = members.where(hours.notna(), axis=0)  # with the record's own gaps, so that both are counted alike
-    labels, threshold = model.calendar.labels(dates), float(by_day(hours).mean(axis=1).quantile(0.75))
-    real = year_statistics(hours, labels, threshold)
-    fakes = [year_statistics(member, labels, threshold) for _, member in measured.items()]
     fullest = str(hours.groupby(hours.index.to_period("M")).count().iloc[::-1].idxmax())
     drawings: dict[str, Drawing] = {
-        "years": partial(figures.years, real, fakes, threshold, quantity),
+        "years": partial(figures.years, hours, measured, model.calendar.labels(dates), quantity),
         "month": partial(figures.month, hours.loc[fullest], members[0].loc[fullest], quantity),
         "variation": partial(figures.variation, by_day(hours), by_day(measured.mean(axis=1)), quantity),
     }

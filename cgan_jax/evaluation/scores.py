@@ -137,8 +137,9 @@ def has_intervals(scores: pd.DataFrame) -> bool:
 
 def fold_gap(scores: pd.DataFrame, metric: str, source: str, other: str) -> Estimate:
     """One source's metric less another's, paired by fold, since both are judged on the same weeks."""
-    means = by_weeks(scores).groupby(["fold", "source"])[metric].mean().unstack().reindex(columns=[source, other])
-    return Estimate.of(means[source] - means[other])
+    values, folds = scores[metric], by_weeks(scores)["fold"]
+    first, second = (values.where(scores["source"] == name).groupby(folds).mean() for name in (source, other))
+    return Estimate.of(first - second)
 
 
 def summarise_scores(scores: pd.DataFrame) -> pd.DataFrame:
