@@ -42,8 +42,9 @@ JOBS = {
     "assess-small": Job(f"assess {SITE} --out=site", f"assess({SITE_TWIN}).write('site')"),
     "assess": Job("assess ../madrid --out=network", "assess('../madrid').write('network')"),
     "train-small": Job(
-        "train ../campaign.csv --unit=ug/m3 --config.train.runs=2 --config.train.epochs=2 --workdir=small",
-        "fit(read('../campaign.csv', unit='ug/m3'), overrides={'train.runs': 2, 'train.epochs': 2}, workdir='small')",
+        f"train {SITE} --from=2019-07-01 --config.train.runs=2 --config.train.epochs=2 --workdir=small",
+        "fit(read('../record.csv', unit='ug/m3', start='2019-07-01'), "
+        "overrides={'train.runs': 2, 'train.epochs': 2}, workdir='small')",
     ),
     "train": Job(f"train {SITE} --workdir=gan", f"fit({SITE_TWIN}, workdir='gan')"),
     "evaluate": Job("evaluate gan", "evaluate('gan')", "train"),
