@@ -25,6 +25,7 @@ _BRACKETS = re.compile(r"[(\[](.*?)[)\]]")
 PER_PPB = {"NO2": 1.9125, "NOx": 1.9125, "NO": 1.2474, "O3": 1.9954, "SO2": 2.6633, "CO": 1.1644, "benzene": 3.2472}
 
 
+@_remembered
 def plain(text: str) -> str:
     """Lower case, without accents, superscripts or HTML tags."""
     letters = unicodedata.normalize("NFKD", re.sub(r"</?su[bp]>", "", text, flags=re.IGNORECASE)).casefold()

@@ -63,10 +63,12 @@ def says(kind: str, text: str) -> bool:
     return bool(PATTERNS[kind].search(plain(text)))
 
 
+@functools.lru_cache(maxsize=2**12)
 def is_longer_than_an_hour(averaging: str) -> bool:
     return says("rolling", averaging) or says("longer_period", averaging)
 
 
+@functools.lru_cache(maxsize=2**12)
 def is_a_daily_mean(averaging: str) -> bool:
     """And neither a rolling mean, the day's highest, nor an index."""
     rest, days = PATTERNS["one_day"].subn(" ", plain(averaging))

@@ -34,7 +34,7 @@ class Cells(NamedTuple):
     def take(self, rows: np.ndarray) -> "Cells":
         """Those rows, with only the texts that they have."""
         places, used = pd.factorize(self.places[rows])
-        return Cells(places, [self.texts[place] for place in used])
+        return Cells(places, [self.texts[place] for place in used.tolist()])
 
     def filled_down(self, above: str = "") -> "Cells":
         """As merged cells are meant: an empty one repeats that above it. `above` stands over the first row."""
