@@ -116,7 +116,8 @@ def _plot_months(axes: Axes, table: pd.DataFrame, normalised_name: str) -> pd.Se
 
 
 def _dated_axes(since: pd.Timestamp | None, ylabel: str) -> tuple[Figure, Axes]:
-    figure = Figure((10, 3.2), layout="constrained")
+    figure = Figure((10, 3.2))
+    figure.subplots_adjust(left=0.085, right=0.98, bottom=0.21, top=0.95)  # fitting them would take as long as drawing
     axes = figure.add_subplot(ylabel=ylabel, xmargin=0.005)
     if since is not None:
         axes.axvline(since, color="black", linewidth=0.8, linestyle="--", label=str(since.date()))
@@ -125,5 +126,5 @@ def _dated_axes(since: pd.Timestamp | None, ylabel: str) -> tuple[Figure, Axes]:
 
 def _finish(figure: Figure, axes: Axes) -> Figure:
     date_axis(axes)
-    figure.legend(loc="outside lower center", ncols=4)
+    figure.legend(loc="lower center", ncols=4)
     return figure

@@ -186,7 +186,8 @@ class Report:
 @png
 def _channel_figure(report: Report) -> Figure:
     """Weekly means, yearly means, and a fortnight of hours."""
-    figure = Figure((10, 5.6), layout="constrained")
+    figure = Figure((10, 5.6))
+    figure.subplots_adjust(left=0.075, right=0.98, bottom=0.13, top=0.95, hspace=0.35, wspace=0.3)
     axes = figure.subplot_mosaic([["weeks", "weeks", "years"], ["join", "join", "join"]])
     (channel,), members = report.channels, report.members_of(0)
     _weeks(axes["weeks"], channel.values, members)
@@ -195,7 +196,7 @@ def _channel_figure(report: Report) -> Figure:
     _join(axes["join"], channel.values, members, FORTNIGHT_HOURS)
     axes["join"].set(title="Where measured and filled hours meet", ylabel=channel.label)
     handles = [handle for name in ("weeks", "years") for handle in axes[name].get_legend_handles_labels()[0]]
-    figure.legend(handles=handles, loc="outside lower center", ncols=3)
+    figure.legend(handles=handles, loc="lower center", ncols=3)
     return figure
 
 

@@ -93,7 +93,10 @@ class RowBatch(NamedTuple):
         return Cells.of(*(self.table.column(column) for column in columns))
 
     def where(self, keep: Bool[np.ndarray, " rows"]) -> "RowBatch":
-        return self if keep.all() else RowBatch(self.table.filter(keep), self.lines[keep], self.odd)
+        first, count = int(keep.argmax()) if len(keep) else 0, int(keep.sum())
+        is_one_stretch = keep[first : first + count].all()  # as below a header; it needs no copy
+        table = self.table.slice(first, count) if is_one_stretch else self.table.filter(keep)
+        return RowBatch(table, self.lines[keep], self.odd)
 
     def rows(self) -> Iterator[Row]:
         """Regular and odd, without the empty ones."""
