@@ -33,7 +33,7 @@ from cgan_jax.config import Config, load_config
 from cgan_jax.data.calendar import Calendar
 from cgan_jax.data.channel import daily_means
 from cgan_jax.data.names import station_key
-from cgan_jax.data.readers.reading import ReadingFlags, Source
+from cgan_jax.data.readers.reading import ReadingFlags, Source, one_pass
 from cgan_jax.data.record import Record
 from cgan_jax.data.summary import remarks
 from cgan_jax.errors import Setting, UserError, check_whole, listing
@@ -84,7 +84,8 @@ def effect(
     settings = load_config(config).override(overrides)
     calendar = Calendar.of(settings.data)
     calendar.check_region()
-    sites = Sites.read(data, settings)
+    both = one_pass(data, network, settings.data)
+    sites = Sites.read(both or data, settings)
     first = next(iter(sites.records.values()))
     if first.covariates and network is not None:
         raise UserError("Give one thing to compare with: ", Setting("covariates"), " or ", Setting("network"), ".")
@@ -99,7 +100,7 @@ def effect(
     subject = Record(tuple(question.channel for question in questions.values())).title
     log.info("%s. Learning from the time before %s", subject, dates.since.date())
 
-    pool = None if network is None else ControlPool(read_network(first.target, network, settings.data))
+    pool = None if network is None else ControlPool(read_network(first.target, both or network, settings.data))
     if first.covariates:
         from cgan_jax.training.jobs import recipe_for  # which imports JAX
 

@@ -13,6 +13,7 @@ from cgan_jax.config import Config
 from cgan_jax.data.channel import Channel, whole_days
 from cgan_jax.data.names import pretty_unit
 from cgan_jax.data.readers.reading import (
+    Reader,
     ReadingFlags,
     Source,
     as_options,
@@ -37,13 +38,13 @@ class Sites:
     skipped: dict[str, UserError] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, data: Record | Source | None, config: Config, takes_days: bool = False) -> "Sites":
+    def read(cls, data: Record | Source | Reader | None, config: Config, takes_days: bool = False) -> "Sites":
         options = config.data
         if isinstance(data, Record):
             check_no_flags(options)
             records = _by_station(data)
             sites = cls(records, is_network=len(records) > 1)
-        elif options.all_stations or "," in (options.station or ""):
+        elif not isinstance(data, Reader) and (options.all_stations or "," in (options.station or "")):
             records, skipped = read_each_station(options.source if data is None else data, options, takes_days)
             is_one_name = not options.all_stations and len(records) == 1 and not skipped  # with a comma in it
             sites = cls(records, not is_one_name, skipped)

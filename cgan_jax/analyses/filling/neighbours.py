@@ -12,7 +12,7 @@ from jaxtyping import Float
 from cgan_jax.config import DataConfig
 from cgan_jax.data.channel import MIN_DAY_HOURS, Channel
 from cgan_jax.data.names import pretty_unit, station_key
-from cgan_jax.data.readers.reading import MAX_YEARS, Source, read_everything, read_stations
+from cgan_jax.data.readers.reading import MAX_YEARS, Reader, Source, read_everything, read_stations
 from cgan_jax.data.record import Record
 from cgan_jax.data.summary import shared_lines
 from cgan_jax.errors import Setting, UserError, listing
@@ -81,7 +81,7 @@ def _together(channels: Sequence[Channel]) -> Record:
     return Record.of(*channels)
 
 
-def read_network(site: Channel, source: Source, options: DataConfig) -> list[Channel]:
+def read_network(site: Channel, source: Source | Reader, options: DataConfig) -> list[Channel]:
     """The site's pollutant at every station in `source`. The reader's notes are logged."""
     options = dataclasses.replace(options, pollutant=site.quantity, time_column=None, value_column=None)
     try:

@@ -1,5 +1,6 @@
 """What the user asked to have read, and the stations and quantities that the files turn out to hold."""
 
+import copy
 import functools
 from collections import defaultdict
 from collections.abc import Callable
@@ -224,6 +225,14 @@ class Inventory:
             return []
         is_first = all(name == quantity.name or name in self.request.covariates for name in self.having)
         return [quantity.name] if is_first else []
+
+    def narrowed(self, request: Request) -> "Inventory":
+        """As if only the stations of this request had been asked for."""
+        narrow = copy.copy(self)
+        narrow.request, narrow.taken_files, narrow.used_files = request, set(), set()
+        narrow.having = {name: dict.fromkeys(filter(narrow.is_chosen, at)) for name, at in self.having.items()}
+        vars(narrow).pop("offered", None)
+        return narrow
 
     def make_room(self, values: int) -> None:
         self.size += values

@@ -1,5 +1,6 @@
 """One pass over a source, from which any of its channels and records can be made."""
 
+import copy
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -84,6 +85,14 @@ class Reader:
         if usual or not self.inventory.having:  # only a survey of everything goes on without a file
             choosing.check_files(self.inventory)
         self.pollutants = choosing.pollutants_meant(self.inventory)
+
+    def at(self, station: str) -> "Reader":
+        """One station of a reader of all, without another pass."""
+        reader = copy.copy(self)
+        reader.options = dataclasses.replace(self.options, station=station)
+        request = dataclasses.replace(self.inventory.request, options=reader.options, stations=(station,), single=True)
+        reader.inventory = self.inventory.narrowed(request)
+        return reader
 
     def check_found(self) -> None:
         if not any(name in self.inventory.having for name in self.pollutants):

@@ -18,7 +18,8 @@ from cgan_jax.data.readers.containers.files import Unreadable
 from cgan_jax.data.readers.covariates import read_covariates as read_covariates
 from cgan_jax.data.readers.inventory import candidates
 from cgan_jax.data.readers.long_table import is_empty
-from cgan_jax.data.readers.reader import NoHours, Reader, with_notes
+from cgan_jax.data.readers.reader import NoHours, with_notes
+from cgan_jax.data.readers.reader import Reader as Reader
 from cgan_jax.data.readers.reader import Subject as Subject
 from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, listing, suggestion
@@ -93,12 +94,24 @@ def read_channel(source: Source, options: DataConfig) -> Channel:
     return record.target
 
 
-def read_record(source: Source, options: DataConfig, takes_days: bool = False) -> Record:
+def one_pass(site: object, network: object, options: DataConfig) -> Reader | None:
+    """A reader that stands for both sources, where the site is one station of the network's own files."""
+    is_one_station = options.station and not options.all_stations and "," not in options.station
+    is_plain = not (options.covariates or options.time_column or options.value_column)  # these are the site's alone
+    if is_one_station and is_plain and isinstance(site, str | list | PathLike) and repr(site) == repr(network):
+        return Reader(site, dataclasses.replace(options, station=None), USUAL_POLLUTANT)
+    return None
+
+
+def read_record(source: Source | Reader, options: DataConfig, takes_days: bool = False) -> Record:
     """One station's pollutants and covariates, in one pass over its files.
 
     A pollutant's daily means are refused, unless the caller `takes_days` and so heeds `Channel.daily`.
     """
-    reader = Reader(source, options, USUAL_POLLUTANT, _own_covariates(options), single=True, takes_days=takes_days)
+    if isinstance(source, Reader):
+        reader = source.at(str(options.station))
+    else:
+        reader = Reader(source, options, USUAL_POLLUTANT, _own_covariates(options), single=True, takes_days=takes_days)
     reader.check_for_records()
     inventory = reader.inventory
     station = choosing.one_station(inventory, reader.pollutants)
@@ -198,12 +211,13 @@ def read_everything(
 
 
 @choosing.beside_the_record()
-def read_stations(source: Source, options: DataConfig) -> list[Channel]:
+def read_stations(source: Source | Reader, options: DataConfig) -> list[Channel]:
     """A channel for every station of a network that has valid hours of one pollutant.
 
     A file that names no station is one of its own. What is declared stands in only where a file says nothing.
     """
-    reader = Reader(source, dataclasses.replace(options, station=None), USUAL_POLLUTANT)
+    options = dataclasses.replace(options, station=None)
+    reader = source if isinstance(source, Reader) else Reader(source, options, USUAL_POLLUTANT)
     choosing.note_filters(reader.inventory)
     channels, refused = reader.channels(reader.treatment(insistent=False))
     for error in refused.values():

@@ -14,7 +14,7 @@ from cgan_jax.data.readers.choosing import scan
 from cgan_jax.data.readers.containers import files
 from cgan_jax.data.readers.inventory import Request
 from cgan_jax.data.readers.long_table import MAX_NOTES, Log, explain
-from cgan_jax.data.readers.reading import read_everything
+from cgan_jax.data.readers.reading import one_pass, read_everything, read_record, read_stations
 from cgan_jax.data.readers.shapes import melting
 from cgan_jax.errors import UserError
 
@@ -211,6 +211,22 @@ def test_a_column_that_may_name_stations_never_joins_those_that_measured_in_turn
 def test_a_quoted_name_stays_as_it_is_written(read, space, name):
     quoted = name.replace('"', '""')
     assert read(lines("date,site,NO2", lambda t, v: f'{t},{space}"{quoted}",{v}')).station == name
+
+
+def test_one_pass_gives_the_site_and_the_network_as_two_would(saved_as):
+    files = [
+        saved_as(lines("date,site,NO2", lambda t, v, name=name: f"{t},{name},{v + len(name)}"), name)
+        for name in ("Park", "Bridge")
+    ]
+    options = DataConfig(station="Bridge")
+    both = one_pass(files, list(files), options)
+    site, alone = read_record(both, options), read_record(files, options)
+    assert (site.fingerprint(), site.station, site.notes) == (alone.fingerprint(), "Bridge", alone.notes)
+    network = [(each.station, each.values.mean(), each.origin.notes) for each in read_stations(both, options)]
+    assert network == [(each.station, each.values.mean(), each.origin.notes) for each in read_stations(files, options)]
+    with pytest.raises(UserError, match="There is no station Road"):
+        read_record(both, DataConfig(station="Road"))
+    assert one_pass(files[:1], files, options) is None
 
 
 def test_notes_beyond_those_shown_are_counted():
