@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -188,8 +189,11 @@ class Filling:
         """
         path = Path(folder).expanduser() / table
         check_writable(path, (), overwrite)
-        files = self.report.files(path)
-        write_table(path, self.pieces(), overwrite)
+        report = self.report  # so that both threads find the members drawn
+        with ThreadPoolExecutor(1) as pool:  # Arrow writes outside Python's lock
+            drawing = pool.submit(report.files, path)
+            write_table(path, self.pieces(), overwrite)
+        files = drawing.result()
         write_outputs(files, overwrite)
         return next(iter(files))
 
