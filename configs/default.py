@@ -1,4 +1,4 @@
-"""The best recipe that we know. Its values are the defaults in cgan_jax/config.py; docs/recipes.md explains them."""
+"""The best recipe that we know: the defaults of cgan_jax/config.py. docs/methods/gan.md explains them."""
 
 from cgan_jax.config import Config
 

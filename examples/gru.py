@@ -1,4 +1,4 @@
-"""A recurrent network as a method of series. docs/extending-series.md explains the four functions.
+"""A recurrent network as a method of series. docs/guides/own-series-method.md explains the four functions.
 
 Run `cgan-jax train example --config=examples/gru.py`, or copy this file to your own folder and name it there.
 """

@@ -1,6 +1,6 @@
 """Does synthetic data help a forecaster? Usage: python scripts/augmentation.py DATA [FOLDER]. It resumes.
 
-DATA holds the files that CITIES names. docs/augmentation.md says where they are from, and explains the experiment.
+DATA holds the files that CITIES names. docs/evidence.md says where they are from, and explains the experiment.
 """
 
 import functools
