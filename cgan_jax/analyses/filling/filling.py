@@ -189,9 +189,9 @@ class Filling:
         """
         path = Path(folder).expanduser() / table
         check_writable(path, (), overwrite)
-        report = self.report  # so that both threads find the members drawn
+        _ = self._first_members  # both threads need them
         with ThreadPoolExecutor(1) as pool:  # Arrow writes outside Python's lock
-            drawing = pool.submit(report.files, path)
+            drawing = pool.submit(lambda: self.report.files(path))
             write_table(path, self.pieces(), overwrite)
         files = drawing.result()
         write_outputs(files, overwrite)
