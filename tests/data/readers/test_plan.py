@@ -187,7 +187,8 @@ def test_a_bare_name_between_two_blocks_never_joins_them(read, first, second, na
 def test_blocks_are_read_once_their_stations_are_named_or_their_titles_are_dates(read):
     named = two_blocks("Station: Park\ndate,NO2", "Kerbside\nStation: Road\ndate,NO2")
     assert read(named, station="Road").to_series().equals(SECOND)
-    for second in "Week 11", "March 2021", "Page 2", "Park":
+    assert read(two_blocks("date,NO2\n,Avg", "date,NO2\n,Avg")).to_series().equals(HOURS)
+    for second in "Week 11", "March 2021", "Page 2", "Exported by Envista", "Park":
         assert read(two_blocks("Park\ndate,NO2", f"{second}\ndate,NO2")).to_series().equals(HOURS)
 
 

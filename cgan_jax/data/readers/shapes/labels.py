@@ -96,7 +96,7 @@ def check_interjections(sheet: Sheet) -> None:
 
 def check_new_titles(header: Header) -> None:
     """Of a stacked table that names no station, and goes on with the series of one above it."""
-    known = {_written(cells) for _, cells in header.earlier_titles}
+    known = {_written(cells) for _, cells in header.earlier_titles + header.earlier_below}
     for line, cells in header.above + header.below:
         if _written(cells) not in known and not statements([(line, cells)]):
             _refuse_a_name(line, cells)

@@ -42,6 +42,7 @@ class Header:
         self.above = [(line, [cell.strip() for cell in cells]) for line, cells in above]
         self.below = [(line, [cell.strip() for cell in cells]) for line, cells in below]
         self.earlier_titles: list[Row] = []  # those of the first table, in a stack of several
+        self.earlier_below: list[Row] = []  # and its header's lower rows
         self.line, self.last_line = main[0], [main, *below][-1][0]
         widths = [_filled_width(cells) for _, cells in [main, *below]]
         dated = [place + 1 for _, cells in sample[:1] for place, cell in enumerate(cells) if is_dated([cell])]
@@ -222,7 +223,7 @@ def sheets(grid: Grid, time_column: str | None) -> Iterator[Sheet]:
     yield first
     for rows in first.tables_below():
         for sheet in sheets(Grid.of(rows, grid.separator), time_column):
-            sheet.header.earlier_titles = first.header.above
+            sheet.header.earlier_titles, sheet.header.earlier_below = first.header.above, first.header.below
             yield sheet
 
 
