@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from scipy.stats import trim_mean
 
 from cgan_jax.data.days import days_of
 from cgan_jax.data.names import pretty_unit
@@ -328,9 +327,15 @@ def _summary(runs: pd.DataFrame, name: str, metric: Metric) -> dict[str, Any]:
         "mean": mean,
         "low": low,
         "high": high,
-        "iqm": trim_mean(healthy[name], 0.25) if len(healthy) else np.nan,
+        "iqm": interquartile_mean(healthy[name]),
         "worst": healthy[name][distances.idxmax()] if len(distances) else np.nan,
     }
+
+
+def interquartile_mean(values: pd.Series) -> float:
+    """The mean of the middle half. SciPy's `trim_mean` gives the same, but is slow to import."""
+    quarter = len(values) // 4
+    return values.sort_values().iloc[quarter : len(values) - quarter].mean()
 
 
 def _against(runs: pd.DataFrame, best: pd.DataFrame) -> tuple[float, float]:
