@@ -3,7 +3,7 @@
     python scripts/gaps_saits.py pm25_missing.txt pm25_ground.txt [--tune] [--width=64 ...]
 
 Like `fill` in gaps.py, it learns from every value that is not hidden. With --tune, the gaps of the other eight months
-are hidden too, and only they are scored. The defaults were chosen in that way.
+are hidden too, and only they are scored. The defaults were chosen in that way, with a third of the epochs or fewer.
 """
 
 import argparse
