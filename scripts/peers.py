@@ -33,6 +33,7 @@ CANDIDATES: dict[str, list[dict]] = {
     ],
     "ctgan": [
         {"transform": ["root", "pca"]},
+        {"transform": ["root", "pca"], "batch_size": 100, "pac": 2, "generator_lr": 1e-3, "discriminator_lr": 1e-3},
     ],
     "par": [  # an epoch is one step on all the days, so fewer days buy more steps
         {"transform": ["root"], "days": 120, "epochs": 900},
