@@ -21,7 +21,7 @@ HEADS = 4
 
 
 class OutageSAITS(SAITS):
-    """PyPOTS trains on scattered missing values, but real ones come in runs. This also hides real runs."""
+    """PyPOTS trains on scattered missing values, but real ones come in runs. This hides real runs instead."""
 
     patterns: torch.Tensor  # [windows, hours, stations], 1 where measured
 
