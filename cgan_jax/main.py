@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import metadata
 from typing import NamedTuple
 
 from absl import app
@@ -51,6 +52,8 @@ def parser_of(name: str) -> Parser:
         allow_abbrev=False,
     )
     COMMANDS[name].add_arguments(parser)
+    if name == "train":  # which `cgan-jax` alone stands for
+        parser.add_argument("--version", action="version", version=f"cgan-jax {metadata.version('cgan-jax')}")
     parser.usage = parser.short_usage()
     return parser
 

@@ -1,6 +1,7 @@
 """A flag that is given twice never loses a value, and the help explains each."""
 
 import argparse
+from pathlib import Path
 
 import pytest
 
@@ -66,3 +67,11 @@ def test_the_help_explains_every_flag_and_sets_the_reading_flags_apart(name):
     own, _, reading = parser.format_help().partition("\nreading files:\n")
     assert "--date-order" not in own
     assert ("--date-order" in reading) == (name not in ("sample", "compare", "folds", "risk"))
+
+
+def test_the_version_is_that_of_the_citation(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        invocation(["--version"])
+    name, version = capsys.readouterr().out.split()
+    assert name == "cgan-jax"
+    assert f"version: {version}\n" in (Path(__file__).parents[1] / "CITATION.cff").read_text()
