@@ -33,6 +33,9 @@ IN_SAMPLE = "Judged in sample, which flatters copying. Hold weeks out by setting
 MAX_SIDE_BY_SIDE = 4  # variants, in the table of means
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}"} | {sign: "\\" + sign for sign in "&%$#_{}"}
+# pdfLaTeX has Greek letters only as mathematics.
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
+_LATEX |= {letter: f"$\\{name}$" for letter, name in zip("αβγδεζηθικλμνξπρστφχψω", _GREEK.split(), strict=True)}
 
 
 @dataclass(frozen=True, repr=False)

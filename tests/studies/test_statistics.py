@@ -5,7 +5,7 @@ from scipy import stats
 
 from cgan_jax.config import Config
 from cgan_jax.evaluation.scores import SCORING, Estimate, as_table
-from cgan_jax.studies.comparison import in_words, rank
+from cgan_jax.studies.comparison import in_words, latex, rank
 from cgan_jax.studies.variants import run_scores
 
 
@@ -85,3 +85,7 @@ def test_a_run_of_several_pollutants_counts_with_its_worst_so_that_errors_cannot
     runs = run_scores(Config().override({"train.runs": 2}), as_table(rows))
     assert list(runs.loc[0, ["spread", "persistence", "energy"]]) == [0.7, -0.3, 1]
     assert list(runs["diverged"]) == [False, True]
+
+
+def test_a_greek_letter_in_a_label_becomes_mathematics():
+    assert latex("VAE β=0.1, ω_2") == r"VAE $\beta$=0.1, $\omega$\_2"
