@@ -143,15 +143,15 @@ def test_the_quick_products_have_the_plain_ones_slopes():
 
 
 def test_quick_noise_is_uniform_and_unrelated_between_places_keys_and_streams():
-    draw = jax.jit(lambda seed, stream: quick_uniform(jax.random.key(seed), (20_000,), stream))
-    noise = np.array([draw(seed, stream) for seed in (0, 1) for stream in (0, 1, 2)])
+    keys = jax.random.split(jax.random.key(0))  # as each step's are
+    noise = np.array([quick_uniform(key, (20_000,), stream) for key in keys for stream in (0, 1, 2)])
     assert stats.kstest(noise.ravel(), "uniform").statistic < 0.005
     shifted = np.vstack([np.roll(noise, places, axis=1) for places in (0, 1, 2, 19, 256)])
     assert abs(np.corrcoef(shifted) - np.eye(len(shifted))).max() < 0.03
 
 
 def test_an_epoch_takes_each_row_once_and_mixes_its_batches_anew():
-    draw = jax.jit(lambda seed: method_of(CONFIG).draw_order(jax.random.key(seed), 50, 32))
+    draw = jax.jit(lambda seed: method_of(CONFIG).draw_order(jax.random.fold_in(jax.random.key(0), seed), 50, 32))
     first, second = np.array(draw(0)), np.array(draw(1))
     assert sorted(first.ravel()) == list(range(50 * 32))
     assert np.isin(second, first[0]).sum(1).max() < 6

@@ -28,6 +28,7 @@ SKEWED = 1.5
 COVARIATE_NOISE = 0.15
 # It also practises without the covariates, all of them or one, since some hours will lack them.
 ALL_HIDDEN, ONE_HIDDEN = 0.05, 0.02
+NOISE_PLACES = 2**16  # several times a training's steps
 NEAREST_FIRST = np.array(sorted(range(-7, 8), key=abs))
 
 CovariateScaling = Float[np.ndarray, "5 covariates"]  # each one's knee, mean, deviation, lowest and highest value
@@ -68,17 +69,14 @@ def hourly_conditions(
 
 
 def quick_uniform(key: Array, shape: tuple[int, ...], stream: int = 0) -> Float[Array, " *shape"]:
-    """Noise between 0 and 1, for training. A key's streams are independent of each other, and of JAX's own draws.
+    """Noise between 0 and 1, for training: a stretch of a fixed table, from a place that the key gives.
 
-    It is a hash of each number's place. On a CPU, each of JAX's draws is a loop that is slow to compile and to run.
+    On a CPU, each of JAX's own draws is a loop that is slow to compile and to run. Each stream has its own table.
     """
-    bits = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
-    for word in (*jax.random.key_data(key), stream):
-        bits += word
-        for _ in range(2):
-            bits *= np.uint32(0x9E3779B1)  # 2**32 over the golden ratio, as in Fibonacci hashing
-            bits ^= bits >> 15
-    return (bits >> 8).astype(jnp.int32) * 2.0**-24
+    size = math.prod(shape)
+    table = np.random.default_rng(stream).random(NOISE_PLACES + size, np.float32)
+    place = jax.random.key_data(key)[0] % NOISE_PLACES
+    return jax.lax.dynamic_slice_in_dim(table, place, size).reshape(shape)
 
 
 def jitter(key: Array, shape: tuple[int, ...], stream: int = 0) -> Float[Array, " *shape"]:
