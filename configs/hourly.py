@@ -1,4 +1,4 @@
-"""The hour-by-hour generator. It also takes several pollutants, and covariates; docs/hourly.md explains it."""
+"""The hour-by-hour generator. It also takes several pollutants, and covariates; docs/guides/hourly.md explains it."""
 
 from cgan_jax.config import Config, ModelConfig, TrainConfig
 

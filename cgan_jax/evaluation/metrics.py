@@ -1,4 +1,4 @@
-"""Every metric's name, ideal and range, and the metrics of single days. docs/evaluation.md explains them.
+"""Every metric's name, ideal and range, and the metrics of single days. docs/methods/evaluation.md explains them.
 
 To build a metric in, write a function of `(train, test, fake)` and give it a line in METRICS, at the end of this file.
 `train` and `test` are a fold's real days, and `fake` has the test days' classes, in their order, once or several

@@ -1,4 +1,4 @@
-"""What training, sampling and studies know of a way to learn. docs/extending.md shows how to add one."""
+"""What training, sampling and studies know of a way to learn. docs/guides/own-method.md shows how to add one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""The stored format: paths, version and locks. docs/workdir.md describes it."""
+"""The stored format: paths, version and locks. docs/reference/workdir.md describes it."""
 
 import contextlib
 import dataclasses

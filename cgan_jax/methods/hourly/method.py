@@ -31,7 +31,7 @@ class HourlyState(NamedTuple):
 class Hourly(SeriesMethod):
     """The built-in method of series: a small network that gives the next hour as a mixture of logistics.
 
-    Its memory is fixed features of the hours before, so it learns from single hours. docs/hourly.md explains it.
+    Its memory is fixed features of the hours before, so it learns from single hours. See docs/methods/hourly.md.
     """
 
     width: int

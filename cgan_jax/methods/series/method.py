@@ -35,7 +35,7 @@ class SeriesMethod(BaseMethod):
 
     A method is compiled in, so it holds shapes and no arrays; make it a frozen dataclass. Its constructor is given
     `channels`, the number of columns to generate, and any `model` field or option for which it has a parameter.
-    docs/extending-series.md has an example.
+    docs/guides/own-series-method.md has an example.
     """
 
     stretch: int = 48  # the hours in each of a batch's stretches
