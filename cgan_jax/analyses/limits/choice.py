@@ -10,7 +10,7 @@ import pandas as pd
 
 from cgan_jax.analyses.limits.limits import MICROGRAMS, Limit, built_in_limits, known_limits
 from cgan_jax.data.channel import Channel
-from cgan_jax.data.names import POLLUTANTS, key, pretty_unit, to_micrograms, unit_name
+from cgan_jax.data.names import POLLUTANTS, declared_unit, key, pretty_unit, to_micrograms
 from cgan_jax.errors import Setting, UserError, listing
 
 OwnLimit: TypeAlias = str | PathLike[str] | pd.DataFrame  # a text such as "day:50:18", or a table
@@ -72,8 +72,8 @@ class Choice:
                 ".",
             )
 
-    def applied_to(self, channel: Channel, declared_unit: str | None = None) -> Applied:
-        factor, unit = conversion(channel, declared_unit)
+    def applied_to(self, channel: Channel, declared: str | None = None) -> Applied:
+        factor, unit = conversion(channel, declared)
         limits = [_in_full(limit, channel.quantity, unit) for limit in self.limits if _is_for(limit, channel.quantity)]
         return Applied(list({limit.label: limit for limit in limits}.values()), factor, unit)
 
@@ -108,7 +108,7 @@ class Choice:
 
 def conversion(channel: Channel, declared: str | None) -> tuple[float, str]:
     """The factor from the channel's unit to µg/m³, and that unit; for a quantity such as noise, 1 and its own unit."""
-    declared = unit_name(declared or "")
+    declared = declared_unit(declared)
     if channel.unit and declared not in (None, channel.unit):
         raise UserError(
             f"The record is in {pretty_unit(channel.unit)}, not {declared}. ",

@@ -258,3 +258,11 @@ def test_uk_air_names_each_site_above_its_columns(read):
     record = read(titles + body, station="site b")
     assert record.to_series().equals(HOURS.mask(HOURS.index.hour == 5))
     assert (record.station, record.unit, record.clock) == ("Site B", "ug/m3", "UTC")
+
+
+@pytest.mark.parametrize("unit", ["ppb,ug/m3", "ppb ug/m3", "ppb; °C"])
+def test_a_list_of_units_is_refused_and_not_taken_for_its_first(unit):
+    table = pd.DataFrame({"no2": np.arange(48.0), "pm10": 9.0}, pd.date_range("2021", periods=48, freq="h"))
+    with pytest.raises(UserError, match="one unit for all pollutants"):
+        cgan_jax.read(table, pollutant="no2,pm10", unit=unit)
+    assert cgan_jax.read(table, pollutant="no2", unit="0,1 ppm").unit == "0.1 ppm"

@@ -10,7 +10,7 @@ import pandas as pd
 from jaxtyping import Bool, Int
 
 from cgan_jax.data.channel import OUTSIDE
-from cgan_jax.data.names import count_of, pretty_unit, unit_name
+from cgan_jax.data.names import count_of, declared_unit, pretty_unit
 from cgan_jax.data.readers import clocks
 from cgan_jax.data.readers.cleaning import faults, timing, wind
 from cgan_jax.data.readers.cleaning.timing import Declared
@@ -219,7 +219,7 @@ def _on_one_clock(
 
 
 def _one_unit(units: set[str | None], treatment: Treatment) -> str | None:
-    if declared := unit_name(treatment.declared.unit or ""):
+    if declared := declared_unit(treatment.declared.unit):
         if stated := units - {None, declared}:
             raise UserError(
                 f"The files give the unit {listing(stated)}, not {declared}. ",
