@@ -112,10 +112,11 @@ class Trend(StationResult):
         row = self.limits.iloc[0]
         if not row["needed_fall_percent"]:
             return f"The latest twelve months already meet {row['wording']}, at their normalised level."
-        observed = f"{'fall' if self.slope_percent < 0 else 'rise'} of {abs(self.slope_percent):.1f}%"
+        change = f"{'fall' if self.slope_percent < 0 else 'rise'} of {abs(self.slope_percent):.1f}% a year"
+        observed = f"a {change} was observed" if self.clear else f"no clear trend was observed ({self._interval})"
         return (
             f"To meet {row['wording']} in {TARGET_YEAR} takes a fall of {row['needed_fall_percent']:.1f}% a year, "
-            f"where a {observed} a year was observed. This is no forecast."
+            f"where {observed}. This is no forecast."
         )
 
     @property

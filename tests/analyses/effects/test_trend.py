@@ -96,6 +96,7 @@ def test_the_needed_fall_would_just_meet_each_limit_in_2030():
     assert rows["EU 2008/50: year 40"] == 0
     assert "(10 days a year with a daily mean above 60 µg/m³) in 2030 takes a fall" in found.outlook
     assert "no forecast" in found.outlook
+    assert "no clear trend was observed" in found.outlook
 
 
 def test_a_trend_stands_without_the_default_limits_but_not_without_those_asked_for():
