@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 import pandas as pd
 
 from cgan_jax.data.channel import Channel
+from cgan_jax.data.names import pretty_unit
 from cgan_jax.data.summary import credit_line, shared_lines
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.output.files import write_outputs
@@ -107,7 +108,7 @@ class StationResult(ABC):
         """Of the years or of the months."""
         columns = {
             rows.columns[0].capitalize(): rows.iloc[:, 0].astype(str),
-            "Measured": rows["measured"].map(number),
+            f"Measured ({pretty_unit(self.channel.unit)})": rows["measured"].map(number),
             self.normalised_name: rows["normalised"].map(number),
             "Hours compared": rows["capture"].map("{:.0%}".format),
         }

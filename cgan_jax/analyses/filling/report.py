@@ -155,9 +155,11 @@ class Report:
 
     def _years_table(self) -> pd.DataFrame:
         rows = self.years
+        units = {channel.quantity: pretty_unit(channel.unit) for channel in self.channels}
         interval = rows["low"].map(number) + " to " + rows["high"].map(number)
         columns = {
             "Year": rows["year"].astype(str),
+            "Unit": rows["pollutant"].map(units) if "pollutant" in rows else pretty_unit(self.channels[0].unit),
             "Mean": rows["mean"].map(number),
             "90% interval": interval.mask(rows["mean"].isna(), "incomplete"),
             **({"Usual scaling": rows["usual_scaling"].map(number)} if "usual_scaling" in rows else {}),
@@ -178,6 +180,7 @@ class Report:
             "90% range": rows["low"].map(count) + " to " + rows["high"].map(count),
             "Measured": rows["measured"].map(count),
             "Deciding value": rows["deciding_low"].map(number) + " to " + rows["deciding_high"].map(number),
+            "Unit": rows["unit"].map(pretty_unit),
             "Fillings in breach": rows["chance"].fillna("needs several years"),
         }
         return self._named(rows, columns)
