@@ -153,7 +153,10 @@ def arguments_of(job: Job, version: str) -> list[list[str]]:
         return [["-c", f"from cgan_jax import {', '.join(called)}; {job.twin}"]] if job.twin else []
     if version == "release" and job.is_new:
         return []
-    stations = range(24 if "{station}" in job.command else 1)
+    is_yardstick = "{station}" in job.command
+    if is_yardstick and version != "release":
+        return []
+    stations = range(24 if is_yardstick else 1)
     return [["-m", "cgan_jax.main", *shlex.split(job.command.format(station=station))] for station in stations]
 
 
