@@ -51,13 +51,13 @@ def test_the_lifted_epoch_and_the_sampler_lower_for_cuda_at_full_precision(recip
         placement.stacked_shapes(state),
     )
     if isinstance(method, Method):
-        sampling = partial(sampler._block, method, True), run.transform, state.weights, KEY, np.zeros(512, np.int32)
+        sampling = sampler._block, method, True, run.transform, state.weights, KEY, np.zeros(512, np.int32)
     else:
         days, weather = np.zeros((28, 16, DAY_FEATURES), "f"), np.zeros((28, 16, 24, 0), "f")
         memory = jax.eval_shape(partial(method.start, lanes=16), state.weights)
-        sampling = partial(rollout.segment, method), run.transform, state.weights, memory, KEY, days, weather
+        sampling = rollout.segment, method, run.transform, state.weights, memory, KEY, days, weather
 
-    for text in (lowered(*epoch), lowered(jax.jit(sampling[0]), *sampling[1:])):
+    for text in (lowered(*epoch), lowered(*sampling)):
         products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]
         assert products
         assert all("HIGHEST" in line for line in products)
