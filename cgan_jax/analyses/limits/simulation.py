@@ -56,7 +56,7 @@ class YearSource(Protocol):
 
 @dataclass(frozen=True)
 class RiskQuestion:
-    """What is asked of each model. `risk_of` explains the fields."""
+    """What is asked of each model. `cgan_jax.risk` explains the fields."""
 
     members: int
     choice: Choice
@@ -80,18 +80,7 @@ class RiskQuestion:
 
 
 def risk_of(model: YearSource, members: int, **options: Unpack[RiskOptions]) -> Risk:
-    """The chance that a year breaks each limit of each of the model's pollutants.
-
-    Args:
-        model: A trained model.
-        members: How many synthetic years to judge.
-        level_of: The year whose level on the record's trend they take. The default is the latest.
-        scale: A scenario: 0.8 makes every hour 20% lower.
-        standard: The one standard to use, such as "EU from 2030" or "who". The default is all.
-        limits: Your own: a table or its path, which takes the standards' place, or texts such as "day:50:18".
-        unit: The record's unit, if it is unknown.
-        seed: The same seed gives the same years.
-    """
+    """The chance that a year breaks each limit of the model's pollutants. `cgan_jax.risk` explains the options."""
     question = RiskQuestion.of(members, **options)
     return _as_risk(_simulate(model, question), [channel.quantity for channel in model.record.targets], question)
 
