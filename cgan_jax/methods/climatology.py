@@ -39,7 +39,7 @@ class Span:
 
     def __init__(self, days: Int[np.ndarray, " days"]) -> None:
         years, counts = np.unique(years_of(days), return_counts=True)
-        self.years = years[counts >= min(MIN_YEAR_DAYS, counts.max())]
+        self.years = years[counts >= min(MIN_YEAR_DAYS, int(counts.max()))]
         self.days = days[np.isin(years_of(days), self.years)]
         self.first, self.last = self.days[0], self.days[-1]
 

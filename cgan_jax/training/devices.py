@@ -34,7 +34,7 @@ def devices() -> list[Any]:
     """The machine's accelerators, or one CPU device for each core that this process may use."""
     cores = joblib.cpu_count()  # heeds a scheduler's affinity mask and a container's quota
     with contextlib.suppress(RuntimeError):  # a notebook may have started JAX already, and keeps what it has
-        if jax.config.jax_num_cpu_devices < 0:  # type: ignore[attr-defined]
+        if jax.config.jax_num_cpu_devices < 0:  # type: ignore[attr-defined, unused-ignore]
             jax.config.update("jax_num_cpu_devices", cores)
     # XLA's own thread pool does not heed the quota. The variable must not outlive this: a cluster job would inherit it.
     if "PJRT_NPROC" in os.environ:

@@ -83,7 +83,7 @@ def read_numbers(cells: Cells, marks: Marks) -> Numbers:
             ".",
         )
     values = np.array([_number(text, mark) for text in texts])
-    is_compass = sum(text in _COMPASS for text in texts) > max(1, np.isfinite(values).sum())
+    is_compass = sum(text in _COMPASS for text in texts) > max(1, int(np.isfinite(values).sum()))
     if is_compass:
         values = np.array([_COMPASS.get(text, np.nan) for text in texts])
     unreadable = np.isnan(values) & np.array([text not in _MISSING for text in texts], bool)
