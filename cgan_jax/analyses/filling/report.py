@@ -276,7 +276,7 @@ def _join(axes: Axes, site: pd.Series, members: Members, length: int) -> None:
     mixed = (measured_hours * (filled_hours + 0.5)).to_numpy()
     best = np.flatnonzero(mixed == mixed.max())
     first_run = best[best - best[0] == np.arange(len(best))]  # whose middle centres a short gap
-    end = max(length, first_run[len(first_run) // 2] + 1)
+    end = max(length, int(first_run[len(first_run) // 2]) + 1)
     around = slice(end - length, end)
     band(axes, site.index[around], members[:, around], SYNTHETIC, "Filled, with the 90% range")
     axes.plot(site.iloc[around], color=REAL, label="Measured")

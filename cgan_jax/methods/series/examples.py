@@ -197,6 +197,7 @@ def _checked_past(past_features: Callable[[np.ndarray], PastFeatures], values: n
 
 
 def run_on(examples: Examples, scaling: Scaling, config: Config, seed: int) -> Run:
-    rows = np.random.default_rng(seed).permutation(np.flatnonzero(np.isfinite(examples.samples).any(1)))
+    has_a_value = np.isfinite(np.asarray(examples.samples)).any(1)
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(has_a_value))
     rates = Hyperparameters.of(config, len(rows), DECAY_PASSES)
     return Run(np.uint32(seed), examples, rows.astype(np.int32), np.int32(len(rows)), scaling, rates)

@@ -43,7 +43,7 @@ def finish(method: GeneratesHours, climatology: Climatology, run: Run, trained: 
         trained = trained.rejected(failed)  # it is calibrated all the same, so that the user can look at it
     calibration: dict = {"years": years}
     if climatology.config.model.calibrate:
-        known, hours = np.isfinite(real), np.isfinite(run.examples.samples).sum(0)
+        known, hours = np.isfinite(real), np.isfinite(np.asarray(run.examples.samples)).sum(0)
         for k, count in enumerate(hours):
             fitted = QuantileMap.fit(real[:, k][known[:, k]].astype(float), scaled[:, k][known[:, k]], count)
             calibration[f"pollutant-{k}"] = fitted._asdict()

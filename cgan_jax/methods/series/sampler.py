@@ -46,7 +46,7 @@ class SeriesSampler:
         def cut(run: int) -> None:
             days[:, picked == run] = self._cut_days(self._roll_outs[run], labels[picked == run], streams[run])
 
-        list(in_threads(cut, np.unique(picked)))
+        list(in_threads(cut, np.unique(picked).tolist()))
         return days
 
     def _cut_days(self, roll_out: RollOut, labels: Int[np.ndarray, " days"], rng: np.random.Generator) -> np.ndarray:

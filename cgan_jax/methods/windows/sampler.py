@@ -126,7 +126,7 @@ def draw_pooled(
     """Each sample comes from a run picked at random."""
     picked = rng.integers(len(sources), size=len(labels))
     parts = np.concatenate(
-        [sources[k].draw(labels[picked == k], rng, _take(continuous, picked == k)) for k in np.unique(picked)]
+        [sources[k].draw(labels[picked == k], rng, _take(continuous, picked == k)) for k in np.unique(picked).tolist()]
     )
     samples = np.empty_like(parts)
     samples[np.argsort(picked, kind="stable")] = parts

@@ -100,7 +100,7 @@ def clean(segments: list[Segment], treatment: Treatment, log: Log) -> Hours:
     log.drop(OUTSIDE, (~inside).sum(), harmless=True)
     files = {segments[at].file for at in pd.unique(readings.segment[inside])}
     days = len(pd.unique(readings.time[inside] // DAY))
-    counts = np.bincount(readings.state[inside], minlength=len(State))
+    counts = np.bincount(readings.state[inside], minlength=len(State)).tolist()
     log.drop("values flagged invalid", counts[State.FLAGGED])
     log.drop("empty values", counts[State.EMPTY], harmless=True)
     for state, what in _KEPT.items():

@@ -165,7 +165,7 @@ class Sheet:
 
     def _end(self, batch: RowBatch, remarks: list[Row]) -> int | None:
         """The last line of this table's values, if another header follows. Files joined end to end just repeat it."""
-        for _, group in groupby(remarks, lambda row: np.searchsorted(batch.lines, row[0])):
+        for _, group in groupby(remarks, lambda row: int(np.searchsorted(batch.lines, row[0]))):
             between = list(group)
             is_repeat = len(between) == 1 and self._repeats_the_header(between[0][1])
             if not is_repeat and any(self._is_header(cells) for _, cells in between):
