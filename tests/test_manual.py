@@ -69,7 +69,10 @@ def test_the_site_refuses_a_dead_link_a_dead_anchor_and_a_page_that_the_index_la
 def test_help_fits_one_screen_for_a_function_and_two_for_a_class(name):
     """A screen has 60 lines of 120 characters. What a class has from Python's own types is not counted."""
     public = getattr(cgan_jax, name)
-    sections = pydoc.render_doc(public, renderer=pydoc.plaintext).split("-" * 70)
+    text = pydoc.render_doc(public, renderer=pydoc.plaintext)
+    # Python 3.13 gives each parameter of a long signature a line. Joined, it counts the same on every version.
+    text = re.sub(r"(?s)\w\(\n.*?\n[ |]*\)", lambda signature: re.sub(r"\n[ |]*", " ", signature[0]), text)
+    sections = text.split("-" * 70)
     own = [section for section in sections if "inherited from builtins" not in section]
     lines = [line for section in own for line in section.splitlines() if line.strip(" |")]
     assert max(map(len, lines)) <= 900, "a signature is too long to read"
