@@ -11,33 +11,16 @@ def laid_out(x: Array) -> Array:
 
 
 @jax.custom_vjp
-def product(x: Float[Array, "rows inputs"], weights: Float[Array, "inputs outputs"]) -> Array:
-    """`x @ weights`."""
-    return x @ weights
+def product(weights: Float[Array, "*stack inputs outputs"], x: Float[Array, "*stack inputs batch"]) -> Array:
+    """`weights.mT @ x`, with the batch last."""
+    if 4 * x.shape[-1] <= weights.shape[-1]:  # a roll-out's few lanes are quicker to transpose than the weights
+        return laid_out(laid_out(x.mT) @ weights).mT
+    return laid_out(weights.mT) @ x
 
 
 def _backward(saved: tuple[Array, Array], slope: Array) -> tuple[Array, Array]:
-    x, weights = saved
-    return slope @ weights.T, laid_out(x.T) @ slope
+    weights, x = saved
+    return x @ slope.mT, weights @ slope
 
 
 product.defvjp(lambda *operands: (product(*operands), operands), _backward)
-
-
-def dense_product(x: Array, weights: Array, *_: object, **__: object) -> Array:
-    """`product` as the `dot_general` of Flax's `Dense`."""
-    return product(x, weights)
-
-
-@jax.custom_vjp
-def product_transposed(x: Float[Array, "*stack rows inputs"], weights: Float[Array, "*stack inputs outputs"]) -> Array:
-    """`(x @ weights).mT`, for few outputs."""
-    return laid_out(weights.mT) @ x.mT
-
-
-def _transposed_backward(saved: tuple[Array, Array], slope: Array) -> tuple[Array, Array]:
-    x, weights = saved
-    return laid_out(slope.mT) @ weights.mT, laid_out(slope @ x).mT
-
-
-product_transposed.defvjp(lambda *operands: (product_transposed(*operands), operands), _transposed_backward)

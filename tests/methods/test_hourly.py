@@ -20,7 +20,7 @@ from cgan_jax.errors import UserError
 from cgan_jax.methods.climatology import Climatology, dates_of, day_numbers
 from cgan_jax.methods.hourly.network import Mixture, MixtureNoise
 from cgan_jax.methods.plugins import method_of
-from cgan_jax.methods.products import product, product_transposed
+from cgan_jax.methods.products import product
 from cgan_jax.methods.series.conditions import WeatherYears, quick_uniform
 from cgan_jax.methods.series.health import failed_check
 from cgan_jax.methods.series.rollout import RollOut
@@ -132,14 +132,15 @@ def test_the_mixtures_likelihood_and_its_slope_are_right_far_out_in_a_tail():
     assert jax.jit(jax.value_and_grad(log_probability))(0.0) == pytest.approx((np.log(1 - np.exp(-1)) - 5000, 100))
 
 
-def test_the_quick_products_have_the_plain_ones_slopes():
-    x, weights = (np.random.default_rng(0).normal(size=shape) for shape in ((5, 3), (3, 4)))
+@pytest.mark.parametrize("batch", [2, 5])
+def test_the_quick_product_has_the_plain_ones_value_and_slopes(batch):
+    weights, x = (np.random.default_rng(0).normal(size=shape) for shape in ((2, 3, 8), (2, 3, batch)))
 
-    def slopes(function):
-        return jax.jit(jax.grad(lambda *operands: (function(*operands) ** 3).sum(), (0, 1)))(x, weights)
+    def cubed(function):
+        return jax.jit(jax.value_and_grad(lambda *operands: (function(*operands) ** 3).sum(), (0, 1)))(weights, x)
 
-    for quick in (product, product_transposed):
-        jax.tree.map(partial(np.testing.assert_allclose, rtol=1e-4), slopes(quick), slopes(jax.numpy.matmul))
+    plain = partial(jax.numpy.einsum, "sio,sib->sob")
+    jax.tree.map(partial(np.testing.assert_allclose, rtol=1e-4), cubed(product), cubed(plain))
 
 
 def test_quick_noise_is_uniform_and_unrelated_between_places_keys_and_streams():

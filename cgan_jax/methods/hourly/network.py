@@ -1,4 +1,7 @@
-"""The next hour of each channel, as a mixture of logistic distributions."""
+"""The next hour of each channel, as a mixture of logistic distributions.
+
+Within the network the batch is the last axis, so that a CPU's vectors span it however few a head's outputs are.
+"""
 
 from typing import NamedTuple
 
@@ -10,7 +13,7 @@ from jax import Array
 from jaxtyping import Float
 
 from cgan_jax.methods.hourly.past import FEATURES
-from cgan_jax.methods.products import dense_product, product, product_transposed
+from cgan_jax.methods.products import laid_out, product
 
 COMPONENTS = 4
 OUTPUTS = 3 * COMPONENTS
@@ -21,7 +24,7 @@ TYPICAL_STEP = 0.25  # in deviations of the values
 
 
 class Mixture(NamedTuple):
-    """Of the step from the last hour's value. The batch comes last, so that a CPU's vectors span it."""
+    """Of the step from the last hour's value."""
 
     logits: Float[Array, "*heads components batch"]
     centres: Float[Array, "*heads components batch"]
@@ -79,6 +82,18 @@ class HourInputs(NamedTuple):
     condition: Float[Array, "batch conditions"]
 
 
+class Layer(nn.Module):
+    """Flax's `Dense` and a SiLU, with the batch last."""
+
+    width: int
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "inputs batch"]) -> Float[Array, "width batch"]:
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), (len(x), self.width))
+        bias = self.param("bias", nn.initializers.zeros, (self.width,))
+        return nn.silu(product(kernel, x) + bias[:, None])
+
+
 class NextHourNetwork(nn.Module):
     """One trunk, and a head for each channel, which also sees this hour's channels before its own.
 
@@ -92,7 +107,7 @@ class NextHourNetwork(nn.Module):
     def setup(self) -> None:
         count, zeros = self.channels, nn.initializers.zeros
         units = OUTPUTS + HEAD_WIDTH * (count > 1)
-        self.first, self.second = (nn.Dense(self.width, dot_general=dense_product) for _ in range(2))
+        self.first, self.second = Layer(self.width), Layer(self.width)
         self.bias = self.param("bias", zeros, (count, units))
         self.from_trunk = self.param("from_trunk", self._head_kernel, (self.width, count, units))
         self.from_past = self.param("from_past", zeros, (count, FEATURES, OUTPUTS))
@@ -107,60 +122,68 @@ class NextHourNetwork(nn.Module):
 
     def __call__(self, inputs: HourInputs, values: Array, lower: Array, upper: Array, known: Array) -> Float[Array, ""]:
         """The mean negative log-likelihood of the values that are known. All four are [batch, channels]."""
-        anchor, (units, from_past) = inputs.anchor, self._before_this_hour(inputs)
+        anchor, values, lower, upper, known = map(_batch_last, (inputs.anchor, values, lower, upper, known))
+        units, outputs = self._before_this_hour(inputs)
         if self.channels > 1:
             is_earlier = np.triu(np.ones((self.channels, self.channels), np.float32), 1)[:, None, :, None]
-            units += _contracted(_told(values, anchor, known), self.from_earlier * (is_earlier * EARLIER_GAINS))
-        mixture = _mixture(units.swapaxes(0, 1), self._to_outputs(), from_past)
-        likelihoods = mixture.log_probability((lower - anchor).T, (upper - anchor).T)
-        return -(known.T * likelihoods).sum() / jnp.maximum(known.sum(), 1)
+            units += _from_earlier(self.from_earlier * (is_earlier * EARLIER_GAINS), _told(values, anchor, known))
+            outputs += _from_hidden(self._hidden_kernels(), units)
+        likelihoods = Mixture.of(outputs + units[:, :OUTPUTS]).log_probability(lower - anchor, upper - anchor)
+        return -(known * likelihoods).sum() / jnp.maximum(known.sum(), 1)
 
     def draw(self, inputs: HourInputs, noise: MixtureNoise) -> Float[Array, "batch channels"]:
-        anchor, (units, from_past) = inputs.anchor, self._before_this_hour(inputs)
+        anchors = inputs.anchor.T
+        units, outputs = self._before_this_hour(inputs)
         if self.channels == 1:
-            return anchor + Mixture.of(units.transpose(1, 2, 0) + from_past).draw(noise).T
+            return (anchors + Mixture.of(outputs + units).draw(noise)).T
 
-        from_earlier, to_outputs = jnp.asarray(self.from_earlier), self._to_outputs()
-
-        def channel(told: Array, k: Array) -> tuple[Array, Array]:
+        def channel(told: Array, head: tuple) -> tuple[Array, Array]:
             """`told` is zero for the channels that are still to come."""
-            heard = jnp.tensordot(told, from_earlier[:, :, k]) * EARLIER_GAINS
-            mixture = _mixture(units[:, k] + heard, to_outputs[k], from_past[k])
-            value = anchor[:, k] + mixture.draw(MixtureNoise(noise.gumbel[k], noise.logistic[k]))
-            return told.at[:, k].set(_told(value, anchor[:, k], jnp.ones_like(value))), value
+            is_own, anchor, units, outputs, from_earlier, from_hidden, noise = head
+            units += _from_earlier(from_earlier, told)
+            outputs += _from_hidden(from_hidden, units)
+            value = anchor + Mixture.of(outputs + units[:OUTPUTS]).draw(noise)
+            return jnp.where(is_own[:, None, None], _told(value, anchor, jnp.ones_like(value)), told), value
 
-        return jax.lax.scan(channel, jnp.zeros((*anchor.shape, TOLD)), jnp.arange(self.channels))[1].T
+        from_earlier = jnp.moveaxis(self.from_earlier * EARLIER_GAINS, 2, 0)
+        heads = np.eye(self.channels, dtype=bool), anchors, units, outputs, from_earlier, self._hidden_kernels(), noise
+        return jax.lax.scan(channel, jnp.zeros((self.channels, TOLD, len(inputs.anchor))), heads)[1].T
 
-    def _to_outputs(self) -> Float[Array, "channels units outputs"]:
-        """The outputs pass as they are, and the hidden units add to them."""
-        passing = jnp.tile(jnp.eye(OUTPUTS), (self.channels, 1, 1))
-        if self.channels == 1:
-            return passing
+    def _hidden_kernels(self) -> Float[Array, "channels hidden outputs"]:
         has_earlier = np.arange(self.channels)[:, None, None] > 0
-        return jnp.concatenate([passing, self.from_hidden * has_earlier], axis=1)
+        return self.from_hidden * has_earlier
 
     def _before_this_hour(
         self, inputs: HourInputs
-    ) -> tuple[Float[Array, "batch channels units"], Float[Array, "channels outputs batch"]]:
+    ) -> tuple[Float[Array, "channels units batch"], Float[Array, "channels outputs batch"]]:
         """What the trunk gives each head's units, and what a channel's own past adds to its outputs."""
-        joined = jnp.concatenate([inputs.past.reshape(len(inputs.past), -1), inputs.condition], axis=1)
-        trunk = nn.silu(self.first(joined))
-        trunk += nn.silu(self.second(trunk))
-        from_past = product_transposed(inputs.past.swapaxes(0, 1), self.from_past)
-        return _contracted(trunk, self.from_trunk) + self.bias, from_past
+        joined = laid_out(jnp.hstack([inputs.past.reshape(len(inputs.past), -1), inputs.condition]).T)
+        trunk = self.first(joined)
+        trunk += self.second(trunk)
+        units = product(self.from_trunk.reshape(self.width, -1), trunk).reshape(*self.bias.shape, -1)
+        past = joined[: self.channels * FEATURES].reshape(self.channels, FEATURES, -1)
+        return units + self.bias[..., None], product(self.from_past, past)
 
 
-def _contracted(x: Float[Array, "batch ..."], kernel: Float[Array, "... channels units"]) -> Array:
-    flat = x.reshape(len(x), -1)
-    return product(flat, kernel.reshape(flat.shape[1], -1)).reshape(len(x), *kernel.shape[-2:])
+def _batch_last(x: Float[Array, "batch channels"]) -> Float[Array, "channels batch"]:
+    """`x.T`, written to memory. XLA would fuse a plain transposition into each loop that reads it, and slow them."""
+    return jnp.eye(x.shape[1]) @ x.T
 
 
-def _mixture(units: Float[Array, "*heads batch units"], to_outputs: Array, from_past: Array) -> Mixture:
-    activated = jnp.where(np.arange(units.shape[-1]) < OUTPUTS, units, nn.silu(units))
-    return Mixture.of(product_transposed(activated, to_outputs) + from_past)
+def _from_earlier(
+    kernel: Float[Array, "channels told *heads units"], told: Float[Array, "channels told batch"]
+) -> Float[Array, "*heads units batch"]:
+    flat = told.reshape(-1, told.shape[-1])
+    return product(kernel.reshape(len(flat), -1), flat).reshape(*kernel.shape[2:], -1)
 
 
-def _told(values: Array, anchor: Array, known: Array) -> Float[Array, "*shape told"]:
+def _from_hidden(
+    kernel: Float[Array, "*heads hidden outputs"], units: Float[Array, "*heads units batch"]
+) -> Float[Array, "*heads outputs batch"]:
+    return product(kernel, nn.silu(units[..., OUTPUTS:, :]))
+
+
+def _told(values: Array, anchor: Array, known: Array) -> Float[Array, "*heads told batch"]:
     """What later channels are told of a value: its step and its level, or that it is unknown."""
     steps = jnp.clip((values - anchor) / TYPICAL_STEP, -8, 8) / 2
-    return jnp.stack([known * steps, known * jnp.clip(values, -4, 4), known - 1], axis=-1)
+    return jnp.stack([known * steps, known * jnp.clip(values, -4, 4), known - 1], axis=-2)
