@@ -1,7 +1,6 @@
 """Do synthetic days help? A next-day forecaster is trained with them and without, and tested on held-out days."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,51 +8,45 @@ from jaxtyping import Float
 
 from cgan_jax.data.days import MEMBER_DAYS, Days, one_hot
 
-if TYPE_CHECKING:
-    from sklearn.base import BaseEstimator
-
 MIN_PAIRS = 10
 PENALTIES = np.logspace(-2, 4, 13)
 
 
-def augmentation(train: Days, test: Days, synthetic: Days, forecaster: "BaseEstimator | None" = None) -> float:
+def augmentation(train: Days, test: Days, synthetic: Days) -> float:
     """The error after training on real and synthetic days, over that after the real ones alone. Below 1 is a gain."""
-    alone = forecast_error(train, test, None, forecaster)
-    return forecast_error(train, test, synthetic, forecaster) / alone if alone else np.nan
+    alone, helped = forecast_errors(train, test, synthetic)
+    return helped / alone if alone else np.nan
 
 
-def forecast_error(
-    train: Days, test: Days, synthetic: Days | None = None, forecaster: "BaseEstimator | None" = None
-) -> float:
-    """The RMSE of a day's hours, foreseen from the day before. NaN where too few days follow each other.
+def forecast_errors(train: Days, test: Days, synthetic: Days) -> tuple[float, float]:
+    """The RMSE of a day's hours, foreseen from the day before by ridge regression, without `synthetic` and with it.
+
+    Both are NaN where too few days follow each other.
 
     Args:
         train: Real days to learn from.
         test: Real days to foresee.
         synthetic: Dated series to learn from too. However many they are, together they weigh as much as `train`.
             Those on a date of `test` are left out, since covariates could have told them its weather.
-        forecaster: A scikit-learn regressor of several outputs that takes `sample_weight`. By default it is a ridge
-            regression, with the penalty that suits the real days alone.
     """
-    from sklearn.base import clone  # slow to import
-    from sklearn.linear_model import Ridge, RidgeCV
+    from sklearn.linear_model import Ridge, RidgeCV  # slow to import
 
-    parts = [train]
-    if synthetic is not None:
-        parts.append(synthetic[~np.isin(synthetic.numbers % MEMBER_DAYS, test.numbers)])
+    synthetic = synthetic[~np.isin(synthetic.numbers % MEMBER_DAYS, test.numbers)]
     centre, scale = train.values.mean(), train.values.std() or 1
-    pairs = [next_day_pairs(replace(days, values=(days.values - centre) / scale)) for days in (test, *parts)]
+    pairs = [next_day_pairs(replace(days, values=(days.values - centre) / scale)) for days in (test, train, synthetic)]
     if min(len(inputs) for inputs, _ in pairs) < MIN_PAIRS:
-        return np.nan
-    (questions, answers), real, *added = pairs
+        return np.nan, np.nan
+    (questions, answers), real, added = pairs
 
-    if forecaster is None:
-        # Were the penalty too weak, any noise would help, by holding the weights back in its place.
-        forecaster = Ridge(RidgeCV(PENALTIES).fit(*real).alpha_)
-    inputs, targets = (np.concatenate(side) for side in zip(real, *added, strict=True))
-    weights = np.concatenate([np.full(len(each), len(real[0]) / len(each)) for each, _ in (real, *added)])
-    guesses = clone(forecaster).fit(inputs, targets, sample_weight=weights).predict(questions)
-    return float(scale * np.sqrt(np.mean((guesses - answers) ** 2)))
+    def error(forecaster: Ridge | RidgeCV) -> float:
+        return float(scale * np.sqrt(np.mean((forecaster.predict(questions) - answers) ** 2)))
+
+    # The penalty suits the real days. Were it too weak, any noise would help, by holding the weights back in its place.
+    alone = RidgeCV(PENALTIES).fit(*real)
+    inputs, targets = (np.concatenate(side) for side in zip(real, added, strict=True))
+    weights = np.concatenate([np.full(len(each), len(real[0]) / len(each)) for each, _ in (real, added)])
+    helped = Ridge(alone.alpha_).fit(inputs, targets, sample_weight=weights)
+    return error(alone), error(helped)
 
 
 def next_day_pairs(days: Days) -> tuple[Float[np.ndarray, "pairs inputs"], Float[np.ndarray, "pairs 24"]]:

@@ -2,12 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.linear_model import LinearRegression
 from stations import channel_of, hourly
 
 from cgan_jax.config import DataConfig
 from cgan_jax.data.days import Days
-from cgan_jax.evaluation.augmentation import at_level_of, augmentation, forecast_error
+from cgan_jax.evaluation.augmentation import at_level_of, augmentation, forecast_errors
 
 
 def days_of(count, seed, start="2021-01-01"):
@@ -51,9 +50,8 @@ def test_a_level_that_came_from_all_weeks_is_forgotten():
 def test_the_error_is_the_noise_that_the_day_before_cannot_explain():
     values = np.random.default_rng(0).normal(0, 2, (1460, 24)).cumsum(0)
     walk = replace(days_of(1460, 0), values=values)
-    assert forecast_error(walk[walk.folds > 0], walk[walk.folds == 0], None, LinearRegression()) == pytest.approx(
-        2, rel=0.04
-    )
+    train, test = walk[walk.folds > 0], walk[walk.folds == 0]
+    assert forecast_errors(train, test, train) == pytest.approx((2, 2), rel=0.04)
 
 
 def test_days_without_dates_have_no_next_day():
