@@ -11,16 +11,14 @@ def laid_out(x: Array) -> Array:
 
 
 @jax.custom_vjp
-def product(weights: Float[Array, "*stack inputs outputs"], x: Float[Array, "*stack inputs batch"]) -> Array:
-    """`weights.mT @ x`, with the batch last."""
-    if 4 * x.shape[-1] <= weights.shape[-1]:  # a roll-out's few lanes are quicker to transpose than the weights
-        return laid_out(laid_out(x.mT) @ weights).mT
-    return laid_out(weights.mT) @ x
+def product(kernel: Float[Array, "*stack outputs inputs"], x: Float[Array, "*stack inputs batch"]) -> Array:
+    """`kernel @ x`, for a kernel that is the transpose of stored weights. XLA folds it back in the gradients."""
+    return laid_out(kernel) @ x
 
 
 def _backward(saved: tuple[Array, Array], slope: Array) -> tuple[Array, Array]:
-    weights, x = saved
-    return x @ slope.mT, weights @ slope
+    kernel, x = saved
+    return (x @ slope.mT).mT, kernel.mT @ slope
 
 
 product.defvjp(lambda *operands: (product(*operands), operands), _backward)

@@ -132,15 +132,13 @@ def test_the_mixtures_likelihood_and_its_slope_are_right_far_out_in_a_tail():
     assert jax.jit(jax.value_and_grad(log_probability))(0.0) == pytest.approx((np.log(1 - np.exp(-1)) - 5000, 100))
 
 
-@pytest.mark.parametrize("batch", [2, 5])
-def test_the_quick_product_has_the_plain_ones_value_and_slopes(batch):
-    weights, x = (np.random.default_rng(0).normal(size=shape) for shape in ((2, 3, 8), (2, 3, batch)))
+def test_the_quick_product_has_the_plain_ones_value_and_slopes():
+    weights, x = (np.random.default_rng(0).normal(size=shape) for shape in ((2, 8, 3), (2, 3, 5)))
 
     def cubed(function):
         return jax.jit(jax.value_and_grad(lambda *operands: (function(*operands) ** 3).sum(), (0, 1)))(weights, x)
 
-    plain = partial(jax.numpy.einsum, "sio,sib->sob")
-    jax.tree.map(partial(np.testing.assert_allclose, rtol=1e-4), cubed(product), cubed(plain))
+    jax.tree.map(partial(np.testing.assert_allclose, rtol=1e-4), cubed(product), cubed(jax.numpy.matmul))
 
 
 def test_quick_noise_is_uniform_and_unrelated_between_places_keys_and_streams():

@@ -14,7 +14,7 @@ from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
 from cgan_jax.main import run
 from cgan_jax.methods.climatology import Climatology, member_levels
-from cgan_jax.methods.hourly.network import HourInputs, MixtureNoise, NextHourNetwork
+from cgan_jax.methods.hourly.network import HourInputs, MixtureNoise, Network, initial_weights
 from cgan_jax.methods.hourly.past import FEATURES
 from cgan_jax.training.jobs import prepare, recipe_for
 
@@ -132,13 +132,13 @@ def test_more_than_64_channels_are_refused():
 
 def test_the_program_does_not_grow_with_the_channels():
     def operations(channels):
-        model, values = NextHourNetwork(8, channels), jax.numpy.zeros((2, channels))
+        values = jax.numpy.zeros((2, channels))
         inputs = HourInputs(values, np.zeros((2, channels, FEATURES)), np.zeros((2, 3)))
 
         def both(key):
-            weights = model.init(key, inputs, *[values] * 4)
-            drawn = model.apply(weights, inputs, MixtureNoise.draw(key, values.shape), method="draw")
-            return drawn, jax.grad(model.apply)(weights, inputs, *[values] * 4)
+            weights = initial_weights(key, 8, channels, 3)
+            drawn = Network.of(weights).draw(inputs, MixtureNoise.draw(key, values.shape))
+            return drawn, jax.grad(lambda each: Network.of(each).loss(inputs, *[values] * 4))(weights)
 
         return len(jax.make_jaxpr(both)(jax.random.key(0)).eqns)
 

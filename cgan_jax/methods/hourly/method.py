@@ -11,7 +11,7 @@ from jax import Array
 
 from cgan_jax.methods.base import Metrics
 from cgan_jax.methods.hourly import past
-from cgan_jax.methods.hourly.network import HourInputs, MixtureNoise, NextHourNetwork
+from cgan_jax.methods.hourly.network import HourInputs, MixtureNoise, Network, initial_weights
 from cgan_jax.methods.run import Hyperparameters, Params
 from cgan_jax.methods.series.conditions import jitter
 from cgan_jax.methods.series.examples import PastFeatures, Scaling, Stretches
@@ -25,6 +25,11 @@ class HourlyState(NamedTuple):
     latest: Params
     moments: Any
     weights: Params  # the running average
+
+
+class HourlyMemory(NamedTuple):
+    hours: past.RecentHours
+    network: Network  # its kernels are masked and transposed once for all hours
 
 
 @dataclass(frozen=True)
@@ -42,21 +47,18 @@ class Hourly(SeriesMethod):
     ignores: ClassVar = SeriesMethod.ignores | {"model.penalty"}
     titles: ClassVar = {"loss": "Negative log-likelihood of an hour"}
 
-    @property
-    def network(self) -> NextHourNetwork:
-        return NextHourNetwork(self.width, self.channels)
-
     def past_features(self, values: np.ndarray) -> PastFeatures:
         return past.before_each_hour(values)
 
     def init(self, key: Array, batch: Stretches, rates: Hyperparameters) -> HourlyState:
-        weights = self.network.init(key, *self._last_hour(batch, key))
+        weights = initial_weights(key, self.width, self.channels, batch.condition.shape[-1])
         return HourlyState(weights, _optimiser(rates, batch).init(weights), weights)
 
     def step(
         self, state: HourlyState, key: Array, batch: Stretches, rates: Hyperparameters
     ) -> tuple[HourlyState, Metrics]:
-        loss, gradient = jax.value_and_grad(self.network.apply)(state.latest, *self._last_hour(batch, key))
+        hour = self._last_hour(batch, key)
+        loss, gradient = jax.value_and_grad(lambda weights: Network.of(weights).loss(*hour))(state.latest)
         updates, moments = _optimiser(rates, batch).update(gradient, state.moments, state.latest)
         latest = optax.apply_updates(state.latest, updates)
         return HourlyState(latest, moments, rates.averaged(state.weights, latest, moments[0].count)), {"loss": loss}
@@ -71,20 +73,20 @@ class Hourly(SeriesMethod):
         inputs = HourInputs(anchor, features + deviations * jitter(key, features.shape), hour.condition)
         return inputs, hour.values, hour.lower, hour.upper, hour.known
 
-    def start(self, weights: Params, lanes: int) -> past.RecentHours:
-        return past.RecentHours.blank(lanes, self.channels)
+    def start(self, weights: Params, lanes: int) -> HourlyMemory:
+        return HourlyMemory(past.RecentHours.blank(lanes, self.channels), Network.of(weights))
 
     def hour_noise(self, key: Array, hours: int, lanes: int) -> MixtureNoise:
         return MixtureNoise.draw(key, (hours, lanes, self.channels))
 
     def next_hour(
-        self, weights: Params, memory: past.RecentHours, key: MixtureNoise, condition: Array, scaling: Scaling
-    ) -> tuple[past.RecentHours, Array]:
-        features = memory.features()
+        self, weights: Params, memory: HourlyMemory, key: MixtureNoise, condition: Array, scaling: Scaling
+    ) -> tuple[HourlyMemory, Array]:
+        features = memory.hours.features()
         anchor, clipped = past.tamed(features, scaling.constants["low"], scaling.constants["high"])
-        drawn: Any = self.network.apply(weights, HourInputs(anchor, clipped, condition), key, method="draw")
+        drawn = memory.network.draw(HourInputs(anchor, clipped, condition), key)
         values = drawn - past.pull_back(features, clipped)
-        return memory.after(scaling.as_recorded(values)), values
+        return memory._replace(hours=memory.hours.after(scaling.as_recorded(values))), values
 
 
 def _optimiser(rates: Hyperparameters, batch: Stretches) -> optax.GradientTransformation:

@@ -14,6 +14,7 @@ from jaxtyping import Float
 
 from cgan_jax.methods.hourly.past import FEATURES
 from cgan_jax.methods.products import laid_out, product
+from cgan_jax.methods.run import Params
 
 COMPONENTS = 4
 OUTPUTS = 3 * COMPONENTS
@@ -82,105 +83,113 @@ class HourInputs(NamedTuple):
     condition: Float[Array, "batch conditions"]
 
 
-class Layer(nn.Module):
-    """Flax's `Dense` and a SiLU, with the batch last."""
+class Layer(NamedTuple):
+    kernel: Float[Array, "outputs inputs"]
+    bias: Float[Array, " outputs"]
 
-    width: int
-
-    @nn.compact
-    def __call__(self, x: Float[Array, "inputs batch"]) -> Float[Array, "width batch"]:
-        kernel = self.param("kernel", nn.initializers.lecun_normal(), (len(x), self.width))
-        bias = self.param("bias", nn.initializers.zeros, (self.width,))
-        return nn.silu(product(kernel, x) + bias[:, None])
+    def __call__(self, x: Float[Array, "inputs batch"]) -> Float[Array, "outputs batch"]:
+        return product(self.kernel, x) + self.bias[:, None]
 
 
-class NextHourNetwork(nn.Module):
+class Network(NamedTuple):
     """One trunk, and a head for each channel, which also sees this hour's channels before its own.
 
     The heads' weights are stacked, so the program is as long for 64 channels as for five. A head's units are its
     outputs, and then a hidden layer that adds to them. The first head, which has no earlier channel, does without it.
     """
 
-    width: int
-    channels: int
+    first: Layer
+    second: Layer
+    to_units: Layer
+    from_past: Float[Array, "channels outputs features"]
+    from_earlier: Float[Array, "channels units channels*told"] | None = None  # these two need several channels
+    from_hidden: Float[Array, "channels outputs hidden"] | None = None
 
-    def setup(self) -> None:
-        count, zeros = self.channels, nn.initializers.zeros
-        units = OUTPUTS + HEAD_WIDTH * (count > 1)
-        self.first, self.second = Layer(self.width), Layer(self.width)
-        self.bias = self.param("bias", zeros, (count, units))
-        self.from_trunk = self.param("from_trunk", self._head_kernel, (self.width, count, units))
-        self.from_past = self.param("from_past", zeros, (count, FEATURES, OUTPUTS))
-        if count > 1:
-            self.from_earlier = self.param("from_earlier", self._head_kernel, (count, TOLD, count, units))
-            self.from_hidden = self.param("from_hidden", zeros, (count, HEAD_WIDTH, OUTPUTS))
-
-    def _head_kernel(self, key: Array, shape: tuple[int, ...]) -> Array:
-        """LeCun's scale for the hidden units, and zero for the outputs."""
-        inputs = self.width + TOLD * np.arange(self.channels)[:, None]
-        return jax.random.normal(key, shape) * (np.arange(shape[-1]) >= OUTPUTS) / np.sqrt(inputs)
-
-    def __call__(self, inputs: HourInputs, values: Array, lower: Array, upper: Array, known: Array) -> Float[Array, ""]:
+    def loss(self, inputs: HourInputs, values: Array, lower: Array, upper: Array, known: Array) -> Float[Array, ""]:
         """The mean negative log-likelihood of the values that are known. All four are [batch, channels]."""
         anchor, values, lower, upper, known = map(_batch_last, (inputs.anchor, values, lower, upper, known))
         units, outputs = self._before_this_hour(inputs)
-        if self.channels > 1:
-            is_earlier = np.triu(np.ones((self.channels, self.channels), np.float32), 1)[:, None, :, None]
-            units += _from_earlier(self.from_earlier * (is_earlier * EARLIER_GAINS), _told(values, anchor, known))
-            outputs += _from_hidden(self._hidden_kernels(), units)
+        if self.from_earlier is not None and self.from_hidden is not None:
+            told = _told(values, anchor, known).reshape(-1, len(inputs.anchor))
+            units += product(self.from_earlier.reshape(-1, len(told)), told).reshape(units.shape)
+            outputs += product(self.from_hidden, nn.silu(units[:, OUTPUTS:]))
         likelihoods = Mixture.of(outputs + units[:, :OUTPUTS]).log_probability(lower - anchor, upper - anchor)
         return -(known * likelihoods).sum() / jnp.maximum(known.sum(), 1)
 
     def draw(self, inputs: HourInputs, noise: MixtureNoise) -> Float[Array, "batch channels"]:
-        anchors = inputs.anchor.T
+        batch, channels = inputs.anchor.shape
         units, outputs = self._before_this_hour(inputs)
-        if self.channels == 1:
-            return (anchors + Mixture.of(outputs + units).draw(noise)).T
+        if channels == 1:
+            return inputs.anchor + Mixture.of(outputs + units).draw(noise).T
 
         def channel(told: Array, head: tuple) -> tuple[Array, Array]:
             """`told` is zero for the channels that are still to come."""
             is_own, anchor, units, outputs, from_earlier, from_hidden, noise = head
-            units += _from_earlier(from_earlier, told)
-            outputs += _from_hidden(from_hidden, units)
+            units += product(from_earlier, told.reshape(-1, batch))
+            outputs += product(from_hidden, nn.silu(units[OUTPUTS:]))
             value = anchor + Mixture.of(outputs + units[:OUTPUTS]).draw(noise)
             return jnp.where(is_own[:, None, None], _told(value, anchor, jnp.ones_like(value)), told), value
 
-        from_earlier = jnp.moveaxis(self.from_earlier * EARLIER_GAINS, 2, 0)
-        heads = np.eye(self.channels, dtype=bool), anchors, units, outputs, from_earlier, self._hidden_kernels(), noise
-        return jax.lax.scan(channel, jnp.zeros((self.channels, TOLD, len(inputs.anchor))), heads)[1].T
-
-    def _hidden_kernels(self) -> Float[Array, "channels hidden outputs"]:
-        has_earlier = np.arange(self.channels)[:, None, None] > 0
-        return self.from_hidden * has_earlier
+        is_own = np.eye(channels, dtype=bool)
+        heads = is_own, inputs.anchor.T, units, outputs, self.from_earlier, self.from_hidden, noise
+        return jax.lax.scan(channel, jnp.zeros((channels, TOLD, batch)), heads)[1].T
 
     def _before_this_hour(
         self, inputs: HourInputs
     ) -> tuple[Float[Array, "channels units batch"], Float[Array, "channels outputs batch"]]:
         """What the trunk gives each head's units, and what a channel's own past adds to its outputs."""
-        joined = laid_out(jnp.hstack([inputs.past.reshape(len(inputs.past), -1), inputs.condition]).T)
-        trunk = self.first(joined)
-        trunk += self.second(trunk)
-        units = product(self.from_trunk.reshape(self.width, -1), trunk).reshape(*self.bias.shape, -1)
-        past = joined[: self.channels * FEATURES].reshape(self.channels, FEATURES, -1)
-        return units + self.bias[..., None], product(self.from_past, past)
+        batch, channels = inputs.anchor.shape
+        joined = laid_out(jnp.hstack([inputs.past.reshape(batch, -1), inputs.condition]).T)
+        trunk = nn.silu(self.first(joined))
+        trunk += nn.silu(self.second(trunk))
+        past = joined[: channels * FEATURES].reshape(channels, FEATURES, batch)
+        return self.to_units(trunk).reshape(channels, -1, batch), product(self.from_past, past)
+
+    @classmethod
+    def of(cls, weights: Params) -> "Network":
+        """From the weights as they are stored, which is with the inputs first."""
+        stored = weights["params"]
+        first, second = (Layer(stored[name]["kernel"].T, stored[name]["bias"]) for name in ("first", "second"))
+        channels, units = stored["bias"].shape
+        to_units = Layer(stored["from_trunk"].reshape(-1, channels * units).T, stored["bias"].ravel())
+        alone = cls(first, second, to_units, stored["from_past"].mT)
+        if channels == 1:
+            return alone
+        is_earlier = np.triu(np.ones((channels, channels), np.float32), 1)
+        from_earlier = stored["from_earlier"] * (is_earlier[:, None, :, None] * EARLIER_GAINS)
+        from_earlier = from_earlier.reshape(-1, channels * units).T.reshape(channels, units, -1)
+        from_hidden = stored["from_hidden"] * is_earlier.any(0)[:, None, None]
+        return alone._replace(from_earlier=from_earlier, from_hidden=from_hidden.mT)
+
+
+def initial_weights(key: Array, width: int, channels: int, conditions: int) -> Params:
+    """LeCun's scale for the trunk and the heads' hidden units, and zero for all that gives the outputs."""
+    units = OUTPUTS + HEAD_WIDTH * (channels > 1)
+    keys = iter(jax.random.split(key, 4))
+
+    def layer(inputs: int) -> Params:
+        return {"kernel": nn.initializers.lecun_normal()(next(keys), (inputs, width)), "bias": jnp.zeros(width)}
+
+    def to_heads(*inputs: int) -> Array:
+        scales = (np.arange(units) >= OUTPUTS) / np.sqrt(width + TOLD * np.arange(channels)[:, None])
+        return jax.random.normal(next(keys), (*inputs, channels, units)) * scales
+
+    stored = {
+        "first": layer(channels * FEATURES + conditions),
+        "second": layer(width),
+        "bias": jnp.zeros((channels, units)),
+        "from_trunk": to_heads(width),
+        "from_past": jnp.zeros((channels, FEATURES, OUTPUTS)),
+    }
+    if channels > 1:
+        stored["from_earlier"] = to_heads(channels, TOLD)
+        stored["from_hidden"] = jnp.zeros((channels, HEAD_WIDTH, OUTPUTS))
+    return {"params": stored}
 
 
 def _batch_last(x: Float[Array, "batch channels"]) -> Float[Array, "channels batch"]:
     """`x.T`, written to memory. XLA would fuse a plain transposition into each loop that reads it, and slow them."""
     return jnp.eye(x.shape[1]) @ x.T
-
-
-def _from_earlier(
-    kernel: Float[Array, "channels told *heads units"], told: Float[Array, "channels told batch"]
-) -> Float[Array, "*heads units batch"]:
-    flat = told.reshape(-1, told.shape[-1])
-    return product(kernel.reshape(len(flat), -1), flat).reshape(*kernel.shape[2:], -1)
-
-
-def _from_hidden(
-    kernel: Float[Array, "*heads hidden outputs"], units: Float[Array, "*heads units batch"]
-) -> Float[Array, "*heads outputs batch"]:
-    return product(kernel, nn.silu(units[..., OUTPUTS:, :]))
 
 
 def _told(values: Array, anchor: Array, known: Array) -> Float[Array, "*heads told batch"]:

@@ -36,6 +36,12 @@ class GeneratesHours(Protocol):
 
 
 @partial(jax.jit, static_argnums=0, compiler_options=QUICKLY_COMPILED)
+@jax.default_matmul_precision("highest")
+def _start(method: GeneratesHours, weights: Params) -> Memory:
+    return method.start(weights, LANES)
+
+
+@partial(jax.jit, static_argnums=0, compiler_options=QUICKLY_COMPILED)
 @jax.default_matmul_precision("highest")  # as in training
 def segment(
     method: GeneratesHours,
@@ -87,7 +93,7 @@ class RollOut:
         days = np.broadcast_to(days, (len(days), LANES, days.shape[-1]))
         weather_days = np.concatenate([weather_days[0] + warm_up[:, None], weather_days])
 
-        memory, parts = self._method.start(self._weights, LANES), []
+        memory, parts = _start(self._method, self._weights), []
         for first in range(0, len(days), SEGMENT_DAYS):
             rows = np.arange(first, first + SEGMENT_DAYS).clip(max=len(days) - 1)
             key = rng.integers(2**32, size=2, dtype=np.uint32)
