@@ -19,7 +19,7 @@ MAX_COPY_RATIO = 0.5
 # nearly copied, it must also lie this many of the instrument's smallest steps from the next real day.
 MIN_CHANGES, MIN_GAP = 8, 3
 MAX_REFERENCE_DAYS = 2000
-BLOCK_PAIRS = 250_000  # distances that stay in the processor's cache
+BLOCK_PAIRS = 60_000  # distances that stay in the processor's cache
 
 View = Callable[[np.ndarray], np.ndarray]
 
@@ -56,15 +56,17 @@ class Neighbours(NamedTuple):
 
 def neighbours(days: Days, known: Days, view: View, other_weeks: bool = False) -> Neighbours:
     """Each day's two nearest among `known`; with `other_weeks`, not of its own week."""
-    centre = view(known.values).mean(0)  # the products below lose digits far from zero
-    points, targets = view(days.values) - centre, view(known.values) - centre
-    half_squares = (targets**2).sum(1) / 2
+    points, targets = view(days.values), view(known.values)
+    centre = targets.mean(0)  # the products below lose digits far from zero
+    points, targets = points - centre, targets - centre
+    # The nearest target t to a point p has the greatest p·t - t·t / 2, which is one product.
+    with_ones = np.column_stack([points, np.ones(len(points))])
+    with_squares = np.vstack([targets.T, -(targets**2).sum(1) / 2])
     rows = np.empty((len(days), 2), int)
     size = max(32, BLOCK_PAIRS // len(known))
     for start in range(0, len(days), size):
         block = slice(start, start + size)
-        closeness = points[block] @ targets.T
-        closeness -= half_squares
+        closeness = with_ones[block] @ with_squares
         if other_weeks:
             closeness[days.weeks[block, None] == known.weeks] = -np.inf
         for rank in range(2):
