@@ -88,7 +88,7 @@ def score(
                 yield from fold.run_tasks(generated)
 
     rows: dict[tuple, Row] = defaultdict(dict)
-    ahead = max((len(fold.references) for fold in folds), default=1)
+    ahead = 1 + max((len(fold.references) for fold in folds), default=1)  # a run's tasks, for each thread
     with threadpool_limits(1, "blas"):  # every core has work of its own already
         for part in chain.from_iterable(in_threads(operator.call, tasks(), ahead)):
             rows[tuple(map(part.get, ROW_KEYS))] |= part

@@ -25,7 +25,7 @@ _start = jax.jit(start, static_argnums=0, compiler_options=QUICKLY_COMPILED)
 def pack(runs: Sequence[Run]) -> tuple[Examples, list[Any]]:
     """Each distinct set of examples once, stacked; and the runs, each with the number of its set in their place."""
     objects = {id(run.examples): run.examples for run in runs}
-    digests = {identity: joblib.hash(examples) for identity, examples in objects.items()}
+    digests = {identity: joblib.hash(examples, "sha1") for identity, examples in objects.items()}
     distinct = {digests[identity]: examples for identity, examples in objects.items()}
     length = _rounded_up(max(len(examples.samples) for examples in distinct.values()))
 
