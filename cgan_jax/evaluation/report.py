@@ -74,13 +74,12 @@ def _write_of_arrays(model: ArrayModel, results: Results) -> None:
 def _write_of_record(model: TrainedModel, results: Results, ensembles: Ensembles) -> None:
     record, scores = model.record, by_pollutant(results.scores)
     shown = _shown(results.scores, record.columns, record.is_network)
-    members = ensembles.shown()
-    if members is None:
-        about_series = f"This model gives no continuous series over the record's dates. {ensembles.obstacle}"
-    else:
-        about_series = model.level_in_words(ensembles.dates[0].year, None)
-
-    with being_drawn(_drawings(model, shown, ensembles.dates, members)) as images:
+    with being_drawn(_drawings(model, shown, ensembles)) as images:
+        members = ensembles.shown
+        if members is None:
+            about_series = f"This model gives no continuous series over the record's dates. {ensembles.obstacle}"
+        else:
+            about_series = model.level_in_words(ensembles.dates[0].year, None)
         # The methods watch the paper's metric on the first target.
         paper = real_rmse(model.days_of[0]), pretty_unit(record.targets[0].unit)
         others = [channel for place, channel in enumerate(record.targets) if place not in shown]
@@ -194,41 +193,42 @@ def _suffix(names: Sequence[str], place: int) -> str:
     return f"-{names[place]}" if len(names) > 1 else ""
 
 
-def _drawings(
-    model: TrainedModel, shown: Sequence[int], series_dates: pd.DatetimeIndex, members: Members | None
-) -> Iterator[tuple[str, Drawing]]:
+def _drawings(model: TrainedModel, shown: Sequence[int], ensembles: Ensembles) -> Iterator[tuple[str, Drawing]]:
     """Each date of the record gets several synthetic days of its class, from all runs pooled."""
+    record = model.record
     reals = [days[days.scorable] for days in model.days_of]
     dates = pd.DatetimeIndex(np.unique(np.concatenate([real.dates for real in reals])))
     rounds = -(-SHOWN_DAYS // len(dates))
     fakes = model.draw_joint(np.tile(model.calendar.labels(dates), rounds), np.random.default_rng(0))
     measured = np.array([dates.isin(real.dates) for real in reals])
+    own_fakes = {place: fakes[place, np.tile(measured[place], rounds)] for place in shown}
 
     for place in shown:
-        channel, real = model.record.targets[place], reals[place]
-        fake = fakes[place, np.tile(measured[place], rounds)]
-        quantity, suffix = channel.label, _suffix(model.record.columns, place)
+        channel, suffix = record.targets[place], _suffix(record.columns, place)
         for name, draw in DAY_FIGURES.items():
-            yield name + suffix, partial(draw, real, fake, quantity)
+            yield name + suffix, partial(draw, reals[place], own_fakes[place], channel.label)
         yield "coverage" + suffix, partial(figures.coverage, channel)
-        # Series know their weekday and month, so where there are any, their `variation` replaces this one.
-        dated = pd.DataFrame(real.values, real.dates), pd.DataFrame(fake, np.tile(real.dates, rounds))
-        others: dict[str, Drawing] = {"variation": partial(figures.variation, *dated, quantity)}
-        if members is not None:
-            others |= _series_drawings(model, channel, series_dates, members[:, place])
-        yield from ((name + suffix, drawing) for name, drawing in others.items())
-
-    if members is not None:
-        for places in _networks(model.record).values():
-            yield from _network_drawings(model, places, series_dates, members[:, places]).items()
 
     if len(reals) > 1 and measured.all(0).sum() >= MIN_JOINT_DAYS:
         real_days = np.array([real.values[real.dates.isin(dates[measured.all(0)])] for real in reals])
         fake_days = fakes[:, np.tile(measured.all(0), rounds)]
-        record = model.record
         names = record.stations if len(record.places) == 1 else list(record.values.columns)
         correlations = rank_correlations(real_days), rank_correlations(fake_days)
         yield "dependence", partial(figures.dependence, *correlations, names)
+
+    members = ensembles.shown  # those that scoring left are generated while the figures above are drawn
+    for place in shown:
+        channel, real = record.targets[place], reals[place]
+        # Series know their weekday and month, so where there are any, their `variation` replaces this one.
+        dated = pd.DataFrame(real.values, real.dates), pd.DataFrame(own_fakes[place], np.tile(real.dates, rounds))
+        drawings: dict[str, Drawing] = {"variation": partial(figures.variation, *dated, channel.label)}
+        if members is not None:
+            drawings |= _series_drawings(model, channel, ensembles.dates, members[:, place])
+        yield from ((name + _suffix(record.columns, place), drawing) for name, drawing in drawings.items())
+
+    if members is not None:
+        for places in _networks(record).values():
+            yield from _network_drawings(model, places, ensembles.dates, members[:, places]).items()
 
 
 def _network_drawings(

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -164,6 +164,7 @@ class Ensembles:
         span = self._span_of(run)
         return self._draw(span, run), self._spans[span]
 
+    @cached_property
     def shown(self) -> Members | None:
         """Members over all dates."""
         years = [[(span, run) for run in runs] for span, runs in enumerate(self._shown_runs)]
