@@ -56,11 +56,11 @@ def run(args: argparse.Namespace) -> None:
         show_scores(scores, *channels)
         terminal.say(f"Wrote scores.csv to {args.synthetic}, which `compare` now takes.")
     else:
-        from cgan_jax.output.drawing import getting_ready
+        from cgan_jax.output.drawing import start_helpers
 
-        with getting_ready():
-            from cgan_jax.pipeline import evaluate
-            from cgan_jax.training.workdir import Workdir
+        start_helpers()
+        from cgan_jax.pipeline import evaluate
+        from cgan_jax.training.workdir import Workdir
 
         workdir = Workdir(args.workdir)
         scores = evaluate(args.workdir, overwrite=args.overwrite, metrics=args.metrics)

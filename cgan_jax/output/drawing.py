@@ -4,49 +4,53 @@ import contextlib
 import importlib
 import signal
 import threading
-import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 
-import joblib
+import loky
 
-MAX_PROCESSES = 4
+MAX_HELPERS = 3  # processes beside the caller's
+IDLE_SECONDS = 300  # after which they end
 
 Drawing = Callable[[], bytes]
 
 
 @contextlib.contextmanager
 def being_drawn(drawings: Iterable[tuple[str, Drawing]]) -> Iterator[Iterator[tuple[str, bytes]]]:
-    """Gives the images by name. Other processes draw them while the caller goes on."""
-    calls = [joblib.delayed(_drawn)(name, drawing) for name, drawing in drawings]
-    parallel = joblib.Parallel(_processes(), return_as="generator", batch_size=1, max_nbytes=None)
-    with _ignoring_interrupts():
-        images = parallel(calls)
+    """Gives the images by name. Helpers draw them from the first on, and the caller from the last, once it asks."""
+    helpers = start_helpers()
+    if helpers is None:
+        yield ((name, drawing()) for name, drawing in drawings)
+        return
+
+    def by_a_helper(drawing: Drawing) -> bytes:
+        return helpers.submit(drawing).result()
+
+    queue = ThreadPoolExecutor(_count())  # unlike the helpers' own, it takes nothing ahead that could not be cancelled
     try:
-        yield images
+        queued = [(name, drawing, queue.submit(by_a_helper, drawing)) for name, drawing in drawings]
+        yield ((name, drawing() if image.cancel() else image.result()) for name, drawing, image in reversed(queued))
     finally:
-        with warnings.catch_warnings(action="ignore"):  # that figures were left undrawn
-            images.close()
+        queue.shutdown(cancel_futures=True)
 
 
-@contextlib.contextmanager
-def getting_ready() -> Iterator[None]:
-    """Start the processes while the caller keeps only one core busy, as in importing JAX. They wait for figures."""
-    with being_drawn([("", _import_figures)] * _processes()) as started:
-        yield
-        list(started)
+def start_helpers() -> Executor | None:
+    """Call it early, while a core is free, and they have made their imports in time. One core has no helper."""
+    if not _count():
+        return None
+    with _ignoring_interrupts():
+        helpers = loky.get_reusable_executor(_count(), timeout=IDLE_SECONDS, env={"OPENBLAS_NUM_THREADS": "1"})
+        for _ in range(_count()):
+            helpers.submit(_import_figures)
+    return helpers
 
 
-def _import_figures() -> bytes:
+def _import_figures() -> None:
     importlib.import_module("cgan_jax.evaluation.figures")
-    return b""
 
 
-def _processes() -> int:
-    return min(joblib.cpu_count(), MAX_PROCESSES)
-
-
-def _drawn(name: str, drawing: Drawing) -> tuple[str, bytes]:
-    return name, drawing()
+def _count() -> int:
+    return min(loky.cpu_count() - 1, MAX_HELPERS)
 
 
 @contextlib.contextmanager
