@@ -7,8 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import metadata
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from absl import app
 from absl import logging as absl_logging
@@ -32,6 +31,14 @@ class Invocation(NamedTuple):
             COMMANDS[self.name].run(self.args)
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> NoReturn:
+        from importlib import metadata  # slow to import
+
+        print(f"cgan-jax {metadata.version('cgan-jax')}")
+        parser.exit()
+
+
 def invocation(arguments: Sequence[str]) -> Invocation:
     rest = with_flagfiles(arguments)
     first = command_word(rest)
@@ -53,7 +60,7 @@ def parser_of(name: str) -> Parser:
     )
     COMMANDS[name].add_arguments(parser)
     if name == "train":  # which `cgan-jax` alone stands for
-        parser.add_argument("--version", action="version", version=f"cgan-jax {metadata.version('cgan-jax')}")
+        parser.add_argument("--version", action=_Version, nargs=0, help="show the version, and exit")
     parser.usage = parser.short_usage()
     return parser
 

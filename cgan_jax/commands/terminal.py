@@ -9,15 +9,12 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
 from cgan_jax.commands import flags
 from cgan_jax.errors import UserError
 
 if TYPE_CHECKING:
     import pandas as pd
+    from rich.table import Table
 
     from cgan_jax.data.channel import Channel
 
@@ -38,11 +35,16 @@ def say(*lines: object) -> None:
     print(*map(printable, lines), sep="\n")
 
 
-def _show(table: Table) -> None:
+def _show(table: "Table") -> None:
+    from rich.console import Console  # the help starts sooner without rich
+
     Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 160).print(table)
 
 
 def show_table(frame: "pd.DataFrame") -> None:
+    from rich import box
+    from rich.table import Table
+
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for name in frame.columns:
         table.add_column(printable(name), overflow="fold")
@@ -84,6 +86,8 @@ def after_writing(write: Callable[[], T], out: Path | None) -> Iterator[T | None
 
 
 def show_pairs(pairs: Iterable[tuple[str, str]]) -> None:
+    from rich.table import Table
+
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
