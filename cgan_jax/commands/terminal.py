@@ -101,9 +101,9 @@ def show_json(value: Any) -> None:
 
 
 def say_written(path: object, rows: int, *channels: "Channel") -> None:
-    from cgan_jax.data.names import pretty_unit
+    from cgan_jax.data.names import count_of, pretty_unit
     from cgan_jax.data.record import Record
 
     units = ", ".join({channel.quantity: pretty_unit(channel.unit) for channel in channels}.values())
-    count = "1 row" if rows == 1 else f"{rows:,} rows"
+    count = count_of(rows, "row")
     say(f"Wrote {count} to {path}: {Record(channels).title}; {units}; clock {channels[0].clock or 'unknown'}.")

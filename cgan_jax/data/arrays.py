@@ -13,6 +13,7 @@ import pandas as pd
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
+from cgan_jax.data.names import count_of
 from cgan_jax.errors import Setting, UserError, listing, suggestion
 
 NAMES = ("samples", "labels", "conditions", "groups")
@@ -82,7 +83,7 @@ class Arrays:
         if len(self.classes) > 1:
             parts.append(f"{len(self.classes):,} classes")
         if count := self.conditions.shape[1]:
-            parts.append(f"{count} continuous condition{'s' * (count > 1)}")
+            parts.append(count_of(count, "continuous condition"))
         if self._has_groups:
             parts.append(f"{self.groups.max() + 1:,} groups")
         return ", ".join(parts)

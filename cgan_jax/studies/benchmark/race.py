@@ -16,6 +16,7 @@ import numpy as np
 
 from cgan_jax.config import Config
 from cgan_jax.data.days import Days, check_trainable
+from cgan_jax.data.names import count_of
 from cgan_jax.data.readers.reading import Source, read_channel
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.studies.benchmark.contenders import Setup, serve
@@ -73,7 +74,7 @@ def benchmark(source: Source, config: Config, counts: Sequence[int]) -> dict[str
     check_trainable(days, config.data)
     rows, peaks, cores = [], [], joblib.cpu_count()
     for runs in counts:
-        log.info("Timing %d run%s", runs, "s" * (runs > 1))
+        log.info("Timing %s", count_of(runs, "run"))
         with contextlib.ExitStack() as stack:
             contenders = _start(Setup("jax", config, days, range(runs), cores, "cpu"), stack)
             deadline = time.monotonic() + ROUNDS_SECONDS

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from cgan_jax.data.names import count_of
 from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, png
 from cgan_jax.output.tables import number
 
@@ -70,7 +71,7 @@ def plot(result: dict[str, Any]) -> Figure:
         axes.bar_label(
             bars, [f"{row['over_jax']:.1f}x" if place else number(row["ms_per_run_step"]) for row in rows], padding=2
         )
-    axes.set_xticks(range(len(rows)), [f"{row['runs']} run{'s' * (row['runs'] > 1)}" for row in rows])
+    axes.set_xticks(range(len(rows)), [count_of(row["runs"], "run") for row in rows])
     is_wide = max(row["over_jax"] for row in result["results"]) > 50  # as on a GPU, where short bars would vanish
     axes.set_yscale("log" if is_wide else "linear")
     axes.set(ylabel="Milliseconds per run and step", title=dict(setting(result))["Hardware"], ymargin=0.1)
