@@ -24,7 +24,7 @@ from cgan_jax.evaluation.results import Results, stored_scores, write_results
 from cgan_jax.evaluation.scores import as_table, as_written
 from cgan_jax.methods.run import none_healthy
 from cgan_jax.model import Model, open_model
-from cgan_jax.training.chunks import plan, train_chunks
+from cgan_jax.training.chunks import plan, remove_outdated_outputs, train_chunks
 from cgan_jax.training.jobs import Claim, Recipe, checked_job, claimed, default_workdir, prepare_dataset, read_dataset
 from cgan_jax.training.progress import Callback
 from cgan_jax.training.workdir import Workdir, unfinished
@@ -60,8 +60,7 @@ def fit(
     Returns:
         A `Model`, or for arrays an `ArrayRuns`.
     """
-    if (own := own_metrics(metrics)) and not report:
-        raise UserError("Without the report nothing is scored. Give ", Setting("metrics"), " to `evaluate` later.")
+    own = own_metrics(metrics, report)
     dataset, settings = read_dataset(data, config, overrides)
 
     def extended(site: Channel) -> Channel:
@@ -77,10 +76,9 @@ def fit(
         log.info("%s, %s. Training %s in %s", dataset.title, extent, count_of(settings.train.runs, "run"), folder.path)
         for note in dataset.notes:
             log.info("%s", note)
-        chunks = plan([folder])
-        if chunks and not report:
-            folder.remove_outputs()  # they would describe an earlier state of the runs
-        train_chunks(chunks, progress)
+        if not report:
+            remove_outdated_outputs([folder])
+        train_chunks(plan([folder]), progress)
         model = open_model(folder)
         if report:
             _finish(model, stored_scores(model), own)

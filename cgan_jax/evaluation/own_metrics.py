@@ -18,7 +18,7 @@ from cgan_jax.evaluation.scores import is_free_name, own_metric
 OwnMetrics: TypeAlias = MetricFunction | str | Sequence[MetricFunction | str]
 
 
-def own_metrics(given: OwnMetrics) -> dict[str, Metric]:
+def own_metrics(given: OwnMetrics, report: bool = True) -> dict[str, Metric]:
     """By name, from functions of `(train, test, fake)` or their `module:name`. A function may state its `ideal`."""
     metrics = {}
     for each in [given] if isinstance(given, str) or callable(given) else given:
@@ -33,6 +33,8 @@ def own_metrics(given: OwnMetrics) -> dict[str, Metric]:
             raise UserError(f"{name}.ideal must be a number: the best value, or math.inf where more is better.")
         _check_arguments(function)
         metrics[name] = own_metric(float(ideal))._replace(function=partial(_measure, function))
+    if metrics and not report:
+        raise UserError("Without the report nothing is scored. Give ", Setting("metrics"), " to `evaluate` later.")
     return metrics
 
 

@@ -19,7 +19,7 @@ from cgan_jax.output.tables import number
 from cgan_jax.studies.slurm import Slurm
 from cgan_jax.studies.sweep import MAX_RUNS, check_is_parent, score_each, train_together
 from cgan_jax.studies.variants import run_scores, seeds_of
-from cgan_jax.training.chunks import plan
+from cgan_jax.training.chunks import remove_outdated_outputs
 from cgan_jax.training.jobs import Claim, Recipe, checked_job, claimed, folder_name, prepare, recipe_for
 from cgan_jax.training.progress import Callback
 from cgan_jax.training.runs import StoredRuns
@@ -89,8 +89,7 @@ def fit_stations(
     Returns:
         `Stations`, with each station's workdir and scores.
     """
-    if (own := own_metrics(metrics)) and not report:
-        raise UserError("Without the report nothing is scored. Give ", Setting("metrics"), " to `evaluate` later.")
+    own = own_metrics(metrics, report)
     check_is_parent(Path(workdir))
     options = load_config(config).override(overrides or {}).data
     if options.joint:
@@ -121,9 +120,8 @@ def fit_stations(
         log.info("%s", line)
     workdirs = [claim.workdir for claim in claims.values()]
     with claimed(list(claims.values())):
-        for each in workdirs:
-            if not report and plan([each]):
-                each.remove_outputs()  # they would describe an earlier state of the runs
+        if not report:
+            remove_outdated_outputs(workdirs)
         train_together(workdirs, Path(workdir), slurm, progress)
         if report:
             tables = [run_scores(base, scores) for scores in score_each(claims.values(), own)]

@@ -45,6 +45,13 @@ def is_finished(run: StoredRun) -> bool:
     return False
 
 
+def remove_outdated_outputs(workdirs: Sequence[Workdir]) -> None:
+    """Before a training that is not scored: tables and pages would describe an earlier state of the runs."""
+    for workdir in workdirs:
+        if not all(is_finished(StoredRun(workdir, number)) for number in range(workdir.config.train.runs)):
+            workdir.remove_outputs()
+
+
 def plan(workdirs: Sequence[Workdir], chunk_size: Callable[[int], int] = local_chunk) -> list[Chunk]:
     """`chunk_size` says how many of so many runs should train at once, where the config does not."""
     groups: dict[tuple[Program, int, Hashable], list[StoredRun]] = defaultdict(list)
