@@ -12,17 +12,6 @@ if TYPE_CHECKING:
     from cgan_jax.data.channel import Channel
 
 
-def add_metrics_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--add-metric",
-        dest="metrics",
-        action="append",
-        default=[],
-        metavar="MODULE:NAME",
-        help="also score by this function of your own; may be repeated",
-    )
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("workdir", nargs="?", metavar="DIR", help="a workdir; or else give --real and --synthetic")
     parser.add_argument("--real", action="append", metavar="FILE", help="the record to compare with")
@@ -32,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="days or dated series, as `sample` writes them; beside DIR, a folder that `folds` wrote",
     )
     parser.add_argument("--train", action="append", metavar="FILE", help="what the tool trained on, if not --real")
-    add_metrics_flag(parser)
+    flags.add_metrics_flag(parser)
     flags.add_overwrite_flag(parser)
     flags.add_config_flags(parser)
 

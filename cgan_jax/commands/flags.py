@@ -124,9 +124,15 @@ def add_seed_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, metavar="N", help=meaning)
 
 
-def add_joint_flag(parser: argparse.ArgumentParser) -> None:
-    meaning = "one model of all the stations chosen, which move together as the real ones do"
-    parser.add_argument("--joint", dest="data.joint", action="store_const", const=True, help=meaning)
+def add_metrics_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--add-metric",
+        dest="metrics",
+        action="append",
+        default=[],
+        metavar="MODULE:NAME",
+        help="also score by this function of your own; may be repeated",
+    )
 
 
 def add_overwrite_flag(parser: argparse.ArgumentParser) -> None:
@@ -135,8 +141,14 @@ def add_overwrite_flag(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_tensorboard_flag(parser: argparse.ArgumentParser) -> None:
+def add_training_flags(parser: argparse.ArgumentParser) -> None:
+    """Those of both `train` and `study`."""
+    meaning = "one model of all the stations chosen, which move together as the real ones do"
+    parser.add_argument("--joint", dest="data.joint", action="store_const", const=True, help=meaning)
+    add_metrics_flag(parser)
+    add_overwrite_flag(parser)
     parser.add_argument("--tensorboard", metavar="DIR", help="write each seed's curves there as it trains")
+    add_config_flags(parser, trains=True)
 
 
 def overrides(args: argparse.Namespace) -> dict[str, object]:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from cgan_jax.commands import compare, evaluate, flags
+from cgan_jax.commands import compare, flags
 from cgan_jax.errors import Setting, UserError
 
 CLUSTER_SETTINGS = ("partition", "account", "qos", "gpus", "cpus", "memory_gb", "minutes", "array_size")
@@ -33,11 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     slurm.add_argument(
         "--minutes", type=int, metavar="N", help="each job's time limit, after which it is queued again (default: 60)"
     )
-    flags.add_joint_flag(parser)
-    evaluate.add_metrics_flag(parser)
-    flags.add_overwrite_flag(parser)
-    flags.add_tensorboard_flag(parser)
-    flags.add_config_flags(parser, trains=True)
+    flags.add_training_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:

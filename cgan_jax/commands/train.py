@@ -16,11 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-report", action="store_true", help="skip the scoring and the page, which `evaluate` can make later"
     )
-    flags.add_joint_flag(parser)
-    evaluate.add_metrics_flag(parser)
-    flags.add_overwrite_flag(parser)
-    flags.add_tensorboard_flag(parser)
-    flags.add_config_flags(parser, trains=True)
+    flags.add_training_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:
