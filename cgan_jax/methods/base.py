@@ -60,9 +60,9 @@ class BaseMethod(ABC):
         return None
 
     @property
-    def stays_finite(self) -> bool:
-        """Whether a sound run never meets an infinity, even on the way. A CPU may then divide faster."""
-        return False
+    def cpu_options(self) -> dict[str, Any]:
+        """Options with which XLA compiles its training for a CPU."""
+        return {}
 
     def watch(self, weights: Params, run: Run) -> Metrics:
         """Further figures, taken after each epoch."""

@@ -5,6 +5,7 @@ import ctypes
 import functools
 import math
 import os
+from collections.abc import Mapping
 from platform import libc_ver
 from typing import Any
 
@@ -16,14 +17,6 @@ CPU_OPTIONS = {
     "xla_cpu_copy_insertion_use_region_analysis": True,  # weights are then updated in place, not copied each step
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",  # every core has a run of its own already
     "xla_cpu_prefer_vector_width": 512,  # where the processor has such vectors
-}
-# Adam's divisions and root become refined reciprocals. An infinity on the way may then give NaN.
-FINITE_OPTIONS = {
-    "xla_cpu_enable_fast_math": True,
-    "xla_cpu_fast_math_honor_division": False,
-    "xla_cpu_fast_math_honor_infs": False,
-    "xla_cpu_fast_math_honor_nans": True,
-    "xla_cpu_fast_math_honor_functions": True,
 }
 
 CPU_CHUNK, ACCELERATOR_CHUNK = 16, 256  # runs on each device at once
@@ -46,14 +39,12 @@ def devices() -> list[Any]:
         del os.environ["PJRT_NPROC"]
 
 
-def compiler_options(platform: str, stays_finite: bool = False) -> dict[str, Any]:
-    """Those of our options that this version of XLA accepts."""
+def compiler_options(platform: str, of_the_method: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that this version of XLA accepts. A method's are taken all or none, since one may rely on another."""
     if platform != "cpu":
         return {}
-    groups: list[dict[str, Any]] = [{name: value} for name, value in CPU_OPTIONS.items()]
-    if stays_finite:
-        groups.append(FINITE_OPTIONS)  # all or none, since the first alone would give up far more
-    return {name: value for group in groups if _accepted(**group) for name, value in group.items()}
+    groups = [*({name: value} for name, value in CPU_OPTIONS.items()), of_the_method]
+    return {name: value for group in groups if group and _accepted(**group) for name, value in group.items()}
 
 
 @functools.cache

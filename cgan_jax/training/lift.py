@@ -1,7 +1,7 @@
 """Make many runs of one. Nothing else knows how they lie on the devices."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -44,7 +44,7 @@ class Placement(NamedTuple):
     def share(self, tree: Any) -> Any:
         return jax.device_put(tree, self._sharding(SHARED))
 
-    def lift(self, one: Callable[[Any, Any, Any], Any], stays_finite: bool) -> Any:
+    def lift(self, one: Callable[[Any, Any, Any], Any], cpu_options: Mapping[str, Any]) -> Any:
         """`one(shared, run, state)` for stacked runs and states, ready to compile. The states are donated."""
 
         @jax.default_matmul_precision("highest")  # a GPU would otherwise round float32 products to TF32
@@ -55,7 +55,7 @@ class Placement(NamedTuple):
             return jax.lax.map(lambda pair: one(shared, *pair), (runs, states))
 
         many = jax.shard_map(on_device, mesh=self.mesh, in_specs=(SHARED, RUNS, RUNS), out_specs=RUNS, check_vma=False)
-        options = compiler_options(self.mesh.devices[0].platform, stays_finite)
+        options = compiler_options(self.mesh.devices[0].platform, cpu_options)
         return jax.jit(many if self.mesh.size > 1 else on_device, donate_argnums=2, compiler_options=options)
 
 

@@ -69,7 +69,7 @@ def lifted_epoch(program: Program, placement: Placement) -> Any:
         examples, epoch = shared
         return train_epoch(program, unpack(examples, run), state, epoch)
 
-    return placement.lift(one_epoch, program.method.stays_finite)
+    return placement.lift(one_epoch, program.method.cpu_options)
 
 
 class Trainer:

@@ -9,6 +9,7 @@ from stations import channel_of, hourly
 from cgan_jax.config import Config, ModelConfig, load_config
 from cgan_jax.data.days import Days, one_hot
 from cgan_jax.errors import UserError
+from cgan_jax.methods.gan.method import FINITE_OPTIONS
 from cgan_jax.methods.gan.networks import LOSSES
 from cgan_jax.methods.plugins import method_of
 from cgan_jax.methods.transform import Transform
@@ -64,7 +65,9 @@ def test_losses_have_their_known_values_and_survive_huge_logits():
 def test_a_losses_slope_is_finite_at_any_logit_under_the_fast_options(name):
     logits = jnp.linspace(-500, 500, 256)
     for side in LOSSES[name]:
-        slopes = jax.jit(jax.grad(side, (0, 1)), compiler_options=compiler_options("cpu", True))(logits, -logits)
+        slopes = jax.jit(jax.grad(side, (0, 1)), compiler_options=compiler_options("cpu", FINITE_OPTIONS))(
+            logits, -logits
+        )
         assert np.isfinite(slopes).all()
 
 

@@ -12,6 +12,7 @@ from stations import channel_of, hourly
 
 from cgan_jax.config import load_config
 from cgan_jax.data.days import Days, one_hot
+from cgan_jax.methods.gan.method import FINITE_OPTIONS
 from cgan_jax.methods.plugins import method_of
 from cgan_jax.methods.run import Batch, Hyperparameters
 from cgan_jax.methods.windows.method import runs_on_days
@@ -43,7 +44,7 @@ def in_jax(seed):
     with enable_x64():
         start = jax.jit(epoch.start, static_argnums=0)(epoch.Program(gan, 20, 16), run)
         steps = functools.partial(jax.lax.scan, lambda state, batch: gan.step(state, None, batch, run.rates))
-        end, losses = jax.jit(steps, compiler_options=compiler_options("cpu", True))(start, batches)
+        end, losses = jax.jit(steps, compiler_options=compiler_options("cpu", FINITE_OPTIONS))(start, batches)
         return batches, weights(start), weights(end), np.column_stack([losses["loss_g"], losses["loss_d"]])
 
 
@@ -80,7 +81,7 @@ def test_fastest_pytorch(torch):
 def test_the_cpu_options_keep_adam_to_float32_precision():
     slopes = np.r_[0, np.geomspace(1e-30, 1e10, 4095)].astype(np.float32)
     adam = Hyperparameters(1.0, 0.5, 0.75, None, None, None).optimiser
-    steps, _ = jax.jit(adam.update, compiler_options=compiler_options("cpu", True))(slopes, adam.init(slopes))
+    steps, _ = jax.jit(adam.update, compiler_options=compiler_options("cpu", FINITE_OPTIONS))(slopes, adam.init(slopes))
     np.testing.assert_allclose(steps, -slopes.astype(float) / (slopes.astype(float) + 1e-8), rtol=1e-6)
 
 

@@ -166,9 +166,10 @@ def test_settings_past_the_memory_are_refused_and_smaller_ones_may_take_the_fold
 
 
 def test_an_option_that_the_compiler_does_not_know_is_left_out(monkeypatch):
-    known = devices.compiler_options("cpu")
+    known = devices.compiler_options("cpu", {})
     monkeypatch.setitem(devices.CPU_OPTIONS, "xla_cpu_dropped_option", True)
-    assert devices.compiler_options("cpu") == known
+    assert devices.compiler_options("cpu", {}) == known
+    assert devices.compiler_options("cpu", {"xla_cpu_enable_fast_math": True, "xla_cpu_dropped_option": 1}) == known
     assert "xla_disable_hlo_passes" in known
 
 

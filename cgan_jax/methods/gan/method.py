@@ -17,6 +17,14 @@ from cgan_jax.methods.tracing import check_shape
 from cgan_jax.methods.windows.method import Method
 
 ROWS = 7  # of a trial batch: unlike any other axis, so that a mixed-up one shows
+# Adam's divisions and root become refined reciprocals. An infinity on the way may then give NaN.
+FINITE_OPTIONS = {
+    "xla_cpu_enable_fast_math": True,
+    "xla_cpu_fast_math_honor_division": False,
+    "xla_cpu_fast_math_honor_infs": False,
+    "xla_cpu_fast_math_honor_nans": True,
+    "xla_cpu_fast_math_honor_functions": True,
+}
 
 
 class GanState(NamedTuple):
@@ -56,8 +64,8 @@ class Gan(Method):
         return networks == (Generator, Discriminator) and self.loss in LOSSES.values()
 
     @property
-    def stays_finite(self) -> bool:
-        return self._is_built_in
+    def cpu_options(self) -> dict[str, Any]:
+        return FINITE_OPTIONS if self._is_built_in else {}
 
     def draw_noise(self, key: Array, shape: tuple[int, ...]) -> Array:
         if self.noise == "uniform":

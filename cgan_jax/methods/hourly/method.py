@@ -12,7 +12,7 @@ from jax import Array
 from cgan_jax.methods.base import Metrics
 from cgan_jax.methods.hourly import past
 from cgan_jax.methods.hourly.network import HourInputs, MixtureNoise, Network, initial_weights
-from cgan_jax.methods.run import Hyperparameters, Params
+from cgan_jax.methods.run import QUICKLY_COMPILED, Hyperparameters, Params
 from cgan_jax.methods.series.conditions import jitter
 from cgan_jax.methods.series.examples import PastFeatures, Scaling, Stretches
 from cgan_jax.methods.series.method import SeriesMethod
@@ -46,6 +46,10 @@ class Hourly(SeriesMethod):
     stretch = 1
     ignores: ClassVar = SeriesMethod.ignores | {"model.penalty"}
     titles: ClassVar = {"loss": "Negative log-likelihood of an hour"}
+
+    @property
+    def cpu_options(self) -> dict[str, Any]:
+        return QUICKLY_COMPILED
 
     def past_features(self, values: np.ndarray) -> PastFeatures:
         return past.before_each_hour(values)
