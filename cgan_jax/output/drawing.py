@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import multiprocessing
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -50,6 +51,8 @@ def _import_figures() -> None:
 
 
 def _count() -> int:
+    if multiprocessing.parent_process():  # a pool's worker may have no children, or would wait for them to end
+        return 0
     return min(loky.cpu_count() - 1, MAX_HELPERS)
 
 

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 import time
@@ -35,3 +36,10 @@ def test_a_helper_draws_the_first_image_and_the_caller_the_last(monkeypatch, tmp
     with being_drawn([("first", first), ("last", last)]) as images:
         drawn_by = dict(images)
     assert drawn_by["first"] != drawn_by["last"] == os.getpid()
+
+
+def test_a_worker_of_the_users_own_pool_draws_by_itself():
+    code = "import os; from cgan_jax.output.drawing import being_drawn\n"
+    code += "with being_drawn([('one', os.getpid)]) as images: assert dict(images) == {'one': os.getpid()}"
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.apply(exec, (code, {})) is None
