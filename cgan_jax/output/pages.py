@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, ParamSpec
 
 import jinja2
-import matplotlib as mpl
 import numpy as np
 from matplotlib import dates as mdates
+from matplotlib import style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
@@ -34,11 +34,11 @@ P = ParamSpec("P")
 
 
 def png(draw: Callable[P, Figure]) -> Callable[P, bytes]:
-    """Draw in the house style, without touching the state of a notebook's pyplot."""
+    """Draw in the house style, whatever a notebook's own style is, and without changing that."""
 
     @wraps(draw)
     def rendered(*args: P.args, **kwargs: P.kwargs) -> bytes:
-        with mpl.rc_context(_STYLE):
+        with style.context(["default", _STYLE]):
             figure = draw(*args, **kwargs)
             figure.set_dpi(170)
             FigureCanvasAgg(figure).print_png(file := io.BytesIO())  # `savefig` would lay it out twice

@@ -5,9 +5,11 @@ import time
 from functools import partial
 
 import loky
+import matplotlib.style
 import pytest
 
 from cgan_jax.output.drawing import being_drawn
+from cgan_jax.output.pages import panels, png
 
 
 @pytest.mark.parametrize("cores", [1, 2])
@@ -43,3 +45,10 @@ def test_a_worker_of_the_users_own_pool_draws_by_itself():
     code += "with being_drawn([('one', os.getpid)]) as images: assert dict(images) == {'one': os.getpid()}"
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         assert pool.apply(exec, (code, {})) is None
+
+
+def test_a_notebooks_style_does_not_reach_a_figure():
+    draw = png(lambda: panels(1, 1, 1)[0])
+    with matplotlib.style.context("dark_background"):
+        in_the_dark = draw()
+    assert in_the_dark == draw()
