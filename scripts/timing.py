@@ -47,6 +47,7 @@ JOBS = {
         "overrides={'train.runs': 2, 'train.epochs': 2}, workdir='small')",
     ),
     "train": Job(f"train {SITE} --workdir=gan", f"fit({SITE_TWIN}, workdir='gan')"),
+    "paper": Job(f"train {SITE} --config=configs/no2.py --config.train.epochs=30 --workdir=paper"),
     "evaluate": Job("evaluate gan", "evaluate('gan')", "train"),
     "sample-small": Job("sample gan --days=10 --out=days.csv", "load('gan').sample(10).to_csv('days.csv')", "train"),
     "sample": Job(f"sample gan {YEARS} --out=years.parquet", f"load('gan').{YEARS_TWIN}", "train"),
