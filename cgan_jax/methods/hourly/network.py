@@ -158,7 +158,7 @@ class Network(NamedTuple):
         is_earlier = np.triu(np.ones((channels, channels), np.float32), 1)
         from_earlier = stored["from_earlier"] * (is_earlier[:, None, :, None] * EARLIER_GAINS)
         from_earlier = from_earlier.reshape(-1, channels * units).T.reshape(channels, units, -1)
-        from_hidden = stored["from_hidden"] * is_earlier.any(0)[:, None, None]
+        from_hidden = stored["from_hidden"] * (np.arange(channels) > 0)[:, None, None]
         return alone._replace(from_earlier=from_earlier, from_hidden=from_hidden.mT)
 
 
