@@ -112,8 +112,9 @@ class Network(NamedTuple):
         if self.from_earlier is not None and self.from_hidden is not None:
             told = _told(values, anchor, known).reshape(-1, len(inputs.anchor))
             units += product(self.from_earlier.reshape(-1, len(told)), told).reshape(units.shape)
-            outputs += product(self.from_hidden, nn.silu(units[:, OUTPUTS:]))
-        likelihoods = Mixture.of(outputs + units[:, :OUTPUTS]).log_probability(lower - anchor, upper - anchor)
+            units, hidden = jnp.split(units, [OUTPUTS], axis=1)
+            outputs += product(self.from_hidden, nn.silu(hidden))
+        likelihoods = Mixture.of(outputs + units).log_probability(lower - anchor, upper - anchor)
         return -(known * likelihoods).sum() / jnp.maximum(known.sum(), 1)
 
     def draw(self, inputs: HourInputs, noise: MixtureNoise) -> Float[Array, "batch channels"]:

@@ -125,15 +125,21 @@ class PastFeatures(NamedTuple):
 
 
 def stretches_ending_at(run: Run, rows: Int[Array, " batch"], length: int) -> Stretches:
-    scaling, hours = run.transform, rows[:, None] + jnp.arange(1 - length, 1)
+    hours = rows[:, None] + jnp.arange(1 - length, 1)
     samples, given = (jnp.asarray(array)[hours.clip(0)] for array in run.examples)
     known = jnp.isfinite(samples) & (hours >= 0)[..., None]
-    values = jnp.where(known, samples, scaling.lowest)
+    widths = [samples.shape[-1]] * 3 + [run.transform.conditions]
+    values, lower, upper, condition, past = jnp.split(given, np.cumsum(widths), axis=-1)
+    return Stretches(jnp.where(known, values, 0), known.astype(values.dtype), lower, upper, condition, past)
+
+
+@jax.jit
+def _with_intervals(scaling: Scaling, values: Values) -> tuple[Array, Array, Array]:
+    """Scaled values, and their `lower` and `upper` ends. All are finite, since the lowest value stands in a gap."""
+    values = jnp.where(jnp.isfinite(values), values, scaling.lowest)
     lower, upper = scaling.scaled(values - scaling.resolution / 2), scaling.scaled(values + scaling.resolution / 2)
     lower = jnp.where(values <= scaling.lowest, lower - OPEN_END, jnp.minimum(lower, upper - 1e-4))
-    condition, past = jnp.split(given, [scaling.conditions], axis=-1)
-    values = jnp.where(known, scaling.scaled(values), 0)
-    return Stretches(values, known.astype(values.dtype), lower, upper, condition, past)
+    return scaling.scaled(values), lower, upper
 
 
 def check_overlap(record: Record) -> None:
@@ -166,7 +172,8 @@ def examples_of(
     roots = [fixed_root(channel, climatology.config.model) for channel in record.targets]
     scaling = Scaling.fit(record.to_frame().where(pd.Series(shown, record.hours), axis=0), roots)
     values = np.column_stack([channel.values.where(shown) for channel in record.targets]).astype(np.float32)
-    past = _checked_past(past_features, np.array(jax.jit(Scaling.scaled)(scaling, values)))
+    scaled, lower, upper = _with_intervals(scaling, values)
+    past = _checked_past(past_features, np.where(np.isfinite(values), scaled, np.nan))
     scaling = scaling._replace(
         drifts=np.array(drift, np.float32),
         weather=fit_covariates(record.covariates, record.hours[shown]),
@@ -175,7 +182,7 @@ def examples_of(
     days = day_numbers(record.hours[::24])[:, None]
     covariates = CovariateFeatures([record.covariates] if record.covariates else [], scaling.weather).at(days)
     conditions = np.asarray(hourly_conditions(day_features(climatology, days), covariates, scaling.drifts))[:, 0]
-    given = np.concatenate([conditions, past.features], axis=1, dtype=np.float32)
+    given = np.concatenate([scaled, lower, upper, conditions, past.features], axis=1, dtype=np.float32)
     return Examples(np.where(past.usable, values, np.nan), given), scaling
 
 
