@@ -1,5 +1,7 @@
 """Simple generators to set beside a model. Like a model, each is given the classes and conditions that are `wanted`."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
@@ -14,16 +16,20 @@ MAX_PAIRED = 500  # samples at once, since pairing them costs the cube of their 
 Samples = Float[np.ndarray, "n length"]
 
 
-def resampled(train: Days, wanted: Days, rng: np.random.Generator) -> Samples:
+class Resampled(NamedTuple):
     """Training days drawn again, none twice before all have come once. Wholly realistic, and nothing new."""
-    days = np.empty((len(wanted), train.values.shape[1]))
-    for label in np.unique(wanted.labels):
-        rows, own = rng.permutation(np.flatnonzero(train.labels == label)), wanted.labels == label
-        rows = np.resize(rows, max(len(rows), own.sum()))
-        if train.conditions.shape[1]:
-            rows = rows[_nearest(wanted.conditions[own], train.conditions[rows])]
-        days[own] = train.values[rows[: own.sum()]]
-    return days
+
+    train: Days
+
+    def draw(self, wanted: Days, rng: np.random.Generator) -> Samples:
+        days = np.empty((len(wanted), self.train.values.shape[1]))
+        for label in np.unique(wanted.labels):
+            rows, own = rng.permutation(np.flatnonzero(self.train.labels == label)), wanted.labels == label
+            rows = np.resize(rows, max(len(rows), own.sum()))
+            if self.train.conditions.shape[1]:
+                rows = rows[_nearest(wanted.conditions[own], self.train.conditions[rows])]
+            days[own] = self.train.values[rows[: own.sum()]]
+        return days
 
 
 def _nearest(wanted: Float[np.ndarray, "n k"], offered: Float[np.ndarray, "more k"]) -> Int[np.ndarray, " n"]:
@@ -38,28 +44,45 @@ def _nearest(wanted: Float[np.ndarray, "n k"], offered: Float[np.ndarray, "more 
     return chosen
 
 
-def copula(train: Days, wanted: Days, rng: np.random.Generator) -> Samples:
+class Copula:
     """For each class, every hour's own distribution, tied together by the correlation of their normal scores.
 
     The scores' mean is linear in any continuous conditions.
     """
-    days = np.empty((len(wanted), train.values.shape[1]))
-    for label in np.unique(wanted.labels):
-        real, own = train[train.labels == label], wanted.labels == label
+
+    def __init__(self, train: Days) -> None:
+        self._length = train.values.shape[1]
+        self._classes = {label: _ClassCopula(train[train.labels == label]) for label in np.unique(train.labels)}
+
+    def draw(self, wanted: Days, rng: np.random.Generator) -> Samples:
+        days = np.empty((len(wanted), self._length))
+        for label in np.unique(wanted.labels):
+            own = wanted.labels == label
+            days[own] = self._classes[label].draw(wanted.conditions[own], rng)
+        return days
+
+
+class _ClassCopula:
+    def __init__(self, real: Days) -> None:
         scores = ndtri((pd.DataFrame(real.values).rank().to_numpy() - 0.5) / len(real))
         scores -= scores.mean(0)
-        centre = real.conditions.mean(0)
-        slopes = np.linalg.lstsq(real.conditions - centre, scores)[0]
-        residuals = scores - (real.conditions - centre) @ slopes
-        if len(residuals) > MAX_MIXED_DAYS:
-            residuals = np.linalg.qr(residuals, mode="r")  # fewer rows with the same covariance
+        self.ordered = np.sort(real.values, axis=0)
+        self.deviations = np.maximum(scores.std(0), 1e-12)
+        self.centre = real.conditions.mean(0)
+        self.slopes = np.linalg.lstsq(real.conditions - self.centre, scores)[0]
+        self.residuals = scores - (real.conditions - self.centre) @ self.slopes
+        if len(real) > MAX_MIXED_DAYS:
+            self.residuals = np.linalg.qr(self.residuals, mode="r")  # fewer rows with the same covariance
+
+    def draw(self, conditions: Float[np.ndarray, "n k"], rng: np.random.Generator) -> Samples:
         # Mixing the real residuals with normal weights has their covariance, even when it is singular.
-        mixed = rng.standard_normal((own.sum(), len(residuals))) @ residuals / np.sqrt(len(real))
-        levels = ndtr(((wanted.conditions[own] - centre) @ slopes + mixed) / np.maximum(scores.std(0), 1e-12))
-        shares = np.linspace(0, 1, len(real))
-        hours = zip(levels.T, np.sort(real.values, axis=0).T, strict=True)
-        days[own] = np.transpose([np.interp(level, shares, ordered) for level, ordered in hours])
-    return days
+        weights = rng.standard_normal((len(conditions), len(self.residuals)))
+        mixed = weights @ self.residuals / np.sqrt(len(self.ordered))
+        levels = ndtr(((conditions - self.centre) @ self.slopes + mixed) / self.deviations)
+        shares = np.linspace(0, 1, len(self.ordered))
+        hours = zip(levels.T, self.ordered.T, strict=True)
+        return np.transpose([np.interp(level, shares, ordered) for level, ordered in hours])
 
 
-BASELINES = {"resampled": resampled, "copula": copula}
+Baseline = Resampled | Copula
+BASELINES: dict[str, type[Baseline]] = {"resampled": Resampled, "copula": Copula}

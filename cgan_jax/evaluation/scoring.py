@@ -18,7 +18,7 @@ from cgan_jax.data.arrays import Arrays
 from cgan_jax.data.days import JUDGING_FOLDS, NO_FOLD, Days, days_of, together
 from cgan_jax.data.record import PartOfWhole, Record
 from cgan_jax.evaluation.augmentation import at_level_of, augmentation
-from cgan_jax.evaluation.baselines import BASELINES
+from cgan_jax.evaluation.baselines import BASELINES, Baseline
 from cgan_jax.evaluation.copying import Originals
 from cgan_jax.evaluation.metrics import METRICS, Metric, above_whole, apart, class_energies, dependence
 from cgan_jax.evaluation.scores import CLASS_ENERGIES, IDEAL, ROW_KEYS, SCORING, Row, as_table
@@ -173,21 +173,23 @@ class Fold:
     def baseline_tasks(self, name: str) -> Iterator[Task]:
         if name in REGRESSORS:
             return (partial(self._score_regressor, name, place) for place in range(len(self.references)))
-        draw = partial(BASELINES[name], rng=np.random.default_rng(self.number))
+        rng = np.random.default_rng(self.number)
 
-        def pool_for(train: Days, test: Days) -> Days:
+        def pool_for(baseline: Baseline, test: Days) -> Days:
             rounds = _rounds(test)  # the classifier's is drawn on its own, so that no day is repeated within it
             wanted = Days.joined(rounds)
-            values = np.concatenate([draw(train, each) for each in rounds])
+            values = np.concatenate([baseline.draw(each, rng) for each in rounds])
             return Days.undated(values, wanted.labels, wanted.conditions)
 
         pools, series, joint_pool = [], [], None
         for reference, (train, test) in zip(self.references, self.splits, strict=True):
-            pools.append(pool_for(train, test).rounded(reference.decimals))
+            baseline = BASELINES[name](train)
+            pools.append(pool_for(baseline, test).rounded(reference.decimals))
             days = reference.days.in_classes_of(train)[-MAX_TEST_DAYS:]
-            series.append(replace(days, values=draw(train, days)).rounded(reference.decimals))
+            series.append(replace(days, values=baseline.draw(days, rng)).rounded(reference.decimals))
         if self._joint_split:
-            pool = pool_for(*self._joint_split)
+            train, test = self._joint_split
+            pool = pool_for(BASELINES[name](train), test)
             pollutants = [replace(pool, values=values) for values in apart(pool.values, len(self.references))]
             joint_pool = together(self._rounded(pollutants))
         return self._tasks(name, Generated(pools, pools, series), joint_pool)

@@ -12,7 +12,7 @@ from cgan_jax.config import DataConfig
 from cgan_jax.data.days import Days
 from cgan_jax.data.record import Record
 from cgan_jax.evaluation import copying, metrics
-from cgan_jax.evaluation.baselines import copula, resampled
+from cgan_jax.evaluation.baselines import Copula, Resampled
 from cgan_jax.evaluation.metrics import column_correlations
 from cgan_jax.evaluation.scoring import matched, training_folds
 from cgan_jax.evaluation.series import continuity, nights
@@ -33,7 +33,7 @@ def of_classes(labels):
 
 
 def draw(source, seed=0, labels=TEST.labels):
-    return resampled(source, of_classes(labels), np.random.default_rng(seed))
+    return Resampled(source).draw(of_classes(labels), np.random.default_rng(seed))
 
 
 def in_test_classes(values):
@@ -162,18 +162,18 @@ def test_the_forest_votes_as_scikit_learns_does():
 
 @pytest.mark.parametrize("train", [TRAIN[TRAIN.labels == 1], Days.undated(TRAIN.values, np.ones(len(TRAIN), int))])
 def test_the_copula_keeps_margins_and_rank_correlations(train):
-    fake = copula(train, of_classes(np.ones(5000, int)), np.random.default_rng(0))
+    fake = Copula(train).draw(of_classes(np.ones(5000, int)), np.random.default_rng(0))
     assert stats.ks_2samp(train.values[:, 8], fake[:, 8]).statistic < 0.04
     np.testing.assert_allclose(stats.spearmanr(fake)[0], stats.spearmanr(train.values)[0], atol=0.1)
 
 
-@pytest.mark.parametrize("baseline", [copula, resampled])
+@pytest.mark.parametrize("baseline", [Copula, Resampled])
 def test_the_baselines_follow_the_conditions_that_are_wanted(baseline):
     rng = np.random.default_rng(0)
     given = rng.normal(size=(1200, 2)) * [1, 1000]
     train = Days.undated(given[:, :1] + rng.normal(0, 0.3, (1200, 4)), np.zeros(1200, int), given)
     wanted = train[given[:, 0] > 0.5].at_most(100)
-    fake = baseline(train, wanted, rng)
+    fake = baseline(train).draw(wanted, rng)
     misses = fake - wanted.conditions[:, :1]
     assert (misses.mean(), misses.std()) == pytest.approx((0, 0.3), abs=0.08)
     assert len(np.unique(fake, axis=0)) == len(fake)
