@@ -1,6 +1,7 @@
 """Do synthetic days help? A next-day forecaster is trained with them and without, and tested on held-out days."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,41 +13,46 @@ MIN_PAIRS = 10
 PENALTIES = np.logspace(-2, 4, 13)
 
 
-def augmentation(train: Days, test: Days, synthetic: Days) -> float:
-    """The error after training on real and synthetic days, over that after the real ones alone. Below 1 is a gain."""
-    alone, helped = forecast_errors(train, test, synthetic)
-    return helped / alone if alone else np.nan
+class NextDayForecaster:
+    """Ridge regression of a day's hours on the day before, fitted on the real days `train` and judged on `test`.
 
-
-def forecast_errors(train: Days, test: Days, synthetic: Days) -> tuple[float, float]:
-    """The RMSE of a day's hours, foreseen from the day before by ridge regression, without `synthetic` and with it.
-
-    Both are NaN where too few days follow each other.
-
-    Args:
-        train: Real days to learn from.
-        test: Real days to foresee.
-        synthetic: Dated series to learn from too. However many they are, together they weigh as much as `train`.
-            Those on a date of `test` are left out, since covariates could have told them its weather.
+    `error` is its RMSE. It is NaN where too few days follow each other.
     """
-    from sklearn.linear_model import Ridge, RidgeCV  # slow to import
 
-    synthetic = synthetic[~np.isin(synthetic.numbers % MEMBER_DAYS, test.numbers)]
-    centre, scale = train.values.mean(), train.values.std() or 1
-    pairs = [next_day_pairs(replace(days, values=(days.values - centre) / scale)) for days in (test, train, synthetic)]
-    if min(len(inputs) for inputs, _ in pairs) < MIN_PAIRS:
-        return np.nan, np.nan
-    (questions, answers), real, added = pairs
+    def __init__(self, train: Days, test: Days) -> None:
+        from sklearn.linear_model import RidgeCV  # slow to import
 
-    def error(forecaster: Ridge | RidgeCV) -> float:
-        return float(scale * np.sqrt(np.mean((forecaster.predict(questions) - answers) ** 2)))
+        self._centre, self._scale = train.values.mean(), train.values.std() or 1
+        self._real, self._asked, self._test_numbers = self._pairs(train), self._pairs(test), test.numbers
+        self.error = np.nan
+        if min(len(self._real[0]), len(self._asked[0])) >= MIN_PAIRS:
+            alone = RidgeCV(PENALTIES).fit(*self._real)
+            self._penalty, self.error = alone.alpha_, self._error_of(alone)
 
-    # The penalty suits the real days. Were it too weak, any noise would help, by holding the weights back in its place.
-    alone = RidgeCV(PENALTIES).fit(*real)
-    inputs, targets = (np.concatenate(side) for side in zip(real, added, strict=True))
-    weights = np.concatenate([np.full(len(each), len(real[0]) / len(each)) for each, _ in (real, added)])
-    helped = Ridge(alone.alpha_).fit(inputs, targets, sample_weight=weights)
-    return error(alone), error(helped)
+    def augmentation(self, synthetic: Days) -> float:
+        """The error when it also learns from dated synthetic series, over that without them. Below 1 is a gain.
+
+        However many the synthetic days are, together they weigh as much as the real ones. Those on a date of `test`
+        are left out, since covariates could have told them its weather.
+        """
+        from sklearn.linear_model import Ridge
+
+        added = self._pairs(synthetic[~np.isin(synthetic.numbers % MEMBER_DAYS, self._test_numbers)])
+        if len(added[0]) < MIN_PAIRS or not self.error > 0:
+            return np.nan
+        inputs, targets = (np.concatenate(side) for side in zip(self._real, added, strict=True))
+        count = len(self._real[0])
+        weights = np.concatenate([np.full(len(each), count / len(each)) for each, _ in (self._real, added)])
+        # The penalty suits the real days. Were it too weak, any noise would help, by holding the weights back.
+        helped = Ridge(self._penalty).fit(inputs, targets, sample_weight=weights)
+        return self._error_of(helped) / self.error
+
+    def _pairs(self, days: Days) -> tuple[np.ndarray, np.ndarray]:
+        return next_day_pairs(replace(days, values=(days.values - self._centre) / self._scale))
+
+    def _error_of(self, regression: Any) -> float:
+        questions, answers = self._asked
+        return float(self._scale * np.sqrt(np.mean((regression.predict(questions) - answers) ** 2)))
 
 
 def next_day_pairs(days: Days) -> tuple[Float[np.ndarray, "pairs inputs"], Float[np.ndarray, "pairs 24"]]:

@@ -17,7 +17,7 @@ from cgan_jax.config import DataConfig
 from cgan_jax.data.arrays import Arrays
 from cgan_jax.data.days import JUDGING_FOLDS, NO_FOLD, Days, days_of, together
 from cgan_jax.data.record import PartOfWhole, Record
-from cgan_jax.evaluation.augmentation import at_level_of, augmentation
+from cgan_jax.evaluation.augmentation import NextDayForecaster, at_level_of
 from cgan_jax.evaluation.baselines import BASELINES, Baseline
 from cgan_jax.evaluation.copying import Originals
 from cgan_jax.evaluation.metrics import METRICS, Metric, above_whole, apart, class_energies, dependence
@@ -216,7 +216,7 @@ class Fold:
             if row["held_out"] and train.dated:  # in sample, copies of the test days would pass for help
                 added = series.in_classes_of(train)[:MAX_ADDED_DAYS]
                 added = at_level_of(train, added) if generated.steered else added
-                row["augmentation"] = augmentation(train, test, added)
+                row["augmentation"] = self._forecasters[place].augmentation(added)
         if pair := matched(test, generated.days[place]):
             row |= self._single_days(train, *pair)
         if self.hours and generated.members is not None:
@@ -256,6 +256,10 @@ class Fold:
             return {"under": whole, "above": above_whole(fake, pair), "real_above": above_whole(real, pair)}
 
         return [order(reference.part_of) if reference.part_of else {} for reference in self.references]
+
+    @cached_property
+    def _forecasters(self) -> list[NextDayForecaster]:
+        return [NextDayForecaster(train, test) for train, test in self.splits]
 
     @cached_property
     def _joint_split(self) -> tuple[Days, Days] | None:

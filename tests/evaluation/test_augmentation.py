@@ -6,7 +6,7 @@ from stations import channel_of, hourly
 
 from cgan_jax.config import DataConfig
 from cgan_jax.data.days import Days
-from cgan_jax.evaluation.augmentation import at_level_of, augmentation, forecast_errors
+from cgan_jax.evaluation.augmentation import NextDayForecaster, at_level_of
 
 
 def days_of(count, seed, start="2021-01-01"):
@@ -17,6 +17,10 @@ TEST = days_of(1460, 99, "2030-01-01")
 TEST = TEST[TEST.labels < 4]
 SHORT = [days_of(120, seed) for seed in range(5)]
 FAITHFUL = Days.of_members([days_of(120, seed) for seed in range(10, 26)])
+
+
+def augmentation(train, test, synthetic):
+    return NextDayForecaster(train, test).augmentation(synthetic)
 
 
 def gain(synthetic_for):
@@ -51,7 +55,8 @@ def test_the_error_is_the_noise_that_the_day_before_cannot_explain():
     values = np.random.default_rng(0).normal(0, 2, (1460, 24)).cumsum(0)
     walk = replace(days_of(1460, 0), values=values)
     train, test = walk[walk.folds > 0], walk[walk.folds == 0]
-    assert forecast_errors(train, test, train) == pytest.approx((2, 2), rel=0.04)
+    assert NextDayForecaster(train, test).error == pytest.approx(2, rel=0.04)
+    assert augmentation(train, test, train) == pytest.approx(1, rel=0.02)
 
 
 def test_days_without_dates_have_no_next_day():
