@@ -29,7 +29,7 @@ from cgan_jax.training.arrays import ArrayModel
 from cgan_jax.training.model import TrainedModel
 from cgan_jax.training.runs import StoredRuns
 
-SHOWN_DAYS = 2000
+SHOWN_DAYS = 1500
 MAX_NETWORKS = 3  # pollutants whose stations are drawn together, so that the page stays under 5 MB
 MIN_SERIES_HOURS = 24 * 14
 DAY_FIGURES = {
