@@ -197,12 +197,12 @@ def votes(
     state = np.random.RandomState(0)
     tree = ExtraTreeRegressor(min_samples_leaf=MIN_LEAF, max_features="sqrt", random_state=state)
     known = np.asfortranarray(known)  # a split reads one feature of many rows
-    total = np.zeros(len(unseen))
+    grown = []
     with config_context(skip_parameter_validation=True):
         for seed in TREE_SEEDS:
             state.seed(seed)
-            total += tree.fit(known, is_fake, check_input=False).tree_.predict(unseen).ravel()
-    return total / len(TREE_SEEDS)
+            grown.append(tree.fit(known, is_fake, check_input=False).tree_)
+    return np.mean([each.predict(unseen).ravel() for each in grown], axis=0)
 
 
 def apart(days: Float[np.ndarray, "n side_by_side"], count: int) -> Float[np.ndarray, "pollutants n 24"]:
