@@ -79,9 +79,11 @@ class _ClassCopula:
         weights = rng.standard_normal((len(conditions), len(self.residuals)))
         mixed = weights @ self.residuals / np.sqrt(len(self.ordered))
         levels = ndtr(((conditions - self.centre) @ self.slopes + mixed) / self.deviations)
-        shares = np.linspace(0, 1, len(self.ordered))
-        hours = zip(levels.T, self.ordered.T, strict=True)
-        return np.transpose([np.interp(level, shares, ordered) for level, ordered in hours])
+        # Each hour's quantile at its level, between the two real values around it
+        share, below = np.modf(levels * (len(self.ordered) - 1))
+        places = np.array([below, below + (share > 0)], int)
+        lower, upper = self.ordered[places, np.arange(levels.shape[1])]
+        return lower + share * (upper - lower)
 
 
 Baseline = Resampled | Copula
