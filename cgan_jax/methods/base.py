@@ -80,7 +80,8 @@ class BaseMethod(ABC):
 
     def draw_batches(self, run: Run, rows: Int[Array, "steps batch"], key: Array) -> Any:
         """What `step_on` is given at each of an epoch's steps, stacked."""
-        samples, conditions = run.transform.encode(*run.examples), jnp.asarray(run.examples.conditions)
+        conditions = jnp.asarray(run.examples.conditions)
+        samples = run.transform.encode(run.examples.samples, conditions)
         return Batch(samples[rows], conditions[rows], self.draw_noise(key, rows.shape))
 
     def step_on(self, state: State, key: Array, drawn: Any, run: Run) -> tuple[State, Metrics]:

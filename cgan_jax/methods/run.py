@@ -78,6 +78,9 @@ class Examples(NamedTuple):
     samples: Float[AnyArray, "rows length"]
     conditions: Float[AnyArray, "rows conditions"]
 
+    def at(self, rows: Int[Array, " *shape"]) -> "Examples":
+        return Examples(jax.numpy.asarray(self.samples)[rows], jax.numpy.asarray(self.conditions)[rows])
+
 
 class Batch(NamedTuple):
     """One step's examples, for a method of windows.

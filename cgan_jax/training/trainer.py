@@ -4,7 +4,7 @@ import functools
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import joblib
@@ -44,8 +44,22 @@ def pack(runs: Sequence[Run]) -> tuple[Examples, list[Any]]:
     return jax.tree.map(stacked, *distinct.values()), packed
 
 
-def unpack(examples: Examples, run: Run) -> Run:
-    return run._replace(examples=jax.tree.map(lambda stack: stack[run.examples], examples))
+class Unpacked(NamedTuple):
+    """Stands in for one set of packed examples. A method that takes only some rows `at` a time never copies it."""
+
+    stack: Examples
+    number: Any
+
+    @property
+    def samples(self) -> Array:
+        return self.stack.samples[self.number]
+
+    @property
+    def conditions(self) -> Array:
+        return self.stack.conditions[self.number]
+
+    def at(self, rows: Array) -> Examples:
+        return jax.tree.map(lambda stack: stack[self.number, rows], self.stack)
 
 
 def _rounded_up(size: int) -> int:
@@ -67,7 +81,8 @@ def state_shapes(program: Program, run: Run) -> State:
 def lifted_epoch(program: Program, placement: Placement) -> Any:
     def one_epoch(shared: tuple[Examples, Array], run: Run, state: State) -> Any:
         examples, epoch = shared
-        return train_epoch(program, unpack(examples, run), state, epoch)
+        own = run._replace(examples=Unpacked(examples, run.examples))  # type: ignore[arg-type]
+        return train_epoch(program, own, state, epoch)
 
     return placement.lift(one_epoch, program.method.cpu_options)
 

@@ -126,7 +126,7 @@ class PastFeatures(NamedTuple):
 
 def stretches_ending_at(run: Run, rows: Int[Array, " batch"], length: int) -> Stretches:
     hours = rows[:, None] + jnp.arange(1 - length, 1)
-    samples, given = (jnp.asarray(array)[hours.clip(0)] for array in run.examples)
+    samples, given = run.examples.at(hours.clip(0))
     known = jnp.isfinite(samples) & (hours >= 0)[..., None]
     widths = [samples.shape[-1]] * 3 + [run.transform.conditions]
     values, lower, upper, condition, past = jnp.split(given, np.cumsum(widths), axis=-1)
