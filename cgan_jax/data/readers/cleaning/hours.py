@@ -322,7 +322,11 @@ class _Cleaning:
         """In order of time, with one value for each."""
         if (np.diff(readings.time) > 0).all():
             return readings
-        readings = readings.take(np.lexsort([readings.value, readings.time]))
+        order = np.argsort(readings.time, kind="stable")
+        is_tied = _repeated(readings.time[order])
+        tied = order[is_tied]
+        order[is_tied] = tied[np.lexsort([readings.value[tied], readings.time[tied]])]  # too slow for all rows
+        readings = readings.take(order)
         same = (np.diff(readings.time) == 0) & (np.diff(readings.value) == 0)
         readings = self._without(readings, np.append(False, same), "exact duplicates", harmless=True)
         readings = self._without(readings, _rounded_copies(readings), "rounded copies of other values", harmless=True)
