@@ -270,6 +270,8 @@ def find_header(grid: Grid, time_column: str | None) -> Header:
 
 def _check_legible(head: list[Row]) -> None:
     """Garbled headings may hide the time, the station and the pollutant, so any other refusal would miss the cause."""
+    if all("".join(cells).isascii() for _, cells in head):
+        return
     rows = list(takewhile(lambda cells: not is_dated(cells), (cells for _, cells in head)))
     widest = max(rows, key=lambda cells: sum(map(bool, cells)), default=[])
     garbled = sum(bool(_GARBLED.search(cell)) for cell in widest)
