@@ -323,7 +323,11 @@ def _with_commas(text: bytes) -> bytes:
     starts = starts[(ends - starts >= sum(_WIDTHS)) & (np.add.reduceat(is_letter, starts, dtype=np.int16) == 24)]
     cuts = starts[:, None] + np.cumsum(_WIDTHS[:-1])
     cuts = cuts[is_letter[cuts[:, -47::2]].all(axis=1)]
-    return np.insert(signs, cuts.ravel(), ord(",")).tobytes()
+    is_old = np.ones(len(signs) + cuts.size, bool)  # `np.insert` would sort the cuts
+    is_old[cuts.ravel() + np.arange(cuts.size)] = False
+    parted = np.full(len(is_old), ord(","), np.uint8)
+    parted[is_old] = signs
+    return parted.tobytes()
 
 
 def _madrids_xml_rows(text: str) -> Iterator[Row]:
