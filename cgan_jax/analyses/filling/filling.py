@@ -189,8 +189,9 @@ class Filling:
         """
         path = Path(folder).expanduser() / table
         check_writable(path, (), overwrite)
-        _ = self._first_members  # both threads need them
-        with ThreadPoolExecutor(1) as pool:  # Arrow writes outside Python's lock
+        with ThreadPoolExecutor(1) as pool:  # Arrow and NumPy work outside Python's lock
+            pool.submit(lambda: self.checks)
+            _ = self._first_members  # both threads need them
             drawing = pool.submit(lambda: self.report.files(path))
             write_table(path, self.pieces(), overwrite)
         files = drawing.result()
