@@ -56,10 +56,12 @@ class GapSampler:
 
         self._long = wanted & _in_long_gaps(joint.missing)
         self._campaigns: dict[int, LongGaps] = {}
+        self._explained: dict[int, float] = {}
         for channel in np.flatnonzero(self._long.any(axis=0)).tolist():
             if predictors := self._predictors(channel):
                 campaign = Campaign(predictors, self.values[:, channel], self._long[:, channel])
-                if campaign.explained(predictors) >= MIN_EXPLAINED:
+                self._explained[channel] = campaign.explained(predictors)
+                if self._explained[channel] >= MIN_EXPLAINED:
                     self._campaigns[channel] = LongGaps(campaign, predictors, joint, channel, self._neighbours(channel))
 
         self._is_wanted = wanted[joint.missing]
@@ -82,6 +84,8 @@ class GapSampler:
 
     def explained(self, channel: int) -> float:
         """The share of what a channel's daily profile leaves that its neighbours explain."""
+        if channel in self._explained:
+            return self._explained[channel]
         if not (predictors := self._predictors(channel)):
             return 0.0
         return Campaign(predictors, self.values[:, channel], self._long[:, channel]).explained(predictors)
