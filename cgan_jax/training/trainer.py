@@ -94,16 +94,15 @@ class Trainer:
         self, program: Program, placement: Placement, runs: Sequence[Run], states: Sequence[State] | None = None
     ) -> None:
         """Without `states`, the runs start afresh."""
-        examples, packed = pack(runs)
         self._count, self._placement = len(runs), placement
-        self._examples, self._runs = placement.share(examples), placement.stack(packed)
         shapes = placement.stacked_shapes(state_shapes(program, runs[0]))
-        lowered = lifted_epoch(program, placement).lower(self._shared(1), self._runs, shapes)
         with ThreadPoolExecutor(1) as pool:
-            compiling = pool.submit(lowered.compile)
             if states is None:
-                _start(program, _bare(runs[0]))  # compiled meanwhile, on another core
-            self._epoch = compiling.result()
+                pool.submit(_start, program, _bare(runs[0]))  # compiled meanwhile, on another core
+            examples, packed = pack(runs)
+            self._examples, self._runs = placement.share(examples), placement.stack(packed)
+            lowered = lifted_epoch(program, placement).lower(self._shared(1), self._runs, shapes)
+            self._epoch = lowered.compile()
         release_freed_memory()
         self._check_memory()
         self._states = placement.stack(states or [_start(program, _bare(run)) for run in runs])
