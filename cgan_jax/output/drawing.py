@@ -1,6 +1,7 @@
 """Draw figures on every core. Threads would not do, since Matplotlib holds Python's lock."""
 
 import contextlib
+import gc
 import importlib
 import multiprocessing
 import signal
@@ -48,6 +49,7 @@ def start_helpers() -> Executor | None:
 
 def _import_figures() -> None:
     importlib.import_module("cgan_jax.evaluation.figures")
+    gc.freeze()  # or each collection would visit all that was imported, and so would the one that delays the exit
 
 
 def _count() -> int:
