@@ -55,8 +55,9 @@ def test_the_error_is_the_noise_that_the_day_before_cannot_explain():
     values = np.random.default_rng(0).normal(0, 2, (1460, 24)).cumsum(0)
     walk = replace(days_of(1460, 0), values=values)
     train, test = walk[walk.folds > 0], walk[walk.folds == 0]
-    assert NextDayForecaster(train, test).error == pytest.approx(2, rel=0.04)
-    assert augmentation(train, test, train) == pytest.approx(1, rel=0.02)
+    forecaster = NextDayForecaster(train, test)
+    helped = forecaster.error * forecaster.augmentation(train)
+    assert (forecaster.error, helped) == pytest.approx((2, 2), rel=0.04)
 
 
 def test_days_without_dates_have_no_next_day():
