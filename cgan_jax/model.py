@@ -4,8 +4,8 @@ import logging
 from os import PathLike
 from typing import Any, Unpack
 
-from cgan_jax.analyses.limits.risk import Risk
-from cgan_jax.analyses.limits.simulation import RiskOptions, risk_in, risk_of
+from cgan_jax.air.limits.risk import Risk
+from cgan_jax.air.limits.simulation import RiskOptions, risk_in, risk_of
 from cgan_jax.training.arrays import ArrayModel
 from cgan_jax.training.model import TrainedModel
 from cgan_jax.training.workdir import Workdir, unfinished

@@ -10,11 +10,11 @@ from typing import Any
 
 import pandas as pd
 
-from cgan_jax.analyses.filling.filling import SiteFilling, is_same_extension
+from cgan_jax.air.channel import Channel
+from cgan_jax.air.filling.filling import SiteFilling, is_same_extension
+from cgan_jax.air.names import count_of
+from cgan_jax.air.record import Record
 from cgan_jax.config import Config
-from cgan_jax.data.channel import Channel
-from cgan_jax.data.names import count_of
-from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.evaluation.metrics import Metric
 from cgan_jax.evaluation.outside import score_folds, score_outside

@@ -23,8 +23,8 @@ from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
 import cgan_jax
+from cgan_jax.air.readers.reading import read_stations
 from cgan_jax.config import DataConfig
-from cgan_jax.data.readers.reading import read_stations
 from cgan_jax.output.files import write_file
 
 

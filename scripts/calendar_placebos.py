@@ -9,13 +9,13 @@ from pathlib import Path
 import pandas as pd
 from placebos import SITES, read
 
-from cgan_jax.analyses.effects.change import PlaceboTest
-from cgan_jax.analyses.effects.expectations import usual_hours
-from cgan_jax.analyses.effects.periods import MIN_DAYS_BEFORE, Dates, Periods
-from cgan_jax.analyses.effects.sites import network_mean
+from cgan_jax.air.calendar import Calendar
+from cgan_jax.air.change.change import PlaceboTest
+from cgan_jax.air.change.expectations import usual_hours
+from cgan_jax.air.change.periods import MIN_DAYS_BEFORE, Dates, Periods
+from cgan_jax.air.change.sites import network_mean
+from cgan_jax.air.readers.reading import read_stations
 from cgan_jax.config import DataConfig
-from cgan_jax.data.calendar import Calendar
-from cgan_jax.data.readers.reading import read_stations
 from cgan_jax.errors import UserError
 
 PLANTED = 0.6

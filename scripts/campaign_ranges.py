@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cgan_jax.analyses.filling.filling import SiteFilling
-from cgan_jax.analyses.filling.neighbours import network_of
+from cgan_jax.air.channel import Channel, daily_means
+from cgan_jax.air.filling.filling import SiteFilling
+from cgan_jax.air.filling.neighbours import network_of
+from cgan_jax.air.readers.reading import read_stations
 from cgan_jax.config import Config
-from cgan_jax.data.channel import Channel, daily_means
-from cgan_jax.data.readers.reading import read_stations
 from cgan_jax.output.files import write_file
 
 STARTS = {"winter": "01-07", "spring": "04-01", "summer": "07-01", "autumn": "10-01"}

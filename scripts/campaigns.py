@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cgan_jax.analyses.filling.filling import SiteFilling
-from cgan_jax.analyses.limits.limits import Limit
+from cgan_jax.air.channel import Channel, by_day, daily_means
+from cgan_jax.air.filling.filling import SiteFilling
+from cgan_jax.air.limits.limits import Limit
+from cgan_jax.air.readers.reading import read_stations
+from cgan_jax.air.record import Record
 from cgan_jax.config import Config
-from cgan_jax.data.channel import Channel, by_day, daily_means
-from cgan_jax.data.readers.reading import read_stations
-from cgan_jax.data.record import Record
 from cgan_jax.output.files import write_file
 from cgan_jax.pipeline import train
 from cgan_jax.training.jobs import prepare

@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cgan_jax.analyses.effects.change import PlaceboTest
-from cgan_jax.analyses.effects.estimate import change_by_calendar, control_tests
-from cgan_jax.analyses.effects.expectations import ControlPool, EffectQuestion, by_network
-from cgan_jax.analyses.effects.periods import Dates
+from cgan_jax.air.calendar import Calendar
+from cgan_jax.air.change.change import PlaceboTest
+from cgan_jax.air.change.estimate import change_by_calendar, control_tests
+from cgan_jax.air.change.expectations import ControlPool, EffectQuestion, by_network
+from cgan_jax.air.change.periods import Dates
+from cgan_jax.air.channel import Channel
+from cgan_jax.air.readers.reading import read_stations
 from cgan_jax.config import DataConfig
-from cgan_jax.data.calendar import Calendar
-from cgan_jax.data.channel import Channel
-from cgan_jax.data.readers.reading import read_stations
 from cgan_jax.output.files import write_file
 
 ZONE_STATION, ZONE_BEGAN = "35", "2018-11-30"  # Madrid Central. From then on, this station is neither site nor control

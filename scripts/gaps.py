@@ -14,7 +14,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import cgan_jax
-from cgan_jax.analyses.filling.filling import Filling
+from cgan_jax.air.filling.filling import Filling
 from cgan_jax.output.files import write_file
 from cgan_jax.output.pages import REAL, SYNTHETIC, band, date_axis, panels, png
 from cgan_jax.output.tables import write_table

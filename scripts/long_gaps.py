@@ -13,8 +13,8 @@ import pandas as pd
 from gaps import WEEK, inside
 
 import cgan_jax
-from cgan_jax.data.channel import Channel
-from cgan_jax.data.record import Record
+from cgan_jax.air.channel import Channel
+from cgan_jax.air.record import Record
 
 WEEKS = 1, 2, 4
 SLOT = 13 * WEEK  # each station has one gap in every so many hours

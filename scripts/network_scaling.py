@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from cgan_jax.analyses.effects.estimate import effect
-from cgan_jax.analyses.effects.trend import trend
+from cgan_jax.air.change.estimate import effect
+from cgan_jax.air.change.trend import trend
 
 COUNTS = 2, 24, 240  # the first only warms up the imports
 HOURS = pd.date_range("2021-01-01", "2023-01-31 23:00", freq="h")

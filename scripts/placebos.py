@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cgan_jax.analyses.effects.estimate import effect
+from cgan_jax.air.change.estimate import effect
+from cgan_jax.air.readers.reading import read_record
+from cgan_jax.air.record import Record
 from cgan_jax.config import Config
-from cgan_jax.data.readers.reading import read_record
-from cgan_jax.data.record import Record
 from cgan_jax.output.files import write_file
 
 PLANTED = 0.7

@@ -76,12 +76,12 @@ PUBLIC = {
 RESULTS = {
     "Stations": "studies.stations",
     "Comparison": "studies.comparison",
-    "Assessment": "analyses.limits.assessment",
-    "Risk": "analyses.limits.risk",
-    "Filling": "analyses.filling.filling",
-    "Trend": "analyses.effects.trend",
-    "Effect": "analyses.effects.effect",
-    "NetworkResult": "analyses.effects.result",
+    "Assessment": "air.limits.assessment",
+    "Risk": "air.limits.risk",
+    "Filling": "air.filling.filling",
+    "Trend": "air.change.trend",
+    "Effect": "air.change.effect",
+    "NetworkResult": "air.change.result",
 }
 CONSTRUCTED = ("Slurm", "TensorBoard", "PastFeatures")  # the classes whose constructors users call
 

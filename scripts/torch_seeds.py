@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import torch
 
+from cgan_jax.air.calendar import CLASS_NAMES
+from cgan_jax.air.days import one_hot, training_rows
 from cgan_jax.config import load_config
-from cgan_jax.data.calendar import CLASS_NAMES
-from cgan_jax.data.days import one_hot, training_rows
 from cgan_jax.evaluation.metrics import class_rmse
 from cgan_jax.pipeline import train
 from cgan_jax.studies.benchmark.pytorch import BatchedRuns

@@ -17,10 +17,10 @@ from scipy.stats import theilslopes
 from sklearn.ensemble import RandomForestRegressor
 
 import cgan_jax
-from cgan_jax.analyses.effects.result import NetworkResult
-from cgan_jax.analyses.effects.trend import Trend, trend
-from cgan_jax.data.anomalies import YEAR
-from cgan_jax.data.record import Record
+from cgan_jax.air.anomalies import YEAR
+from cgan_jax.air.change.result import NetworkResult
+from cgan_jax.air.change.trend import Trend, trend
+from cgan_jax.air.record import Record
 
 # Whole years with no known intervention.
 PERIODS = {

@@ -23,8 +23,8 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
-    """The data's tests are short and come last, so that the workers end together."""
-    items.sort(key=lambda item: item.nodeid.startswith("tests/data/"))
+    """The reader's tests are short and come last, so that the workers end together."""
+    items.sort(key=lambda item: item.nodeid.startswith("tests/air/readers/"))
 
 
 @pytest.fixture(scope="session")

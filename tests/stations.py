@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from cgan_jax.air.channel import Channel
+from cgan_jax.air.record import Record
 from cgan_jax.config import load_config
-from cgan_jax.data.channel import Channel
-from cgan_jax.data.record import Record
 from cgan_jax.pipeline import train
 from cgan_jax.training.jobs import prepare
 

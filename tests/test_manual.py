@@ -41,7 +41,7 @@ def test_the_layers_are_those_of_the_contract():
 def test_the_files_that_the_architecture_names_exist():
     for name in re.findall(r"`([\w/]+\.(?:pyi?|toml|csv|md))`", page("docs/reference/architecture.md")):
         if name != "scores.csv":
-            assert any((folder / name).exists() for folder in (ROOT, ROOT / "cgan_jax", ROOT / "cgan_jax/data/readers"))
+            assert any((folder / name).exists() for folder in (ROOT, ROOT / "cgan_jax", ROOT / "cgan_jax/air/readers"))
 
 
 def test_the_reference_is_up_to_date():

@@ -21,8 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cgan_jax.analyses.limits.assessment import PAGE, TABLE, assess_source
-    from cgan_jax.analyses.limits.choice import Choice
+    from cgan_jax.air.limits.assessment import PAGE, TABLE, assess_source
+    from cgan_jax.air.limits.choice import Choice
     from cgan_jax.output.files import check_replaceable
 
     folder = args.out or DEFAULT_FOLDER

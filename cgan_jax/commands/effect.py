@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from cgan_jax.commands import flags, terminal
 
 if TYPE_CHECKING:
-    from cgan_jax.analyses.effects.result import NetworkResult, StationResult
+    from cgan_jax.air.change.result import NetworkResult, StationResult
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cgan_jax.analyses.effects.effect import Effect
-    from cgan_jax.analyses.effects.estimate import effect
+    from cgan_jax.air.change.effect import Effect
+    from cgan_jax.air.change.estimate import effect
 
     folder = checked_folder(args, Effect)
     result = effect(

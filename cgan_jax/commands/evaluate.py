@@ -9,7 +9,7 @@ from cgan_jax.errors import UserError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cgan_jax.data.channel import Channel
+    from cgan_jax.air.channel import Channel
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

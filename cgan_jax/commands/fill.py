@@ -24,9 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cgan_jax.analyses.filling.filling import check_writable, filling_of
-    from cgan_jax.analyses.limits.choice import Choice
-    from cgan_jax.data.calendar import Calendar
+    from cgan_jax.air.calendar import Calendar
+    from cgan_jax.air.filling.filling import check_writable, filling_of
+    from cgan_jax.air.limits.choice import Choice
 
     options = flags.config_of(args).data
     Calendar.of(options).check_region()

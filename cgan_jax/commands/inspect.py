@@ -9,8 +9,8 @@ from cgan_jax.commands import flags, terminal
 from cgan_jax.errors import listing
 
 if TYPE_CHECKING:
+    from cgan_jax.air.record import Record
     from cgan_jax.config import DataConfig
-    from cgan_jax.data.record import Record
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cgan_jax.data.calendar import Calendar
-    from cgan_jax.data.readers.reading import SeveralStations, read_record
+    from cgan_jax.air.calendar import Calendar
+    from cgan_jax.air.readers.reading import SeveralStations, read_record
     from cgan_jax.output.tables import check_name
 
     options = flags.config_of(args).data
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _show(args: argparse.Namespace, options: "DataConfig", record: "Record") -> None:
-    from cgan_jax.data.summary import describe, describe_covariates, summarise_record
+    from cgan_jax.air.summary import describe, describe_covariates, summarise_record
     from cgan_jax.output.tables import measured_table, write_table
 
     rows = write_table(args.out, [measured_table(record)], args.overwrite) if args.out else 0
@@ -75,8 +75,8 @@ def _open_questions(record: "Record") -> list[tuple[str, str]]:
 def _list_stations(args: argparse.Namespace, options: "DataConfig") -> None:
     import pandas as pd
 
-    from cgan_jax.data.readers.reading import read_everything
-    from cgan_jax.data.summary import common_notes, summarise_stations
+    from cgan_jax.air.readers.reading import read_everything
+    from cgan_jax.air.summary import common_notes, summarise_stations
 
     record, refused = read_everything(args.files, options)
     if not (channels := record.channels):

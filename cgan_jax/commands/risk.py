@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from cgan_jax import model
-    from cgan_jax.analyses.limits.risk import risk_paths
+    from cgan_jax.air.limits.risk import risk_paths
     from cgan_jax.output.files import check_replaceable
     from cgan_jax.training.workdir import Workdir
 

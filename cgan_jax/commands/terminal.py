@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from rich.table import Table
 
-    from cgan_jax.data.channel import Channel
+    from cgan_jax.air.channel import Channel
 
 T = TypeVar("T")
 
@@ -101,8 +101,8 @@ def show_json(value: Any) -> None:
 
 
 def say_written(path: object, rows: int, *channels: "Channel") -> None:
-    from cgan_jax.data.names import count_of, pretty_unit
-    from cgan_jax.data.record import Record
+    from cgan_jax.air.names import count_of, pretty_unit
+    from cgan_jax.air.record import Record
 
     units = ", ".join({channel.quantity: pretty_unit(channel.unit) for channel in channels}.values())
     count = count_of(rows, "row")

@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _is_one_station(args: argparse.Namespace) -> bool:
     """A name may hold a comma."""
-    from cgan_jax.data.readers.reading import read_everything
+    from cgan_jax.air.readers.reading import read_everything
 
     options = flags.config_of(args).data
     record, refused = read_everything(args.files or options.source, options)

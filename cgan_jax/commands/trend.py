@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cgan_jax.analyses.effects.trend import Trend, trend
+    from cgan_jax.air.change.trend import Trend, trend
 
     folder = effect.checked_folder(args, Trend)
     result = trend(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from cgan_jax.data.days import MEMBER_DAYS, Days, one_hot
+from cgan_jax.air.days import MEMBER_DAYS, Days, one_hot
 
 MIN_PAIRS = 10
 PENALTIES = np.logspace(-2, 4, 13)

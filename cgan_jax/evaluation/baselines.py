@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr, ndtri
 
-from cgan_jax.data.days import Days
+from cgan_jax.air.days import Days
 
 MAX_MIXED_DAYS = 1000
 MAX_PAIRED = 500  # samples at once, since pairing them costs the cube of their number

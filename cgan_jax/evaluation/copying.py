@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from cgan_jax.data.days import Days
+from cgan_jax.air.days import Days
 from cgan_jax.evaluation.metrics import ratio
 
 CHANCE = 1e-6  # that a new day is called a copy

@@ -11,10 +11,10 @@ from jaxtyping import Float
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from cgan_jax.data.calendar import CLASS_NAMES
-from cgan_jax.data.channel import Channel, by_day
-from cgan_jax.data.days import Days
-from cgan_jax.data.record import Record
+from cgan_jax.air.calendar import CLASS_NAMES
+from cgan_jax.air.channel import Channel, by_day
+from cgan_jax.air.days import Days
+from cgan_jax.air.record import Record
 from cgan_jax.evaluation.copying import neighbours
 from cgan_jax.evaluation.metrics import column_correlations
 from cgan_jax.evaluation.series import HIGH_SHARE, year_statistics

@@ -13,15 +13,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from cgan_jax.air.calendar import CLASS_NAMES, HOUR_COLUMNS, Calendar
+from cgan_jax.air.channel import Channel, by_day
+from cgan_jax.air.days import Days
+from cgan_jax.air.names import POLLUTANTS, count_of, pretty_unit
+from cgan_jax.air.readers.reading import Source, read_members, read_record
+from cgan_jax.air.readers.text_table import headings_of, parse_numbers, read_table
+from cgan_jax.air.record import Record
+from cgan_jax.arrays import NAMES, Arrays, read_npz
 from cgan_jax.config import DataConfig
-from cgan_jax.data.arrays import NAMES, Arrays, read_npz
-from cgan_jax.data.calendar import CLASS_NAMES, HOUR_COLUMNS, Calendar
-from cgan_jax.data.channel import Channel, by_day
-from cgan_jax.data.days import Days
-from cgan_jax.data.names import POLLUTANTS, count_of, pretty_unit
-from cgan_jax.data.readers.reading import Source, read_members, read_record
-from cgan_jax.data.readers.text_table import headings_of, parse_numbers, read_table
-from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation.scoring import channel_names
 

@@ -15,8 +15,8 @@ import pandas as pd
 from jaxtyping import Float
 from scipy.spatial.distance import cdist, pdist
 
-from cgan_jax.data.days import Days
-from cgan_jax.data.record import PartOfWhole
+from cgan_jax.air.days import Days
+from cgan_jax.air.record import PartOfWhole
 
 TREE_SEEDS = np.random.RandomState(0).randint(2**31 - 1, size=64)
 MIN_LEAF = 4

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from cgan_jax.air.calendar import Calendar
+from cgan_jax.air.channel import Channel
+from cgan_jax.air.days import JUDGING_FOLDS, Days, hour_folds
+from cgan_jax.air.names import pollutant_name
+from cgan_jax.air.record import WHOLES, PartOfWhole, Record
 from cgan_jax.config import DataConfig
-from cgan_jax.data.calendar import Calendar
-from cgan_jax.data.channel import Channel
-from cgan_jax.data.days import JUDGING_FOLDS, Days, hour_folds
-from cgan_jax.data.names import pollutant_name
-from cgan_jax.data.record import WHOLES, PartOfWhole, Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.evaluation.inputs import (
     MIN_DAYS,

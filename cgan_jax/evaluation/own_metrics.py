@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from cgan_jax.data.days import Days
+from cgan_jax.air.days import Days
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.evaluation.metrics import Metric, MetricFunction
 from cgan_jax.evaluation.scores import is_free_name, own_metric

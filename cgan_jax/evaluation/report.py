@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from cgan_jax.data.anomalies import describe_spikes
-from cgan_jax.data.channel import Channel, by_day
-from cgan_jax.data.names import pretty_unit
-from cgan_jax.data.record import Record
-from cgan_jax.data.summary import describe, left_out
+from cgan_jax.air.anomalies import describe_spikes
+from cgan_jax.air.channel import Channel, by_day
+from cgan_jax.air.names import pretty_unit
+from cgan_jax.air.record import Record
+from cgan_jax.air.summary import describe, left_out
 from cgan_jax.evaluation import figures, tables
 from cgan_jax.evaluation.metrics import rank_correlations, real_rmse
 from cgan_jax.evaluation.results import Ensembles, Results

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cgan_jax.data.calendar import CLASSES
-from cgan_jax.data.days import Days
+from cgan_jax.air.calendar import CLASSES
+from cgan_jax.air.days import Days
 from cgan_jax.errors import UserError, listing
 from cgan_jax.evaluation.metrics import Metric, class_rmse
 from cgan_jax.evaluation.scores import IDEAL, ROW_KEYS, SCORING, as_table, as_written, own_metrics_in, read_scores

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
-from cgan_jax.data.calendar import CLASSES
+from cgan_jax.air.calendar import CLASSES
 from cgan_jax.evaluation.metrics import METRICS, Metric
 
 SCORING = 3  # raised when a run would get other scores, so that stored ones are known to be out of date

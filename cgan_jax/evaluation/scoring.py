@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from cgan_jax.air.days import JUDGING_FOLDS, NO_FOLD, Days, days_of, together
+from cgan_jax.air.record import PartOfWhole, Record
+from cgan_jax.arrays import Arrays
 from cgan_jax.config import DataConfig
-from cgan_jax.data.arrays import Arrays
-from cgan_jax.data.days import JUDGING_FOLDS, NO_FOLD, Days, days_of, together
-from cgan_jax.data.record import PartOfWhole, Record
 from cgan_jax.evaluation.augmentation import NextDayForecaster, at_level_of
 from cgan_jax.evaluation.baselines import BASELINES, Baseline
 from cgan_jax.evaluation.copying import Originals

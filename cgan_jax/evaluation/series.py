@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cgan_jax.data.channel import by_day, calendar_years, daily_means
-from cgan_jax.data.days import Days
+from cgan_jax.air.channel import by_day, calendar_years, daily_means
+from cgan_jax.air.days import Days
 from cgan_jax.evaluation.metrics import ratio
 
 MAX_SERIES_DAYS = 3653

@@ -11,11 +11,11 @@ import pandas as pd
 from jaxtyping import Bool, Float
 from threadpoolctl import threadpool_limits
 
+from cgan_jax.air.calendar import Calendar, week_numbers
+from cgan_jax.air.channel import daily_means
+from cgan_jax.air.days import hour_folds
+from cgan_jax.air.record import Record
 from cgan_jax.config import DataConfig
-from cgan_jax.data.calendar import Calendar, week_numbers
-from cgan_jax.data.channel import daily_means
-from cgan_jax.data.days import hour_folds
-from cgan_jax.data.record import Record
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator

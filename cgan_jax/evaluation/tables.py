@@ -9,10 +9,10 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from cgan_jax.data.calendar import CLASS_NAMES
-from cgan_jax.data.channel import Channel
-from cgan_jax.data.names import count_of, pretty_unit
-from cgan_jax.data.record import Record
+from cgan_jax.air.calendar import CLASS_NAMES
+from cgan_jax.air.channel import Channel
+from cgan_jax.air.names import count_of, pretty_unit
+from cgan_jax.air.record import Record
 from cgan_jax.evaluation.metrics import METRICS, SKILL
 from cgan_jax.evaluation.scores import (
     CLASS_ENERGIES,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from cgan_jax.data.names import pollutant_name
+from cgan_jax.air.names import pollutant_name
 from cgan_jax.evaluation.scores import fold_gap, of_arrays, summarise_scores
 
 CHANCE_AUC, GOOD_AUC, POOR_AUC = 0.55, 0.65, 0.8

@@ -11,8 +11,8 @@ import pandas as pd
 from jax import Array
 from jaxtyping import Float, Int
 
+from cgan_jax.air.record import Record
 from cgan_jax.config import Config
-from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
 from cgan_jax.methods.climatology import Climatology
 from cgan_jax.methods.run import Batch, Hyperparameters, Params, Run, TrainedRun

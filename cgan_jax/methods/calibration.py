@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.special import ndtr, ndtri
 
-from cgan_jax.data.anomalies import spike_fence, tail_share
-from cgan_jax.data.record import PartOfWhole, Record
+from cgan_jax.air.anomalies import spike_fence, tail_share
+from cgan_jax.air.record import PartOfWhole, Record
 
 KNOTS = 512
 UNTRUSTED_SHARE = 0.2  # of the tail's hours: the highest count only as high as the next

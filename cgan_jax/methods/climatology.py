@@ -8,11 +8,11 @@ import pandas as pd
 from jaxtyping import Float, Int
 from scipy.special import ndtri
 
+from cgan_jax.air.calendar import Calendar
+from cgan_jax.air.channel import by_day
+from cgan_jax.air.days import Days, days_of
+from cgan_jax.air.record import Record
 from cgan_jax.config import Config
-from cgan_jax.data.calendar import Calendar
-from cgan_jax.data.channel import by_day
-from cgan_jax.data.days import Days, days_of
-from cgan_jax.data.record import Record
 from cgan_jax.methods.levels import Levels, SharedLevels
 
 MEMBER_STREAM, PILOT_STREAM, LEVEL_STREAM = 2, 3, 4

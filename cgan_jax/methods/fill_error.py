@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import ndtri
 
-from cgan_jax.data.channel import Channel, Origin
+from cgan_jax.air.channel import Channel, Origin
 
 SHARES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99, 0.998)
 ALTERNATIVES = 100

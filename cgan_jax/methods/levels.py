@@ -9,7 +9,7 @@ import pandas as pd
 from jaxtyping import Float
 from scipy.special import ndtri, stdtrit
 
-from cgan_jax.data.channel import Channel, by_day, calendar_years
+from cgan_jax.air.channel import Channel, by_day, calendar_years
 from cgan_jax.errors import Setting, UserError
 
 MIN_YEARS = 3

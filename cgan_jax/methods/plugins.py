@@ -17,9 +17,9 @@ import flax.linen as nn
 import msgspec
 import platformdirs
 
+from cgan_jax.air.record import Record
+from cgan_jax.arrays import Arrays
 from cgan_jax.config import FIELDS, OPTION, PARTS, Config, GivenClass, recipes
-from cgan_jax.data.arrays import Arrays
-from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.methods.base import BaseMethod
 from cgan_jax.methods.gan.method import Gan

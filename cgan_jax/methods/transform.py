@@ -8,9 +8,9 @@ from jax import Array
 from jax.typing import ArrayLike
 from jaxtyping import Float, Int
 
+from cgan_jax.air.channel import Channel
+from cgan_jax.arrays import Arrays
 from cgan_jax.config import ModelConfig
-from cgan_jax.data.arrays import Arrays
-from cgan_jax.data.channel import Channel
 from cgan_jax.methods.run import AnyArray
 
 POLLUTANT_ROOT = 3.0

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from cgan_jax.data.record import Record
+from cgan_jax.air.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.output.files import output_file
 

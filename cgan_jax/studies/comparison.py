@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cgan_jax.data.days import days_of
-from cgan_jax.data.names import pretty_unit
+from cgan_jax.air.days import days_of
+from cgan_jax.air.names import pretty_unit
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation import figures
 from cgan_jax.evaluation.metrics import METRICS, Metric, real_rmse

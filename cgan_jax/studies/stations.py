@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from cgan_jax.air.readers.reading import Source, read_each_station
+from cgan_jax.air.summary import shared_lines
 from cgan_jax.config import load_config
-from cgan_jax.data.readers.reading import Source, read_each_station
-from cgan_jax.data.summary import shared_lines
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation.own_metrics import OwnMetrics, own_metrics
 from cgan_jax.output.tables import number

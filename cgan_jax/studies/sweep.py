@@ -10,10 +10,10 @@ from typing import Any
 
 import pandas as pd
 
+from cgan_jax.air.readers.reading import READING_FIELDS
+from cgan_jax.air.record import Record
+from cgan_jax.arrays import Arrays
 from cgan_jax.config import Config, GivenClass
-from cgan_jax.data.arrays import Arrays
-from cgan_jax.data.readers.reading import READING_FIELDS
-from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.evaluation.metrics import Metric
 from cgan_jax.evaluation.own_metrics import OwnMetrics, own_metrics

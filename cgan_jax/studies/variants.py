@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from cgan_jax.air.days import JUDGING_FOLDS
+from cgan_jax.air.names import key, pollutant_name
+from cgan_jax.air.readers.reading import READING_FIELDS
 from cgan_jax.config import Config
-from cgan_jax.data.days import JUDGING_FOLDS
-from cgan_jax.data.names import key, pollutant_name
-from cgan_jax.data.readers.reading import READING_FIELDS
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.evaluation.metrics import Metric
 from cgan_jax.evaluation.outside import FoldsFolder

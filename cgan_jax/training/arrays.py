@@ -13,8 +13,8 @@ import pandas as pd
 from jax import Array
 from jaxtyping import Float, Int
 
+from cgan_jax.arrays import Arrays, checked_conditions, npz_bytes, read_npz
 from cgan_jax.config import Config
-from cgan_jax.data.arrays import Arrays, checked_conditions, npz_bytes, read_npz
 from cgan_jax.errors import Setting, UserError, check_whole, listing
 from cgan_jax.methods.base import BaseMethod
 from cgan_jax.methods.plugins import check_settings_used, method_for

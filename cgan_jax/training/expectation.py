@@ -9,8 +9,8 @@ from itertools import chain
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from cgan_jax.air.record import Record
 from cgan_jax.config import Config
-from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.methods.climatology import MEMBER_STREAM, Climatology, day_numbers
 from cgan_jax.methods.plugins import has_own_parts, series_method_of

@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from cgan_jax.air.anomalies import find_steps
+from cgan_jax.air.calendar import CLASS_NAMES, Calendar
+from cgan_jax.air.channel import Channel
+from cgan_jax.air.days import check_trainable, days_of
+from cgan_jax.air.readers.choosing import cause_of
+from cgan_jax.air.readers.reader import with_notes
+from cgan_jax.air.readers.reading import Source, check_no_flags, read_jointly, read_record
+from cgan_jax.air.record import MAX_CHANNELS, Record
+from cgan_jax.arrays import Arrays, is_npz, read_arrays
 from cgan_jax.config import Config, DataConfig, load_config
-from cgan_jax.data.anomalies import find_steps
-from cgan_jax.data.arrays import Arrays, is_npz, read_arrays
-from cgan_jax.data.calendar import CLASS_NAMES, Calendar
-from cgan_jax.data.channel import Channel
-from cgan_jax.data.days import check_trainable, days_of
-from cgan_jax.data.readers.choosing import cause_of
-from cgan_jax.data.readers.reader import with_notes
-from cgan_jax.data.readers.reading import Source, check_no_flags, read_jointly, read_record
-from cgan_jax.data.record import MAX_CHANNELS, Record
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.methods.plugins import check_settings_used, default_recipe, has_own_parts, method_for, with_room_for
 from cgan_jax.methods.tracing import try_method

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from cgan_jax.data.calendar import CLASS_NAMES, period
-from cgan_jax.data.days import Days
-from cgan_jax.data.record import Record
+from cgan_jax.air.calendar import CLASS_NAMES, period
+from cgan_jax.air.days import Days
+from cgan_jax.air.record import Record
 from cgan_jax.errors import Setting, UserError, check_whole, listing
 from cgan_jax.methods.base import Sampler, SeriesRequest
 from cgan_jax.methods.calibration import Bounds
@@ -22,7 +22,7 @@ from cgan_jax.training.runs import StoredRuns
 from cgan_jax.training.workdir import Workdir
 
 if TYPE_CHECKING:
-    from cgan_jax.data.readers.reading import Source
+    from cgan_jax.air.readers.reading import Source
 
 MAX_DAYS = 5_000_000
 MAX_SPAN_DAYS = 73_050  # two centuries

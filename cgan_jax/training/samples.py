@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
+from cgan_jax.air.calendar import CLASSES, DAY_TYPES, HOUR_COLUMNS, SEASONS
+from cgan_jax.air.record import Record
 from cgan_jax.config import DataConfig
-from cgan_jax.data.calendar import CLASSES, DAY_TYPES, HOUR_COLUMNS, SEASONS
-from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError, listing
 from cgan_jax.methods.climatology import Climatology, day_numbers
 from cgan_jax.methods.series.conditions import WeatherYears
 
 if TYPE_CHECKING:
-    from cgan_jax.data.readers.reading import Source
+    from cgan_jax.air.readers.reading import Source
 
 PIECE_DAYS = 50_000
 MAX_OUTSIDE = 0.25  # of the hours
@@ -141,7 +141,7 @@ def _hours_of(table: Record, days: pd.DatetimeIndex) -> pd.DataFrame:
 
 
 def _read(file: "Source", own: Record, record: Record, options: DataConfig, dates: pd.DatetimeIndex) -> Record:
-    from cgan_jax.data.readers.reading import read_covariates  # only such a file needs the reader
+    from cgan_jax.air.readers.reading import read_covariates  # only such a file needs the reader
 
     table = read_covariates(file, own, record.targets[0], options)
     if not dates.isin(table.days).any():

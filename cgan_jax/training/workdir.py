@@ -15,10 +15,10 @@ import filelock
 import numpy as np
 import pandas as pd
 
+from cgan_jax.air.channel import Channel
+from cgan_jax.air.record import Record
+from cgan_jax.arrays import Arrays, read_arrays
 from cgan_jax.config import FIELDS, Config
-from cgan_jax.data.arrays import Arrays, read_arrays
-from cgan_jax.data.channel import Channel
-from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.output.files import check_replaceable, was_written, whole_file, write_file, write_outputs
 from cgan_jax.training.migration import EARLIER_ROOT, FORMAT, migrate_fields, migrate_run

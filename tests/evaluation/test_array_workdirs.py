@@ -7,7 +7,7 @@ import pytest
 from stations import TINY
 
 import cgan_jax
-from cgan_jax.data.arrays import Arrays
+from cgan_jax.arrays import Arrays
 from cgan_jax.evaluation import metrics, scoring
 
 ABOUT_DAYS = r"(?i)\b(?:day|daily|week|hour|pollutant)"

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from stations import channel_of, hourly
 
+from cgan_jax.air.days import Days
 from cgan_jax.config import DataConfig
-from cgan_jax.data.days import Days
 from cgan_jax.evaluation.augmentation import NextDayForecaster, at_level_of
 
 

@@ -8,9 +8,9 @@ from scipy.spatial import KDTree
 from sklearn.ensemble import ExtraTreesClassifier
 from stations import channel_of, hourly
 
+from cgan_jax.air.days import Days
+from cgan_jax.air.record import Record
 from cgan_jax.config import DataConfig
-from cgan_jax.data.days import Days
-from cgan_jax.data.record import Record
 from cgan_jax.evaluation import copying, metrics
 from cgan_jax.evaluation.baselines import Copula, Resampled
 from cgan_jax.evaluation.metrics import column_correlations

@@ -6,8 +6,8 @@ import pytest
 from stations import channel_of, hourly, record_of
 
 import cgan_jax
+from cgan_jax.air.record import Record
 from cgan_jax.config import DataConfig
-from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation import metrics, scoring
 from cgan_jax.evaluation.outside import score_outside

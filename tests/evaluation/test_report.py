@@ -6,8 +6,8 @@ import pytest
 from stations import channel_of, hourly, weather
 
 import cgan_jax
+from cgan_jax.air.record import Record
 from cgan_jax.commands.evaluate import show_scores
-from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation import metrics
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 import scoringrules
 
-from cgan_jax.data.calendar import Calendar
-from cgan_jax.data.record import Record
+from cgan_jax.air.calendar import Calendar
+from cgan_jax.air.record import Record
 from cgan_jax.evaluation import skill
 from cgan_jax.evaluation.figures import binned_means
 

@@ -11,7 +11,7 @@ import pytest
 from stations import channel_of, hourly, trained
 
 import cgan_jax
-from cgan_jax.data.days import Days, held_out_fold, hour_folds
+from cgan_jax.air.days import Days, held_out_fold, hour_folds
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation import metrics, scoring
 from cgan_jax.evaluation.outside import score_folds, write_folds

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from stations import channel_of, hourly, trained
 
-from cgan_jax.data.record import Record
+from cgan_jax.air.record import Record
 from cgan_jax.methods.calibration import Bounds
 
 HOURS = hourly(200)

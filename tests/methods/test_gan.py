@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stations import channel_of, hourly
 
+from cgan_jax.air.days import Days, one_hot
 from cgan_jax.config import Config, ModelConfig, load_config
-from cgan_jax.data.days import Days, one_hot
 from cgan_jax.errors import UserError
 from cgan_jax.methods.gan.method import FINITE_OPTIONS
 from cgan_jax.methods.gan.networks import LOSSES

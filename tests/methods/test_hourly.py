@@ -13,9 +13,9 @@ from scipy.signal import lfilter
 from stations import channel_of, hourly, record_of, same_runs, weather
 
 import cgan_jax
+from cgan_jax.air.days import hour_folds
+from cgan_jax.air.record import Record
 from cgan_jax.config import load_config
-from cgan_jax.data.days import hour_folds
-from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
 from cgan_jax.methods.climatology import Climatology, dates_of, day_numbers
 from cgan_jax.methods.hourly.network import Mixture, MixtureNoise

@@ -4,7 +4,7 @@ import pytest
 from scipy.special import ndtri
 from stations import channel_of, hourly
 
-from cgan_jax.data.channel import whole_days
+from cgan_jax.air.channel import whole_days
 from cgan_jax.methods.levels import Levels
 
 HOURS = hourly(1826, start="2015-01-01", trend=-0.08)

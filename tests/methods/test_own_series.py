@@ -14,8 +14,8 @@ import pytest
 from stations import channel_of, hourly, record_of, same_runs, trained, weather
 
 import cgan_jax
+from cgan_jax.air.days import hour_folds
 from cgan_jax.config import load_config
-from cgan_jax.data.days import hour_folds
 from cgan_jax.errors import UserError
 from cgan_jax.methods.plugins import check_settings_used
 from cgan_jax.methods.tracing import try_method

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from stations import hourly
 
-from cgan_jax.data.anomalies import describe_spikes
+from cgan_jax.air.anomalies import describe_spikes
 from cgan_jax.methods.calibration import QuantileMap
 
 HOURS = hourly(1095)

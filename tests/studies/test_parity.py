@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from stations import channel_of, hourly
 
+from cgan_jax.air.days import Days, one_hot
 from cgan_jax.config import load_config
-from cgan_jax.data.days import Days, one_hot
 from cgan_jax.methods.gan.method import FINITE_OPTIONS
 from cgan_jax.methods.plugins import method_of
 from cgan_jax.methods.run import Batch, Hyperparameters

@@ -9,8 +9,8 @@ import pytest
 from stations import channel_of, hourly
 
 import cgan_jax
+from cgan_jax.air.record import Record
 from cgan_jax.config import Config, load_config
-from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
 from cgan_jax.main import run
 from cgan_jax.methods.climatology import Climatology, member_levels

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from stations import channel_of, hourly
 
+from cgan_jax.air.record import Record
 from cgan_jax.config import load_config
-from cgan_jax.data.record import Record
 from cgan_jax.methods.plugins import method_of
 from cgan_jax.methods.series import rollout
 from cgan_jax.methods.series.conditions import DAY_FEATURES

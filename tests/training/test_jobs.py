@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from stations import channel_of, hourly, same_runs, trained
 
+from cgan_jax.air.record import Record
 from cgan_jax.config import Config
-from cgan_jax.data.record import Record
 from cgan_jax.errors import UserError
 from cgan_jax.training.jobs import default_workdir
 from cgan_jax.training.workdir import Job

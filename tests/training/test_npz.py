@@ -11,7 +11,7 @@ import pytest
 from stations import hourly, record_of, same_runs, trained
 
 import cgan_jax
-from cgan_jax.data.arrays import Arrays, read_arrays
+from cgan_jax.arrays import Arrays, read_arrays
 from cgan_jax.errors import UserError
 
 RNG = np.random.default_rng(0)

@@ -10,8 +10,8 @@ import pandas as pd
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
-from cgan_jax.data.channel import bridge
-from cgan_jax.data.record import Record
+from cgan_jax.air.channel import bridge
+from cgan_jax.air.record import Record
 from cgan_jax.methods.climatology import YEAR_DAYS, Climatology, DayNumbers, Span, dates_of, day_numbers
 
 _ANGLES = 2 * np.pi * np.outer(np.arange(24) / 24, [1, 2])

@@ -10,8 +10,8 @@ import pandas as pd
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
+from cgan_jax.air.record import Record
 from cgan_jax.config import Config
-from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.methods.climatology import Climatology, day_numbers
 from cgan_jax.methods.run import AnyArray, Examples, Hyperparameters, Run

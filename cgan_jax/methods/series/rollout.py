@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int
 
-from cgan_jax.data.record import Record
+from cgan_jax.air.record import Record
 from cgan_jax.methods.calibration import QuantileMap
 from cgan_jax.methods.climatology import Climatology
 from cgan_jax.methods.run import QUICKLY_COMPILED, Params, TrainedRun

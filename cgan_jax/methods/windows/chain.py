@@ -15,7 +15,7 @@ from jaxtyping import Float, Int
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import ndtri
 
-from cgan_jax.data.days import Days
+from cgan_jax.air.days import Days
 from cgan_jax.errors import Setting, UserError
 
 LANES = 16  # members that share a pool

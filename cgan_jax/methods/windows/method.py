@@ -12,10 +12,10 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int
 
+from cgan_jax.air.days import Days, held_out_fold, one_hot, training_rows
+from cgan_jax.air.record import Record
+from cgan_jax.arrays import Arrays
 from cgan_jax.config import Config
-from cgan_jax.data.arrays import Arrays
-from cgan_jax.data.days import Days, held_out_fold, one_hot, training_rows
-from cgan_jax.data.record import Record
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.methods.base import BaseMethod, Metrics, Sampler, State
 from cgan_jax.methods.climatology import Climatology

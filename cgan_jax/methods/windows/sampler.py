@@ -14,7 +14,7 @@ from jax import Array
 from jaxtyping import Float, Int
 from scipy.special import ndtri
 
-from cgan_jax.data.days import held_out_fold
+from cgan_jax.air.days import held_out_fold
 from cgan_jax.methods.base import SeriesRequest
 from cgan_jax.methods.calibration import Calibration
 from cgan_jax.methods.climatology import MEMBER_STREAM, PILOT_STREAM, Climatology, member_levels

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cgan_jax.air.days import Days, one_hot, training_rows
 from cgan_jax.config import Config
-from cgan_jax.data.days import Days, one_hot, training_rows
 
 
 class Setup(NamedTuple):

@@ -14,10 +14,10 @@ from typing import Any
 import joblib
 import numpy as np
 
+from cgan_jax.air.days import Days, check_trainable
+from cgan_jax.air.names import count_of
+from cgan_jax.air.readers.reading import Source, read_channel
 from cgan_jax.config import Config
-from cgan_jax.data.days import Days, check_trainable
-from cgan_jax.data.names import count_of
-from cgan_jax.data.readers.reading import Source, read_channel
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.studies.benchmark.contenders import Setup, serve
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cgan_jax.data.names import count_of
+from cgan_jax.air.names import count_of
 from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, png
 from cgan_jax.output.tables import number
 

@@ -1,0 +1,1 @@
+"""Air quality: monitoring networks' files, models of their hours, and the analyses of them."""

@@ -1,0 +1,109 @@
+"""What is odd in a channel: spikes far beyond all other hours, and lasting steps, as from a new anemometer.
+
+To find a step, a covariate's ranks are averaged by month. Three yearly harmonics and one step are fitted to those means
+by least squares, with the step at each month in turn. The weather alone seldom gives the step a t statistic of 5.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from cgan_jax.air.record import Record
+
+TAIL_SHARE = 0.001
+TAIL_HOURS = 30  # fewer would not give the tail's scale
+FENCE_SCALES = 12  # an exponential tail gets this far once in 160,000 of its hours
+
+YEAR = pd.Timedelta(days=365.25)
+MONTH = YEAR / 12
+HARMONICS = 3
+MIN_T = 5.0
+MIN_RANK_SHIFT = 0.03  # of ranks from 0 to 1. Without it, the least wobble of a very regular covariate would count
+MIN_LINE_GAIN = 4.0  # in variances of a month: how much better a straight line must fit, for a shift to be gradual
+MIN_MONTHS = 18  # in fewer, a step cannot be told from the seasons
+MIN_MONTH_HOURS = 120
+
+
+def tail_share(hours: int) -> float:
+    """The share of a record's highest hours that make up its tail."""
+    return min(max(TAIL_SHARE, TAIL_HOURS / hours), 0.05)
+
+
+def spike_fence(values: np.ndarray, hours: int | None = None) -> float:
+    """The value above which an hour is a spike. It rests on two quantiles, so a few hours cannot move it.
+
+    `hours` is the number of distinct hours, where `values` repeats them.
+    """
+    share = tail_share(hours or values.size)
+    inner, outer = np.quantile(values, [1 - 10 * share, 1 - share])
+    scale = (outer - inner) / np.log(10)  # that of an exponential tail through both
+    return float(outer + FENCE_SCALES * scale) if scale > 0 else np.inf
+
+
+def describe_spikes(hours: pd.Series) -> str:
+    """A sentence that names the spikes among measured hours; empty if there are none."""
+    spikes = hours[hours > spike_fence(hours.dropna().to_numpy())].sort_values(ascending=False)
+    if spikes.empty:
+        return ""
+    named = ", ".join(f"{value:g} at {hour:%Y-%m-%d %H:%M}" for hour, value in spikes.head(5).items())
+    if len(spikes) > 5:
+        named += f" and {len(spikes) - 5} more"
+    return f"Far beyond the other hours: {named}. They count in their own year."
+
+
+class Step(NamedTuple):
+    covariate: str
+    date: pd.Timestamp  # to within about a month
+    t: float  # above zero for a step up
+    is_gradual: bool  # a straight line fits clearly better than this step
+
+    def __str__(self) -> str:
+        return f"{self.covariate} shifts to another level in about {self.date + MONTH / 2:%B %Y}"
+
+
+def find_steps(covariates: Record, hours: pd.DatetimeIndex, suspected: pd.Timestamp | None = None) -> list[Step]:
+    """The clearest step of each covariate that has one within `hours`. Months are counted from a `suspected` date."""
+    steps = []
+    for name, values in covariates.values.reindex(hours).items():
+        parts = [np.sin(np.radians(values)), np.cos(np.radians(values))] if name in covariates.angles else [values]
+        found = [step for part in parts for step in _steps(part.dropna(), suspected or hours[0])]
+        if found:
+            steps.append(max(found, key=lambda step: abs(step.t)))
+    return steps
+
+
+def yearly_waves(dates: pd.DatetimeIndex, harmonics: int = HARMONICS) -> Float[np.ndarray, "dates columns"]:
+    """The seasons, as columns of a regression: a constant, and the sine and cosine of each harmonic."""
+    angles = 2 * np.pi * np.outer((dates - pd.Timestamp("2000-01-01")) / YEAR, np.arange(1, harmonics + 1))
+    return np.column_stack([np.ones(len(dates)), np.sin(angles), np.cos(angles)])
+
+
+def _steps(values: pd.Series, origin: pd.Timestamp) -> list[Step]:
+    """Every month at which a step is clear."""
+    table = pd.DataFrame({"rank": values.rank(pct=True), "date": values.index})
+    months = table.groupby((values.index - origin) // MONTH).agg(
+        rank=("rank", "mean"), middle=("date", "mean"), first=("date", "min"), hours=("rank", "size")
+    )
+    months = months[months["hours"] >= MIN_MONTH_HOURS]
+    if len(months) < MIN_MONTHS:
+        return []
+
+    # With the seasons taken out of both the ranks and the shapes, each shape is a regression on one column.
+    weights = np.sqrt(months[["hours"]].to_numpy())
+    seasons = weights * yearly_waves(pd.DatetimeIndex(months["middle"]))
+    from_each_month = np.tri(len(months))[:, 1:]
+    columns = weights * np.column_stack([months["rank"], months.index, from_each_month])
+    columns -= seasons @ np.linalg.lstsq(seasons, columns)[0]
+    ranks, shapes = columns[:, :1], columns[:, 1:]  # the straight line, and then the steps
+
+    freedom = len(months) - seasons.shape[1] - 1
+    squares = (shapes**2).sum(axis=0)
+    with np.errstate(divide="ignore", invalid="ignore"):  # a switch from 0 to 1 leaves no residual
+        shifts = (shapes * ranks).sum(axis=0) / squares
+        variances = ((ranks - shapes * shifts) ** 2).sum(axis=0) / freedom
+        t = shifts / np.sqrt(variances / squares)
+    is_gradual = freedom * (variances - variances[0]) > MIN_LINE_GAIN * variances[0]
+    clear = 1 + np.flatnonzero(((np.abs(t) >= MIN_T) & (np.abs(shifts) >= MIN_RANK_SHIFT))[1:])
+    return [Step(str(values.name), months["first"].iloc[at], float(t[at]), bool(is_gradual[at])) for at in clear]

@@ -1,1 +1,0 @@
-"""Air-quality analyses. They use the engine, which never imports them."""

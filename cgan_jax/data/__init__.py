@@ -1,1 +1,0 @@
-"""The record and its channels, the calendar, days and units. `readers/` makes records from files."""

@@ -1,0 +1,126 @@
+import base64
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+from stations import hourly, record_of
+
+from cgan_jax.air.limits.assessment import assess
+from cgan_jax.air.limits.report import write_page
+from cgan_jax.errors import UserError
+
+MARKUP = '=cmd|<script>alert("x")</script> & $1'
+
+
+def steady(level, days=730, station=None, pollutant="NO2"):
+    return record_of(0 * hourly(days) + level, station=station, pollutant=pollutant)
+
+
+def sentences(*records, **options):
+    return [answer.sentence for answer in assess(records, **options).answers]
+
+
+def test_the_page_opens_with_the_answer_and_ranks_the_stations(tmp_path):
+    levels = {"Park": 12, "Road": 45, "Square": 30, "Closed": 15}
+    records = [steady(level, 500 if name == "Closed" else 730, name) for name, level in levels.items()]
+    write_page(assess(records), tmp_path / "city.html")
+    page = BeautifulSoup((tmp_path / "city.html").read_text("utf-8"), "html.parser")
+    opening = page.section.get_text(" ")
+    assert page.p.text == "2 of 4 stations were above the 2030 limit for NO2 in 2022."
+    assert re.search(r"(?s)Road was furthest above.* 55%.*to judge: 1 station.*levels of\s+2022", opening)
+    assert [row.td.text for row in page.table("tr")[1:]] == ["Road", "Square", "Closed", "Park"]
+    assert [cell.text for cell in page.table("tr")[3]("td")] == ["Closed", "15.0", "15.0†?", "unknown", "36.9%"]
+    assert [cell.text for cell in page.table("th")][1:3] == ["2021", "2022"]
+    assert not re.search(r"(hour|day) \d+ \(|AUC", page.text)
+    assert all(image["src"].startswith("data:") for image in page("img"))
+
+
+@pytest.mark.parametrize(("level", "days", "share"), [(90, 304, "83.2%"), (45, 320, "87.6%"), (10, 320, "87.6%")])
+@pytest.mark.parametrize("others", [[], [steady(10, 730, "Whole")]])
+def test_a_part_of_a_year_does_not_look_like_a_whole_one(tmp_path, level, days, share, others):
+    result = assess([steady(level, 365 + days, "Short"), *others], limits="year:40", standard="2008")
+    write_page(result, tmp_path / "page.html")
+    page = BeautifulSoup((tmp_path / "page.html").read_text("utf-8"), "html.parser")
+    assert any(share in answer.detail for answer in result.answers)
+    means = [cell.text.rstrip("*") for cell in page("table")[-1]("td") if cell.text.startswith(f"{level}.0")]
+    assert means[:2] == [f"{level}.0", f"{level}.0†"]
+    assert f"{level}.0†" in base64.b64decode(page("img")[-1]["src"].partition(",")[2]).decode()
+
+
+def test_a_guideline_ranks_below_a_limit_whatever_it_is_called():
+    columns = {"level": [10, 40], "standard": ["Advice", "City guideline"], "force": ["guideline", "limit"]}
+    limits = pd.DataFrame({"pollutant": "NO2", "period": "year", "called": ["aim", "old guideline"], **columns})
+    assert "old guideline" in sentences(steady(45), limits=limits)[0]
+
+
+def test_an_unfinished_year_is_no_all_clear_and_hides_no_breach():
+    assert sentences(steady(5, 100), standard="2008") == [
+        "There are too few measurements to judge the EU limits for NO2."
+    ]
+    hours = 0 * hourly(400) + 10
+    hours["2022-01-10"] = 300
+    assert sentences(record_of(hours, station="A"), standard="2008") == [
+        "A was above the EU limit for NO2 in 2022.",
+        "A met the EU limits for NO2 in 2021.",
+    ]
+
+
+def test_a_few_days_of_a_new_year_do_not_repeat_the_finding_of_an_average():
+    record = steady(130, 370, "A", "O3")
+    assert sentences(record, standard="2008") == ["A was above the EU target value for O3 in 2021."]
+
+
+def test_an_all_clear_says_how_many_stations_it_leaves_out():
+    [answer] = assess([steady(5, 365, "A"), steady(5, 100, "B")], standard="2008").answers
+    assert answer.detail == "Too few measurements in 2021 to judge: 1 station."
+
+
+def test_a_station_whose_record_has_ended_is_not_lost_from_the_answer():
+    assert sentences(steady(90, 365, "Old"), steady(5, 730, "New"), standard="2008") == [
+        "Records that end before 2022 missed the EU limits for NO2 in their last year: Old in 2021.",
+        "Every station that can be judged met the EU limits for NO2 in 2022.",
+    ]
+
+
+def test_a_station_that_misses_only_another_limit_is_counted_too():
+    hours = 0 * hourly(365) + 10
+    hours["2021-01-10"] = 300
+    answer = assess([steady(45, 365, "A"), record_of(hours, station="B")], standard="2008").answers[0]
+    assert re.match(r"1 of 2 stations was above .* that makes 2 stations", str(answer))
+
+
+def test_users_text_stays_text_in_the_page_the_chart_and_the_table(tmp_path):
+    limits = pd.DataFrame({"pollutant": ["NO2"], "period": "year", "level": 9, "standard": MARKUP, "source": MARKUP})
+    write_page(assess([steady(45, 365, MARKUP), steady(5, 365, "B")], limits=limits), tmp_path / "page.html")
+    page = BeautifulSoup((tmp_path / "page.html").read_text("utf-8"), "html.parser")
+    assert not page.script
+    assert page.table("tr")[1].td.text == MARKUP
+    chart = ElementTree.fromstring(base64.b64decode(page.img["src"].partition(",")[2]))
+    assert MARKUP[:20] in "".join(chart.itertext())
+    assert not [element for element in chart.iter() if element.tag.endswith("script")]
+    table = pd.read_csv(tmp_path / "page.csv")
+    assert not np.any(table.map(lambda cell: str(cell).startswith("=")))
+    assert table["station"][0] == f"'{MARKUP}"
+
+
+@pytest.mark.parametrize("name", ["page.html", "page.csv"])
+def test_only_its_own_files_are_replaced(tmp_path, name):
+    result = assess(steady(45, 30))
+    write_page(result, tmp_path / "page.html")
+    write_page(result, tmp_path / "page.html")
+    (tmp_path / name).write_text("station,year\nmine,2020\n")
+    with pytest.raises(UserError, match=name):
+        write_page(result, tmp_path / "page.html")
+    assert "mine" in (tmp_path / name).read_text()
+
+
+def test_a_summer_gap_does_not_hide_the_breach_of_the_last_complete_year():
+    hours = 0 * hourly(730) + 30
+    hours["2021-06":"2021-07"] = 150
+    hours["2022-06-20":"2022-08-05"] = np.nan  # 87% of the year is left, but too little of its summer
+    first, *_ = sentences(record_of(hours, pollutant="O3"), limits=["8h:120:3"], standard="2008")
+    assert "above" in first
+    assert "2021" in first
