@@ -2,8 +2,11 @@
 
 import difflib
 import numbers
+import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
+
+SETTING = re.compile(r"`([a-z][\w.]*)(?:=([^`]+))?`")  # how a message names one: `train.epochs` or `station='4'`
 
 
 class Setting(NamedTuple):
@@ -30,7 +33,7 @@ class UserError(ValueError):
     @property
     def settings(self) -> list[str]:
         """The names of the settings that the message is about."""
-        return [part.name for part in self.args if isinstance(part, Setting)]
+        return [match[1] for match in SETTING.finditer(str(self))]
 
     def worded(self, spell: Callable[[Setting], str]) -> str:
         return "".join(spell(part) if isinstance(part, Setting) else part for part in self.args)

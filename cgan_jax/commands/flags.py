@@ -1,7 +1,9 @@
 """Flags that several commands share."""
 
 import argparse
+import ast
 import contextlib
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,12 +12,13 @@ from typing import Any, NoReturn
 from absl.flags import FLAGS, Error, argparse_flags
 
 from cgan_jax.config import FIELDS, OPTION, Config, load_config
-from cgan_jax.errors import Setting, UserError, suggestion
+from cgan_jax.errors import SETTING, Setting, UserError, suggestion
 
 _BORDER = "--flagfile-border"  # stands before and after the flags that a flagfile gave
 _REPEATABLE = ("data.where", "data.covariate_file")
 _LISTS = ("data.pollutant", "data.station", "data.covariates")  # of names, with commas between them
 _SPELLINGS = {"start": "from", "end": "to"}
+_KEYWORDS = ("since", "until", "network", "standard", "limits", "members", "level_of", "scale", "out", "overwrite")
 READING_GROUP = "reading files"
 LIMITS_GROUP = "limits (default: EU 2008/50, EU from 2030 and WHO 2021)"
 READING_FLAGS = {
@@ -81,7 +84,7 @@ class Parser(argparse_flags.ArgumentParser):
         try:
             yield
         except UserError as error:
-            raise UserError(error.worded(self.spell)) from error
+            raise UserError(respelled(error.worded(self.spell))) from error
 
     def spell(self, setting: Setting) -> str:
         """The flag by which this command takes a setting. One that only another command takes is spelt as there."""
@@ -93,6 +96,20 @@ class Parser(argparse_flags.ArgumentParser):
         if setting.value is None or setting.value is True:
             return flag
         return f"{flag}={shlex.quote(str(setting.value))}"
+
+
+def respelled(text: str) -> str:
+    """Messages name settings as Python takes them, as in `standard='who'`. A command shows --standard=who."""
+
+    def as_flag(match: re.Match[str]) -> str:
+        name, value = match.groups()
+        if not (_is_setting(name) or f"data.{name}" in READING_FLAGS or name in _KEYWORDS):
+            return match[0]
+        with contextlib.suppress(ValueError, SyntaxError):
+            value = ast.literal_eval(value or "None")
+        return Parser().spell(Setting(name, value))
+
+    return SETTING.sub(as_flag, text)
 
 
 def add_config_flags(parser: argparse.ArgumentParser, trains: bool = False) -> None:

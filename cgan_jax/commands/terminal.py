@@ -4,6 +4,7 @@ import contextlib
 import json
 import logging
 import re
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
     from cgan_jax.air.channel import Channel
+    from cgan_jax.report import Report
 
 T = TypeVar("T")
 
@@ -62,10 +64,15 @@ def show(*blocks: "str | pd.DataFrame") -> None:
             show_table(block)
 
 
+def show_report(report: "Report") -> None:
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 160
+    print(flags.respelled(report.text(width)))
+
+
 def aside(*lines: str) -> None:
     """To stderr, where they do not get in the way of JSON."""
     for line in lines:
-        print(printable(line), file=sys.stderr)
+        print(printable(flags.respelled(line)), file=sys.stderr)
 
 
 @contextlib.contextmanager
