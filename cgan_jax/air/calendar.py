@@ -11,6 +11,7 @@ import holidays
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
+from numpy.typing import ArrayLike
 
 from cgan_jax.air.names import key
 from cgan_jax.config import DataConfig
@@ -111,6 +112,12 @@ def _kept_by_most_regions(whole: holidays.HolidayBase) -> Counter[str]:
     ]
     names = {date: name for region in regions for date, name in region.items() if whole.is_working_day(date)}
     return Counter(name for date, name in names.items() if 2 * sum(date in region for region in regions) > len(regions))
+
+
+def harmonics(turns: ArrayLike, count: int) -> Float[np.ndarray, "... 2*count"]:
+    """Fourier terms of fractions t of a cycle, as columns: sin(2πkt) for k = 1 to `count`, and then cos(2πkt)."""
+    angles = 2 * np.pi * np.multiply.outer(np.asarray(turns, float), np.arange(1, count + 1))
+    return np.concatenate([np.sin(angles), np.cos(angles)], axis=-1)
 
 
 def week_numbers(dates: pd.DatetimeIndex) -> np.ndarray:

@@ -1,7 +1,8 @@
+import numpy as np
 import pandas as pd
 import pytest
 
-from cgan_jax.air.calendar import Calendar
+from cgan_jax.air.calendar import Calendar, harmonics
 from cgan_jax.errors import UserError
 
 
@@ -29,3 +30,7 @@ def test_a_stored_country_keeps_its_calendar_and_new_input_is_refused(output):
     assert [Calendar(region=region).labels(easter_monday)[0] % 2 for region in ("GB", "GB-ENG")] == [1, 0]
     with pytest.raises(UserError, match=r"Easter Monday.*--holidays=GB-ENG"):
         output("inspect", "example", "--holidays=GB")
+
+
+def test_harmonics_are_the_sines_and_then_the_cosines():
+    np.testing.assert_allclose(harmonics([0, 0.25], 2), [[0, 0, 1, 1], [1, 0, 0, -1]], atol=1e-12)
