@@ -23,9 +23,7 @@ from cgan_jax.methods.plugins import method_of
 from cgan_jax.methods.products import product
 from cgan_jax.methods.series.conditions import WeatherYears, quick_uniform
 from cgan_jax.methods.series.health import failed_check
-from cgan_jax.methods.series.rollout import RollOut
 from cgan_jax.pipeline import train
-from cgan_jax.training.expectation import out_of_fold
 from cgan_jax.training.jobs import prepare, recipe_for
 from cgan_jax.training.workdir import Workdir
 
@@ -247,42 +245,6 @@ def test_members_foresee_unseen_hours_from_their_covariates_with_an_honest_range
     truth = WINDY["no2"][members.index]
     assert members.mean(axis=1).corr(truth) > 0.93
     assert 0.85 < truth.between(*np.quantile(members, [0.05, 0.95], axis=1, method="weibull")).mean() < 0.99
-
-
-def test_each_hour_comes_from_the_run_that_left_it_out_and_later_hours_from_all(conditioned, monkeypatch):
-    def marked(roll_out, days, weather_days, rng, covariates, kept):
-        """The day's number, and after the point the run's."""
-        marks = weather_days.T[:kept] - day_numbers(HOURS[:1]) + roll_out.index / 10
-        return marks[:, None, :, None].repeat(24, axis=3)
-
-    def blank_runs(method, runs, settings):
-        return [dataclasses.replace(conditioned.runs[0], index=number) for number in range(len(runs))]
-
-    monkeypatch.setattr("cgan_jax.training.expectation.train_in_memory", blank_runs)
-    monkeypatch.setattr("cgan_jax.methods.series.health.finish", lambda *arguments: arguments[-1])
-    monkeypatch.setattr(RollOut, "__init__", lambda self, method, climatology, run: setattr(self, "index", run.index))
-    monkeypatch.setattr(RollOut, "scaled", marked)
-    monkeypatch.setattr(RollOut, "in_units", lambda self, scaled: scaled)
-    days = np.arange(len(HOURS)) // 24
-    folds = np.where(days < 640, days // 91 % 3, -1)
-    (members,) = out_of_fold([conditioned.record], CONFIG, [folds], 21, 0)
-    givers = np.where(folds >= 0, folds, np.repeat([0, 1, 2], 7)[:, None])
-    np.testing.assert_allclose(members, days + givers / 10)
-
-
-@pytest.mark.parametrize("bad_seeds", [{1}, {1, 3}])
-def test_a_rejected_fold_is_trained_again_and_then_named_for_what_it_is(conditioned, monkeypatch, bad_seeds):
-    def finish(method, climatology, run, trained):
-        return trained.rejected("NO2 fails a planted check.") if run.seed in bad_seeds else trained
-
-    monkeypatch.setattr("cgan_jax.methods.series.health.finish", finish)
-    folds = np.arange(len(HOURS)) // 168 % 2
-    (members,) = out_of_fold([conditioned.record], CONFIG.override({"train.epochs": 1}), [folds], 2, 0)
-    if len(bad_seeds) == 1:
-        assert np.isfinite(members).all()
-    else:
-        with pytest.raises(UserError, match=r"1 of 2 folds was rejected under 2 seeds\. NO2 fails a planted check"):
-            raise members
 
 
 def test_a_changed_file_is_a_scenario_and_one_far_outside_the_learnt_range_is_refused(conditioned):

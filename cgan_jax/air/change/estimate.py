@@ -101,17 +101,13 @@ def effect(
     log.info("%s. Learning from the time before %s", subject, dates.since.date())
 
     pool = None if network is None else ControlPool(read_network(first.target, both or network, settings.data))
-    if first.covariates:
-        from cgan_jax.training.jobs import recipe_for  # which imports JAX
-
-        trained = by_covariates(list(questions.values()), recipe_for(first, config, overrides), seed)
 
     effects, expected = {}, {}
     for label, question in questions.items():
         with sites.skipping(label):
-            expectation = next(trained) if first.covariates else _untrained(question, pool, calendar, seed)
-            if isinstance(expectation, UserError):
-                raise expectation
+            expectation = (
+                by_covariates(question, calendar) if first.covariates else _untrained(question, pool, calendar, seed)
+            )
             notes = [*remarks(question.channel), *(question.covariates.notes if question.covariates else ())]
             effects[label] = estimate(question, expectation, counted[label], notes)
             expected[label] = pd.Series(expectation.mean, question.periods.hours)

@@ -5,22 +5,23 @@ the date are judged just as the time after it is.
 """
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
+from sklearn.linear_model import TweedieRegressor
 
 from cgan_jax.air.anomalies import find_steps, yearly_waves
 from cgan_jax.air.calendar import Calendar
+from cgan_jax.air.change.normalising import weather_columns
 from cgan_jax.air.change.periods import FOLDS, MIN_SHARE, UNLEARNT, Dates, Periods
 from cgan_jax.air.change.relation import ControlPredictors, Relation
 from cgan_jax.air.channel import MIN_DAY_HOURS, Channel
 from cgan_jax.air.filling.neighbours import neighbour_table, network_of
 from cgan_jax.air.filling.regression import Predictors, Regression, Roots
 from cgan_jax.air.record import Record
-from cgan_jax.config import Config
 from cgan_jax.errors import Setting, UserError, listing
 
 MEMBERS = 48
@@ -124,22 +125,18 @@ def usual_hours(
     return expected
 
 
-def by_covariates(questions: Sequence[EffectQuestion], config: Config, seed: int) -> Iterator[Expectation | UserError]:
-    """From the hourly generator, trained on the covariates. All stations' fits train as one batch."""
-    from cgan_jax.training.expectation import out_of_fold  # the other ways need no JAX
-
-    records = [Record.of(question.learnt, covariates=question.covariates) for question in questions]
-    folds = [question.periods.folds() for question in questions]
-    return map(_from_members, questions, out_of_fold(records, config, folds, MEMBERS, seed))
-
-
-def _from_members(question: EffectQuestion, members: np.ndarray | UserError) -> Expectation | UserError:
-    if isinstance(members, UserError):
-        return members
+def by_covariates(question: EffectQuestion, calendar: Calendar) -> Expectation:
+    """From the gamma regression that `trend` has."""
     assert question.covariates
-    values = question.covariates.values
-    members = np.where(values.notna().any(axis=1), members, np.nan)
-    return Expectation(members.mean(axis=0), members, "covariates", list(values), question.left_out)
+    hours = question.periods.hours
+    weather = weather_columns(question.covariates, hours)
+    days = question.learnt.values.resample("D").mean()
+    columns = np.column_stack([yearly_waves(days.index), calendar.labels(days.index) % 2, *weather.values()])
+    known = np.isfinite(columns).all(axis=1)
+    learnt = known & days.notna().to_numpy()
+    fit = TweedieRegressor(power=2, alpha=1 / learnt.sum()).fit(columns[learnt], days[learnt].clip(lower=1e-3))
+    expected = np.where(known, fit.predict(np.nan_to_num(columns)), np.nan).repeat(24)
+    return Expectation(expected, expected[None], "covariates", list(weather), question.left_out)
 
 
 def _steady(covariates: Record, periods: Periods) -> tuple[Record, tuple[str, ...]]:
