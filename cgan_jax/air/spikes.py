@@ -1,0 +1,45 @@
+"""Impossible hours, such as 54,321 among values near 40, which no model should learn from."""
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import maximum_filter1d, median_filter
+
+from cgan_jax.errors import listing
+
+FACTOR = 20
+WINDOW = 7  # values, so up to three in a row can be spikes
+MIN_TAIL = 10  # values above the percentile, so that a short record's spikes do not set it
+
+
+def find_spikes(hours: pd.Series) -> pd.Series:
+    """Which values fail a spike test, which compares each with a running median, as Hampel's filter does.
+
+    A value's size is its distance from the record's median. A spike's size is over 20 times each of these:
+
+    - the record's 99th percentile of sizes, so that it is far beyond what the site usually sees;
+    - the median of the seven sizes around it, so that an episode such as a dust storm stays;
+    - each of the seven that is not as far out, so that a peak that builds up or dies away, as fireworks do, stays.
+
+    Missing values are passed over, and are no spikes.
+    """
+    values = hours.dropna()
+    sizes = (values - values.median()).abs()
+    usual = max(_high_percentile(sizes), abs(values.median())) or np.inf
+    stands_out = sizes > FACTOR * np.maximum(usual, median_filter(sizes, WINDOW, mode="constant"))
+    stands_alone = sizes > FACTOR * maximum_filter1d(sizes.mask(stands_out, 0), WINDOW)
+    return (stands_out & stands_alone).reindex(hours.index, fill_value=False)
+
+
+def name_spikes(spikes: pd.Series) -> str:
+    """A sentence on these values, as `hours[find_spikes(hours)]` gives them. It is empty if there are none."""
+    if spikes.empty:
+        return ""
+    named = listing((f"{value:,.6g} at {hour:%Y-%m-%d %H:%M}" for hour, value in spikes.items()), most=5)
+    return f"Not learnt from, for lying impossibly far from the hours around: {named}."
+
+
+def _high_percentile(sizes: pd.Series) -> float:
+    """Of those above zero, since rain or a pollutant at its detection limit is at its median in most hours."""
+    ordered = np.sort(sizes[sizes > 0])[::-1]
+    place = max(MIN_TAIL, len(ordered) // 100)
+    return ordered[place] if place < len(ordered) else 0.0
