@@ -45,9 +45,6 @@ def run(args: argparse.Namespace) -> None:
         show_scores(scores, *channels)
         terminal.say(f"Wrote scores.csv to {args.synthetic}, which `compare` now takes.")
     else:
-        from cgan_jax.output.drawing import start_helpers
-
-        start_helpers()
         from cgan_jax.pipeline import evaluate
         from cgan_jax.training.workdir import Workdir
 

@@ -61,10 +61,6 @@ def _train_stations(args: argparse.Namespace) -> None:
 
 
 def _train_one(args: argparse.Namespace) -> None:
-    from cgan_jax.output.drawing import start_helpers
-
-    if not args.no_report:
-        start_helpers()
     from cgan_jax.commands import progress
     from cgan_jax.evaluation import tables
     from cgan_jax.evaluation.results import stored_scores

@@ -1,6 +1,6 @@
 """`report.html` and `figures/`, from a model and its tables."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -23,7 +23,6 @@ from cgan_jax.evaluation.series import hours_of
 from cgan_jax.evaluation.skill import Members
 from cgan_jax.evaluation.verdict import verdict
 from cgan_jax.methods.plugins import unused_settings
-from cgan_jax.output.drawing import Drawing, being_drawn
 from cgan_jax.output.pages import render
 from cgan_jax.training.arrays import ArrayModel
 from cgan_jax.training.model import TrainedModel
@@ -42,6 +41,7 @@ DAY_FIGURES = {
 UNLISTED = ("data.source", "data.preferred_station")
 
 Facts = dict[str, Any]  # for a template
+Drawing = Callable[[], bytes]
 
 
 def write_report(model: TrainedModel | ArrayModel, results: Results) -> None:
@@ -74,32 +74,30 @@ def _write_of_arrays(model: ArrayModel, results: Results) -> None:
 def _write_of_record(model: TrainedModel, results: Results, ensembles: Ensembles) -> None:
     record, scores = model.record, by_pollutant(results.scores)
     shown = _shown(results.scores, record.columns, record.is_network)
-    with being_drawn(_drawings(model, shown, ensembles)) as images:
-        members = ensembles.shown
-        if members is None:
-            about_series = f"This model gives no continuous series over the record's dates. {ensembles.obstacle}"
-        else:
-            about_series = model.level_in_words(ensembles.dates[0].year, None)
-        # The methods watch the paper's metric on the first target.
-        paper = real_rmse(model.days_of[0]), pretty_unit(record.targets[0].unit)
-        others = [channel for place, channel in enumerate(record.targets) if place not in shown]
-        facts = {
-            "title": record.title,
-            "description": model.description,
-            "pollutants": [_facts(model, place, scores[record.columns[place]]) for place in shown],
-            "other_channels": [(each.title, describe(each, model.config.data), _cautions(each)) for each in others],
-            "is_example": any(channel.origin.synthetic for channel in record.targets),
-            "covariates": record.covariates is not None,
-            "covariate_notes": record.covariates.notes if record.covariates else (),
-            "clipped": results.clipped,
-            "about_series": about_series,
-            "members": 0 if members is None else len(members),
-            "network": _network_facts(record, ensembles.dates, members) if record.is_network else None,
-        }
-        facts |= _of_any_model(
-            model, results, tables.channel_titles(record.targets), paper, UNLISTED, record.is_network
-        )
-        _write(model, "report.html", images, facts)
+    images = [(name, draw()) for name, draw in dict(_drawings(model, shown, ensembles)).items()]
+    members = ensembles.shown
+    if members is None:
+        about_series = f"This model gives no continuous series over the record's dates. {ensembles.obstacle}"
+    else:
+        about_series = model.level_in_words(ensembles.dates[0].year, None)
+    # The methods watch the paper's metric on the first target.
+    paper = real_rmse(model.days_of[0]), pretty_unit(record.targets[0].unit)
+    others = [channel for place, channel in enumerate(record.targets) if place not in shown]
+    facts = {
+        "title": record.title,
+        "description": model.description,
+        "pollutants": [_facts(model, place, scores[record.columns[place]]) for place in shown],
+        "other_channels": [(each.title, describe(each, model.config.data), _cautions(each)) for each in others],
+        "is_example": any(channel.origin.synthetic for channel in record.targets),
+        "covariates": record.covariates is not None,
+        "covariate_notes": record.covariates.notes if record.covariates else (),
+        "clipped": results.clipped,
+        "about_series": about_series,
+        "members": 0 if members is None else len(members),
+        "network": _network_facts(record, ensembles.dates, members) if record.is_network else None,
+    }
+    facts |= _of_any_model(model, results, tables.channel_titles(record.targets), paper, UNLISTED, record.is_network)
+    _write(model, "report.html", images, facts)
 
 
 def _shown(scores: pd.DataFrame, names: Sequence[str], is_network: bool = False) -> list[int]:
@@ -216,7 +214,7 @@ def _drawings(model: TrainedModel, shown: Sequence[int], ensembles: Ensembles) -
         correlations = rank_correlations(real_days), rank_correlations(fake_days)
         yield "dependence", partial(figures.dependence, *correlations, names)
 
-    members = ensembles.shown  # those that scoring left are generated while the figures above are drawn
+    members = ensembles.shown
     for place in shown:
         channel, real = record.targets[place], reals[place]
         # Series know their weekday and month, so where there are any, their `variation` replaces this one.
