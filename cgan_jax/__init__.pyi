@@ -31,3 +31,5 @@ from .training.arrays import ArrayRuns as ArrayRuns
 from .training.arrays import fit_arrays as fit_arrays
 from .training.progress import Progress as Progress
 from .training.progress import TensorBoard as TensorBoard
+
+__version__: str

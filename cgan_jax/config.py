@@ -7,7 +7,6 @@ import sys
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import resources
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -278,7 +277,9 @@ def recipes() -> list[Config]:
 
 
 def _packaged() -> Path:
-    return Path(str(resources.files("cgan_jax.configs")))
+    """The recipes' folder. A wheel has it inside the package, and a clone beside it."""
+    package = Path(__file__).resolve().parent
+    return package / "configs" if (package / "configs" / "default.py").is_file() else package.parent / "configs"
 
 
 def load_config(config: Config | str | Path | None = None) -> Config:

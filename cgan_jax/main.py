@@ -7,12 +7,13 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from absl import app
 from absl import logging as absl_logging
 from absl.logging import converter
 
+from cgan_jax import __version__
 from cgan_jax.commands import GROUPS, process
 from cgan_jax.commands.flags import Parser, command_word, parse, with_flagfiles
 from cgan_jax.commands.terminal import PlainFormatter, printable
@@ -29,14 +30,6 @@ class Invocation(NamedTuple):
     def run(self) -> None:
         with self.parser.spelling_flags():
             COMMANDS[self.name].run(self.args)
-
-
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> NoReturn:
-        from importlib import metadata  # slow to import
-
-        print(f"cgan-jax {metadata.version('cgan-jax')}")
-        parser.exit()
 
 
 def invocation(arguments: Sequence[str]) -> Invocation:
@@ -60,7 +53,9 @@ def parser_of(name: str) -> Parser:
     )
     COMMANDS[name].add_arguments(parser)
     if name == "train":  # which `cgan-jax` alone stands for
-        parser.add_argument("--version", action=_Version, nargs=0, help="show the version, and exit")
+        parser.add_argument(
+            "--version", action="version", version=f"cgan-jax {__version__}", help="show the version, and exit"
+        )
     parser.usage = parser.short_usage()
     return parser
 

@@ -1,13 +1,13 @@
 """The manual as a site: `sphinx-build docs build/site`. The pages are plain Markdown, without MyST's own syntax."""
 
 import re
-import tomllib
-from pathlib import Path
 
 from sphinx.application import Sphinx
 
+import cgan_jax
+
 project = "cgan-jax"
-release = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+release = cgan_jax.__version__
 extensions = ["myst_nb"]
 exclude_patterns = ["**/.ipynb_checkpoints", "tutorials/runs"]
 nitpicky = True

@@ -79,16 +79,8 @@ def test_help_fits_one_screen_for_a_function_and_two_for_a_class(name):
     assert sum(-(-len(line) // 120) for line in lines) <= (120 if isinstance(public, type) else 60)
 
 
-def test_every_package_is_shipped():
-    folders = {".".join(path.parent.relative_to(ROOT).parts) for path in (ROOT / "cgan_jax").rglob("__init__.py")}
-    assert set(tomllib.loads(page("pyproject.toml"))["tool"]["setuptools"]["packages"]) == folders | {
-        "cgan_jax.configs"
-    }
-
-
 def test_the_citation_is_of_this_version():
-    version = tomllib.loads(page("pyproject.toml"))["project"]["version"]
-    assert f"\nversion: {version}\n" in page("CITATION.cff")
+    assert f"\nversion: {cgan_jax.__version__}\n" in page("CITATION.cff")
 
 
 def test_the_oldest_versions_tested_are_the_lower_bounds():

@@ -12,6 +12,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from cgan_jax import __version__
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.methods.base import BaseMethod, State
 from cgan_jax.methods.run import Run
@@ -91,7 +92,7 @@ def check_shape(field: str, call: str, function: Callable[[], Any], *allowed: tu
 def code_digest(name: str, function: Callable[..., Any], *arguments: Any) -> dict[str, str]:
     """A digest of what `function` computes. Its key has the versions, since digests compare only under the same."""
     program = jax.jit(function).trace(*arguments).lower(lowering_platforms=("cpu",)).as_text()
-    versions = f"jax {jax.__version__}, flax {metadata.version('flax')}, cgan-jax {metadata.version('cgan-jax')}"
+    versions = f"jax {jax.__version__}, flax {metadata.version('flax')}, cgan-jax {__version__}"
     return {f"{name} under {versions}": hashlib.sha256(program.encode()).hexdigest()}
 
 

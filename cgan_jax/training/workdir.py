@@ -15,6 +15,7 @@ import filelock
 import numpy as np
 import pandas as pd
 
+from cgan_jax import __version__
 from cgan_jax.air.channel import Channel
 from cgan_jax.air.record import Record
 from cgan_jax.arrays import Arrays, read_arrays
@@ -25,7 +26,7 @@ from cgan_jax.training.migration import EARLIER_ROOT, FORMAT, migrate_fields, mi
 
 TABLES = ("epochs", "rmse", "scores")
 GROWING = ("train.epochs", "train.runs")
-_LIBRARIES = ("cgan-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "pandas", "scikit-learn")
+_LIBRARIES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "pandas", "scikit-learn")
 
 
 class Job(NamedTuple):
@@ -114,7 +115,7 @@ class Workdir:
             "data": job.fingerprint,
             "pollutants": job.pollutants,
             "code": job.code,
-            "versions": {name: metadata.version(name) for name in _LIBRARIES},
+            "versions": {"cgan-jax": __version__} | {name: metadata.version(name) for name in _LIBRARIES},
         }
         write_file(self.path / "config.json", json.dumps(stored, indent=2))
         self.job = job
