@@ -3,8 +3,10 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
+import jax
 import joblib
 
 from cgan_jax.config import OPTION, TrainConfig
@@ -13,8 +15,8 @@ from cgan_jax.methods.base import BaseMethod
 from cgan_jax.methods.run import Run, TrainedRun
 from cgan_jax.threads import in_threads
 from cgan_jax.training import loop
-from cgan_jax.training.devices import local_chunk
-from cgan_jax.training.epoch import Program
+from cgan_jax.training.devices import allow_open_files, local_chunk
+from cgan_jax.training.epoch import Program, start, train_epoch
 from cgan_jax.training.lift import Placement
 from cgan_jax.training.progress import Callback, EpochCounter
 from cgan_jax.training.runs import stored_method
@@ -68,12 +70,25 @@ def plan(workdirs: Sequence[Workdir], chunk_size: Callable[[int], int] = local_c
                 groups[program, left, (train.epochs, train.batching, terms, widths)].append(run)
     chunks = []
     for (program, left, _), runs in groups.items():
-        most = runs[0].workdir.config.train.chunk
-        size = min(most, len(runs)) if most else chunk_size(len(runs))
+        if most := runs[0].workdir.config.train.chunk:
+            size = min(most, len(runs))
+        elif chunk_size is local_chunk:
+            size = local_chunk(len(runs), partial(_traced_stored_epoch, program, runs[0].workdir))
+        else:
+            size = chunk_size(len(runs))
         for first in range(0, len(runs), size):
             members = runs[first : first + size]
             chunks.append(Chunk(program, members, size, left, {run: twins[run] for run in members}))
     return chunks
+
+
+def traced_epoch(program: Program, run: Run) -> Any:
+    """The jaxpr of one run's start and first epoch."""
+    return jax.make_jaxpr(lambda run, epoch: train_epoch(program, run, start(program, run), epoch))(run, 1)
+
+
+def _traced_stored_epoch(program: Program, workdir: Workdir) -> Any:
+    return traced_epoch(program, *program.method.runs(workdir.read_dataset(), workdir.config, [0]))
 
 
 def _by_training(workdirs: Sequence[Workdir]) -> list[list[Workdir]]:
@@ -110,6 +125,7 @@ def train_chunks(chunks: Sequence[Chunk], progress: Callback | None = None) -> N
     """Train and store their runs. It writes those runs' files alone, so other processes may train other chunks."""
     counter = EpochCounter(sum(len(chunk.runs) * chunk.epochs_left for chunk in chunks), progress)
     for chunk in chunks:
+        allow_open_files(sum(1 + len(chunk.twins[run]) for run in chunk.runs))
         with contextlib.ExitStack() as locks:
             for run in chunk.runs:
                 for workdir in (run.workdir, *chunk.twins[run]):
@@ -155,8 +171,9 @@ def train_in_memory(
     method: BaseMethod, runs: Sequence[Run], settings: TrainConfig, progress: Callback | None = None
 ) -> list[TrainedRun]:
     """The runs after their last epoch, not yet calibrated."""
-    size = min(settings.chunk or local_chunk(len(runs)), len(runs))
-    program, placement = Program(method, settings.steps, settings.batch_size), Placement.of(size, settings.batching)
+    program = Program(method, settings.steps, settings.batch_size)
+    size = min(settings.chunk or local_chunk(len(runs), partial(traced_epoch, program, runs[0])), len(runs))
+    placement = Placement.of(size, settings.batching)
     entries = [loop.NamedRun(run, number) for number, run in enumerate(runs)]
     counter, trained = EpochCounter(len(runs) * settings.epochs, progress), []
     for first in range(0, len(runs), size):

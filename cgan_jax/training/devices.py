@@ -5,7 +5,7 @@ import ctypes
 import functools
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from platform import libc_ver
 from typing import Any
 
@@ -20,6 +20,7 @@ CPU_OPTIONS = {
 }
 
 CPU_CHUNK, ACCELERATOR_CHUNK = 16, 256  # runs on each device at once
+LARGEST_CHUNK = 1024  # on an accelerator that is known to have the memory
 
 
 @functools.cache
@@ -69,15 +70,40 @@ def release_freed_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def even_chunk(runs: int, device_count: int, on_cpu: bool) -> int:
-    """A size that fills every device and leaves few slots spare in the last chunk."""
+def even_chunk(runs: int, device_count: int, on_cpu: bool, room: float = 0) -> int:
+    """A size that fills every device and leaves few slots spare in the last chunk. A device holds `room` runs."""
     rounds = math.ceil(runs / device_count)
-    most = CPU_CHUNK if on_cpu else ACCELERATOR_CHUNK
+    most = CPU_CHUNK if on_cpu else int(min(max(room, ACCELERATOR_CHUNK), LARGEST_CHUNK))
     if rounds <= most:
         return runs
     each = min(range(most, most // 2, -1), key=lambda size: -rounds % size)
     return each * device_count
 
 
-def local_chunk(runs: int) -> int:
-    return even_chunk(runs, len(devices()), devices()[0].platform == "cpu")
+def local_chunk(runs: int, trace: Callable[[], Any] | None = None) -> int:
+    """`trace` gives the jaxpr of one run's epoch. It is called only where a larger chunk might help."""
+    count, on_cpu = len(devices()), devices()[0].platform == "cpu"
+    memory = memory_bytes(devices()[:1])
+    if trace is None or on_cpu or runs <= count * ACCELERATOR_CHUNK or math.isinf(memory):
+        return even_chunk(runs, count, on_cpu)
+    return even_chunk(runs, count, on_cpu, room=memory / _bytes_made(trace()))
+
+
+def _bytes_made(program: Any) -> int:
+    """Of all arrays that a jaxpr makes, as if none were fused or freed: a bound that needs no compilation."""
+    total = 0
+    for equation in program.eqns:
+        arrays = [each.aval for each in equation.outvars if hasattr(each.aval, "dtype")]
+        inner = [each for each in jax.tree.leaves(equation.params) if hasattr(each, "eqns")]
+        total += sum(array.size * array.dtype.itemsize for array in arrays) + sum(map(_bytes_made, inner))
+    return total
+
+
+def allow_open_files(count: int) -> None:
+    """Each run of a chunk holds a lock, and a process may often open only 1,024 files until it asks for more."""
+    with contextlib.suppress(ImportError, ValueError, OSError):  # Windows has no such limit
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 < soft < 2 * count:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (soft + count if hard < 0 else min(soft + count, hard), hard))
