@@ -36,9 +36,5 @@ def run(args: argparse.Namespace) -> None:
     page = filling.write(args.out.parent, args.overwrite, table=args.out.name)
 
     terminal.say_written(args.out, filling.members * filling.rows_a_member, *filling.channels)
-    terminal.show(*filling.report.blocks())
-    add_arguments(parser := flags.Parser())
-    terminal.say(
-        *(reason.worded(parser.spell) for reason in filling.omitted),
-        f"The gaps, yearly means and exceedances are on the page {page}, and in tables beside it.",
-    )
+    terminal.show_report(filling.report)
+    terminal.say(f"The gaps, yearly means and exceedances are on the page {page}, and in tables beside it.")

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
+from scipy.linalg import solve_banded
 from scipy.special import ndtri, stdtrit
 
 from cgan_jax.air.filling.autoregression import Autoregression, Conditional
-from cgan_jax.air.filling.regression import YEAR_HOURS, Predictors, Regression, Roots, autoregress
+from cgan_jax.air.filling.regression import YEAR_HOURS, Predictors, Regression, Roots
 
 # Multiples of these, less their whole parts, fill the unit cube of four dimensions evenly (Roberts' sequence).
 EVEN_STEPS = 1.1673039782614187 ** -np.arange(1.0, 5)
@@ -118,7 +119,8 @@ class Drift:
         memory = np.exp(-1 / WANDER_DAYS)
         steps = rng.standard_normal(len(self._filled) // 24 + 1)
         steps[1:] *= np.sqrt(1 - memory**2)
-        at_midnight = autoregress(steps, memory)
+        # Solves x(t) - memory x(t-1) = step(t). Importing scipy.signal for `lfilter` would take most of a second.
+        at_midnight = solve_banded((1, 0), np.outer([1, -memory], np.ones(len(steps))), steps)
         wander = (at_midnight[:-1, None] + np.diff(at_midnight)[:, None] * np.arange(24) / 24).ravel()
         for span in self._spans:
             if self._filled[span].any():  # the curves already hold the error of a year's mean

@@ -3,7 +3,6 @@
 import dataclasses
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -11,91 +10,77 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
 from cgan_jax.air.calendar import Calendar
 from cgan_jax.air.channel import Channel, digest
 from cgan_jax.air.filling import neighbours, years
+from cgan_jax.air.filling.gaps import Gaps
+from cgan_jax.air.filling.neighbours import Selection
 from cgan_jax.air.filling.regression import YEAR_HOURS
-from cgan_jax.air.filling.report import Report, paths_beside
+from cgan_jax.air.filling.report import SUFFIXES, reading_notes, report_of
 from cgan_jax.air.filling.sampler import MIN_EXPLAINED, GapSampler, SelfCheck
-from cgan_jax.air.limits.choice import Applied, Choice, OwnLimits
+from cgan_jax.air.limits.choice import Choice, OwnLimits
 from cgan_jax.air.names import count_of
-from cgan_jax.air.readers.reading import ReadingFlags, Source, as_options, check_no_flags, read_channel
+from cgan_jax.air.readers.reading import ReadingFlags, Source, as_options, check_no_flags, read_record
 from cgan_jax.air.record import Record
 from cgan_jax.config import DataConfig
-from cgan_jax.errors import Setting, UserError, check_whole, listing
+from cgan_jax.errors import UserError, check_whole, listing
 from cgan_jax.methods.fill_error import ALTERNATIVES, FillError
-from cgan_jax.output.files import check_replaceable, write_outputs
+from cgan_jax.output.files import check_replaceable
 from cgan_jax.output.tables import check_name, write_table
+from cgan_jax.report import Report, Result
 
 MEMBERS = 100
 MAX_ROWS = 120_000_000
+TABLE = "filled.parquet"
 log = logging.getLogger("cgan_jax")
 
 
-class Filling:
+class Filling(Result):
     """Channels with their gaps filled together.
 
     `table()` gives the hours; `years`, `exceedances` and `check` give their worth; `write` puts all in a folder.
 
     Attributes:
         channels: Those that are filled, as they were measured.
-        omitted: What is not filled or not counted, and why.
+        omitted: What is not filled, not learnt from or not counted, and why.
     """
 
     _year_members = 100  # from which `years` and `exceedances` come, however many the table has
+    _extends = False  # beyond each channel's first and last hour
 
     def __init__(
         self,
-        record: Record,
+        selection: Selection,
         options: DataConfig,
         members: int = MEMBERS,
         seed: int = 0,
         choice: Choice | None = None,
-        omitted: Sequence[UserError] = (),
     ) -> None:
-        self.record, self.members, self.seed = record, members, seed
-        self.channels = self._filled_channels()
+        self.record, self.members, self.seed = selection.record, members, seed
+        self.channels = self.record.targets[: selection.filled]
+        self.stations = list(dict.fromkeys(channel.station for channel in self.channels))
+        self.rows_a_member = len(self.stations) * len(self.record.hours)
         check_whole("seed", seed, 0, 2**63 - 1)
         check_whole("members", members, 1, min(100_000, max(MEMBERS, MAX_ROWS // self.rows_a_member)))
-        self._counted, uncounted = _limits_of(self.channels, choice or Choice.of())
-        self.omitted = [*omitted, *uncounted]
+
+        gaps, quantities = Gaps.of(self.record, selection.filled, self._extends), list(self.record.places)
+        self._gaps = gaps
+        self._counted = [years.counted_limits(each, choice or Choice.of(), quantities) for each in self.channels]
+        uncounted = dict.fromkeys(str(reason) for each in self._counted for reason in each.omitted)
+        self.omitted = [*gaps.notes, *selection.omitted, *uncounted]
+        if options.covariates:
+            self.omitted.append(f"Covariates have no use here, and are left out: {options.covariates}.")
+
         calendar = Calendar.of(options)
-        calendar.check(record.hours)
-        self._sampler = GapSampler(record, self._wanted(), calendar, seed)
-
-    def _filled_channels(self) -> tuple[Channel, ...]:
-        return self.record.targets
-
-    def _wanted(self) -> Bool[np.ndarray, "hours channels"]:
-        """The missing hours between each channel's first and last."""
-        measured = np.column_stack([channel.measured for channel in self.record.targets])
-        return ~measured & np.logical_or.accumulate(measured) & np.logical_or.accumulate(measured[::-1])[::-1]
-
-    def __repr__(self) -> str:
-        filled = f"{count_of(len(self._sampler.hours), 'hour')} filled, {count_of(self.members, 'member')}"
-        return f"Filling({self.title}, {self.record.period}: {filled})"
-
-    def _repr_html_(self) -> str:
-        return self.report.summary_html()
-
-    @property
-    def title(self) -> str:
-        return Record(self.channels).title
-
-    @property
-    def stations(self) -> list[str | None]:
-        """Those that are filled."""
-        return list(dict.fromkeys(channel.station for channel in self.channels))
-
-    @property
-    def rows_a_member(self) -> int:
-        return len(self.stations) * len(self.record.hours)
+        calendar.check(gaps.learnt.hours)
+        self._sampler = GapSampler(gaps.learnt, gaps.wanted, calendar, seed)
+        self._hours = self._sampler.hours + self.record.hours.get_loc(gaps.learnt.hours[0])  # of each filled value
 
     def pieces(self) -> Iterator[pd.DataFrame]:
         """`table` a member at a time, for tables larger than memory."""
-        hours, stations, sampler = self.record.hours, self.stations, self._sampler
+        hours, stations = self.record.hours, self.stations
         columns = list(dict.fromkeys(channel.column for channel in self.channels))
         column_of = np.array([columns.index(channel.column) for channel in self.channels])
         station_of = np.array([stations.index(channel.station) for channel in self.channels])
@@ -111,7 +96,7 @@ class Filling:
         shared["measured"] = (measured | ~has_pollutant).all(axis=0).ravel()
         masks = {f"{name}_measured": mask.ravel() for name, mask in zip(columns, measured, strict=True)}
 
-        places = column_of[sampler.channels], station_of[sampler.channels], sampler.hours
+        places = column_of[self._sampler.channels], station_of[self._sampler.channels], self._hours
         for number, drawn in enumerate(self._drawn(self.members)):
             values[places] = drawn
             filled = dict(zip(columns, values.reshape(len(columns), -1).copy(), strict=True))
@@ -124,9 +109,7 @@ class Filling:
         """
         if (rows := self.members * self.rows_a_member) > MAX_ROWS:
             raise UserError(
-                f"{rows:,} rows are too many for one DataFrame. Use `write` or `pieces`, or fewer ",
-                Setting("members"),
-                ".",
+                f"{rows:,} rows are too many for one DataFrame. Use `write` or `pieces`, or fewer `members`."
             )
         return pd.concat(self.pieces(), ignore_index=True)
 
@@ -134,8 +117,14 @@ class Filling:
         """The members behind `years` and `exceedances`, for one of the `channels`."""
         own = self._sampler.channels == place
         members = np.tile(self.channels[place].values.to_numpy(), (self._year_members, 1))
-        members[:, self._sampler.hours[own]] = self._first_members[:, own]
+        members[:, self._hours[own]] = self._first_members[:, own]
         return members
+
+    @cached_property
+    def filled(self) -> pd.DataFrame:
+        """Which hours are filled, with a column for each of the `channels`."""
+        wanted = pd.DataFrame(self._gaps.wanted[:, : len(self.channels)], self._gaps.learnt.hours)
+        return wanted.reindex(self.record.hours, fill_value=False)
 
     @cached_property
     def years(self) -> pd.DataFrame:
@@ -163,20 +152,20 @@ class Filling:
         """The table `checks`. With a `network` it is the site's row alone."""
         return self.checks
 
+    @property
+    def summary(self) -> str:
+        """The report's first sentence."""
+        filled, measured = len(self._hours), sum(channel.measured.sum() for channel in self.channels)
+        informants = len(self.record.targets) - len(self.channels)
+        helped = f", with the help of {count_of(informants, 'other channel')}" if informants else ""
+        share = filled / (filled + measured)
+        return f"{count_of(filled, 'hour is', 'hours are')} filled in {self.record.period} ({share:.1%}){helped}."
+
     @cached_property
     def report(self) -> Report:
-        notes, filled = list(map(str, self.omitted)), self._sampler.wanted[:, : len(self.channels)]
-        tables = self.checks, self.years, self.exceedances
-        return Report(self.channels, self._opening(), notes, filled, self.members_of, *tables)
+        return report_of(self, TABLE)
 
-    def _opening(self) -> str:
-        filled, measured = len(self._sampler.hours), sum(channel.measured.sum() for channel in self.channels)
-        return (
-            f"{count_of(filled, 'hour is', 'hours are')} filled in {self.record.period}, "
-            f"which is {filled / (filled + measured):.1%} of all."
-        )
-
-    def write(self, folder: str | PathLike[str], overwrite: bool = False, table: str = "filled.parquet") -> Path:
+    def write(self, folder: str | PathLike[str], overwrite: bool = False, table: str = TABLE) -> Path:
         """Write the table, and beside it a page, its figure, and the check, years and exceedances as CSV.
 
         Args:
@@ -189,14 +178,8 @@ class Filling:
         """
         path = Path(folder).expanduser() / table
         check_writable(path, (), overwrite)
-        with ThreadPoolExecutor(1) as pool:  # Arrow and NumPy work outside Python's lock
-            pool.submit(lambda: self.checks)
-            _ = self._first_members  # both threads need them
-            drawing = pool.submit(lambda: self.report.files(path))
-            write_table(path, self.pieces(), overwrite)
-        files = drawing.result()
-        write_outputs(files, overwrite)
-        return next(iter(files))
+        write_table(path, self.pieces(), overwrite)
+        return report_of(self, path.name).write(path.with_name(f"{path.name}.html"), overwrite)
 
     def _stacked(self, tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
         """A table for each channel, as one that begins with `station` and `pollutant`."""
@@ -219,13 +202,14 @@ class SiteFilling(Filling):
     """One site, filled at every hour that a neighbour measured too. Its `record` is what `network_of` gives."""
 
     _year_members = 200
+    _extends = True
 
     def __init__(
         self, record: Record, options: DataConfig, members: int = MEMBERS, seed: int = 0, choice: Choice | None = None
     ) -> None:
         neighbours.check_shared_days(record)
+        super().__init__(Selection(record, 1), options, members, seed, choice)
         self.site, self.neighbours = record.targets[0], neighbours.neighbour_table(record)
-        super().__init__(record, options, members, seed, choice)
         self.explained = self._sampler.explained(0)
         if not self.explained >= MIN_EXPLAINED:
             raise UserError(
@@ -234,23 +218,18 @@ class SiteFilling(Filling):
             )
 
     @classmethod
-    def of(cls, site: Channel, network: Source, options: DataConfig, *settings: Any) -> "SiteFilling":
-        """Reads the network. The `settings` are the constructor's others."""
-        return cls(neighbours.network_of(site, neighbours.read_network(site, network, options)), options, *settings)
-
-    def _filled_channels(self) -> tuple[Channel, ...]:
-        return (self.site,)
-
-    def _wanted(self) -> Bool[np.ndarray, "hours channels"]:
-        wanted = super()._wanted()
-        wanted[:, 0] |= self.neighbours.notna().any(axis=1) & ~self.site.measured
-        wanted[:, 1:] = False
-        return wanted
+    def of(cls, site: Channel, network: Source, options: DataConfig) -> "SiteFilling":
+        """Reads the network, and logs what was left out of it, for a caller that shows no report."""
+        filling = cls(neighbours.network_of(site, neighbours.read_network(site, network, options)), options)
+        for note in [*filling._gaps.notes, *reading_notes(filling.record.targets)]:
+            log.warning("%s", note)
+        return filling
 
     def _stacked(self, tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
         return tables[0]
 
-    def _opening(self) -> str:
+    @property
+    def summary(self) -> str:
         return (
             f"{self.neighbours.shape[1]} neighbours explain {self.explained:.0%} of what the site's daily profile "
             f"leaves: {listing(self.neighbours)}."
@@ -259,8 +238,8 @@ class SiteFilling(Filling):
     @cached_property
     def years(self) -> pd.DataFrame:
         """Each year's mean with its 90% interval and the usual scaling, the year with the most measured hours first."""
-        table = super().years
-        table["usual_scaling"] = [years.usual_scaling(self.site.values, self.neighbours, at) for at in table["year"]]
+        table, hours = super().years, self._gaps.learnt.values.reindex(self.record.hours)
+        table["usual_scaling"] = [years.usual_scaling(hours.iloc[:, 0], hours.iloc[:, 1:], at) for at in table["year"]]
         first = table["measured_share"].idxmax()
         return table.loc[[first, *table.index.drop(first)]].reset_index(drop=True)
 
@@ -271,11 +250,11 @@ class SiteFilling(Filling):
     def extended(self) -> Channel:
         """The site's channel over the network's period, to train on. Its origin says how wrong it may be."""
         values = self.site.values.copy()
-        values.iloc[self._sampler.hours] = self._sampler.central()
+        values.iloc[self._hours] = self._sampler.central()
         # A model's later years are at the level of its latest, so that is where the error counts.
         latest = np.flatnonzero(values.notna())[-YEAR_HOURS:]
         others = np.tile(values.to_numpy(), (ALTERNATIVES, 1))
-        others[:, self._sampler.hours] = list(self._sampler.members(range(ALTERNATIVES)))
+        others[:, self._hours] = list(self._sampler.members(range(ALTERNATIVES)))
         origin = dataclasses.replace(
             self.site.origin,
             neighbours=list(self.neighbours),
@@ -298,14 +277,7 @@ def is_same_extension(stored: Channel, new: Channel) -> bool:
 def check_writable(table: Path, inputs: Iterable[str | Path], overwrite: bool) -> None:
     """Refuse a name for the table that would lose a file."""
     check_name(table, inputs)
-    check_replaceable([table, *paths_beside(table)], overwrite)
-
-
-def _limits_of(channels: Sequence[Channel], choice: Choice) -> tuple[list[Applied], list[UserError]]:
-    """Each channel's limits, and once each reason why some are not counted."""
-    quantities = list(dict.fromkeys(channel.quantity for channel in channels))
-    counted = [years.counted_limits(channel, choice, quantities) for channel in channels]
-    return counted, list({str(reason): reason for each in counted for reason in each.omitted}.values())
+    check_replaceable([table, *(table.with_name(table.name + suffix) for suffix in SUFFIXES)], overwrite)
 
 
 def filling_of(
@@ -313,13 +285,18 @@ def filling_of(
 ) -> Filling:
     """`fill`, with its flags in a config, which also has the calendar."""
     if network is not None:
-        site = data.target.as_measured() if isinstance(data, Record) else read_channel(data, options)
-        return SiteFilling.of(site, network, options, members, seed, choice)
+        record = data if isinstance(data, Record) else read_record(data, options)
+        if len(record.targets) > 1:
+            raise UserError(
+                f"A `network` extends one pollutant at one station, and this is {record.title}. Choose one."
+            )
+        site = record.target.as_measured()
+        together = neighbours.network_of(site, neighbours.read_network(site, network, options))
+        return SiteFilling(together, options, members, seed, choice)
     if isinstance(data, Record):
         check_no_flags(options)
-    record, unread = (data, []) if isinstance(data, Record) else neighbours.read_together(data, options)
-    record, short = neighbours.fillable(record)
-    return Filling(record, options, members, seed, choice, [*unread, *short])
+        return Filling(neighbours.select(data), options, members, seed, choice)
+    return Filling(neighbours.read_selection(data, options), options, members, seed, choice)
 
 
 def fill(
@@ -342,12 +319,13 @@ def fill(
         seed: The same seed gives the same fillings.
         standard: Count exceedances of this standard alone.
         limits: Further limits such as "day:50:18", or a table of them.
-        **flags: The reading flags, for the site and the network alike.
+        **flags: The reading flags, for the site and the network alike. Without a `network`, `station` chooses what is
+            filled, and the other stations still inform it.
 
     Returns:
         The filled hours in `table()`, their worth in `years`, `exceedances` and `check`, and `write(folder)`.
     """
     filling = filling_of(site, network, as_options(flags), members, seed, Choice.of(standard, limits))
-    for reason in filling.omitted:
-        log.warning("%s", reason)
+    for note in [*filling.omitted, *reading_notes(filling.record.targets)]:
+        log.warning("%s", note)
     return filling

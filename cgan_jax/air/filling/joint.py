@@ -8,6 +8,7 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 from scipy.ndimage import gaussian_filter1d
 
+from cgan_jax.air.calendar import harmonics
 from cgan_jax.air.filling.autoregression import Autoregression, Conditional, Scores
 from cgan_jax.air.filling.regression import YEAR_HOURS, Roots
 
@@ -61,11 +62,11 @@ class JointModel:
 
     def _standardised(self, values: Scores) -> Scores:
         """Roots about each channel's own centre. A kind has one scale, so that its stations stay comparable."""
-        origins = Roots.of(values).origin
-        roots = Roots(origins).take(values)
+        transform = Roots.of(values)
+        roots = transform.take(values)
         centres = np.nanmean(roots, axis=0)
         scales = np.sqrt(self._mean_of_kinds(np.nanvar(roots, axis=0)) + 1e-12)[self._kinds]
-        self._roots = Roots(origins[self.channels])
+        self._roots = Roots(transform.origin[self.channels])
         self._centres, self.scales = centres[self.channels], scales[self.channels]
         return np.ascontiguousarray((roots - centres) / scales)
 
@@ -168,11 +169,10 @@ def _interpolated(table: np.ndarray) -> np.ndarray:
 
 def _yearly_cycles(table: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Each column's mean and up to two harmonics, as far as its known hours can tell them."""
-    angles = 2 * np.pi * np.arange(len(table)) / (YEAR_HOURS + 6)
-    waves = np.column_stack([np.ones(len(table)), *(wave(k * angles) for k in (1, 2) for wave in (np.sin, np.cos))])
-    cycles = []
+    turns, cycles = np.arange(len(table)) / (YEAR_HOURS + 6), []
     for column, rows in zip(table.T, known.T, strict=True):
         of_year = len(np.unique(np.flatnonzero(rows) % YEAR_HOURS))  # three summers say nothing of a winter
-        used = waves[:, : 1 + 2 * int(rows.sum() // HARMONIC_HOURS) if of_year >= HARMONIC_HOURS else 1]
-        cycles.append(used @ np.linalg.solve(used[rows].T @ used[rows], used[rows].T @ column[rows]))
+        count = min(2, int(rows.sum() // HARMONIC_HOURS)) if of_year >= HARMONIC_HOURS else 0
+        waves = np.column_stack([np.ones(len(table)), harmonics(turns, count)])
+        cycles.append(waves @ np.linalg.lstsq(waves[rows], column[rows])[0])
     return np.column_stack(cycles)

@@ -1,65 +1,161 @@
-"""Which channels are filled together: all that some files hold, or a site and those that may speak for it."""
+"""Which channels are filled together: the stations of some files, or a site and those that may speak for it."""
 
 import dataclasses
-import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
 
 from cgan_jax.air.channel import MIN_DAY_HOURS, Channel
+from cgan_jax.air.filling.autoregression import factor_bytes
+from cgan_jax.air.filling.regression import Roots
 from cgan_jax.air.names import pretty_unit, station_key
-from cgan_jax.air.readers.reading import MAX_YEARS, Reader, Source, read_everything, read_stations
+from cgan_jax.air.readers.long_table import DEGREES
+from cgan_jax.air.readers.reader import with_notes
+from cgan_jax.air.readers.reading import MAX_YEARS, USUAL_POLLUTANT, Reader, Source, read_everything, read_stations
+from cgan_jax.air.readers.vocabulary import says
 from cgan_jax.air.record import Record
-from cgan_jax.air.summary import shared_lines
+from cgan_jax.air.spikes import find_spikes
 from cgan_jax.config import DataConfig
-from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.errors import UserError, listing
 
 MIN_OVERLAP_HOURS = 21 * 20
 MIN_DAYS = 10
-MAX_NEIGHBOURS = 40
+MAX_NEIGHBOURS, MAX_CHANNELS, MAX_GIGABYTES = 40, 100, 3
 SAME_STATION = 0.9995  # a correlation that two analysers never reach
-log = logging.getLogger("cgan_jax")
+ENOUGH = f"{MIN_DAYS} days with {MIN_DAY_HOURS} measured hours"
 
 
-class _Candidate(NamedTuple):
-    channel: Channel
-    overlap: int  # hours that it shares with the site
-    correlation: float
+class Selection(NamedTuple):
+    """So many of the `record`'s first channels are `filled`, and the others only inform them."""
+
+    record: Record
+    filled: int
+    omitted: Sequence[str] = ()  # what is not filled, and why
 
 
-def read_together(source: Source, options: DataConfig) -> tuple[Record, list[UserError]]:
-    """Every station's chosen pollutants, by default NO2 where there are several; and what is left out, and why."""
+def select(record: Record) -> Selection:
+    """The measured hours of those channels that can be filled."""
+    directions = [channel for channel in record.targets if _is_direction(channel)]
+    amounts = [channel for channel in record.targets if channel not in directions]
+    if not amounts:
+        raise UserError(_about_directions(directions))
+    channels = [channel.as_measured() for channel in amounts if _has_enough(channel.measured)]
+    if not channels:
+        raise UserError(f"Filling needs {ENOUGH}, which {record.title} does not have. Give a longer record.")
+    omitted = [_about_directions(directions)] if directions else []
+    if short := [channel.title for channel in amounts if not _has_enough(channel.measured)]:
+        omitted.append(f"Left out, for having under {ENOUGH}: {listing(short)}.")
+    return Selection(_together(channels), len(channels), omitted)
+
+
+def read_selection(source: Source, options: DataConfig) -> Selection:
+    """The chosen stations' pollutants, by default NO2 where there are several, and the stations that inform them."""
+    record, omitted = _read(source, options)
+    others = [quantity for quantity in record.places if quantity != USUAL_POLLUTANT]
+    if USUAL_POLLUTANT in record.places and others and not options.pollutant:
+        record = Record(tuple(channel for channel in record.targets if channel.quantity == USUAL_POLLUTANT))
+        options = dataclasses.replace(options, pollutant=USUAL_POLLUTANT)
+        omitted.append(f"Not filled: {listing(others)}. Name them in `pollutant` to add them.")
+    chosen, count, unfit = select(record)
+    if not options.station or options.all_stations or set(record.targets[0].origin.stations) <= set(record.stations):
+        return Selection(chosen, count, [*omitted, *unfit])
+    try:
+        everyone, unread = _read(source, dataclasses.replace(options, station=None))
+    except UserError as error:
+        return Selection(chosen, count, [*omitted, *unfit, f"The other stations were not used. {error}"])
+    informed, unused = _with_informants(chosen, everyone.targets)
+    return Selection(informed, count, list(dict.fromkeys([*omitted, *unfit, *unread, *unused])))
+
+
+def _read(source: Source, options: DataConfig) -> tuple[Record, list[str]]:
     record, refused = read_everything(source, options)
     if not record.channels:
         raise next(iter(refused.values()))
-    omitted = [UserError(f"Left out, {subject}: ", *error.args) for subject, error in refused.items()]
-    others = dict.fromkeys(channel.quantity for channel in record.targets if channel.quantity != "NO2")
-    usual = [channel for channel in record.targets if channel.quantity == "NO2"]
-    if usual and others and not options.pollutant:
-        record = Record(tuple(usual))
-        omitted.append(
-            UserError(f"Not filled: {listing(others)}. Name them in ", Setting("pollutant"), " to add them.")
+    return record, [f"Left out, {subject}: {error}" for subject, error in refused.items()]
+
+
+def _with_informants(chosen: Record, everyone: Sequence[Channel]) -> tuple[Record, list[str]]:
+    """The chosen channels, and then the others that follow any of them best; and a note on the rest."""
+    everyone = [channel.on(chosen.hours) for channel in everyone if channel.quantity in chosen.places]
+    table = _table(everyone)
+    filled, likeness = [], pd.Series(0.0, table.columns)
+    for site in chosen.targets:
+        correlations = _correlations(without_spikes(site).values, table)
+        likeness = np.maximum(likeness, correlations * [_is_comparable(site, other) for other in everyone])
+        copies = [place for place in table if _is_site(site, everyone[place], correlations[place])]
+        likeness[copies] = np.nan
+        # Its notes from the first reading would say that the other stations' files were not used.
+        filled.append(next((everyone[place] for place in copies if _is_same(site, everyone[place])), site))
+
+    others = [everyone[place] for place in likeness.dropna().index]
+    ranked = [everyone[place] for place in likeness[likeness > 0].sort_values(ascending=False).index]
+    informants = [channel for channel in ranked if _has_enough(channel.measured)][:MAX_NEIGHBOURS]
+    while informants and too_large([*filled, *informants]):
+        informants.pop()
+    unused = [channel.title for channel in others if channel not in informants]
+    note = f"Not used, for being too short, too unlike or too many, or of another unit or clock: {listing(unused)}."
+    return Record((*filled, *informants)), [note] if unused else []
+
+
+def too_large(channels: Sequence[Channel]) -> str:
+    """Why these channels of the same hours cannot be filled together. It is empty if they can."""
+    if len(channels) > MAX_CHANNELS:
+        return (
+            f"Up to {MAX_CHANNELS} channels (stations times pollutants) are filled together, and these are "
+            f"{len(channels)}. Fill a region at a time, with a list for `station` or `pollutant`."
         )
-    if options.covariates:
-        log.warning("Covariates have no use here, and are left out: %s", options.covariates)
-    _repeat_notes(record.targets, "In the files")
-    return record, omitted
+    missing = ~np.column_stack([channel.measured for channel in channels])
+    if (gigabytes := factor_bytes(missing) / 1e9) > MAX_GIGABYTES:
+        return (
+            f"These {missing.sum():,} missing hours need {gigabytes:.1f} GB together, and the limit is "
+            f"{MAX_GIGABYTES}. Fill fewer years at a time, with `start` and `end`."
+        )
+    return ""
 
 
-def fillable(record: Record) -> tuple[Record, list[UserError]]:
-    """The measured hours of those channels that have enough to learn from; and a note on the rest."""
-    channels = [channel.as_measured() for channel in record.targets if _has_enough(channel.measured)]
-    need = f"{MIN_DAYS} days with {MIN_DAY_HOURS} measured hours"
-    if not channels:
-        raise UserError(f"Filling needs {need}, which {record.title} does not have. Give a longer record.")
-    for quantity in {channel.quantity for channel in channels}:
-        _check_units([channel for channel in channels if channel.quantity == quantity])
-    _check_clocks(channels)
-    short = [channel.title for channel in record.targets if not _has_enough(channel.measured)]
-    return _together(channels), [UserError(f"Left out, for having under {need}: {listing(short)}.")] if short else []
+def read_network(site: Channel, source: Source | Reader, options: DataConfig) -> list[Channel]:
+    """The site's pollutant at every station in `source`."""
+    options = dataclasses.replace(options, pollutant=site.quantity, time_column=None, value_column=None)
+    try:
+        return read_stations(source, options)
+    except UserError as error:
+        if "pollutant" in error.settings:  # which is the site's, and not the user's to choose
+            raise UserError(
+                f"The network does not have the site's pollutant, {site.quantity}. Give files that have it, with the "
+                "same name for it."
+            ) from error
+        raise UserError(f"In the network: {error}") from error
+
+
+def network_of(site: Channel, channels: Sequence[Channel]) -> Record:
+    """The site's measured hours, and then the channels that can speak for it, the nearest in correlation first."""
+    if _is_direction(site):
+        raise UserError(_about_directions([site]))
+    site = dataclasses.replace(site, values=site.to_series())
+    hours = without_spikes(site).values
+    table = _table(channels).reindex(hours.index)
+    correlations = _correlations(hours, table)
+    table = table[[place for place in table if not _is_site(site, channels[place], correlations[place])]]
+    if table.columns.empty:
+        raise UserError("The network holds no station but the site itself. Give files of nearby stations.")
+    shared = table[hours.notna()].count()
+    if shared.max() < MIN_OVERLAP_HOURS:
+        raise UserError(
+            f"The site shares only {shared.max()} hours with any neighbour, and {MIN_OVERLAP_HOURS} (three weeks) are "
+            "needed. Give the network's files for the site's period."
+        )
+    if not (places := nearest(hours, table)):
+        raise UserError(
+            "The site's values or every neighbour's are constant, so they explain nothing. Check the files."
+        )
+    if apart := [channels[place].station for place in shared.index[shared < MIN_OVERLAP_HOURS]]:
+        note = f"Left out, for sharing under three weeks with the site: {listing(apart)}."
+        (site,) = with_notes([site], [f"{note} To join files, name their station in a column."])
+    network = _together([site, *(channels[place] for place in places)])
+    _check_alignment(hours, table[places])
+    return network
 
 
 def check_shared_days(network: Record) -> None:
@@ -68,140 +164,100 @@ def check_shared_days(network: Record) -> None:
         raise UserError(f"The site needs {MIN_DAYS} days with {MIN_DAY_HOURS} hours that neighbours measured too.")
 
 
+def neighbour_table(network: Record) -> pd.DataFrame:
+    """The neighbours of what `network_of` gave, with a column for each station."""
+    return network.values.iloc[:, 1:].set_axis([channel.station for channel in network.targets[1:]], axis=1)
+
+
+def nearest(site: pd.Series, others: pd.DataFrame) -> list[int]:
+    """The columns that share three weeks with the site, the nearest in correlation first."""
+    correlations = _correlations(site, others)
+    is_usable = (others[site.notna()].count() >= MIN_OVERLAP_HOURS) & (correlations != 0)
+    return correlations[is_usable].sort_values(ascending=False, kind="stable").index[:MAX_NEIGHBOURS].tolist()
+
+
+def without_spikes(channel: Channel) -> Channel:
+    spikes = find_spikes(channel.values)
+    return dataclasses.replace(channel, values=channel.values.mask(spikes), measured=channel.measured & ~spikes)
+
+
+def _table(channels: Sequence[Channel]) -> pd.DataFrame:
+    """What may be learnt from, with each channel's place as its heading."""
+    return pd.DataFrame({place: without_spikes(channel).values for place, channel in enumerate(channels)})
+
+
+def _correlations(site: pd.Series, others: pd.DataFrame) -> pd.Series:
+    """Over the hours that both have. Zero if either is constant there, or they share no more than a day."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        correlations = others.loc[:, others[site.notna()].count() > 24].corrwith(site)
+    return correlations.reindex(others.columns).astype(float).round(12).fillna(0)
+
+
+def _is_site(site: Channel, other: Channel, correlation: float) -> bool:
+    """By name, or by its values: the site's own file often names no station."""
+    is_namesake = site.station and other.station and station_key(site.station) == station_key(other.station)
+    return site.quantity == other.quantity and bool(is_namesake or correlation > SAME_STATION)
+
+
+def _is_same(site: Channel, other: Channel) -> bool:
+    return site.title == other.title and site.values.equals(other.values)
+
+
+def _is_comparable(site: Channel, other: Channel) -> bool:
+    return site.quantity == other.quantity and len(_units([site, other])) < 2 and len(_clocks([site, other])) < 2
+
+
+def _is_direction(channel: Channel) -> bool:
+    """By its name, its unit, or its jumps from one end of 0 to 360 to the other."""
+    if channel.is_pollutant:
+        return False
+    is_in_degrees = channel.unit == DEGREES and "temp" not in channel.quantity.lower()
+    values = channel.values.dropna()
+    wraps = values.between(0, 360).all() and (values.diff().abs() > 330).mean() > 0.001
+    return bool(channel.is_angle or says("direction", channel.quantity) or is_in_degrees or wraps)
+
+
+def _about_directions(channels: Sequence[Channel]) -> str:
+    names = listing(dict.fromkeys(channel.quantity for channel in channels))
+    return (
+        f"A direction is not filled, since the mean of 359° and 1° would be south: {names}. "
+        "Fill its eastward and northward parts instead."
+    )
+
+
 def _has_enough(measured: pd.Series) -> bool:
     return np.sum(measured.to_numpy().reshape(-1, 24).sum(axis=1) >= MIN_DAY_HOURS) >= MIN_DAYS
 
 
+def _units(channels: Sequence[Channel]) -> list[str]:
+    return sorted({pretty_unit(channel.unit) for channel in channels if channel.unit})
+
+
+def _clocks(channels: Sequence[Channel]) -> list[str]:
+    return sorted({channel.clock for channel in channels if channel.clock})
+
+
 def _together(channels: Sequence[Channel]) -> Record:
+    for quantity in dict.fromkeys(channel.quantity for channel in channels):
+        if len(units := _units([channel for channel in channels if channel.quantity == quantity])) > 1:
+            raise UserError(f"The stations differ in unit: {' and '.join(units)}. Convert them to one.")
+    if len(clocks := _clocks(channels)) > 1:
+        raise UserError(f"The stations differ in clock: {' and '.join(clocks)}. Bring them to one with `timezone`.")
     years = [year for channel in channels for year in channel.values.index[[0, -1]].year]
     if max(years) - min(years) >= MAX_YEARS:
-        raise UserError(
-            f"The stations span more than {MAX_YEARS} years. Give ", Setting("start"), " and ", Setting("end"), "."
-        )
+        raise UserError(f"The stations span more than {MAX_YEARS} years. Give `start` and `end`.")
     return Record.of(*channels)
 
 
-def read_network(site: Channel, source: Source | Reader, options: DataConfig) -> list[Channel]:
-    """The site's pollutant at every station in `source`. The reader's notes are logged."""
-    options = dataclasses.replace(options, pollutant=site.quantity, time_column=None, value_column=None)
-    try:
-        channels = read_stations(source, options)
-    except UserError as error:
-        if "pollutant" in error.settings:  # which is the site's, and not the user's to choose
-            raise UserError(
-                f"The network does not have the site's pollutant, {site.quantity}. Give files that have it, with the "
-                "same name for it."
-            ) from error
-        raise UserError("In the network: ", *error.args) from error
-    _repeat_notes(channels, "In the network")
-    return channels
-
-
-def network_of(site: Channel, channels: list[Channel]) -> Record:
-    """The site's measured hours, and then the channels that can speak for it, the nearest in correlation first."""
-    hours = site.to_series()
-    others = [each for each in (_candidate(channel, hours) for channel in channels) if not _is_site(each, site)]
-    if not others:
-        raise UserError("The network holds no station but the site itself. Give files of nearby stations.")
-    others = _overlapping(others)
-    for check in (_check_units, _check_clocks):
-        check([site, *(each.channel for each in others)])
-    nearest = sorted(others, key=lambda each: -each.correlation)[:MAX_NEIGHBOURS]
-    network = _together([dataclasses.replace(site, values=hours), *(each.channel for each in nearest)])
-    _check_alignment(network)
-    return network
-
-
-def neighbour_table(network: Record) -> pd.DataFrame:
-    """The neighbours of what `network_of` gave, with a column for each station."""
-    neighbours = network.targets[1:]
-    return pd.concat([each.values for each in neighbours], axis=1, keys=[each.station for each in neighbours])
-
-
-def nearest_columns(site: Float[np.ndarray, " hours"], others: Float[np.ndarray, "hours stations"]) -> list[int]:
-    """Those that share three weeks with the site, the nearest in correlation first."""
-    shared = (np.isfinite(others) & np.isfinite(site)[:, None]).sum(axis=0)
-    correlations = {
-        place: _correlation(site, others[:, place]) for place in np.flatnonzero(shared >= MIN_OVERLAP_HOURS).tolist()
-    }
-    return sorted(filter(correlations.get, correlations), key=lambda place: -correlations[place])[:MAX_NEIGHBOURS]
-
-
-def _candidate(channel: Channel, site_hours: pd.Series) -> _Candidate:
-    mine, theirs = site_hours.to_numpy(), channel.values.reindex(site_hours.index).to_numpy()
-    return _Candidate(channel, int(np.isfinite(mine + theirs).sum()), _correlation(mine, theirs))
-
-
-def _correlation(first: np.ndarray, second: np.ndarray) -> float:
-    """Over the hours that both have. Zero if either is constant there."""
-    both = np.isfinite(first + second)
-    first, second = first[both], second[both]
-    return float(np.corrcoef(first, second)[0, 1]) if both.any() and np.ptp(first) and np.ptp(second) else 0.0
-
-
-def _is_site(candidate: _Candidate, site: Channel) -> bool:
-    """By name, or by its values: the site's own file often names no station."""
-    name = candidate.channel.station
-    if site.station and name and station_key(site.station) == station_key(name):
-        return True
-    return candidate.overlap > 24 and candidate.correlation > SAME_STATION
-
-
-def _repeat_notes(channels: Sequence[Channel], place: str) -> None:
-    notes: dict[str, list[str]] = {}
-    for channel in channels:
-        notes.setdefault(channel.station or "", []).extend(channel.origin.notes)
-    for line in shared_lines(notes):
-        log.warning("%s: %s", place, line)
-
-
-def _overlapping(candidates: list[_Candidate]) -> list[_Candidate]:
-    most = max(each.overlap for each in candidates)
-    if most < MIN_OVERLAP_HOURS:
-        raise UserError(
-            f"The site shares only {most} hours with any neighbour, and {MIN_OVERLAP_HOURS} (three weeks) are "
-            "needed. Give the network's files for the site's period."
-        )
-    if apart := [each.channel.station for each in candidates if each.overlap < MIN_OVERLAP_HOURS]:
-        log.warning(
-            "Left out, for sharing under three weeks with the site: %s. To join files, name their station in a column.",
-            listing(apart),
-        )
-    if varying := [each for each in candidates if each.overlap >= MIN_OVERLAP_HOURS and each.correlation]:
-        return varying
-    raise UserError("The site's values or every neighbour's are constant, so they explain nothing. Check the files.")
-
-
-def _check_units(channels: list[Channel]) -> None:
-    units = sorted({pretty_unit(channel.unit) for channel in channels if channel.unit})
-    if len(units) > 1:
-        raise UserError(f"The stations differ in unit: {' and '.join(units)}. Convert them to one.")
-
-
-def _check_clocks(channels: list[Channel]) -> None:
-    clocks = sorted({channel.clock for channel in channels if channel.clock})
-    if len(clocks) > 1:
-        raise UserError(
-            f"The stations differ in clock: {' and '.join(clocks)}. Bring them to one with ",
-            Setting("timezone"),
-            ".",
-        )
-
-
-def _check_alignment(network: Record) -> None:
+def _check_alignment(site: pd.Series, neighbours: pd.DataFrame) -> None:
     """Clocks that are unknown, or declared wrongly, show as changes that agree best at a lag."""
-    mine = np.cbrt(network.targets[0].values).diff().to_numpy()
-    theirs = np.cbrt(neighbour_table(network)).diff().mean(axis=1)
-    agreement = pd.Series({lag: _correlation(mine, theirs.shift(lag).to_numpy()) for lag in range(-12, 13)})
+    mine, theirs = (Roots.of(table.to_numpy()).take(table).diff() for table in (site, neighbours))
+    changes = theirs.mean(axis=1)
+    agreement = _correlations(mine, pd.DataFrame({lag: changes.shift(lag) for lag in range(-12, 13)}))
     lag = agreement.idxmax()
     if lag and agreement[lag] > max(0.25, 1.3 * agreement[0]):
         raise UserError(
             f"The site's hours run {abs(lag)} h {'behind' if lag < 0 else 'ahead of'} the network's, so their clocks "
-            "disagree. Read the site alone, with ",
-            Setting("stamp"),
-            ", ",
-            Setting("clock"),
-            " or ",
-            Setting("timezone"),
-            ", and write it out on the network's clock first (`inspect` does).",
+            "disagree. Read the site alone, with `stamp`, `clock` or `timezone`, and write it out on the network's "
+            "clock first (`inspect` does)."
         )

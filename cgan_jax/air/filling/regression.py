@@ -1,13 +1,13 @@
 """How a site relates to its neighbours: the predictors, and the ridge regression on them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
-from cgan_jax.air.calendar import Calendar, week_numbers
+from cgan_jax.air.calendar import Calendar, harmonics, week_numbers
 
 YEAR_HOURS = 24 * 365
 FREE = 30.0  # a column scaled by this all but escapes the ridge
@@ -27,7 +27,7 @@ class Roots(NamedTuple):
         lowest = np.minimum(np.nanquantile(values, 0.001, axis=0), 0)
         return cls(lowest - 0.05 * np.nanstd(values, axis=0))
 
-    def take(self, values: np.ndarray) -> np.ndarray:
+    def take(self, values: Any) -> Any:
         return np.cbrt(values - self.origin)
 
     def undo(self, roots: np.ndarray) -> np.ndarray:
@@ -106,8 +106,7 @@ def _running_mean(scores: np.ndarray, covered: np.ndarray, hours: int) -> np.nda
 def daily_waves(hours: pd.DatetimeIndex, calendar: Calendar) -> Float[np.ndarray, "hours waves"]:
     """Columns for a site's own daily profile, on working days and on others."""
     working = np.repeat(calendar.labels(hours[::24]) % 2, 24)
-    angles = 2 * np.pi * np.outer(np.arange(len(working)) % 24 / 24, [1, 2, 3, 4])
-    waves = np.column_stack([np.sin(angles), np.cos(angles), np.ones(len(working))])
+    waves = np.column_stack([harmonics(hours.hour / 24, 4), np.ones(len(working))])
     return np.column_stack([np.full(len(working), FREE), 3 * waves, 2 * waves * (working[:, None] - 0.7)])
 
 

@@ -1,23 +1,23 @@
 """Draw plausible values for a record's gaps, and check the draws on measured hours that are hidden from them."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 
 from cgan_jax.air.calendar import SEASONS, Calendar
-from cgan_jax.air.filling.autoregression import Mask, factor_bytes
+from cgan_jax.air.filling.autoregression import Mask
 from cgan_jax.air.filling.campaign import EVEN_STEPS, Campaign, Drift
+from cgan_jax.air.filling.gaps import LONG_GAP_HOURS
 from cgan_jax.air.filling.joint import JointModel, Missing, distances
-from cgan_jax.air.filling.neighbours import nearest_columns
+from cgan_jax.air.filling.neighbours import nearest, too_large
+from cgan_jax.air.filling.parts import Parts
 from cgan_jax.air.filling.regression import Predictors, daily_waves
 from cgan_jax.air.record import Record
-from cgan_jax.errors import Setting, UserError
+from cgan_jax.errors import UserError
 
-MAX_CHANNELS, MAX_GIGABYTES = 100, 3
-LONG_GAP_HOURS = 24 * 35
 MIN_EXPLAINED = 0.2
 MEMBER_STREAM, CHECK_STREAM, CENTRAL_STREAM, DRIFT_STREAM, CAMPAIGN_STREAM = range(5)
 
@@ -45,29 +45,28 @@ class GapSampler:
     """
 
     def __init__(self, record: Record, wanted: Mask, calendar: Calendar, seed: int) -> None:
-        self.values = np.column_stack([channel.values for channel in record.targets])
+        if reason := too_large(record.targets):
+            raise UserError(reason)
+        self.values = record.values.to_numpy()
         self.wanted, self._record, self._calendar, self._seed = wanted, record, calendar, seed
-        _check_size(np.isnan(self.values))
         self._kinds = pd.factorize(np.array([channel.quantity for channel in record.targets]))[0]
         self._waves = daily_waves(record.hours, calendar)
         self._floors = np.array([channel.floor for channel in record.targets])
         self._ceilings = np.array([channel.ceiling for channel in record.targets])
         self._joint = joint = JointModel(self.values, self._waves, self._kinds)
 
-        self._long = wanted & _in_long_gaps(joint.missing)
+        self._in_long_gaps = _in_long_gaps(joint.missing)
+        self._long = wanted & self._in_long_gaps
         self._campaigns: dict[int, LongGaps] = {}
         self._explained: dict[int, float] = {}
         for channel in np.flatnonzero(self._long.any(axis=0)).tolist():
-            if predictors := self._predictors(channel):
-                campaign = Campaign(predictors, self.values[:, channel], self._long[:, channel])
-                self._explained[channel] = campaign.explained(predictors)
-                if self._explained[channel] >= MIN_EXPLAINED:
-                    self._campaigns[channel] = LongGaps(campaign, predictors, joint, channel, self._neighbours(channel))
+            self._fit_campaign(channel)
 
         self._is_wanted = wanted[joint.missing]
         self.hours, self.channels = np.nonzero(wanted)
         self._lowest, self._highest = self._floors[self.channels], self._highest_plausible(self.values)[wanted]
-        self._steps = 10.0 ** np.array([channel.decimals for channel in record.targets])[self.channels]
+        steps = 10.0 ** np.array([channel.decimals for channel in record.targets])
+        self._steps, self._parts = steps[self.channels], Parts(record, wanted, steps)
 
     def members(self, numbers: range) -> Iterator[Float[np.ndarray, " wanted"]]:
         """Each depends on the seed and its own number alone. They come in opposite pairs, so the median is exact."""
@@ -84,21 +83,25 @@ class GapSampler:
 
     def explained(self, channel: int) -> float:
         """The share of what a channel's daily profile leaves that its neighbours explain."""
-        if channel in self._explained:
-            return self._explained[channel]
-        if not (predictors := self._predictors(channel)):
-            return 0.0
-        return Campaign(predictors, self.values[:, channel], self._long[:, channel]).explained(predictors)
+        if channel not in self._explained:
+            self._fit_campaign(channel)
+        return self._explained[channel]
 
-    def _neighbours(self, channel: int) -> Int[np.ndarray, " neighbours"]:
-        (others,) = np.nonzero((self._kinds == self._kinds[channel]) & (np.arange(len(self._kinds)) != channel))
-        return others[nearest_columns(self.values[:, channel], self.values[:, others])]
+    def _fit_campaign(self, channel: int) -> None:
+        """Keep it if the channel has long gaps, and neighbours that explain enough."""
+        self._explained[channel] = 0.0
+        kind = pd.DataFrame(self.values).loc[:, self._kinds == self._kinds[channel]]
+        if not (neighbours := nearest(kind[channel], kind.drop(columns=channel))):
+            return
+        predictors = self._predictors(channel, neighbours)
+        campaign = Campaign(predictors, self.values[:, channel], self._long[:, channel])
+        self._explained[channel] = campaign.explained(predictors)
+        if campaign.gaps.any() and self._explained[channel] >= MIN_EXPLAINED:
+            self._campaigns[channel] = LongGaps(campaign, predictors, self._joint, channel, neighbours)
 
-    def _predictors(self, channel: int) -> Predictors | None:
-        """From a channel's neighbours, as the joint model completes them. None if it has none."""
-        neighbours, joint = self._neighbours(channel), self._joint
-        if not len(neighbours):
-            return None
+    def _predictors(self, channel: int, neighbours: list[int]) -> Predictors:
+        """From a channel's neighbours, as the joint model completes them."""
+        joint = self._joint
         # A neighbour's estimate owes something to the site's own value. A draw, unlike a median, does not flatter it.
         noise = joint.noise(np.random.default_rng([CAMPAIGN_STREAM, channel]))
         completed = self.values.copy()
@@ -115,7 +118,7 @@ class GapSampler:
                 shift += gaps.drift.draw(start, number * (channel + 1), rng)  # other steps, so unrelated errors
             drawn[gaps.places] = gaps.campaign.draw(rng, shift)
         rounded = np.round(drawn[self._is_wanted] * self._steps) / self._steps
-        return np.clip(rounded, self._lowest, self._highest) + 0.0  # adding zero turns -0 into 0
+        return self._parts.in_order(np.clip(rounded, self._lowest, self._highest)) + 0.0  # turns -0 into 0
 
     def _highest_plausible(self, values: np.ndarray) -> Float[np.ndarray, "hours channels"]:
         """A channel's own highest value, unless another station measured more on that day.
@@ -139,10 +142,10 @@ class GapSampler:
         """Of the first so many channels, each by the way in which most of its gaps are filled."""
         rng = np.random.default_rng([self._seed, CHECK_STREAM])
         are_long = 2 * self._long.sum(axis=0) > self.wanted.sum(axis=0)
-        campaigns = {channel: gaps.campaign for channel, gaps in self._campaigns.items() if are_long[channel]}
+        campaigns = {channel: gaps for channel, gaps in self._campaigns.items() if are_long[channel]}
         trials = self._hide_gaps([channel for channel in range(channels) if channel not in campaigns], rng)
-        for channel, campaign in campaigns.items():
-            trials[channel] = _hide_weeks(campaign, cast(Predictors, self._predictors(channel)), rng)
+        for channel, gaps in campaigns.items():
+            trials[channel] = _hide_weeks(gaps.campaign, self._predictors(channel, gaps.neighbours), rng)
         season = np.repeat(self._calendar.labels(self._record.hours[::24]) // 2, 24)
         return [self._summary(channel, *trials[channel], season) for channel in range(channels)]
 
@@ -152,7 +155,7 @@ class GapSampler:
             return {}
         known = ~self._joint.missing
         # The record's own short gaps, a third of its length later, so that stations fail together as they do in truth.
-        moved = np.roll(self._joint.missing & ~_in_long_gaps(self._joint.missing), len(known) // 72 * 24 + 7, axis=0)
+        moved = np.roll(self._joint.missing & ~self._in_long_gaps, len(known) // 72 * 24 + 7, axis=0)
         hidden = np.zeros_like(known)
         for channel in channels:
             its_known, its_moved = known[:, channel], moved[:, channel]
@@ -191,7 +194,7 @@ class LongGaps:
     """A channel's campaign and drift, and where its gaps and its neighbours' lie among the joint model's."""
 
     def __init__(
-        self, campaign: Campaign, predictors: Predictors, joint: JointModel, channel: int, neighbours: np.ndarray
+        self, campaign: Campaign, predictors: Predictors, joint: JointModel, channel: int, neighbours: list[int]
     ) -> None:
         self.campaign, self.drift, self.neighbours = campaign, Drift(campaign, predictors), neighbours
         meanwhile = campaign.gaps[joint.hours]
@@ -221,23 +224,3 @@ def _hide_weeks(campaign: Campaign, predictors: Predictors, rng: np.random.Gener
 def _in_long_gaps(missing: Mask) -> Bool[np.ndarray, "hours channels"]:
     since, until = distances(np.pad(~missing, [(1, 1), (0, 0)], constant_values=True))
     return (since + until)[1:-1] > LONG_GAP_HOURS
-
-
-def _check_size(missing: Mask) -> None:
-    fewer = Setting("station"), " or ", Setting("pollutant")
-    if missing.shape[1] > MAX_CHANNELS:
-        raise UserError(
-            f"Up to {MAX_CHANNELS} channels (stations times pollutants) are filled together, and these are "
-            f"{missing.shape[1]}. Fill a region at a time, with a list for ",
-            *fewer,
-            ".",
-        )
-    if (gigabytes := factor_bytes(missing) / 1e9) > MAX_GIGABYTES:
-        raise UserError(
-            f"These {missing.sum():,} missing hours need {gigabytes:.1f} GB together, and the limit is "
-            f"{MAX_GIGABYTES}. Fill fewer years at a time, with ",
-            Setting("start"),
-            " and ",
-            Setting("end"),
-            ".",
-        )

@@ -136,7 +136,7 @@ def test_what_cannot_be_filled_is_named(caplog):
 
 @pytest.mark.parametrize(("limit", "way_out"), [("MAX_CHANNELS", "`station`"), ("MAX_GIGABYTES", "`start`")])
 def test_too_large_a_network_is_refused_with_a_way_out(monkeypatch, limit, way_out):
-    monkeypatch.setattr(f"cgan_jax.air.filling.sampler.{limit}", 0)
+    monkeypatch.setattr(f"cgan_jax.air.filling.neighbours.{limit}", 0)
     with pytest.raises(UserError, match=way_out):
         fill(GIVEN[:480])
 
@@ -154,7 +154,7 @@ def test_the_command_keeps_stations_names_as_text_in_the_table_and_on_the_page(t
 
 
 def test_a_filling_shows_itself_briefly(filling):
-    assert repr(filling).startswith("Filling(NO2 at 6 stations, 2021-01-01 to 2021-12-31: ")
+    assert "hours are filled in 2021-01-01 to 2021-12-31" in repr(filling).splitlines()[0]
     assert "90% interval" in filling._repr_html_()
 
 

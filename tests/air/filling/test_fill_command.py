@@ -16,7 +16,7 @@ def test_a_campaign_is_filled_and_trained_on_with_its_network(tmp_path, output):
     inputs = tmp_path / "site.csv", f"--network={tmp_path}/network"
     said = output("fill", *inputs, f"--out={tmp_path}/filled.parquet", "--members=2", "--unit=ug/m3")
     assert "2 neighbours" in said
-    assert "says nothing of winter, summer or autumn" in said
+    assert "winter, summer, autumn" in said
     assert "day 50 (18)" in said
     assert pd.read_parquet(tmp_path / "filled.parquet")["no2"].count() == 2 * 8760
     output("train", *inputs, f"--workdir={tmp_path}/w", *TINY_FLAGS)
@@ -31,12 +31,12 @@ def test_a_campaign_is_filled_and_trained_on_with_its_network(tmp_path, output):
     [
         ("NO2", [], "not counted. The unit of NO2 is unknown.* --unit"),
         ("PM10 (ppb)", [], "not counted. PM10 in ppb cannot be converted"),
-        ("NOx (ug/m3)", [], "not counted. No chosen standard has a limit for NOx.* --limit"),
+        ("NOx (ug/m3)", [], "not counted. No chosen standard has a limit for NOx.*limit"),
         ("NO2 (ug/m3)", ["--limit=year:30", "--limit=o3:8h:99"], "O3 were not used.* no exceedances.*: own: year 30"),
     ],
 )
 def test_fill_says_why_it_does_not_count_exceedances(tmp_path, output, monkeypatch, heading, flags, reason):
-    monkeypatch.setattr("cgan_jax.air.filling.report._channel_figure", lambda report: b"")  # drawing takes a second
+    monkeypatch.setattr("cgan_jax.air.filling.figures.one_channel", lambda filling: b"")  # drawing takes a second
     hourly(40, site=1).rename(heading).to_csv(tmp_path / "neighbour.csv")
     hourly(40)[: 24 * 30].rename(heading).to_csv(tmp_path / "site.csv")
     inputs = tmp_path / "site.csv", f"--network={tmp_path}/neighbour.csv"
