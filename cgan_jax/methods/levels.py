@@ -1,4 +1,4 @@
-"""A trend is not weather: each year's level, and how far real years stray from it."""
+"""The level of a synthetic year, and how far years stray from it: on the record's trend, or at its latest months."""
 
 import math
 from collections.abc import Sequence
@@ -9,25 +9,39 @@ import pandas as pd
 from jaxtyping import Float
 from scipy.special import ndtri, stdtrit
 
-from cgan_jax.air.channel import Channel, by_day, calendar_years
-from cgan_jax.errors import Setting, UserError
+from cgan_jax.air.channel import Channel, calendar_years
+from cgan_jax.errors import UserError
 
-MIN_YEARS = 3
+MIN_YEARS = 3  # for a trend, and for a scatter
+MIN_MONTH_CAPTURE = 0.5
 BANDWIDTH_YEARS = 3.0  # nearly a straight line through five years, and a curve through twenty
-# A few years cannot show their own scatter, so that of later years leans on a typical one: this share of the daily
-# means' relative deviation from their month's, with the weight of so many years.
-TYPICAL_SCATTER, TYPICAL_WEIGHT = 0.177, 3
 
 
 @dataclass(frozen=True)
 class Levels:
-    """Levels are logarithms of a yearly mean above `base`, which is 0 for a concentration."""
+    """Levels are logarithms of a yearly mean above `base`, which is 0 for a concentration.
+
+    Years within the record follow its trend, a local linear regression (Cleveland, 1979). Later years take the naive
+    forecast: the level of the latest twelve months, with the scatter of `_next_years_scatter`.
+
+    Attributes:
+        overall: The level of the whole record.
+        years: The mean of each valid year.
+        months: The latest twelve months; empty if the record lacks a time of year.
+        latest: Their mean, or else the record's.
+        trend: The level by year; empty with under three valid years.
+        scatter: Of real years about the trend.
+        outer_scatter: Of a year before or after the valid ones.
+    """
 
     base: float
-    trend: pd.Series  # by year; empty with under three valid years
     overall: float
-    scatter: float  # of real years about the trend
-    outer_scatter: float  # of a year beyond the valid ones, which includes the trend's own error
+    years: pd.Series
+    months: pd.PeriodIndex
+    latest: float
+    trend: pd.Series
+    scatter: float = 0.0
+    outer_scatter: float = 0.0
 
     @classmethod
     def of(cls, channel: Channel, overall_mean: float) -> "Levels":
@@ -35,77 +49,72 @@ class Levels:
         means = calendar_years(hours).query("valid")["mean"]
         is_positive = channel.floor == 0 and min([overall_mean, *means]) > 0
         base = 0.0 if is_positive else float(hours.min())
-        overall = float(np.log(overall_mean - base))
+        months = _latest_months(hours)
+        latest = months["sum"].sum() / months["count"].sum() if len(months) else overall_mean
+        flat = cls(base, float(np.log(overall_mean - base)), means, months.index, latest, pd.Series(dtype=float))
         if len(means) < MIN_YEARS:
-            return cls(base, pd.Series(dtype=float), overall, 0.0, 0.0)
+            return flat
 
-        years = means.index.to_numpy(float)
-        levels = np.log(means.to_numpy() - base)
+        years, levels = means.index.to_numpy(float), np.log(means.to_numpy() - base)
         smoother = _local_linear(years)
         trend = smoother @ levels
-        squares = np.sum((levels - trend) ** 2)
         freedom = np.sum((np.eye(len(years)) - smoother) ** 2)  # what the fit leaves of the years' number
-        scatter = math.sqrt(squares / max(freedom, 0.5))
+        return replace(
+            flat,
+            trend=pd.Series(trend, means.index),
+            scatter=math.sqrt(np.sum((levels - trend) ** 2) / max(freedom, 0.5)),
+            outer_scatter=_next_years_scatter(years, levels),
+        )
 
-        daily = by_day(hours).mean(axis=1)
-        anomalies = daily - daily.groupby(daily.index.month).transform("mean")  # the seasons come back every year
-        typical = TYPICAL_SCATTER * anomalies.std() / (overall_mean - base)
-        variance = (squares + TYPICAL_WEIGHT * typical**2) / (freedom + TYPICAL_WEIGHT)
-        # The error of predicting a new year: its own scatter, and that of the trend's end.
-        error = math.sqrt(variance * (1 + np.sum(smoother[-1] ** 2)))
-        widen = stdtrit(freedom + TYPICAL_WEIGHT, 0.95) / ndtri(0.95)  # Student's range, without its wild tails
-        # Later years are held at the latest level, so one more year of the trend is an error too.
-        step = (trend[-1] - trend[-2]) / (years[-1] - years[-2])
-        return cls(base, pd.Series(trend, means.index), overall, scatter, math.hypot(widen * error, step))
-
-    def at(self, year: int) -> float:
-        """Flat before the first valid year and after the last."""
+    def at(self, year: int, level_of: int | None = None) -> float:
+        """The level that members average in a year."""
+        if level_of:
+            return float(self.level_of(np.interp(level_of, self.years.index, self.years)))
+        if self._is_later(year):
+            return float(self.level_of(np.array(self.latest)))
         return float(np.interp(year, self.trend.index, self.trend)) if len(self.trend) else self.overall
 
-    def mean_at(self, year: int) -> float:
-        return self.base + float(np.exp(self.at(year)))
-
-    def level_of(self, means: Float[np.ndarray, " years"]) -> Float[np.ndarray, " years"]:
+    def level_of(self, means: Float[np.ndarray, " *years"]) -> Float[np.ndarray, " *years"]:
         return np.log(np.maximum(means - self.base, 1e-3 * np.exp(self.overall)))
-
-    def targets(
-        self, year: int, level_of: int | None, weather: float, draws: Float[np.ndarray, " members"]
-    ) -> Float[np.ndarray, " members"]:
-        """The levels to steer members to in a year, so that their means average out at the trend's.
-
-        `weather` is the scatter that generated years have by themselves, and `draws` are standard normal.
-        """
-        scatter = self.scatter if self.covers(year) else self.outer_scatter
-        return self.at(level_of or year) + _departures(scatter, weather, draws)
 
     def covers(self, year: int) -> bool:
         """A few stray hours tell nothing of their year, so only valid years mark what is known."""
         return bool(len(self.trend) and self.trend.index[0] <= year <= self.trend.index[-1])
 
+    def _is_later(self, year: int) -> bool:
+        known = self.trend.index if len(self.trend) else self.months.year
+        return bool(len(self.months) and year > known[-1])
+
     def check_year(self, year: int | None) -> None:
         if year is None:
             return
-        if self.trend.empty:
-            raise UserError(
-                Setting("level_of"), f" needs a trend, and so {MIN_YEARS} years with 85% of their hours. Leave it out."
-            )
-        first, last = self.trend.index[[0, -1]]
+        if self.years.empty:
+            raise UserError("`level_of` needs a year with 85% of its hours, and the record has none. Leave it out.")
+        first, last = self.years.index[[0, -1]]
         if not first <= year <= last:
-            raise UserError(Setting("level_of"), f" must be a year from {first} to {last}, not {year}.")
+            raise UserError(f"`level_of` must be a year from {first} to {last}, not {year}.")
 
     def describe(self, first_year: int, level_of: int | None) -> str:
-        if self.trend.empty:
-            return (
-                "Level: the record's mean, with each season at its share of a year. "
-                f"With under {MIN_YEARS} valid years the variation between years is unknown, "
-                "and real years will differ more than these."
-            )
-        year = level_of or int(self.trend.index[-1])
-        if level_of or first_year >= year:
-            return f"Level: that of {year} on the record's trend."
-        if first_year < (first := self.trend.index[0]):
-            return f"Level: the record's trend, which is flat before {first}, and from {year} on."
-        return f"Level: the record's trend, which stays flat from {year} on."
+        """What years from `first_year` on assume."""
+        sentence = f"Level: {self._in_words(first_year, level_of)}."
+        if len(self.trend):
+            return sentence
+        return (
+            f"{sentence} With under {MIN_YEARS} valid years the variation between years is unknown, "
+            "and real years will differ more than these."
+        )
+
+    def _in_words(self, first_year: int, level_of: int | None) -> str:
+        if level_of in self.years.index:
+            return f"the mean of {level_of}"
+        if level_of:
+            return f"between the means of the valid years before and after {level_of}, which has too few hours"
+        within = "the record's trend" if len(self.trend) else "the record's mean, each season at its share of a year"
+        if self.months.empty:
+            return within
+        first, last = self.months[[0, -1]].strftime("%B %Y")
+        latest = f"the mean of the latest twelve measured months, from {first} to {last}"
+        return latest if self._is_later(first_year) else f"{within}; in later years, {latest}"
 
 
 @dataclass(frozen=True)
@@ -147,7 +156,10 @@ class SharedLevels:
         common_draws: Float[np.ndarray, " members"],
         own_draws: Float[np.ndarray, "members stations"],
     ) -> Float[np.ndarray, "members stations"]:
-        """As `Levels.targets`. `weather` has generated years' departures, and a column's norm is their scatter."""
+        """The levels to steer members to in a year, so that their means average out at each station's level.
+
+        `weather` has generated years' departures, and a column's norm is their scatter. The draws are standard normal.
+        """
         common_weather = weather.mean(1)
         own_weather = math.sqrt(np.sum((weather - common_weather[:, None]) ** 2) / len(self.places))
         is_known = self.common.covers(year)
@@ -155,7 +167,28 @@ class SharedLevels:
             self.common.scatter if is_known else self.common.outer_scatter, math.hypot(*common_weather), common_draws
         )
         own = _departures(self.scatter if is_known else self.outer_scatter, own_weather, own_draws)
-        return np.array([each.at(level_of or year) for each in self.stations]) + common[:, None] + own
+        return np.array([each.at(year, level_of) for each in self.stations]) + common[:, None] + own
+
+
+def _latest_months(hours: pd.Series) -> pd.DataFrame:
+    """The `sum` and `count` of the latest January, February and so on that have half their hours; all twelve or none.
+
+    An outage is thus made up from the year before, and leaves no season out.
+    """
+    months = hours.resample("MS").agg(["sum", "count"]).to_period()
+    months = months[months["count"] >= MIN_MONTH_CAPTURE * 24 * months.index.days_in_month]
+    latest = months.groupby(months.index.month).tail(1)
+    return latest if len(latest) == 12 else latest[:0]
+
+
+def _next_years_scatter(years: np.ndarray, levels: np.ndarray) -> float:
+    """The error of the naive forecast: s^2 = mean((l[i] - l[i-1])^2 / (year[i] - year[i-1])), over n changes.
+
+    A few changes give s only roughly, so the result is the normal deviation with the 5 to 95% range of s * Student's t
+    on n degrees of freedom. Student's own tails would give absurd years.
+    """
+    changes = np.diff(levels) / np.sqrt(np.diff(years))
+    return math.sqrt(np.mean(changes**2)) * stdtrit(len(changes), 0.95) / ndtri(0.95)
 
 
 def _mean_of_stations(hours: pd.DataFrame) -> pd.Series:

@@ -209,12 +209,13 @@ def test_only_a_column_that_is_no_pollutant_has_its_root_chosen_and_the_users_ro
         assert [method_of(gan).runs(Record.of(each), gan, [0])[0].transform.root for each in records] == expected
 
 
-def test_later_years_keep_to_the_trends_level_or_the_one_asked_for(tmp_path):
-    model = trained(tmp_path, record_of(hourly(1461, start="2016", trend=-0.15)))
+def test_later_years_keep_to_the_latest_level_or_the_one_asked_for(tmp_path):
+    hours = hourly(1461, start="2016", trend=-0.15)
+    model = trained(tmp_path, record_of(hours))
     levels = model.climatology.levels[0]
     for level_of in (None, 2016):
         means = model.sample(start="2060", end="2060", members=32, level_of=level_of).groupby("member")["no2"].mean()
-        assert means.mean() == pytest.approx(levels.mean_at(level_of or 2019), rel=0.04)
+        assert means.mean() == pytest.approx(hours[str(level_of or 2019)].mean(), rel=0.04)
         assert np.log(means).std() == pytest.approx(levels.outer_scatter, rel=0.25)
 
 

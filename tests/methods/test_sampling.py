@@ -61,7 +61,7 @@ def test_series_persist_and_cross_midnight_as_the_record_does(model):
     fakes = [year_statistics(rows.set_index("date")["no2"], labels, threshold) for _, rows in table.groupby("member")]
     np.testing.assert_allclose(np.mean([f.persistence[:3] for f in fakes], 0), real.persistence[:3], atol=0.07)
     assert np.mean([f.midnight for f in fakes]) == pytest.approx(real.midnight, rel=0.15)
-    trend = [model.climatology.levels[0].mean_at(year) for year in range(2015, 2020)]
+    trend = np.exp(model.climatology.levels[0].trend)
     np.testing.assert_allclose(np.mean([f.means for f in fakes], 0), trend, rtol=0.08)
     assert len(np.unique(table["no2"].to_numpy().reshape(-1, 24), axis=0)) == 6 * 1826
 
@@ -73,11 +73,10 @@ def test_a_member_is_the_same_however_many_are_asked_for(model):
 
 
 def test_later_years_stay_at_the_latest_level_or_the_one_asked_for(model):
-    levels = model.climatology.levels[0]
     for level_of in (None, 2015):
         mean = model.sample(start="2060", end="2060", members=40, level_of=level_of)["no2"].mean()
-        assert mean == pytest.approx(levels.mean_at(level_of or 2019), rel=0.05)
-    assert levels.mean_at(2015) > 1.2 * levels.mean_at(2019)
+        assert mean == pytest.approx(HOURS[str(level_of or 2019)].mean(), rel=0.05)
+    assert HOURS["2015"].mean() > 1.2 * HOURS["2019"].mean()
 
 
 def test_risk_counts_the_very_years_that_sample_gives(model):
