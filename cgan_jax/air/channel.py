@@ -33,6 +33,7 @@ class Origin:
     lost: dict[str, int] = field(default_factory=dict)  # those of them that a user could have taken for measurements
     notes: list[str] = field(default_factory=list)
     stuck_runs: list[str] = field(default_factory=list)  # the notes that name one
+    detection_limit: float = 0.0  # the highest that the files often give, as in <2
     credit: str = ""  # the line that the licence of the data asks for, where it is known
     synthetic: bool = False
     neighbours: list[str] = field(default_factory=list)  # the stations from which the channel was extended

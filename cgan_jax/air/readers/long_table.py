@@ -34,7 +34,7 @@ class State(enum.IntEnum):
 CELL = np.dtype(
     [("time", "M8[s]"), ("value", "f8"), ("offset", "f4"), ("line", "i4"), ("state", "i1"), ("daily", "?")], align=True
 )
-DAILY_ADVICE = "`assess` and `trend` take daily means. For this, export hourly data."
+DAILY_ADVICE = "`assess`, `trend` and `effect` take daily means. For this, export hourly data."
 
 
 class Conventions(NamedTuple):

@@ -128,6 +128,7 @@ class Reader:
             lost=dict(inventory.log.lost + log.lost),
             notes=[*log.notes, *inventory.log.notes],
             stuck_runs=log.stuck_runs,
+            detection_limit=hours.detection_limit,
             station_name=station.name if station else None,
             roles=explain(segments),
             credit=" ".join(sorted({segment.layout.credit for segment in segments} - {""})),

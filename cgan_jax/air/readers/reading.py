@@ -99,7 +99,7 @@ def one_pass(site: object, network: object, options: DataConfig) -> Reader | Non
     is_one_station = options.station and not options.all_stations and "," not in options.station
     is_plain = not (options.covariates or options.time_column or options.value_column)  # these are the site's alone
     if is_one_station and is_plain and isinstance(site, str | list | PathLike) and repr(site) == repr(network):
-        return Reader(site, dataclasses.replace(options, station=None), USUAL_POLLUTANT)
+        return Reader(site, dataclasses.replace(options, station=None), USUAL_POLLUTANT, takes_days=True)
     return None
 
 
@@ -211,13 +211,13 @@ def read_everything(
 
 
 @choosing.beside_the_record()
-def read_stations(source: Source | Reader, options: DataConfig) -> list[Channel]:
+def read_stations(source: Source | Reader, options: DataConfig, takes_days: bool = False) -> list[Channel]:
     """A channel for every station of a network that has valid hours of one pollutant.
 
     A file that names no station is one of its own. What is declared stands in only where a file says nothing.
     """
     options = dataclasses.replace(options, station=None)
-    reader = source if isinstance(source, Reader) else Reader(source, options, USUAL_POLLUTANT)
+    reader = source if isinstance(source, Reader) else Reader(source, options, USUAL_POLLUTANT, takes_days=takes_days)
     choosing.note_filters(reader.inventory)
     channels, refused = reader.channels(reader.treatment(insistent=False))
     for error in refused.values():

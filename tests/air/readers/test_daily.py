@@ -34,7 +34,7 @@ def test_a_daily_mean_holds_for_its_own_day_and_only_where_days_are_taken(saved_
     channel = read_record(saved_as(text), DataConfig(pollutant="pm10"), takes_days=True).target
     assert list(channel.daily) == list(MEANS.index)
     assert channel.values.dropna().tolist() == MEANS.repeat(24).tolist()
-    with pytest.raises(UserError, match="`assess` and `trend` take daily means"):
+    with pytest.raises(UserError, match="`assess`, `trend` and `effect` take daily means"):
         read_record(saved_as(text), DataConfig(pollutant="pm10"))
 
 

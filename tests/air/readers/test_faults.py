@@ -3,6 +3,7 @@ import pytest
 from stations import hourly
 
 import cgan_jax
+from cgan_jax.air.readers.reading import read_record
 from cgan_jax.air.summary import describe, left_out
 from cgan_jax.config import DataConfig
 
@@ -57,3 +58,29 @@ def test_spikes_stay_and_are_named():
     spiked = HOURS.copy()
     spiked.iloc[5] = 3000
     assert "3000 at 2021-01-01 05:00" in dict(describe(cgan_jax.read(spiked).target, DataConfig()))["Spikes"]
+
+
+@pytest.mark.parametrize("step", ["h", "D"])
+def test_short_outages_written_as_zero_are_left_out_and_named(step):
+    values = HOURS.resample(step).mean()
+    is_out = np.random.default_rng(0).random(len(values)) < 0.1
+    channel = read_record(values.mask(is_out, 0), DataConfig(), takes_days=True).target
+    assert channel.values.mean() == pytest.approx(values[~is_out].mean())
+    assert f"of exactly 0, taken for outages: {is_out.sum()}" in left_out(channel)[0]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [(HOURS / 7.3 - 3).clip(lower=0), (HOURS / 40).round(), HOURS.mask(HOURS < 20, 0), HOURS - 20],
+    ids=["cut off at zero", "coarse", "zero below a detection limit", "noise about zero"],
+)
+def test_zeros_that_the_air_comes_down_to_stay(values):
+    assert (values == 0).sum() > 50
+    assert cgan_jax.read(values).target.measured.all()
+
+
+def test_a_run_below_a_detection_limit_is_no_stuck_analyser_and_counts_as_half_of_it():
+    written = HOURS.astype(str).mask(HOURS.index.month == 7, "<5")
+    channel = cgan_jax.read(written).target
+    assert channel.measured.all()
+    assert (channel.values["2021-07"].mean(), channel.origin.detection_limit) == (2.5, 5)

@@ -425,7 +425,7 @@ def test_a_mark_among_whole_numbers_parts_thousands(read, separator, marked):
 
 def test_values_below_a_limit_are_counted(read):
     record = read(lines("date,no2", lambda t, v: f"{t},{'<2' if t.hour == 3 else v}"))
-    assert (record.target.values.min(), record.origin.notes[0][:35]) == (2, "20 values are written as below a li")
+    assert (record.target.values.min(), record.origin.notes[0][:35]) == (1, "20 values are written as below a li")
 
 
 def test_a_change_of_unit_outside_the_period_is_no_obstacle(read):

@@ -1,4 +1,4 @@
-"""Numbers that are no measurements: codes for 'missing', and the runs of a stuck analyser."""
+"""Numbers that are no measurements: codes for 'missing', outages written as zero, and the runs of a stuck analyser."""
 
 import re
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float, Int
 CERTAIN_CODES = [-99, -99.9, -99.99, -200, -999, -999.9, -999.99, -9900, -9999, -9999.9, -9999.99, -32768, -99999]
 # Codes only where they lie far beyond the other values, and then in any unit: 9999 ppb is 9.999 ppm.
 POSSIBLE_CODES = re.compile(r"9{3,}|999[78]|985|995|32767|65535")
+MAX_NEAR_ZERO = 0.01  # the share of values near zero, or at a floor, from which zeros are taken to be real
 
 STUCK_HOURS = 36
 STUCK_HOURS_AT_AN_EXTREME = 16  # below zero, or above nearly all other values
@@ -53,6 +54,19 @@ def _lone_negative(values: Float[np.ndarray, " n"]) -> float:
     if counts.max(initial=0) < 5 or 2 * counts.max() <= (values <= 0).sum():
         return np.nan
     return negatives[counts.argmax()]
+
+
+def outages(values: Float[np.ndarray, " n"]) -> Bool[np.ndarray, " n"]:
+    """The zeros of a concentration whose other values never come down to zero.
+
+    Real zeros have company: values just above or below them, or many at the lowest value that is reported.
+    """
+    zeros, others = values == 0, values[values != 0]
+    if not zeros.any() or not (others > 0).any():
+        return np.zeros(len(values), bool)
+    near_zero = others <= np.median(others) / 20
+    at_the_floor = others <= 1.1 * others[others > 0].min()
+    return zeros & (zeros.sum() > near_zero.sum()) & (np.mean(near_zero | at_the_floor) < MAX_NEAR_ZERO)
 
 
 def stuck_runs(hours: Float[np.ndarray, " n"]) -> list[StuckRun]:

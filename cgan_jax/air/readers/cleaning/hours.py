@@ -21,11 +21,12 @@ from cgan_jax.errors import Setting, UserError, listing
 MAX_YEARS = 100
 MAX_CONFLICTS = 0.1  # above this share, the files are probably two different series
 MIN_COVER = 0.75  # of an hour, by finer readings
+MIN_CENSORED = 0.05  # the share of the values that must lie below a detection limit, for it to be the record's
 _RAIN = re.compile("rain|precip|prcp|^p01", re.IGNORECASE)
 _KEPT = {
     State.BELOW_LIMIT: (
-        "value is written as below a limit, such as <2, and is read as that limit",
-        "values are written as below a limit, such as <2, and are read as that limit",
+        "value is written as below a limit, such as <2, and counts as half of that limit",
+        "values are written as below a limit, such as <2, and count as half of that limit",
     ),
     State.QUALIFIED: ("value carries a qualifier, and is kept", "values carry a qualifier, and are kept"),
     State.FLAG_UNKNOWN: (
@@ -59,6 +60,7 @@ class Hours(NamedTuple):
     days: int  # that have a row in the files
     files: set[str]  # that have a row within the span
     daily: pd.DatetimeIndex  # the days whose hours hold a daily mean
+    detection_limit: float  # the highest that the files often give, as in <2; else 0
 
 
 class _Readings(NamedTuple):
@@ -112,6 +114,10 @@ def clean(segments: list[Segment], treatment: Treatment, log: Log) -> Hours:
     unit = _one_unit(units, treatment)
     # Beyond the span, values in the same unit still show what is usual for the record.
     readings = readings.take(measured & np.array([segment.unit in units for segment in segments])[readings.segment])
+    is_censored = readings.state == State.BELOW_LIMIT
+    limits = np.where(is_censored, readings.value, 0)[cleaning.inside(readings.time)]
+    limit = float(np.quantile(limits, 1 - MIN_CENSORED, method="lower")) if limits.any() else 0.0
+    readings = readings._replace(value=np.where(is_censored, readings.value / 2, readings.value))
     is_daily = readings.step == DAY
     values = cleaning.hourly(readings.take(~is_daily) if daily else readings)
     means = cleaning.daily(readings.take(is_daily))
@@ -120,7 +126,7 @@ def clean(segments: list[Segment], treatment: Treatment, log: Log) -> Hours:
         hours = means.index.to_numpy()[:, None] + np.arange(24).astype("m8[h]")
         values = pd.concat([values, pd.Series(means.to_numpy().repeat(24), hours.ravel())]).sort_index()
     stamp = " and ".join(sorted(set(filter(None, stamps)))) or None
-    return Hours(values, unit, clock, stamp, days, files, pd.DatetimeIndex(means.index))
+    return Hours(values, unit, clock, stamp, days, files, pd.DatetimeIndex(means.index), limit)
 
 
 def check_span(hours: pd.Series | pd.DataFrame, what: str, *other_way: str | Setting) -> None:
@@ -272,7 +278,7 @@ class _Cleaning:
                 readings, is_calm | np.isnan(readings.value), "calm hours, which have no direction"
             )
         if self.treatment.may_stick:
-            readings = self._without_stuck_runs(readings, "hours")
+            readings = self._without_outages(self._without_stuck_runs(readings, "hours"), "hours")
         return self._series(readings)
 
     def without_days_that_have_hours(self, readings: _Readings) -> _Readings:
@@ -285,7 +291,7 @@ class _Cleaning:
         if len(readings.time):
             readings = self._without_repeats(self._without_codes(readings))
         if len(readings.time) and self.treatment.may_stick:
-            readings = self._without_stuck_runs(readings, "days")
+            readings = self._without_outages(self._without_stuck_runs(readings, "days"), "days")
         return self._series(readings)
 
     def _series(self, readings: _Readings) -> pd.Series:
@@ -302,6 +308,14 @@ class _Cleaning:
             codes |= np.abs(readings.value) > 360
         named = listing([f"{value:g}" for value in np.unique(readings.value[codes])], 5)
         return self._without(readings, codes, f"codes for missing values ({named})")
+
+    def _without_outages(self, readings: _Readings, steps: str) -> _Readings:
+        if not self.treatment.is_amount:
+            return readings
+        zeros = faults.outages(readings.value)
+        times = readings.time[zeros & self.inside(readings.time)]
+        self.log.name(f"{steps} of exactly 0, taken for outages", [_written(time)[:16] for time in times])
+        return readings.take(~zeros)
 
     def _without_second_autumn_hour(self, readings: _Readings) -> _Readings:
         """A day has 24 hours, so the hour that repeats when the clocks go back keeps its first values."""
@@ -385,6 +399,8 @@ class _Cleaning:
         for start, length in faults.stuck_runs(readings.value):
             value, times = readings.value[start], readings.time[start : start + length]
             if value == 0 and not self.treatment.is_amount:  # a dry month, or a closed road
+                continue
+            if readings.state[start] == State.BELOW_LIMIT:  # clean air
                 continue
             stuck[start : start + length] = True
             if len(times := times[self.inside(times)]):
