@@ -1,16 +1,20 @@
 """Samples without dates, with their labels, conditions and groups: from memory, or from an `.npz` file."""
 
+import contextlib
 import hashlib
 import io
+import math
 import zipfile
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
+from numpy.lib import format as npy
 from numpy.typing import ArrayLike
 
 from cgan_jax.air.names import count_of
@@ -19,6 +23,7 @@ from cgan_jax.errors import Setting, UserError, listing, suggestion
 NAMES = ("samples", "labels", "conditions", "groups")
 MIN_SAMPLES = 16
 MAX_VALUES = 2048  # in a sample; whitening takes a square matrix of that size
+MAX_BYTES = 2**31  # of a file's arrays, once they are float64
 MAX_CLASSES = MAX_CONDITIONS = 1024
 
 
@@ -146,32 +151,60 @@ def is_npz(source: object) -> bool:
 def read_arrays(source: Any) -> Arrays:
     """From the path of an `.npz` file, or a list of one."""
     path = Path(source[0] if isinstance(source, list | tuple) else source).expanduser()
+    shapes = _shapes_in(path)
+    if "samples" not in shapes:
+        raise UserError(f"{path} has no `samples`, only {listing(shapes)}. Save it with numpy.savez(f, samples=x).")
+    with _blaming(path):
+        _check_shapes(shapes)
     arrays = read_npz(path)
-    if "samples" not in arrays:
-        raise UserError(f"{path} has no `samples`, only {listing(arrays)}. Save it with numpy.savez(f, samples=x).")
-    try:
+    with _blaming(path):
         return Arrays.of(**arrays, title=path.name)
-    except UserError as error:
-        raise UserError(f"In {path}: ", *error.args) from error
 
 
 def read_npz(path: Path) -> dict[str, Any]:
     """Its arrays, which must all have one of NAMES. No pickle is ever loaded."""
-    if not path.is_file():
-        raise UserError(f"There is no file {path}.")
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
-            arrays = dict(stored)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise UserError(
-            f"Cannot read {path} as plain arrays. Save it with numpy.savez, with numbers or text and no Python "
-            "objects: labels.astype(str) makes text."
-        ) from error
-    for name in arrays:
+    _shapes_in(path)
+    return _read_members(path, npy.read_array)
+
+
+def _shapes_in(path: Path) -> dict[str, tuple[int, ...]]:
+    """From the headers alone. A small file may unpack to any size, so it is checked before it is unpacked."""
+    headers = _read_members(path, _header)
+    for name in headers:
         if name not in NAMES:
             hint = suggestion(name, NAMES) or " Rename it, or leave it out."
             raise UserError(f"{path} has an array `{name[:60]}`, and may have only {listing(NAMES)}.{hint}")
-    return arrays
+    size = sum(math.prod(shape) * max(dtype.itemsize, 8) for shape, _, dtype in headers.values())
+    if size > MAX_BYTES:
+        raise UserError(
+            f"{path} would take {size / 2**30:,.1f} GiB, past the limit of {MAX_BYTES >> 30} GiB. Keep fewer samples."
+        )
+    return {name: shape for name, (shape, _, _) in headers.items()}
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    return npy.read_array_header_1_0(file) if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0(file)
+
+
+def _read_members(path: Path, read: Callable[[IO[bytes]], Any]) -> dict[str, Any]:
+    if not path.is_file():
+        raise UserError(f"There is no file {path}.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {name.removesuffix(".npy"): read(archive.open(name)) for name in archive.namelist()}
+    except Exception as error:  # zipfile, each decompressor and NumPy's parser have errors of their own
+        raise UserError(
+            f"Cannot read {path} as plain arrays. If it is damaged, copy it again. Otherwise save it with numpy.savez, "
+            "with numbers or text and no Python objects: labels.astype(str) makes text."
+        ) from error
+
+
+@contextlib.contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"In {path}: ", *error.args) from error
 
 
 def npz_bytes(arrays: dict[str, Any]) -> bytes:
@@ -182,20 +215,36 @@ def npz_bytes(arrays: dict[str, Any]) -> bytes:
 
 def checked_conditions(conditions: ArrayLike) -> Float[np.ndarray, "n k"]:
     values = _finite("conditions", conditions)
-    if values.ndim == 1:
-        values = values[:, None]
-    if values.ndim != 2 or not values.size or values.shape[1] > MAX_CONDITIONS:
-        raise UserError(f"`conditions` must be [n, k], with k from 1 to {MAX_CONDITIONS:,}, not {list(values.shape)}.")
-    return values
+    _check_conditions_shape(values.shape)
+    return values.reshape(len(values), -1)
+
+
+def _check_shapes(shapes: Mapping[str, tuple[int, ...]]) -> None:
+    _check_samples_shape(shapes["samples"])
+    if "conditions" in shapes:
+        _check_conditions_shape(shapes["conditions"])
+    count = shapes["samples"][0]
+    for name, shape in shapes.items():
+        if shape[:1] != (count,):
+            raise UserError(f"`{name}` must have a row for each of the {count:,} samples, not the shape {list(shape)}.")
+
+
+def _check_conditions_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) not in (1, 2) or 0 in shape or math.prod(shape[1:]) > MAX_CONDITIONS:
+        raise UserError(f"`conditions` must be [n, k], with k from 1 to {MAX_CONDITIONS:,}, not {list(shape)}.")
+
+
+def _check_samples_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) not in (2, 3) or shape[0] < MIN_SAMPLES or not 1 <= math.prod(shape[1:]) <= MAX_VALUES:
+        raise UserError(
+            f"`samples` must be [n, length] or [n, length, channels], with n from {MIN_SAMPLES} and up to "
+            f"{MAX_VALUES:,} values in a sample, not {list(shape)}."
+        )
 
 
 def _checked_samples(samples: ArrayLike) -> np.ndarray:
     values = _finite("samples", samples)
-    if values.ndim not in (2, 3) or len(values) < MIN_SAMPLES or not 1 <= values[0].size <= MAX_VALUES:
-        raise UserError(
-            f"`samples` must be [n, length] or [n, length, channels], with n from {MIN_SAMPLES} and up to "
-            f"{MAX_VALUES:,} values in a sample, not {list(values.shape)}."
-        )
+    _check_samples_shape(values.shape)
     for number, channel in enumerate(np.moveaxis(np.atleast_3d(values), 2, 0)):
         if not np.ptp(channel, axis=0).any():
             where = f" in channel {number}" if values.ndim == 3 else ""
