@@ -43,7 +43,7 @@ cd "$root"
 "$bin/mypy" &  # the slowest check, so the others take the second core
 types=$!
 trap wait EXIT
-"$bin/lint-imports" --no-logo
+"$bin/lint-imports"
 "$bin/sphinx-build" --quiet --fresh-env --fail-on-warning docs build/site
 wait $types
 exec "$bin/pytest" --numprocesses=2 --dist=loadfile --no-loadscope-reorder "$@"

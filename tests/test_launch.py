@@ -3,9 +3,11 @@
 import os
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
 
@@ -48,3 +50,13 @@ def test_one_cuda_is_not_installed_over_the_other(tmp_path):
     refused = launch(tmp_path, "580.65.06", "7.0")
     assert refused.returncode == 2
     assert "needs CUDA 12" in refused.stderr
+
+
+def allows(requirements, name, version):
+    return all(version in each.specifier for each in map(Requirement, requirements) if each.name == name)
+
+
+def test_the_bounds_shut_out_versions_that_are_known_to_fail():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    assert not allows(project["dependencies"], "flax", "0.11.2")  # Colab's, which fails on Colab's jax
+    assert not allows(project["optional-dependencies"]["cuda12"], "nvidia-cudnn-cu12", "9.11.0.98")  # on a P100
