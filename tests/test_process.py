@@ -1,11 +1,13 @@
-"""The command's cache of compiled programs, in processes of their own."""
+"""The command's console and its cache of compiled programs, in processes of their own."""
 
 import os
 import subprocess
 import sys
 
+import filelock
 import pytest
 from jax._src.compilation_cache import compress_executable, decompress_executable
+from stations import hourly
 
 PROGRAM = """
 from cgan_jax.commands import process
@@ -15,10 +17,10 @@ print(jax.jit(lambda x: 2 * x + 1)(3.0), jax.config.jax_compilation_cache_max_si
 """
 
 
-def run(cache, **settings):
+def run(cache, program=PROGRAM, **settings):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("JAX_", "TF_CPP"))}
     environment = inherited | {"XDG_CACHE_HOME": str(cache), "JAX_PLATFORMS": "cpu"} | settings
-    return subprocess.run([sys.executable, "-c", PROGRAM], env=environment, capture_output=True, text=True, check=True)
+    return subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True, check=True)
 
 
 @pytest.fixture
@@ -40,3 +42,21 @@ def test_the_loaders_false_alarm_about_the_processor_is_not_shown(tmp_path, entr
     entry.write_bytes(compress_executable(decompress_executable(entry.read_bytes()).replace(b"-xop", b"+xop")))
     again = run(tmp_path)
     assert (again.stdout[:3], again.stderr) == ("7.0", "")
+
+
+def test_a_busy_lock_empties_nothing(tmp_path, entry):
+    impatient = "import filelock; wait = filelock.FileLock.acquire\n"
+    impatient += "filelock.FileLock.acquire = lambda lock, timeout: wait(lock, timeout=0)"
+    with filelock.FileLock(entry.with_name(".lockfile")):
+        again = run(tmp_path, impatient + PROGRAM)
+    assert (again.stdout[:3], again.stderr) == ("7.0", "")
+    assert entry.exists()
+
+
+@pytest.mark.parametrize(("encoding", "unit"), [("ascii", "ug/m3"), ("cp1252", "µg/m³")])
+def test_a_console_that_lacks_a_character_gets_a_stand_in(tmp_path, encoding, unit):
+    hourly(30).to_frame().assign(station="Αθήνα").to_csv(tmp_path / "site.csv")
+    line = [sys.executable, "-m", "cgan_jax.main", "inspect", tmp_path / "site.csv", "--unit=ug/m3"]
+    shown = subprocess.check_output(line, env=os.environ | {"PYTHONIOENCODING": encoding}).decode(encoding)
+    assert unit in shown
+    assert r"\u0391\u03b8" in shown
