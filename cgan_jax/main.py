@@ -16,8 +16,10 @@ from absl.logging import converter
 from cgan_jax import __version__
 from cgan_jax.commands import GROUPS, process
 from cgan_jax.commands.flags import Parser, command_word, parse, with_flagfiles
+from cgan_jax.commands.inputs import inputs_of
 from cgan_jax.commands.terminal import PlainFormatter, printable
 from cgan_jax.errors import UserError
+from cgan_jax.output.files import protecting
 
 COMMANDS = {name: importlib.import_module(f"cgan_jax.commands.{name}") for names in GROUPS.values() for name in names}
 
@@ -26,9 +28,10 @@ class Invocation(NamedTuple):
     name: str
     parser: Parser
     args: argparse.Namespace
+    arguments: Sequence[str]
 
     def run(self) -> None:
-        with self.parser.spelling_flags():
+        with self.parser.spelling_flags(), protecting(inputs_of(self.parser, self.args, self.arguments)):
             COMMANDS[self.name].run(self.args)
 
 
@@ -40,7 +43,7 @@ def invocation(arguments: Sequence[str]) -> Invocation:
         rest.remove(name)
     parser = parser_of(name)
     with parser.spelling_flags():
-        return Invocation(name, parser, parse(parser, rest))
+        return Invocation(name, parser, parse(parser, rest), arguments)
 
 
 def parser_of(name: str) -> Parser:

@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
     options = flags.config_of(args).data
     Calendar.of(options).check_region()
     if args.out:
-        check_name(args.out, [*args.files, *options.covariate_files])
+        check_name(args.out)
     if options.all_stations and not args.out:
         return _list_stations(args, options)
     try:

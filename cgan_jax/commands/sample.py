@@ -48,8 +48,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from cgan_jax.model import load
-    from cgan_jax.output.files import check_replaceable
+    from cgan_jax.output.files import check_place_for_data, check_replaceable
 
+    check_place_for_data(args.out)
     check_replaceable([args.out], args.overwrite)
     model: Any = load(args.workdir)
     (_sample_arrays if model.workdir.holds_arrays else _sample_hours)(model, args)
@@ -60,7 +61,7 @@ def _sample_hours(model: "Model", args: argparse.Namespace) -> None:
 
     if args.like:
         raise UserError(Setting("like"), " is for a model of arrays, and this one is of a record. Leave it out.")
-    check_name(args.out, args.covariate_file or [])
+    check_name(args.out)
     table = model.table(args.seed, args.run, **{name: getattr(args, name) for name in OF_RECORDS})
     rows = write_table(args.out, table.pieces, args.overwrite)
     terminal.say_written(args.out, rows, *model.record.targets)

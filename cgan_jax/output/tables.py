@@ -15,19 +15,14 @@ import pyarrow.parquet
 
 from cgan_jax.air.record import Record
 from cgan_jax.errors import Setting, UserError
-from cgan_jax.output.files import output_file
-
-_WORKDIR_TABLES = re.compile(r"(record(-\d+)?|covariates)\.parquet|(epochs|rmse|scores)\.csv")
+from cgan_jax.output.files import check_place_for_data, output_file
 
 
-def check_name(path: Path, inputs: Iterable[str | Path]) -> None:
-    """Refuse a name that gives no format, or that is one of the `inputs`, lies among them, or is a workdir's."""
+def check_name(path: Path, inputs: object = None) -> None:
+    """Refuse, before the slow part, a name that gives no format or that `write_table` would refuse."""
     if not path.name.lower().endswith((".csv", ".csv.gz", ".parquet")):
         raise UserError(Setting("out"), f" must end in .csv, .csv.gz or .parquet, and {path.name} does not.")
-    is_stored = _WORKDIR_TABLES.fullmatch(path.name) and path.with_name("config.json").exists()
-    is_input = path.exists() and any(path.resolve().is_relative_to(Path(p).expanduser().resolve()) for p in inputs)
-    if is_stored or is_input:
-        raise UserError(Setting("out"), f" would replace {path}, which is an input. Choose another name.")
+    check_place_for_data(path)
 
 
 def as_text(cell: object) -> object:
@@ -37,9 +32,22 @@ def as_text(cell: object) -> object:
 
 def as_csv(table: pd.DataFrame, float_format: str | None = None) -> str:
     """A result's table, in which users' text stays text."""
-    texts = table.select_dtypes(exclude=["number", "bool", "datetime"])
-    guarded = table.assign(**{name: texts[name].map(as_text) for name in texts}).rename(columns=as_text)
+    guarded = _guarded(table).rename(columns=as_text)
     return guarded.to_csv(index=False, float_format=float_format, lineterminator="\n")
+
+
+def _guarded(table: pd.DataFrame) -> pd.DataFrame:
+    """With each cell of text as `as_text` gives it."""
+    guarded = table.copy(deep=False)
+    for name in _text_columns(table):
+        changed = {cell: as_text(cell) for cell in table[name].dropna().unique() if as_text(cell) != cell}
+        if changed:
+            guarded[name] = table[name].astype(object).replace(changed)
+    return guarded
+
+
+def _text_columns(table: pd.DataFrame) -> list[str]:
+    return [name for name, kind in table.dtypes.items() if kind.kind in "OU"]
 
 
 def measured_table(record: Record) -> pd.DataFrame:
@@ -60,9 +68,10 @@ def write_table(path: Path, pieces: Iterable[pd.DataFrame], overwrite: bool = Fa
 
     Args:
         path: Its suffix gives the format.
-        pieces: The rows. Users' text, such as a station's name, goes in a categorical column, and stays text in a CSV.
+        pieces: The rows. Users' text, such as a station's name, stays text in a CSV.
         overwrite: Whether a file of the user's may be replaced.
     """
+    check_place_for_data(path)
     with output_file(path, overwrite) as scratch, scratch.open("wb") as file:
         return _write(file, path.suffix.lower(), pieces)
 
@@ -93,10 +102,10 @@ def _write_csv(file: IO[bytes] | gzip.GzipFile, pieces: Iterable[pd.DataFrame]) 
     for place, piece in enumerate(pieces):
         if not place:
             file.write(as_csv(piece.head(0)).encode())  # Arrow would quote every heading
-        texts = {name: piece[name].map(as_text) for name in piece.select_dtypes("category")}
-        needs_quotes = any(re.search(r'[,"\r\n]', str(cell)) for text in texts.values() for cell in text.unique())
+        cells = (cell for name in _text_columns(piece) for cell in piece[name].unique())
+        needs_quotes = any(re.search(r'[,"\r\n]', str(cell)) for cell in cells)
         options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if needs_quotes else "none")
-        pyarrow.csv.write_csv(_as_arrow(piece.assign(**texts)), file, options)
+        pyarrow.csv.write_csv(_as_arrow(_guarded(piece)), file, options)
         rows += len(piece)
     return rows
 

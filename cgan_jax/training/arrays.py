@@ -160,9 +160,6 @@ class ArrayModel(StoredRuns, ArrayRuns):
         """Write new samples beside their labels and conditions: those of the file `like`, or else of the data."""
         if out.suffix.lower() not in (".npz", ".csv"):
             raise UserError(Setting("out"), f" must end in .npz or .csv for arrays, and {out.name} does not.")
-        kept = [self.workdir.path / name for name in ("arrays.npz", "epochs.csv", "scores.csv")]
-        if out.resolve() in [path.resolve() for path in (*kept, like) if path]:
-            raise UserError(Setting("out"), f" would replace {out}, which is an input. Choose another name.")
         check_whole("seed", seed, 0, 2**63 - 1)
         wanted = _wanted_in(like) if like else self._wanted(count, seed)
         number = None if wanted else count or len(self.data)

@@ -22,6 +22,7 @@ from cgan_jax.arrays import Arrays, read_arrays
 from cgan_jax.config import FIELDS, Config
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.output.files import check_replaceable, was_written, whole_file, write_file, write_outputs
+from cgan_jax.output.tables import as_csv
 from cgan_jax.training.migration import EARLIER_ROOT, FORMAT, migrate_fields, migrate_run
 
 TABLES = ("epochs", "rmse", "scores")
@@ -261,7 +262,7 @@ class Workdir:
                 return migrate_run(dict(np.load(file, allow_pickle=False)))
 
     def write_table(self, name: str, table: pd.DataFrame) -> None:
-        self.write_output(self.path / f"{name}.csv", table.to_csv(index=False, lineterminator="\n"))
+        self.write_output(self.path / f"{name}.csv", as_csv(table))
 
     def write_output(self, path: Path, content: str | bytes) -> None:
         """A table, the report or a figure. One without a digest is from format 1 or 2, which kept none."""

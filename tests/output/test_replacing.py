@@ -1,6 +1,7 @@
 """One rule for every output: only an unchanged file of the product's own is replaced, unless --overwrite is given."""
 
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -72,3 +73,90 @@ def test_a_damaged_digest_keeps_the_file(tmp_path):
     (tmp_path / DIGESTS / "table.csv").write_bytes(b"\xff")
     with pytest.raises(UserError, match="overwrite"):
         write_outputs({tmp_path / "table.csv": "second"}, overwrite=False)
+
+
+@pytest.mark.parametrize("renames", [0, 1])
+@pytest.mark.parametrize("earlier", [{}, {"table.csv": "first"}])
+def test_a_kill_between_a_file_and_its_digest_leaves_a_file_that_is_ours(tmp_path, monkeypatch, earlier, renames):
+    write_outputs({tmp_path / name: text for name, text in earlier.items()}, overwrite=False)
+    allowed = iter([Path.replace] * renames)
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError):
+        patch.setattr(Path, "replace", lambda *paths: next(allowed, killed)(*paths))
+        write_outputs({tmp_path / "table.csv": "second"}, overwrite=False)
+    write_outputs({tmp_path / "table.csv": "third"}, overwrite=False)
+    assert (tmp_path / "table.csv").read_text() == "third"
+
+
+def killed(*_):
+    raise RuntimeError
+
+
+LIMITS = "pollutant,period,level,unit,allowed\nno2,hour,200,ug/m3,18\n"
+ASSESS = "assess site.csv --unit=ug/m3 --out=."
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("data").mkdir()
+    hourly(30).to_csv("site.csv")
+    Path("outer.flags").write_text("--flagfile=assessment.html")
+    Path("recipe.py").write_text(
+        "from cgan_jax import Config\nget_config = lambda: Config().override({'data.covariate_file': 'w.csv'})"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "line"),
+    [
+        ("w.csv", None, "fill site.csv --covariate-file=w.csv --out=w.csv"),
+        ("w.csv", None, "fill site.csv --config=recipe.py --out=data/../w.csv"),
+        ("w.csv", LIMITS, "fill site.csv --limits=w.csv --out=w.csv"),
+        ("assessment.csv", LIMITS, f"{ASSESS} --limits=assessment.csv"),
+        ("assessment.csv", None, "assess assessment.csv --unit=ug/m3 --out=."),
+        ("assessment.html", "--standard=who", f"{ASSESS} --flagfile=outer.flags"),
+        ("assessment.html", "from cgan_jax import Config as get_config", f"{ASSESS} --config=assessment.html"),
+        ("data/assessment.csv", None, "assess data --unit=ug/m3 --out=data"),
+        ("data/w.csv", None, "inspect site.csv --covariate-file=data --out=data/w.csv"),
+        ("w.csv", None, "sample workdir --covariate-file=w.csv --out=w.csv"),
+        ("w.npz", "", "sample workdir --like=w.npz --out=w.npz"),
+    ],
+)
+def test_no_output_replaces_an_input_even_with_overwrite(here, name, content, line):
+    content = hourly(30).to_csv() if content is None else content
+    Path(name).write_text(content)
+    with pytest.raises(UserError, match="which is an input"):
+        run([*line.split(), "--overwrite"])
+    assert Path(name).read_text() == content
+
+
+@pytest.mark.parametrize("source", ["data", "data/link.csv"])
+def test_an_input_is_known_through_a_link(here, source):
+    hourly(30).to_csv("assessment.csv")
+    Path("data/link.csv").symlink_to("../assessment.csv")
+    with pytest.raises(UserError, match="which is an input"):
+        run(["assess", source, "--unit=ug/m3", "--out=.", "--overwrite"])
+
+
+def test_an_earlier_output_that_is_now_an_input_is_kept(here):
+    run(["inspect", "site.csv", "--out=data/hours.csv"])
+    with pytest.raises(UserError, match="which is an input"):
+        run(["inspect", "data", "--from=2021-01-10", "--out=data/hours.csv"])
+
+
+@pytest.mark.parametrize("name", ["record.parquet", "scores.csv", "model/run-0.npz"])
+def test_samples_replace_no_file_of_a_workdir(folder, name):
+    with pytest.raises(UserError, match="which is an input"):
+        run(["sample", str(folder / "w"), "--days=1", f"--out={folder / 'w' / name}", "--overwrite"])
+
+
+def test_a_file_that_only_lies_among_the_inputs_is_replaced_as_anywhere(here):
+    shutil.copy("site.csv", "data")
+    for name in ("assessment.csv", "assessment.html"):
+        Path("data", name).write_text("my notes")
+    line = ["assess", "data", "--unit=ug/m3", "--out=data"]
+    with pytest.raises(UserError, match="not known to be"):
+        run(line)
+    run([*line, "--overwrite"])
+    run([*line, "--standard=who"])
+    assert pd.read_csv("data/assessment.csv")["standard"].str.contains("WHO").all()
