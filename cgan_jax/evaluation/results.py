@@ -3,7 +3,6 @@
 import contextlib
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -106,11 +105,9 @@ def _score_runs(
 
 def _generated_days(model: TrainedModel, ensembles: "Ensembles", fold: Fold, run: int) -> Generated:
     rng, rounds = np.random.default_rng(model.config.train.seed + run), [each.labels for each in fold.wanted()]
-    with ThreadPoolExecutor(1) as pool:  # beside a lone roll-out, XLA's other thread would spin and slow the scoring
-        scored = pool.submit(ensembles.scored, run)
-        drawn = np.concatenate([model.draw_joint(labels, rng, run) for labels in rounds], axis=1)
+    drawn = np.concatenate([model.draw_joint(labels, rng, run) for labels in rounds], axis=1)
     days = series = [Days.undated(values, np.concatenate(rounds)) for values in drawn]
-    members, dates = scored.result()
+    members, dates = ensembles.scored(run)
     if members is not None:
         first = Days.on(dates, members[0, 0], model.calendar)
         series = [Days.of_members([replace(first, values=each) for each in own]) for own in members.swapaxes(0, 1)]

@@ -1,12 +1,10 @@
 """The machine's devices: their memory, the compiler's options for them, and how many runs train at once."""
 
 import contextlib
-import ctypes
 import functools
 import math
 import os
 from collections.abc import Callable, Mapping
-from platform import libc_ver
 from typing import Any
 
 import jax
@@ -62,12 +60,6 @@ def memory_bytes(used: list[Any]) -> float:
     if used[0].platform == "cpu":
         return psutil.virtual_memory().total
     return sum((device.memory_stats() or {}).get("bytes_limit") or math.inf for device in used)
-
-
-def release_freed_memory() -> None:
-    """Linux's allocator would keep what the compiler's threads have freed, where no other thread can use it."""
-    if libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def even_chunk(runs: int, device_count: int, on_cpu: bool, room: float = 0) -> int:

@@ -3,7 +3,6 @@
 import functools
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -15,7 +14,7 @@ from jaxtyping import Float
 from cgan_jax.errors import Setting, UserError
 from cgan_jax.methods.base import State
 from cgan_jax.methods.run import QUICKLY_COMPILED, Examples, Run
-from cgan_jax.training.devices import memory_bytes, release_freed_memory
+from cgan_jax.training.devices import memory_bytes
 from cgan_jax.training.epoch import Program, start, train_epoch
 from cgan_jax.training.lift import Placement, unstack
 
@@ -96,14 +95,10 @@ class Trainer:
         """Without `states`, the runs start afresh."""
         self._count, self._placement = len(runs), placement
         shapes = placement.stacked_shapes(state_shapes(program, runs[0]))
-        with ThreadPoolExecutor(1) as pool:
-            if states is None:
-                pool.submit(_start, program, _bare(runs[0]))  # compiled meanwhile, on another core
-            examples, packed = pack(runs)
-            self._examples, self._runs = placement.share(examples), placement.stack(packed)
-            lowered = lifted_epoch(program, placement).lower(self._shared(1), self._runs, shapes)
-            self._epoch = lowered.compile()
-        release_freed_memory()
+        examples, packed = pack(runs)
+        self._examples, self._runs = placement.share(examples), placement.stack(packed)
+        lowered = lifted_epoch(program, placement).lower(self._shared(1), self._runs, shapes)
+        self._epoch = lowered.compile()
         self._check_memory()
         self._states = placement.stack(states or [_start(program, _bare(run)) for run in runs])
         self.figures = (*lowered.out_info[1], "seconds")
