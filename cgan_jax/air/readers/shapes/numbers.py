@@ -16,8 +16,6 @@ from cgan_jax.errors import Setting, UserError
 _MISSING = {"", *WORDS["missing"]}
 _COMPASS = {point: 22.5 * place for place, point in enumerate(WORDS["compass"])}
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
-# The start of a line that is neither empty nor a plain number. 1.250 might be in thousands.
-_NOT_PLAIN = re.compile(r"(?m)^(?!(?:-?[0-9]{1,15}(?:\.(?![0-9]{3}$)[0-9]+)?)?$)")
 _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # with decimals, or in thousands
 _PACKED = re.compile(r"[+-]0\d+,\d+|0\d{3,},\d+")  # as NOAA writes 11.6 °C with the quality 1: +0116,1
@@ -69,10 +67,6 @@ def is_missing(text: str) -> bool:
 
 def read_numbers(cells: Cells, marks: Marks) -> Numbers:
     """Points of the compass are read as degrees, where the column has more of them than of numbers."""
-    lines = "\n".join(cells.texts)
-    if lines.count("\n") < len(cells.texts) and not _NOT_PLAIN.search(lines):  # as in most columns
-        plain, none = np.array([text or "nan" for text in cells.texts], float), np.zeros(len(cells.places), bool)
-        return Numbers(plain[cells.places], none, none, is_compass=False)
     texts = [_tidy(text) for text in cells.texts]
     mark = decimal_mark(texts) or marks.declared or _likely_mark(texts, marks)
     if mark == "," != marks.declared and (packed := next(filter(_PACKED.fullmatch, texts), marks.packed)):
