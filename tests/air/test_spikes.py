@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cgan_jax.air.spikes import find_spikes, name_spikes
+from cgan_jax.air.spikes import find_spikes, find_unshared_peaks, name_spikes
 
 
 def air(planted=(), at=100, hours=8760):
@@ -21,11 +21,32 @@ def test_impossible_hours_are_found(planted, at, hours):
 
 @pytest.mark.parametrize(
     "episode",
-    [[], [600], [2500, 700, 200, 90], [3000, 2000, 400], [400, 3000, 9000, 8000, 5000, 900], [4000] * 8],
-    ids=["nothing", "plume", "fireworks", "longer fireworks", "dust storm", "sudden dust storm"],
+    [
+        [],
+        [600],
+        [2500, 700, 200, 90],
+        [3000, 2000, 400],
+        [400, 3000, 9000, 8000, 5000, 900],
+        [4000] * 8,
+        [900, 5000, *[20_000] * 12, 700],
+    ],
+    ids=["nothing", "plume", "fireworks", "longer fireworks", "dust storm", "sudden dust storm", "wildfire"],
 )
 def test_real_episodes_stay(episode):
     assert not find_spikes(air(episode)).any()
+
+
+@pytest.mark.parametrize("count", [4, 48, 400])
+def test_a_fault_that_lasts_is_found(count):
+    planted = 54_321 + np.arange(count)
+    record = air(planted)
+    assert record[find_spikes(record)].tolist() == planted.tolist()
+
+
+def test_a_peak_is_unshared_only_if_another_station_measured_and_was_far_lower():
+    stations = pd.DataFrame({"a": air([900, 900, 900, 300]), "b": air([40, 600, np.nan, 10])})
+    assert np.argwhere(find_unshared_peaks(stations)).tolist() == [[100, 0]]
+    assert not find_unshared_peaks(stations[["a"]]).any(axis=None)
 
 
 def test_a_spike_is_found_between_gaps_and_within_an_episode():

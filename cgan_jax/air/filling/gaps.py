@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cgan_jax.air.channel import MIN_DAY_HOURS
+from cgan_jax.air.channel import MIN_DAY_HOURS, Channel
 from cgan_jax.air.filling.autoregression import Mask
-from cgan_jax.air.filling.neighbours import MIN_DAYS, without_spikes
+from cgan_jax.air.filling.neighbours import MIN_DAYS, without, without_spikes
 from cgan_jax.air.record import Record
-from cgan_jax.air.spikes import name_spikes
+from cgan_jax.air.spikes import find_unshared_peaks, name_spikes
 
 LONG_GAP_HOURS = 24 * 35
 MIN_YEAR_HOURS = MIN_DAYS * MIN_DAY_HOURS
@@ -27,43 +27,59 @@ class Gaps(NamedTuple):
         If the record `extends` them, so are those beyond, wherever another channel measured.
         """
         hours, measured = record.hours, record.measured.to_numpy()
-        wanted = np.logical_or.accumulate(measured) & np.logical_or.accumulate(measured[::-1])[::-1]
+        strays = np.column_stack([_strays(hours, column) for column in measured.T])
+        kept = measured & ~strays
+        wanted = np.logical_or.accumulate(kept) & np.logical_or.accumulate(kept[::-1])[::-1]
         if extends:
-            wanted |= measured.any(axis=1, keepdims=True)
+            wanted |= kept.any(axis=1, keepdims=True)
         wanted &= ~measured
         wanted[:, count:] = False
 
-        notes = []
+        notes = [
+            f"{channel.title}: a stray date, {hours[stray][0].date()}, is far from the rest. The gap to it stays empty."
+            for channel, stray in zip(record.targets, strays.T, strict=True)
+            if stray.any()
+        ]
         for quantity, places in record.places.items():
-            for before, after in _silences(hours[measured[:, places].any(axis=1)]):
+            for before, after in _silences(hours[kept[:, places].any(axis=1)]):
                 wanted[np.ix_((hours > before) & (hours < after), places)] = False
                 notes.append(f"Left empty: no station measured {quantity} between {before.date()} and {after.date()}.")
 
-        channels = [without_spikes(channel) for channel in record.targets]
-        for channel, learnt in zip(record.targets, channels, strict=True):
-            if named := name_spikes(channel.values[channel.measured & ~learnt.measured]):
-                notes.append(f"{channel.title}: {named} Measured hours still count in their own year.")
-        span = _without_strays(hours, measured.any(axis=1))
-        return cls(Record(tuple(channel.on(hours[span]) for channel in channels)), wanted[span], notes)
+        channels, named = _without_peaks(record)
+        first, last = hours[kept.any(axis=1)][[0, -1]]
+        days = hours.slice_indexer(first.normalize(), last.replace(hour=23))
+        return cls(Record(tuple(channel.on(hours[days]) for channel in channels)), wanted[days], notes + named)
+
+
+def _without_peaks(record: Record) -> tuple[list[Channel], list[str]]:
+    """The channels without their spikes and the peaks that no other station shares; and a note on each."""
+    channels, notes = [without_spikes(channel) for channel in record.targets], []
+    for places in record.places.values():
+        unshared = find_unshared_peaks(pd.DataFrame({place: channels[place].values for place in places}))
+        for place, peaks in unshared.items():
+            given, peaks = record.targets[place], peaks & channels[place].is_pollutant
+            spikes = name_spikes(given.values[given.measured & ~channels[place].measured])
+            local = name_spikes(given.values[peaks], "lying far above every other station")
+            notes += [f"{given.title}: {each} These still count in their own year." for each in (spikes, local) if each]
+            channels[place] = without(channels[place], peaks)
+    return channels, notes
 
 
 def _silences(measured: pd.DatetimeIndex) -> list[tuple[pd.Timestamp, pd.Timestamp]]:
     """The measured hours on either side of each long gap that touches a year with next to nothing measured."""
-    counts = measured.year.value_counts()
     (places,) = np.nonzero(np.diff(measured) > np.timedelta64(LONG_GAP_HOURS, "h"))
     return [
         (before, after)
         for before, after in zip(measured[places], measured[places + 1], strict=True)
-        if any(counts.get(year, 0) < MIN_YEAR_HOURS for year in range(before.year, after.year + 1))
+        if any(np.sum(measured.year == year) < MIN_YEAR_HOURS for year in range(before.year, after.year + 1))
     ]
 
 
-def _without_strays(hours: pd.DatetimeIndex, measured: np.ndarray) -> slice:
-    """The whole days, less a few stray hours beyond a silence. To fit through it would be slow, and gain nothing."""
-    first, last = hours[0], hours[-1]
+def _strays(hours: pd.DatetimeIndex, measured: np.ndarray) -> np.ndarray:
+    """The few measured hours beyond a silence, as from a mistyped year."""
+    strays = np.zeros_like(measured)
     for before, after in _silences(hours[measured]):
-        if measured[hours <= before].sum() < MIN_YEAR_HOURS / 2:
-            first = after.normalize()
-        elif measured[hours >= after].sum() < MIN_YEAR_HOURS / 2:
-            last = min(last, before.replace(hour=23))
-    return hours.slice_indexer(first, last)
+        for beyond in measured & (hours <= before), measured & (hours >= after):
+            if beyond.sum() < MIN_YEAR_HOURS / 2:
+                strays |= beyond
+    return strays

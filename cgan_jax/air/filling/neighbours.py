@@ -177,8 +177,11 @@ def nearest(site: pd.Series, others: pd.DataFrame) -> list[int]:
 
 
 def without_spikes(channel: Channel) -> Channel:
-    spikes = find_spikes(channel.values)
-    return dataclasses.replace(channel, values=channel.values.mask(spikes), measured=channel.measured & ~spikes)
+    return without(channel, find_spikes(channel.values))
+
+
+def without(channel: Channel, hours: pd.Series) -> Channel:
+    return dataclasses.replace(channel, values=channel.values.mask(hours), measured=channel.measured & ~hours)
 
 
 def _table(channels: Sequence[Channel]) -> pd.DataFrame:

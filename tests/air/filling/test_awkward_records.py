@@ -52,6 +52,16 @@ def test_a_spike_stays_in_its_own_hour_and_is_named(city, hour, station):
     assert f"54,321 at {hour}" in filling.report.text()
 
 
+@pytest.mark.parametrize(("value", "hours"), [(1200, 1), (4000, 6), (54_321, 30)])
+def test_a_neighbours_smaller_or_longer_fault_does_not_reach_the_gap(city, value, hours):
+    given = CITY.copy()
+    given.loc[pd.date_range("2021-02-12", periods=hours, freq="h"), "b"] = value + np.arange(hours)
+    filling = fill(given)
+    assert error(filling) == pytest.approx(error(city), rel=0.15)
+    assert at_a(filling).max(axis=None) < 1.2 * at_a(city).max(axis=None)
+    assert f"{value:,} at 2021-02-12 00:00" in filling.report.text()
+
+
 def test_a_spike_at_a_campaign_or_at_its_neighbour_does_not_move_its_other_hours():
     def mean(table):
         site = table["a"][:"2021-01-31"].rename("no2")
@@ -97,7 +107,13 @@ def test_a_stray_date_gives_no_figure_and_moves_no_other_hour(city, stray):
     assert set(filling.years["year"]) == {2021, int(stray[:4])}
     assert filling.years["mean"].isna().all()
     assert filling.exceedances.empty
-    assert "no station measured NO2 between" in filling.omitted[0]
+    assert f"NO2 at b: a stray date, {stray}" in filling.omitted[0]
+
+
+def test_a_stray_date_does_not_extend_its_station_over_the_years_of_another():
+    table = pd.DataFrame({"old": hourly(1095), "new": hourly(1095, site=1)["2023":]})
+    years = fill(with_value(table, "2021-01-05", "new", 40), members=1).years.dropna(subset="mean")
+    assert years.query("station == 'new'")["year"].tolist() == [2023]
 
 
 def test_a_year_in_which_no_station_measured_the_pollutant_stays_empty():
@@ -108,6 +124,7 @@ def test_a_year_in_which_no_station_measured_the_pollutant_stays_empty():
         assert set(table.query("pollutant == 'NO2'")["year"]) == {2021, 2023}
     hours = filling.table().set_index("date")["no2"]
     assert set(hours.index[hours.isna()].year) == {2022}
+    assert "no station measured NO2 between 2021-12-31 and 2023-01-01" in filling.omitted[0]
 
 
 def test_a_stray_date_at_a_campaign_gives_no_figure_for_the_years_between():
