@@ -18,7 +18,19 @@ _BORDER = "--flagfile-border"  # stands before and after the flags that a flagfi
 _REPEATABLE = ("data.where", "data.covariate_file")
 _LISTS = ("data.pollutant", "data.station", "data.covariates")  # of names, with commas between them
 _SPELLINGS = {"start": "from", "end": "to"}
-_KEYWORDS = ("since", "until", "network", "standard", "limits", "members", "level_of", "scale", "out", "overwrite")
+_KEYWORDS = (
+    "since",
+    "until",
+    "network",
+    "standard",
+    "limit",
+    "limits",
+    "members",
+    "level_of",
+    "scale",
+    "out",
+    "overwrite",
+)
 READING_GROUP = "reading files"
 LIMITS_GROUP = "limits (default: EU 2008/50, EU from 2030 and WHO 2021)"
 READING_FLAGS = {

@@ -11,7 +11,7 @@ import pandas as pd
 from cgan_jax.air.channel import Channel
 from cgan_jax.air.limits.limits import MICROGRAMS, Limit, built_in_limits, known_limits
 from cgan_jax.air.names import POLLUTANTS, declared_unit, key, pretty_unit, to_micrograms
-from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.errors import UserError, listing
 
 OwnLimit: TypeAlias = str | PathLike[str] | pd.DataFrame  # a text such as "day:50:18", or a table
 OwnLimits: TypeAlias = OwnLimit | Sequence[OwnLimit] | None
@@ -48,9 +48,7 @@ class Choice:
         if chosen := _of_standard(standard, built_in_limits()):
             return cls((*chosen, *tabled, *added))
         names = _standards([*built_in_limits(), *tabled])
-        raise UserError(
-            f"There is no standard {standard}. Choose one with ", Setting("standard"), f": {listing(names)}."
-        )
+        raise UserError(f"There is no standard {standard}. Choose one with `standard`: {listing(names)}.")
 
     def covers(self, pollutant: str) -> bool:
         return any(_is_for(limit, pollutant) for limit in self.limits)
@@ -61,15 +59,14 @@ class Choice:
         if not any(map(self.covers, pollutants)):
             # No example has a number, since a limit copied from here would be another pollutant's.
             raise UserError(
-                f"No chosen standard has a limit for {listing(pollutants)}. Give your law's own with ",
-                Setting("limit", "PERIOD:LEVEL:TIMES_ALLOWED"),
-                ", where the period is hour, 8h (the day's highest 8-hour mean), day or year.",
+                f"No chosen standard has a limit for {listing(pollutants)}. Give your law's own with "
+                "`limit='PERIOD:LEVEL:TIMES_ALLOWED'`, where the period is hour, 8h (the day's highest 8-hour mean), "
+                "day or year."
             )
         if len(pollutants) > 1 and any(limit.pollutant is None for limit in self.limits):
             raise UserError(
-                f"There are several pollutants: {listing(pollutants)}. Say which one a limit is for, as in ",
-                Setting("limit", "POLLUTANT:PERIOD:LEVEL:TIMES_ALLOWED"),
-                ".",
+                f"There are several pollutants: {listing(pollutants)}. Say which one a limit is for, as in "
+                "`limit='POLLUTANT:PERIOD:LEVEL:TIMES_ALLOWED'`."
             )
 
     def applied_to(self, channel: Channel, declared: str | None = None) -> Applied:
@@ -111,37 +108,29 @@ def conversion(channel: Channel, declared: str | None) -> tuple[float, str]:
     declared = declared_unit(declared)
     if channel.unit and declared not in (None, channel.unit):
         raise UserError(
-            f"The record is in {pretty_unit(channel.unit)}, not {declared}. ",
-            Setting("unit"),
-            " declares and never converts.",
+            f"The record is in {pretty_unit(channel.unit)}, not {declared}. `unit` declares and never converts."
         )
     if not (unit := channel.unit or declared):
         raise UserError(
-            f"The unit of {channel.quantity} is unknown. Look it up in the data's source and give it with ",
-            Setting("unit"),
-            ": ug/m3, mg/m3, ppb or ppm.",
+            f"The unit of {channel.quantity} is unknown. Look it up in the data's source and give it with "
+            "`unit`: ug/m3, mg/m3, ppb or ppm."
         )
     if (factor := to_micrograms(unit, channel.quantity)) is not None:
         _check_plausible(channel, unit, factor)
         return factor, MICROGRAMS
     if channel.quantity in POLLUTANTS:
-        raise UserError(f"{channel.quantity} in {unit} cannot be converted to µg/m³. Check ", Setting("unit"), ".")
+        raise UserError(f"{channel.quantity} in {unit} cannot be converted to µg/m³. Check `unit`.")
     return 1.0, unit
 
 
 def _check_plausible(channel: Channel, unit: str, factor: float) -> None:
     """One unit declared for a whole file is often wrong for its CO, which would then meet every limit."""
-    if (
-        channel.quantity in LEAST_MICROGRAMS
-        and factor * channel.values.quantile(0.99) < LEAST_MICROGRAMS[channel.quantity]
-    ):
+    least = LEAST_MICROGRAMS.get(channel.quantity)
+    if least and factor * channel.values.quantile(0.99) < least:
         raise UserError(
             f"{channel.quantity} is too low to be in {pretty_unit(unit)}. "
-            "It is probably in mg/m3 or ppm: read it by itself with ",
-            Setting("pollutant", channel.quantity),
-            " and the right ",
-            Setting("unit"),
-            ".",
+            "It is probably in mg/m3 or ppm: read it by itself with "
+            f"`pollutant={channel.quantity!r}` and the right `unit`."
         )
 
 
@@ -184,7 +173,7 @@ def _of_standard(typed: str, limits: Sequence[Limit]) -> list[Limit]:
     found = [name for name in names if key(name) == key(str(typed))]
     found = found or [name for name in names if _words(str(typed)) <= _words(name)]
     if len(found) > 1:
-        raise UserError(f"{typed} could be {' or '.join(found)}. Choose one with ", Setting("standard"), ".")
+        raise UserError(f"{typed} could be {' or '.join(found)}. Choose one with `standard`.")
     return [limit for limit in limits if limit.standard in found]
 
 
