@@ -49,6 +49,7 @@ class Limit(NamedTuple):
     source: str = ""
     force: str = "limit"  # one of FORCES
     validity: str = "year"  # what a year needs to be judged: a key of `counting.RULES`
+    since: int = 0  # the first year in which it is in force
 
     @classmethod
     def parse(cls, text: str, standard: str = "own") -> "Limit":
@@ -204,9 +205,8 @@ def built_in_limits() -> tuple[Limit, ...]:
     limits = []
     for row in rows:
         limit = Limit.parse(text.format(**row), row["standard"])
-        limits.append(
-            limit._replace(called=row["called"], source=row["source"], force=row["force"], validity=row["validity"])
-        )
+        words = {name: row[name] for name in ("called", "source", "force", "validity")}
+        limits.append(limit._replace(since=int(row["since"] or 0), **words))
     return tuple(limits)
 
 

@@ -38,6 +38,7 @@ _HEADINGS = {
     "called": r"called",
     "force": r"(legal)?force",
     "validity": r"validity",
+    "since": r"since",
     "source": r"(source|reference)s?",
 }
 _CITATION_HEADINGS = r"legal(basis|reference)|law|legislation|regulation|directive|citation|url|link|readin"
@@ -63,7 +64,7 @@ _NUMBER = re.compile(r"\b[px]?\d")
 def read_limits(table: str | PathLike[str] | pd.DataFrame) -> list[Limit]:
     """A limit for each row under the headings pollutant, period and level. A mistake names its line.
 
-    The columns unit, allowed, years, standard, called, force, validity and source are optional, and so are comments.
+    The columns unit, allowed, years, standard, called, force, since, validity and source are optional, as are comments.
     """
     if isinstance(table, pd.DataFrame):
         name, standard = "the table of limits", "own"
@@ -213,6 +214,7 @@ def _limit(fields: dict[str, str], above: Limit | None, standard: str) -> Limit:
         source=fields["source"],
         force=force,
         validity=_one_of(RULES, fields, "validity"),
+        since=_count(fields, "since", "", default=0),
     )
     if above:
         _check_blanks(limit, fields, above)
