@@ -39,15 +39,16 @@ def one_channel(filling: "Filling") -> Figure:
 
 @png
 def each_channel(filling: "Filling") -> Figure:
-    """A week of hours for each channel. Its margins are fixed, since fitting them would take longer than drawing."""
-    columns = 3 if len(filling.channels) > 6 else 1
-    rows = math.ceil(len(filling.channels) / columns)
+    """A week of hours for each channel with a gap. Its margins are fixed, since fitting them is slow."""
+    places = np.flatnonzero(filling.filled.any()).tolist() or [0]
+    columns = 3 if len(places) > 6 else 1
+    rows = math.ceil(len(places) / columns)
     height = 1.45 * rows + 0.6
     figure = Figure((10, height))
     margins = {"left": 0.07, "right": 0.98, "bottom": 0.7 / height, "top": 1 - 0.3 / height}
     grid = figure.add_gridspec(rows, columns, hspace=0.75, wspace=0.22, **margins)
-    for place, channel in enumerate(filling.channels):
-        axes = figure.add_subplot(grid[place])
+    for panel, place in enumerate(places):
+        axes, channel = figure.add_subplot(grid[panel]), filling.channels[place]
         _join(axes, channel.values, filling.members_of(place), WEEK_HOURS)
         axes.set(title=_short(channel.title), ylabel=pretty_unit(channel.unit))
         axes.yaxis.set_major_locator(MaxNLocator(3))

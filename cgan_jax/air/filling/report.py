@@ -1,6 +1,6 @@
 """The report of a filling: how it was checked, its years and its exceedances."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,7 +35,7 @@ ABOUT_SEASONS = (
 ABOUT_YEARS = "A year that lacks two months on end gets no mean, and one with under 85% of its hours no counts."
 ABOUT_SCALING = " The usual scaling needs measured hours in the year, and neighbours with 85% of theirs."
 ABOUT_EXCEEDANCES = (
-    "A limit shows its period, level and (times allowed). Counts are of measured and filled hours together.\n"
+    "A limit shows its period, level and (times allowed). Above counts measured and filled hours together.\n"
     "The deciding value is the highest that is not allowed for: with 18 hours allowed, the 99.79th percentile.\n"
     "The last column counts the fillings that are in breach."
 )
@@ -97,6 +97,11 @@ def _named(rows: pd.DataFrame, channels: Sequence[Channel], columns: dict[str, o
     return pd.DataFrame(names | columns)
 
 
+def _span(low: pd.Series, high: pd.Series, text: Callable[[float], str]) -> pd.Series:
+    low, high = low.map(text), high.map(text)
+    return low.where(low == high, low + " to " + high)
+
+
 def _checks_table(rows: pd.DataFrame, filling: "Filling") -> Table:
     columns = {
         "Unit": [pretty_unit(channel.unit) for channel in filling.channels],
@@ -115,12 +120,11 @@ def _checks_table(rows: pd.DataFrame, filling: "Filling") -> Table:
 
 def _years_table(rows: pd.DataFrame, channels: Sequence[Channel]) -> Table:
     units = {channel.quantity: pretty_unit(channel.unit) for channel in channels}
-    interval = rows["low"].map(number) + " to " + rows["high"].map(number)
     columns = {
         "Year": rows["year"].astype(str),
         "Unit": rows["pollutant"].map(units) if "pollutant" in rows else pretty_unit(channels[0].unit),
         "Mean": rows["mean"].map(number),
-        "90% interval": interval.mask(rows["mean"].isna(), "incomplete"),
+        "90% interval": _span(rows["low"], rows["high"], number).mask(rows["mean"].isna(), "incomplete"),
         "Mean as measured": rows["measured_mean"].map(number),
         "Hours measured": rows["measured_share"].map("{:.0%}".format),
         "Measured or filled": rows["covered_share"].map("{:.0%}".format),
@@ -132,15 +136,14 @@ def _years_table(rows: pd.DataFrame, channels: Sequence[Channel]) -> Table:
 
 def _exceedances_table(rows: pd.DataFrame, channels: Sequence[Channel]) -> Table:
     """That of many channels is too long for a terminal."""
-    count = "{:,}".format
+    count, deciding = "{:,}".format, _span(rows["deciding_low"], rows["deciding_high"], number)
     columns = {
         "Year": rows["year"].astype(str),
         "Limit": rows["limit"],
-        "Times above": rows["count"].map(count),
-        "90% range": rows["low"].map(count) + " to " + rows["high"].map(count),
+        "Above": rows["count"].map(count),
+        "90% range": _span(rows["low"], rows["high"], count),
         "Measured": rows["measured"].map(count),
-        "Deciding value": rows["deciding_low"].map(number) + " to " + rows["deciding_high"].map(number),
-        "Unit": rows["unit"].map(pretty_unit),
+        "Deciding value": deciding + " " + rows["unit"].map(pretty_unit),
         "In breach": rows["chance"].fillna("needs several years"),
     }
     return Table(_named(rows, channels, columns), ABOUT_EXCEEDANCES, printed=len(channels) == 1)
