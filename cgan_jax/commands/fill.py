@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
     options = flags.config_of(args).data
     Calendar.of(options).check_region()
     choice = Choice.of(args.standard, flags.own_limits(args))
-    check_writable(args.out, [*args.files, *(args.network or ())], args.overwrite)
+    check_writable(args.out, args.overwrite)
     filling = filling_of(args.files, args.network, options, args.members, args.seed, choice)
     page = filling.write(args.out.parent, args.overwrite, table=args.out.name)
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -65,8 +65,8 @@ class Filling(Result):
         check_whole("seed", seed, 0, 2**63 - 1)
         check_whole("members", members, 1, min(100_000, max(MEMBERS, MAX_ROWS // self.rows_a_member)))
 
-        gaps, quantities = Gaps.of(self.record, selection.filled, self._extends), list(self.record.places)
-        self._gaps = gaps
+        self._gaps = gaps = Gaps.of(self.record, selection.filled, self._extends)
+        quantities = list(self.record.places)
         self._counted = [years.counted_limits(each, choice or Choice.of(), quantities) for each in self.channels]
         uncounted = dict.fromkeys(str(reason) for each in self._counted for reason in each.omitted)
         self.omitted = [*gaps.notes, *selection.omitted, *uncounted]
@@ -149,7 +149,7 @@ class Filling(Result):
 
     @property
     def check(self) -> Any:
-        """The table `checks`. With a `network` it is the site's row alone."""
+        """How each channel did on measured hours that were hidden from it. With a `network`, the site's row."""
         return self.checks
 
     @property
@@ -177,7 +177,7 @@ class Filling(Result):
             The page's path.
         """
         path = Path(folder).expanduser() / table
-        check_writable(path, (), overwrite)
+        check_writable(path, overwrite)
         write_table(path, self.pieces(), overwrite)
         return report_of(self, path.name).write(path.with_name(f"{path.name}.html"), overwrite)
 
@@ -274,9 +274,9 @@ def is_same_extension(stored: Channel, new: Channel) -> bool:
     return set(stored.origin.neighbours) == set(new.origin.neighbours) and stored.period == new.period
 
 
-def check_writable(table: Path, inputs: Iterable[str | Path], overwrite: bool) -> None:
+def check_writable(table: Path, overwrite: bool) -> None:
     """Refuse a name for the table that would lose a file."""
-    check_name(table, inputs)
+    check_name(table)
     check_replaceable([table, *(table.with_name(table.name + suffix) for suffix in SUFFIXES)], overwrite)
 
 

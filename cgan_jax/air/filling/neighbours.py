@@ -78,19 +78,15 @@ def _read(source: Source, options: DataConfig) -> tuple[Record, list[str]]:
 
 def _with_informants(chosen: Record, everyone: Sequence[Channel]) -> tuple[Record, list[str]]:
     """The chosen channels, and then the others that follow any of them best; and a note on the rest."""
-    everyone = [channel.on(chosen.hours) for channel in everyone if channel.quantity in chosen.places]
-    table = _table(everyone)
-    filled, likeness = [], pd.Series(0.0, table.columns)
-    for site in chosen.targets:
-        correlations = _correlations(without_spikes(site).values, table)
-        likeness = np.maximum(likeness, correlations * [_is_comparable(site, other) for other in everyone])
-        copies = [place for place in table if _is_site(site, everyone[place], correlations[place])]
-        likeness[copies] = np.nan
-        # Its notes from the first reading would say that the other stations' files were not used.
-        filled.append(next((everyone[place] for place in copies if _is_same(site, everyone[place])), site))
-
-    others = [everyone[place] for place in likeness.dropna().index]
-    ranked = [everyone[place] for place in likeness[likeness > 0].sort_values(ascending=False).index]
+    read = {channel.title: channel.on(chosen.hours) for channel in everyone if channel.quantity in chosen.places}
+    # The notes of the first reading would say that the other stations' files were not used.
+    filled = [read.pop(site.title, site) for site in chosen.targets]
+    others = [other for other in read.values() if not any(other.values.equals(site.values) for site in filled)]
+    table, likeness = _table(others), pd.Series(0.0, range(len(others)))
+    for site in filled:
+        are_comparable = [_is_comparable(site, other) for other in others]
+        likeness = np.maximum(likeness, _correlations(without_spikes(site).values, table) * are_comparable)
+    ranked = [others[place] for place in likeness[likeness > 0].sort_values(ascending=False).index]
     informants = [channel for channel in ranked if _has_enough(channel.measured)][:MAX_NEIGHBOURS]
     while informants and too_large([*filled, *informants]):
         informants.pop()
@@ -199,11 +195,7 @@ def _correlations(site: pd.Series, others: pd.DataFrame) -> pd.Series:
 def _is_site(site: Channel, other: Channel, correlation: float) -> bool:
     """By name, or by its values: the site's own file often names no station."""
     is_namesake = site.station and other.station and station_key(site.station) == station_key(other.station)
-    return site.quantity == other.quantity and bool(is_namesake or correlation > SAME_STATION)
-
-
-def _is_same(site: Channel, other: Channel) -> bool:
-    return site.title == other.title and site.values.equals(other.values)
+    return bool(is_namesake or correlation > SAME_STATION)
 
 
 def _is_comparable(site: Channel, other: Channel) -> bool:

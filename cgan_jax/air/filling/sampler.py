@@ -58,9 +58,8 @@ class GapSampler:
         self._in_long_gaps = _in_long_gaps(joint.missing)
         self._long = wanted & self._in_long_gaps
         self._campaigns: dict[int, LongGaps] = {}
-        self._explained: dict[int, float] = {}
-        for channel in np.flatnonzero(self._long.any(axis=0)).tolist():
-            self._fit_campaign(channel)
+        with_long_gaps = np.flatnonzero(self._long.any(axis=0)).tolist()
+        self._explained = {channel: self._fit_campaign(channel) for channel in with_long_gaps}
 
         self._is_wanted = wanted[joint.missing]
         self.hours, self.channels = np.nonzero(wanted)
@@ -83,21 +82,19 @@ class GapSampler:
 
     def explained(self, channel: int) -> float:
         """The share of what a channel's daily profile leaves that its neighbours explain."""
-        if channel not in self._explained:
-            self._fit_campaign(channel)
-        return self._explained[channel]
+        return self._explained[channel] if channel in self._explained else self._fit_campaign(channel)
 
-    def _fit_campaign(self, channel: int) -> None:
-        """Keep it if the channel has long gaps, and neighbours that explain enough."""
-        self._explained[channel] = 0.0
+    def _fit_campaign(self, channel: int) -> float:
+        """Gives what is `explained`. It is kept if that is enough, and the channel has long gaps."""
         kind = pd.DataFrame(self.values).loc[:, self._kinds == self._kinds[channel]]
         if not (neighbours := nearest(kind[channel], kind.drop(columns=channel))):
-            return
+            return 0.0
         predictors = self._predictors(channel, neighbours)
         campaign = Campaign(predictors, self.values[:, channel], self._long[:, channel])
-        self._explained[channel] = campaign.explained(predictors)
-        if campaign.gaps.any() and self._explained[channel] >= MIN_EXPLAINED:
+        explained = campaign.explained(predictors)
+        if campaign.gaps.any() and explained >= MIN_EXPLAINED:
             self._campaigns[channel] = LongGaps(campaign, predictors, self._joint, channel, neighbours)
+        return explained
 
     def _predictors(self, channel: int, neighbours: list[int]) -> Predictors:
         """From a channel's neighbours, as the joint model completes them."""

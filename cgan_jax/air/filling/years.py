@@ -33,7 +33,7 @@ def counted_limits(channel: Channel, choice: Choice, among: Sequence[str] = ()) 
     except UserError as error:
         if not is_default:
             raise
-        return Applied([], 1.0, channel.unit or "", (UserError("Exceedances are not counted. ", *error.args),))
+        return Applied([], 1.0, channel.unit or "", (UserError(f"Exceedances are not counted. {error}"),))
     counted = [limit for limit in applied.limits if limit.period != "year"]
     notes = choice.notes(pollutants)
     yearly = [limit for limit in applied.limits if limit.period == "year"]
@@ -49,7 +49,7 @@ def yearly_means(channel: Channel, members: Members) -> pd.DataFrame:
     draws = np.random.default_rng(0).permutation(ndtri((np.arange(len(members)) + 0.5) / len(members)))
     rows = []
     for year in covered.index[covered["capture"] > 0]:
-        hours = _hours_of(year, member.index)
+        hours = member.index.get_loc(str(year))
         means = members[:, hours].mean(axis=1, where=np.isfinite(members[0, hours]))
         means += draws * (_error_from_gaps(member.iloc[hours]) if covered["capture"][year] < 1 else 0)
         low, high = np.quantile(means, [0.05, 0.95])
@@ -57,10 +57,6 @@ def yearly_means(channel: Channel, members: Members) -> pd.DataFrame:
         figures = {"year": year, "mean": means.mean(), "low": low, "high": high}
         rows.append(figures | shares | {"measured_mean": measured["mean"][year]})
     return pd.DataFrame(rows)
-
-
-def _hours_of(year: int, hours: pd.DatetimeIndex) -> slice:
-    return slice(*hours.searchsorted([pd.Timestamp(year, 1, 1), pd.Timestamp(year + 1, 1, 1)]))
 
 
 def _error_from_gaps(hours: pd.Series) -> float:
@@ -85,7 +81,7 @@ def exceedances(channel: Channel, members: Members, counted: Applied) -> pd.Data
     covered, rows = calendar_years(pd.Series(members[0], channel.values.index)), []
     # Scattered gaps leave a mean nearly as it is, but every count too low.
     for year in covered.index[covered["valid"]]:
-        hours = _hours_of(year, channel.values.index)
+        hours = channel.values.index.get_loc(str(year))
         measured = counted.factor * channel.values.to_numpy()[hours].reshape(-1, 24)
         filled = counted.factor * members[:, hours].reshape(len(members), -1, 24)
         averages: dict[tuple, list[np.ndarray]] = {}  # which limits of one period and unit share
