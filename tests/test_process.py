@@ -53,6 +53,18 @@ def test_a_busy_lock_empties_nothing(tmp_path, entry):
     assert entry.exists()
 
 
+def test_a_program_that_cannot_be_stored_empties_nothing(tmp_path, entry):
+    unstorable = """
+def refuse(*_):
+    raise jax.errors.JaxRuntimeError("UNIMPLEMENTED")
+jax._src.compilation_cache.put_executable_and_time = refuse
+print(jax.jit(lambda x: x - 1)(3.0))
+"""
+    again = run(tmp_path, PROGRAM + unstorable)
+    assert (again.stdout[-4:], again.stderr) == ("2.0\n", "")
+    assert entry.exists()
+
+
 @pytest.mark.parametrize(("encoding", "unit"), [("ascii", "ug/m3"), ("cp1252", "µg/m³")])
 def test_a_console_that_lacks_a_character_gets_a_stand_in(tmp_path, encoding, unit):
     hourly(30).to_frame().assign(station="Αθήνα").to_csv(tmp_path / "site.csv")

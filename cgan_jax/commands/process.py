@@ -17,7 +17,8 @@ import platformdirs
 
 CACHE_BYTES = 200_000_000
 CACHE_COMPLAINT = "Error (reading|writing) persistent compilation cache"
-DAMAGED_ENTRY = r"': (error|ZstdError|\w+RuntimeError): |FileNotFoundError: .*-atime"  # `error` is zlib's
+# An entry that zlib (`error`) or XLA cannot load, or that has lost the file with the time of its last use.
+DAMAGED_ENTRY = r"Error reading .*': (error|ZstdError|\w+RuntimeError): |FileNotFoundError: .*-atime"
 LOOKALIKES = dict(zip("µμ²³─–—−‘’“”×·", "uu23----''\"\"x.", strict=True)) | {"±": "+/-", "≤": "<=", "≥": ">="}
 log = logging.getLogger("cgan_jax")
 
