@@ -132,8 +132,8 @@ def _from_file(path: Path, setting: str, columns: list[str]) -> Dataset | None:
         return _from_arrays(setting, **arrays)
     if path.suffix.lower() == ".npy":
         try:
-            values = np.load(path, allow_pickle=False)
-        except (OSError, ValueError, EOFError) as error:
+            values = np.lib.format.open_memmap(path, "r")  # so that its shape is checked before it is read
+        except Exception as error:  # NumPy's parser of headers has errors of many kinds
             raise UserError(f"Cannot read {path} as an array of numbers. Save it with numpy.save.") from error
         return _from_arrays(setting, values)
     if not _has_day_headings(path):
@@ -186,13 +186,14 @@ def _by_pollutant(table: pd.DataFrame, setting: str, columns: list[str]) -> dict
 
 def _from_arrays(setting: str, samples: Any, labels: Any = None, conditions: Any = None, groups: Any = None) -> Dataset:
     """Samples with a missing value are left out, as incomplete days are."""
-    values = _numbers(samples, setting)
+    values = samples if isinstance(samples, np.ndarray) else _numbers(samples, setting)  # converted once it is checked
     if values.ndim not in (2, 3) or not 1 <= values.shape[1] <= MAX_LENGTH or 0 in values.shape[2:]:
         raise UserError(
             Setting(setting),
             " must have the shape [samples, length] or [samples, length, channels], "
             f"with a length of at most {MAX_LENGTH:,}, not {list(values.shape)}.",
         )
+    values = _numbers(values, setting)
     count = len(values)
     names = np.zeros(count, int) if labels is None else _one_for_each(labels, count, "label", setting)
     calendar = labels is not None and set(names.tolist()) <= set(CLASS_NAMES)

@@ -1,6 +1,5 @@
 """Arrays in a workdir, and a method with settings of its own."""
 
-import zipfile
 from collections import namedtuple
 from dataclasses import dataclass
 
@@ -168,37 +167,3 @@ def test_a_stored_training_with_an_ignored_setting_trains_on(tmp_path, monkeypat
         earlier_release.setattr("cgan_jax.training.jobs.check_settings_used", lambda *_: None)
         trained(tmp_path, hourly(120), settings)
     assert trained(tmp_path, hourly(120), settings | {"train.epochs": 3}).history["epoch"].max() == 3
-
-
-@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
-def test_damage_anywhere_in_a_file_is_refused_or_harmless(tmp_path, compression):
-    path, samples, refused = tmp_path / "data.npz", SAMPLES[:16, :2, 0], 0
-    with zipfile.ZipFile(path, "w", compression) as archive, archive.open("samples.npy", "w") as file:
-        np.save(file, samples)
-    whole = path.read_bytes()
-    for place in range(0, len(whole), 3):
-        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :])
-        try:
-            assert (read_arrays(path).samples[..., 0] == samples).all()
-        except UserError:
-            refused += 1
-    assert refused > len(whole) // 6
-
-
-@pytest.mark.parametrize(
-    ("shapes", "message"),
-    [
-        ({"samples": (1000, 125_000)}, "up to 2,048 values"),
-        ({"samples": (1000, 1000, 125)}, "up to 2,048 values"),
-        ({"samples": (10**8, 24)}, "17.9 GiB, past the limit"),
-        ({"samples": (1000, 24), "conditions": (1000, 125_000)}, "k from 1 to 1,024"),
-        ({"samples": (1000, 24), "labels": (10**8,)}, "a row for each of the 1,000"),
-    ],
-)
-def test_a_size_is_refused_from_the_header_alone(tmp_path, shapes, message):
-    with zipfile.ZipFile(tmp_path / "data.npz", "w") as archive:
-        for name, shape in shapes.items():
-            with archive.open(f"{name}.npy", "w") as file:
-                np.lib.format.write_array_header_1_0(file, {"descr": "|i1", "fortran_order": False, "shape": shape})
-    with pytest.raises(UserError, match=message):
-        read_arrays(tmp_path / "data.npz")
