@@ -75,22 +75,6 @@ def test_a_damaged_digest_keeps_the_file(tmp_path):
         write_outputs({tmp_path / "table.csv": "second"}, overwrite=False)
 
 
-@pytest.mark.parametrize("renames", [0, 1])
-@pytest.mark.parametrize("earlier", [{}, {"table.csv": "first"}])
-def test_a_kill_between_a_file_and_its_digest_leaves_a_file_that_is_ours(tmp_path, monkeypatch, earlier, renames):
-    write_outputs({tmp_path / name: text for name, text in earlier.items()}, overwrite=False)
-    allowed = iter([Path.replace] * renames)
-    with monkeypatch.context() as patch, pytest.raises(RuntimeError):
-        patch.setattr(Path, "replace", lambda *paths: next(allowed, killed)(*paths))
-        write_outputs({tmp_path / "table.csv": "second"}, overwrite=False)
-    write_outputs({tmp_path / "table.csv": "third"}, overwrite=False)
-    assert (tmp_path / "table.csv").read_text() == "third"
-
-
-def killed(*_):
-    raise RuntimeError
-
-
 LIMITS = "pollutant,period,level,unit,allowed\nno2,hour,200,ug/m3,18\n"
 ASSESS = "assess site.csv --unit=ug/m3 --out=."
 
@@ -160,3 +144,22 @@ def test_a_file_that_only_lies_among_the_inputs_is_replaced_as_anywhere(here):
     run([*line, "--overwrite"])
     run([*line, "--standard=who"])
     assert pd.read_csv("data/assessment.csv")["standard"].str.contains("WHO").all()
+
+
+@pytest.mark.parametrize("renames", [0, 1])
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_kill_between_a_file_and_its_digest_leaves_a_file_that_is_ours(here, monkeypatch, is_first, renames):
+    def write(day):
+        run(["inspect", "site.csv", f"--from=2021-01-{day}", "--out=hours.csv"])
+
+    def killed(*_):
+        raise SystemExit
+
+    if not is_first:
+        write(10)
+    allowed = iter([Path.replace] * renames)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Path, "replace", lambda *paths: next(allowed, killed)(*paths))
+        write(11)
+    write(12)
+    assert pd.read_csv("hours.csv")["date"][0].startswith("2021-01-12")

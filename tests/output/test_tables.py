@@ -1,5 +1,6 @@
 import pandas as pd
 import pytest
+from stations import TINY_FLAGS, hourly
 
 from cgan_jax.output.tables import as_csv, write_table
 
@@ -18,3 +19,13 @@ def test_a_table_in_pieces_guards_and_quotes_text_of_any_type(tmp_path, kind):
     assert table["station"].tolist() == ["Retiro", "'=1+1", "Madrid, Centro", 'The "Mall"', "two\nlines", "'-x"]
     assert (table["no2"] == -1.5).all()
     assert pieces[0]["station"][1] == "=1+1"
+
+
+def test_the_samples_of_a_city_keep_its_stations_names_as_text(tmp_path, output):
+    sites = {name: hourly(120, site=site) for site, name in enumerate(["=1+1", "Madrid, Centro"])}
+    pd.concat(sites, names=["station"]).to_csv(tmp_path / "city.csv")
+    workdir, out = tmp_path / "w", tmp_path / "samples.csv"
+    output("train", tmp_path / "city.csv", "--station=all", "--joint", "--no-report", "--workdir", workdir, *TINY_FLAGS)
+    for wanted in (["--days=1"], ["--start=2030-01-01", "--end=2030-01-02"]):
+        output("sample", workdir, *wanted, "--out", out)
+        assert set(pd.read_csv(out)["station"]) == {"'=1+1", "Madrid, Centro"}
