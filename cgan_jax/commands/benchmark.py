@@ -4,6 +4,7 @@ import argparse
 import importlib.util
 import itertools
 import json
+import os
 import re
 from importlib import metadata
 from pathlib import Path
@@ -34,6 +35,7 @@ def run(args: argparse.Namespace) -> None:
     if importlib.util.find_spec("torch") is None:
         raise UserError("The benchmark needs PyTorch. Install the extra `torch`: in a checkout, pip install '.[torch]'")
     _check_one_cuda()
+    os.environ["PYTHONSAFEPATH"] = "1"  # or the contenders' processes would run a `socket.py` of the current folder
     from cgan_jax.config import load_config
     from cgan_jax.output.files import write_outputs
     from cgan_jax.studies.benchmark import race, summary

@@ -99,8 +99,9 @@ def test_the_count_of_operations_matches_pytorchs(torch):
 def test_the_command_times_all_three(torch, tmp_path):
     script = "from cgan_jax.studies.benchmark import race; race.MIN_ROUNDS = race.MAX_ROUNDS = 1; "
     script += "from cgan_jax.main import main; main()"
-    command = [sys.executable, "-c", script, "benchmark", "--runs=2", "--json", f"--out={tmp_path}"]
-    result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    command = [sys.executable, "-P", "-c", script, "benchmark", "--runs=2", "--json", "--out=."]
+    (tmp_path / "socket.py").write_text("raise SystemExit('A file of the current folder was run')")
+    result = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)
     ours, plain, fastest = result["results"]
     assert [row["scaled_from_one_run"] for row in (ours, plain, fastest)] == [False, True, False]
     assert plain["over_jax"] == pytest.approx(plain["ms_per_run_step"] / ours["ms_per_run_step"])
