@@ -18,7 +18,7 @@ from cgan_jax.errors import Setting, UserError
 from cgan_jax.output.files import check_place_for_data, output_file
 
 
-def check_name(path: Path, inputs: object = None) -> None:
+def check_name(path: Path) -> None:
     """Refuse, before the slow part, a name that gives no format or that `write_table` would refuse."""
     if not path.name.lower().endswith((".csv", ".csv.gz", ".parquet")):
         raise UserError(Setting("out"), f" must end in .csv, .csv.gz or .parquet, and {path.name} does not.")
