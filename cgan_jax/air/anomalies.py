@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from cgan_jax.air.calendar import harmonics
 from cgan_jax.air.record import Record
 
 TAIL_SHARE = 0.001
@@ -17,9 +18,10 @@ TAIL_HOURS = 30  # fewer would not give the tail's scale
 FENCE_SCALES = 12  # an exponential tail gets this far once in 160,000 of its hours
 
 YEAR = pd.Timedelta(days=365.25)
-MONTH = YEAR / 12
 HARMONICS = 3
 MIN_T = 5.0
+MIN_SIDE_MONTHS = 4  # on each side of a step. A shorter spell may be weather, such as a cold spring
+MIN_SPELL_T = 15.0  # from which even a short spell is no weather, as with traffic in a lockdown
 MIN_RANK_SHIFT = 0.03  # of ranks from 0 to 1. Without it, the least wobble of a very regular covariate would count
 MIN_LINE_GAIN = 4.0  # in variances of a month: how much better a straight line must fit, for a shift to be gradual
 MIN_MONTHS = 18  # in fewer, a step cannot be told from the seasons
@@ -60,39 +62,36 @@ class Step(NamedTuple):
     is_gradual: bool  # a straight line fits clearly better than this step
 
     def __str__(self) -> str:
-        return f"{self.covariate} shifts to another level in about {self.date + MONTH / 2:%B %Y}"
+        return f"{self.covariate} shifts to another level in about {self.date:%B %Y}"
 
 
-def find_steps(covariates: Record, hours: pd.DatetimeIndex, suspected: pd.Timestamp | None = None) -> list[Step]:
-    """The clearest step of each covariate that has one within `hours`. Months are counted from a `suspected` date."""
+def find_steps(covariates: Record, hours: pd.DatetimeIndex) -> list[Step]:
+    """The clearest step of each covariate that has one within `hours`."""
     steps = []
     for name, values in covariates.values.reindex(hours).items():
         parts = [np.sin(np.radians(values)), np.cos(np.radians(values))] if name in covariates.angles else [values]
-        found = [step for part in parts for step in _steps(part.dropna(), suspected or hours[0])]
-        if found:
+        if found := list(filter(None, (_clearest_step(part.dropna()) for part in parts))):
             steps.append(max(found, key=lambda step: abs(step.t)))
     return steps
 
 
-def yearly_waves(dates: pd.DatetimeIndex, harmonics: int = HARMONICS) -> Float[np.ndarray, "dates columns"]:
-    """The seasons, as columns of a regression: a constant, and the sine and cosine of each harmonic."""
-    angles = 2 * np.pi * np.outer((dates - pd.Timestamp("2000-01-01")) / YEAR, np.arange(1, harmonics + 1))
-    return np.column_stack([np.ones(len(dates)), np.sin(angles), np.cos(angles)])
+def yearly_waves(dates: pd.DatetimeIndex, count: int = HARMONICS) -> Float[np.ndarray, "dates columns"]:
+    """The seasons, as columns of a regression."""
+    return harmonics((dates - pd.Timestamp("2000-01-01")) / YEAR, count)
 
 
-def _steps(values: pd.Series, origin: pd.Timestamp) -> list[Step]:
-    """Every month at which a step is clear."""
+def _clearest_step(values: pd.Series) -> Step | None:
     table = pd.DataFrame({"rank": values.rank(pct=True), "date": values.index})
-    months = table.groupby((values.index - origin) // MONTH).agg(
+    months = table.groupby(12 * values.index.year + values.index.month).agg(
         rank=("rank", "mean"), middle=("date", "mean"), first=("date", "min"), hours=("rank", "size")
     )
     months = months[months["hours"] >= MIN_MONTH_HOURS]
     if len(months) < MIN_MONTHS:
-        return []
+        return None
 
     # With the seasons taken out of both the ranks and the shapes, each shape is a regression on one column.
     weights = np.sqrt(months[["hours"]].to_numpy())
-    seasons = weights * yearly_waves(pd.DatetimeIndex(months["middle"]))
+    seasons = weights * np.column_stack([np.ones(len(months)), yearly_waves(pd.DatetimeIndex(months["middle"]))])
     from_each_month = np.tri(len(months))[:, 1:]
     columns = weights * np.column_stack([months["rank"], months.index, from_each_month])
     columns -= seasons @ np.linalg.lstsq(seasons, columns)[0]
@@ -105,5 +104,8 @@ def _steps(values: pd.Series, origin: pd.Timestamp) -> list[Step]:
         variances = ((ranks - shapes * shifts) ** 2).sum(axis=0) / freedom
         t = shifts / np.sqrt(variances / squares)
     is_gradual = freedom * (variances - variances[0]) > MIN_LINE_GAIN * variances[0]
-    clear = 1 + np.flatnonzero(((np.abs(t) >= MIN_T) & (np.abs(shifts) >= MIN_RANK_SHIFT))[1:])
-    return [Step(str(values.name), months["first"].iloc[at], float(t[at]), bool(is_gradual[at])) for at in clear]
+    at = 1 + int(np.where(np.abs(shifts) >= MIN_RANK_SHIFT, np.abs(t), 0)[1:].argmax())
+    lasts = min(at, len(months) - at) >= MIN_SIDE_MONTHS
+    if abs(shifts[at]) >= MIN_RANK_SHIFT and abs(t[at]) >= (MIN_T if lasts else MIN_SPELL_T):
+        return Step(str(values.name), months["first"].iloc[at], float(t[at]), bool(is_gradual[at]))
+    return None

@@ -51,6 +51,13 @@ def test_constant_regular_empty_and_short_covariates_have_no_step_and_a_switch_h
     assert [step.covariate for step in find_steps(covariates(**columns, short=short), HOURS)] == ["closed"]
 
 
+def test_a_cold_spring_at_the_end_is_no_step_but_the_same_shift_for_a_year_is():
+    temp = 4 * np.log(wind())
+    spring, year = (covariates(temp=temp - 3 * (first <= HOURS)) for first in ("2023-03", "2022-06"))
+    assert find_steps(spring, HOURS[HOURS < "2023-06"]) == []
+    assert len(find_steps(year, HOURS[HOURS < "2023-06"])) == 1
+
+
 def test_training_names_a_step_once_and_keeps_the_covariate():
     data = Record.of(channel_of(SITE), covariates=covariates(ws=wind().mask(LATER, 1.8 * wind())))
     config = load_config("configs/hourly.py")

@@ -1,16 +1,43 @@
-"""An effect as a result: its numbers, its words, and its page."""
+"""An effect as a result: its numbers, its sentence, and its page."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cgan_jax.air.change.change import Change, signed
-from cgan_jax.air.change.result import StationResult, long_date
+from cgan_jax.air.change.placebos import Change
+from cgan_jax.air.change.result import StationResult, figures, pairs
+from cgan_jax.air.change.site import covered
 from cgan_jax.air.channel import MIN_CAPTURE, Channel
-from cgan_jax.air.names import pretty_unit
-from cgan_jax.errors import UserError, listing
+from cgan_jax.air.names import count_of, pretty_unit
+from cgan_jax.errors import listing
 from cgan_jax.output.tables import number
+from cgan_jax.report import Figure, Section, Table
+
+CAUSE = "This is a change, and not proof of its cause: all else that changed at the time is in it too."
+BLIND_SPOTS = {
+    "calendar": "The weather is left in, so an unusually windy or calm period can give a clear change by itself.",
+    "covariates": "A covariate that the intervention itself changed, such as traffic, hides that part of the effect.",
+    "network": "Control stations hide whatever they shared with the site.",
+}
+WEEKS = "Weekly means. Nothing from the dashed line on was learnt from, and each earlier week is from a fit without it."
+RUNNING = "A lasting change bends the line at the date, and a clear one takes it out of the band."
+PLACEBOS = (
+    "A site drifts by itself, through its analyser, its traffic and weather that no one measured. So the same figure "
+    "was worked out for periods before the date. The size of these placebos sets the interval."
+)
+STATIONS = (
+    "Each control station was compared with the other controls in the same period. Where they scatter more than the "
+    "site's own placebos, they widen its interval."
+)
+EXCEEDANCES = (
+    "The expected counts are those of the measured hours with the change undone, as if every hour had changed by the "
+    "same percentage. A negative number avoided means more exceedances than expected."
+)
+NORMALISED = (
+    "A normalised mean is the ratio of measured to expected, times the mean of a usual year before the date. The "
+    "seasons are gone from it, and so is all that the covariates or the control stations account for."
+)
 
 
 class CalendarChanges(NamedTuple):
@@ -28,15 +55,15 @@ class Effect(StationResult, Change):
         measured: The period's mean, over the hours that were compared.
         expected: What that mean would have been.
         change: Their difference, in the record's unit. Its 90% interval is `low` to `high`.
-        change_percent: The same in per cent of `expected`.
+        change_percent: The same in per cent of `expected`. It is None if `measured` is below zero.
         low_percent: The lower end of its 90% interval.
         high_percent: The upper end.
         channel: The record's pollutant.
         since: The period's first day.
         until: The last day that was compared.
-        method: "calendar", "covariates" or "network".
-        names: The covariates or the control stations.
-        left_out: Sentences on those that were given and not used.
+        method: "network" if there are control stations, or else "covariates" or "calendar".
+        names: The `covariates` and the `controls` that were used.
+        left_out: Sentences on what was given and not used.
         explained: Their share of the changes from day to day, in quarters that were left out. None by the calendar.
         hours: How many were compared in the period.
         days: The daily means, `measured` and `expected`, with their running difference.
@@ -47,7 +74,7 @@ class Effect(StationResult, Change):
         uncounted: Which limits were not counted, and why.
         years: Each year's mean, as `measured` and `normalised` to the weather and seasons of a usual year.
         months: The same for each month.
-        notes: What the reader had to say.
+        notes: What was left out of the input, or assumed of it.
     """
 
     NAME, TABLES, HEADING = "effect", ("days", "months", "placebos"), "Change (%)"
@@ -55,8 +82,8 @@ class Effect(StationResult, Change):
     channel: Channel
     since: pd.Timestamp
     until: pd.Timestamp
-    method: str
-    names: list[str]
+    covariates: list[str]
+    controls: list[str]
     left_out: tuple[str, ...]
     explained: float | None
     hours: int
@@ -65,10 +92,18 @@ class Effect(StationResult, Change):
     station_placebos: pd.DataFrame
     calendar_changes: CalendarChanges | None
     exceedances: pd.DataFrame
-    uncounted: tuple[UserError, ...]
     years: pd.DataFrame
     months: pd.DataFrame
     notes: list[str]
+    uncounted: tuple[str, ...] = ()
+
+    @property
+    def method(self) -> str:
+        return "network" if self.controls else "covariates" if self.covariates else "calendar"
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.covariates, *self.controls]
 
     @property
     def controls_change_percent(self) -> float | None:
@@ -76,10 +111,19 @@ class Effect(StationResult, Change):
         return self.calendar_changes.controls.change_percent if self.calendar_changes else None
 
     @property
-    def percent(self) -> float:
-        return self.change_percent
+    def direction(self) -> str:
+        return "" if not self.clear else "fall" if self.change < 0 else "rise"
+
+    @property
+    def percents(self) -> tuple[float, ...]:
+        return tuple(each for each in (self.change_percent, self.low_percent, self.high_percent) if each is not None)
+
+    @property
+    def cells(self) -> dict[str, str]:
+        return {"Measured": number(self.measured, self.expected), "Expected": number(self.expected)}
 
     def summary(self) -> dict[str, Any]:
+        """Plain values, ready for JSON."""
         names = (*Change.__annotations__, "clear", "hours", "method", "names", "explained")
         numbers = {name: getattr(self, name) for name in names}
         numbers |= {"since": str(self.since.date()), "until": str(self.until.date()), "placebos": len(self.placebos)}
@@ -88,107 +132,48 @@ class Effect(StationResult, Change):
                 numbers[f"controls_{name}"] = getattr(self.calendar_changes.controls, name)
         return self._summary(numbers, "exceedances", "years", "months", "station_placebos")
 
-    def picture(self) -> tuple[bytes, str]:
-        from cgan_jax.air.change import figures  # only a page needs matplotlib
-
-        caption = (
-            "Weekly means. Nothing from the dashed line on was learnt from, and each week before it comes from a fit "
-            "that left its quarter out."
-        )
-        return figures.weeks(self.days, self.since, self.channel.label), caption
-
-    def page(self) -> str:
-        from cgan_jax.air.change import figures
-        from cgan_jax.output.pages import render
-
-        weeks, caption = self.picture()
-        drawn = {
-            "weeks": weeks,
-            "running": figures.running_difference(self.days, self.since, pretty_unit(self.channel.unit)),
-            "placebos": figures.placebos(self.placebos, self.since, self),
-            "months": figures.months(self.months, self.since, self.channel.label, self.normalised_name),
-        }
-        if len(self.station_placebos):
-            drawn["stations"] = figures.station_placebos(self.station_placebos, self)
-        return render("air/change/effect.html", drawn, effect=self, caption=caption)
-
-    def cells(self) -> dict[str, str]:
-        return {"Measured": number(self.measured, self.expected), "Expected": number(self.expected)}
-
     @property
     def sentence(self) -> str:
         """It names the first and last day that were compared, and claims nothing of a gap at either end."""
-        compared = self.days.loc[(self.days["date"] >= self.since) & (self.days["hours"] > 0), "date"]
-        period = f"From {long_date(compared.min())} to {long_date(self.until)}"
-        changes, title = self.calendar_changes, self.channel.title
-        if changes and changes.controls.clear:
-            return f"{period}, {self._with_changed_controls(changes)}"
+        first = self.days.loc[(self.days["date"] >= self.since) & (self.days["hours"] > 0), "date"].min()
+        period = f"From {first.day} {first:%B %Y} to {self.until.day} {self.until:%B %Y}"
+        sources = [f"the conditions ({listing(self.covariates, most=8)})"] if self.covariates else []
+        sources += [count_of(len(self.controls), "control station")] if self.controls else []
+        expected = f"expected from {' and '.join(sources) or 'the time of year'}"
+        size, interval = self._worded(self, signed=not self.clear)
+        answer = f"{self.channel.title} was {size} than {expected}"
         if not self.clear:
-            return (
-                f"{period} there was no clear change in {title}: {signed(self.change_percent)}% against "
-                f"what was expected from {self._basis}, with a 90% interval of {self.interval}."
-            )
+            answer = f"there was no clear change in {self.channel.title}: {size} against what was {expected}"
+        answer += f", with a 90% interval of {interval}."
+        if not (self.calendar_changes and self.calendar_changes.controls.clear):
+            return f"{period}, {answer}"
+        # Without this, a site that fell by less than its controls would seem to have risen.
+        (site, _), (controls, sizes) = (self._worded(each, signed=False) for each in self.calendar_changes)
         return (
-            f"{period}, {title} was {self.difference} than expected from {self._basis}, "
-            f"with a 90% interval of {self.sizes}."
+            f"{period}, the control stations themselves were {controls} than usual for the time of year ({sizes}), "
+            f"and the site was {site}. Beyond that, {answer}"
         )
 
-    def _with_changed_controls(self, changes: CalendarChanges) -> str:
-        """Their change comes first. Without it, a site that fell by less than they did would seem to have risen."""
-        subject = "the control station itself was" if len(self.names) == 1 else "the control stations themselves were"
-        if self.clear:
-            against = f"{self.difference} than expected from {self._basis} ({self.sizes})"
-        else:
-            against = f"no clear change against {self._basis}: {signed(self.change_percent)}% ({self.interval})"
-        return (
-            f"{subject} {changes.controls.difference} than usual for the time of year, with a 90% interval of "
-            f"{changes.controls.sizes}. {self.channel.title} was {changes.site.difference} than usual "
-            f"({changes.site.interval}), which is {against}."
-        )
-
-    @property
-    def _basis(self) -> str:
-        if self.method == "calendar":
-            return "the time of year"
-        if self.method == "covariates":
-            return f"the conditions ({listing(self.names, most=8)})"
-        return "one control station" if len(self.names) == 1 else f"{len(self.names)} control stations"
+    def _worded(self, change: Change, signed: bool) -> tuple[str, str]:
+        """As "-15%" and "-21 to -10%", or as "15% lower" and "10 to 21%"; in the unit where there is no percentage."""
+        values: list[Any] = [change.change_percent, change.low_percent, change.high_percent]
+        written, unit = _percent, "%"
+        if change.change_percent is None:
+            values = [change.change, change.low, change.high]
+            written, unit = number, f" {pretty_unit(self.channel.unit)}"
+        if signed:
+            size, low, high = ("+" * (written(value) != "0" and value > 0) + written(value) for value in values)
+            return f"{size}{unit}", f"{low} to {high}{unit}"
+        size, (least, most) = written(abs(values[0])), map(written, sorted(map(abs, values[1:])))
+        return f"{size}{unit} {'lower' if change.change < 0 else 'higher'}", f"{least} to {most}{unit}"
 
     @property
     def caveats(self) -> list[str]:
-        if self.method == "calendar":
-            lines = [
-                "This compares with what is usual for the season, the weekday and the hour. The weather is left in, "
-                "and is part of the error: an unusually windy or calm period can give a clear change by itself.",
-                "It is not proof of a cause: all else that changed at the time is in it too.",
-            ]
-        elif self.method == "covariates":
-            lines = [
-                "This is a change beyond the weather, or whatever else the covariates describe, and not proof of its "
-                "cause: all else that changed at the time is in it too.",
-                "A covariate that the intervention itself changed, such as traffic, hides that part of the effect. "
-                "Only a clear shift is found and left out.",
-            ]
-        else:
-            lines = [
-                "This compares the site with its control stations, which had the same weather. The difference is not "
-                "proof of its cause: all else that changed at this site alone is in it too.",
-                "Control stations hide whatever they shared: a change that reached them as well is missing from that "
-                "comparison.",
-            ]
-        if self.calendar_changes and self.calendar_changes.controls.clear:
-            lines.append(
-                "The controls' own change may be the weather's, or an event's that reached them all. What was "
-                "expected, and the exceedances avoided, take it as given."
-            )
-        lines += self.left_out
+        lines = [f"{CAUSE} {BLIND_SPOTS[self.method]}", *self.left_out]
         days, placebo_days = (self.until - self.since).days + 1, self.placebos["days"].iloc[0]
-        if self.hours < MIN_CAPTURE * 24 * days:
-            lines.append(
-                f"Only {self.hours / (24 * days):.0%} of the hours from {long_date(self.since)} to "
-                f"{long_date(self.until)} could be compared. The answer and the counts are of those hours, and the "
-                "placebos have the same gaps."
-            )
+        share = covered(self.days["measured"])[self.days["date"].between(self.since, self.until)].mean()
+        if share < MIN_CAPTURE:
+            lines.append(f"Only {share:.0%} of the period could be compared. The answer and the counts are of that.")
         if placebo_days < days:
             lines.append(
                 f"The years before the date hold placebos of only {placebo_days} days, so their error is stretched to "
@@ -197,37 +182,49 @@ class Effect(StationResult, Change):
         return lines
 
     @property
-    def key_numbers(self) -> list[tuple[str, str]]:
-        unit = pretty_unit(self.channel.unit)
-        change, low, high = (_signed_like(each, self.expected) for each in (self.change, self.low, self.high))
-        stations = f", and {len(self.station_placebos)} placebo stations" if len(self.station_placebos) else ""
-        lines = [
-            ("Measured", f"{number(self.measured, self.expected)} ({unit}), the mean of {self.hours:,} hours"),
-            ("Expected", f"{number(self.expected)} in the same hours, at the level of the year before"),
-            ("Change", f"{change} ({low} to {high}), or {signed(self.change_percent)}% ({self.interval})"),
-            ("Interval", f"90%, from {len(self.placebos)} placebo periods before the date{stations}"),
-            ("Expected from", listing(self.names, most=40) or "the season, the weekday and the hour"),
+    def sections(self) -> list[Section]:
+        unit, label = pretty_unit(self.channel.unit), self.channel.label
+        weeks = Figure(lambda: figures().weeks(self.days, self.since, label), WEEKS)
+        running = Figure(lambda: figures().running_difference(self.days, self.since, unit), RUNNING)
+        placebos = Figure(
+            lambda: figures().placebos(self.placebos, self.since, self.percents), "Each placebo, at its first day."
+        )
+        sections = [
+            Section("Measured and expected", [weeks, self._key_numbers(), running]),
+            Section("The same question when nothing happened", [PLACEBOS, placebos]),
         ]
+        if len(self.station_placebos):
+            caption = "The site with its 90% interval, and each control station as a placebo."
+            figure = Figure(lambda: figures().station_placebos(self.station_placebos, self.percents), caption)
+            sections.append(Section("The same question at the other stations", [STATIONS, figure]))
+        if len(self.exceedances):
+            sections.append(Section("Exceedances avoided", [EXCEEDANCES, self._exceedances_table()]))
+        months = Figure(
+            lambda: figures().months(self.months, self.since, label), "Monthly means, as measured and normalised."
+        )
+        return [*sections, Section("Normalised means", [NORMALISED, self.normalised_table(self.years), months])]
+
+    def _key_numbers(self) -> Table:
+        unit = pretty_unit(self.channel.unit)
+        measured, expected, change, low, high = (
+            number(each, self.expected) for each in (self.measured, self.expected, self.change, self.low, self.high)
+        )
+        rows = {
+            "Measured": f"{measured} ({unit}), the mean of {self.hours:,} hours",
+            "Expected": f"{expected} in the same hours, at the level of the year before",
+            "Change": f"{change}, with a 90% interval of {low} to {high} from {len(self.placebos)} placebo periods",
+            "Expected from": listing(["the season", "the weekday", *self.names], most=40),
+        }
         if self.explained is not None:
-            share = f"{self.explained:.0%} of the changes from day to day, in quarters that were left out"
-            lines.append(("They explain", share))
+            rows["Explained"] = f"{self.explained:.0%} of the changes from day to day, in quarters that were left out"
         if self.calendar_changes:
-            own = self.calendar_changes.controls
-            usual = "against what is usual for the time of year, with the weather left in"
-            lines.append(("Their own change", f"{signed(own.change_percent)}% ({own.interval}) {usual}"))
-        return lines
+            size, interval = self._worded(self.calendar_changes.controls, signed=True)
+            rows["The controls' own change"] = f"{size} ({interval}) against what is usual for the time of year"
+        return pairs(rows)
 
-    @property
-    def among_stations(self) -> str:
-        sizes = self.station_placebos["change_percent"].abs()
-        as_large = (sizes >= abs(self.change_percent)).sum()
-        return f"Of the {len(sizes)}, {as_large or 'none'} rose or fell by as many per cent as the site."
-
-    def limits_table(self) -> pd.DataFrame:
+    def _exceedances_table(self) -> Table:
         """Standards that share a level share a row, since what they allow does not matter here."""
         rows, count = self.exceedances.drop_duplicates(["period", "level", "unit"]), "{:,}".format
-        if rows.empty:
-            return rows
         counted = rows["period"].map({"hour": "Hours", "day": "Days", "8h": "Days with 8 hours"})
         columns = {
             "Exceedances": counted + " above " + rows["level"].map("{:g} ".format) + rows["unit"].map(pretty_unit),
@@ -235,18 +232,10 @@ class Effect(StationResult, Change):
             "Expected": rows["expected"].map(count),
             "Avoided": rows["avoided"].map(count),
             "90% range": rows["low"].map(count) + " to " + rows["high"].map(count),
-            "Year before": rows["measured_before"].map(count)
-            + " for "
-            + rows["expected_before"].map(count)
-            + " expected",
         }
-        return pd.DataFrame(columns)
-
-    @property
-    def normalised_name(self) -> str:
-        names = {"covariates": "In usual weather", "network": "With the controls as usual"}
-        return names.get(self.method, "Without the seasons")
+        return Table(pd.DataFrame(columns), printed=True)
 
 
-def _signed_like(value: float, like: float) -> str:
-    return f"+{number(value, like)}" if value > 0 else number(value, like)
+def _percent(value: float) -> str:
+    """Whole, unless that would hide on which side of zero it lies."""
+    return f"{value:,.0f}" if abs(value) >= 1 else f"{round(value, 2):z.1g}"

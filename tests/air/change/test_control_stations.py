@@ -58,8 +58,8 @@ def test_when_the_controls_fell_further_than_the_site_the_headline_leads_with_th
     fall = lockdown.summary()["controls_change_percent"]
     assert 100 + fall == pytest.approx(0.45 * (100 + found.controls_change_percent), rel=0.01)
     assert re.match(
-        rf"From 1 March .* 2023, the control stations themselves were {-fall:.0f}% lower than usual .*\. "
-        r"NO2 was \d+% lower than usual \(.*\), which is 5\d% higher than expected from 2 control stations",
+        rf"From 1 March .* 2023, the control stations themselves were {-fall:.0f}% lower than usual .*, and the site "
+        r"was \d+% lower\. Beyond that, NO2 was 5\d% higher than expected from 2 control stations",
         lockdown.sentence,
     )
 
@@ -69,7 +69,7 @@ def test_controls_that_stop_at_the_date_are_left_out_as_if_never_given():
     gone = controls((2, 3, 4)).query("date < '2023-03-08'")
     one_left = effect(record_of(CUT), SINCE, network=pd.concat([controls((1,)), gone]))
     only_one = effect(record_of(CUT), SINCE, network=controls((1,)))
-    assert "from one control station" in one_left.sentence
+    assert "from 1 control station" in one_left.sentence
     assert (one_left.low, one_left.high) == pytest.approx((only_one.low, only_one.high))
     (sentence,) = one_left.left_out
     assert sorted(re.findall(r"S\d", sentence)) == ["S2", "S3", "S4"]
@@ -85,6 +85,26 @@ def test_the_controls_are_placebos_whose_scatter_widens_the_interval_unless_it_i
     widths = [each.high_percent - each.low_percent for each in (steady, one, most)]
     assert widths[2] > 3 * widths[1]
     assert widths[1] < 3 * widths[0]
+
+
+@pytest.mark.parametrize("count", [2, 3, 7])
+@pytest.mark.parametrize("factor", [1.4, 0.5])
+def test_one_control_that_jumps_is_no_change_at_the_site_even_if_it_follows_the_site_best(count, factor):
+    twin = (SITE * np.random.default_rng(0).lognormal(0, 0.1, len(SITE))).reset_index().assign(site="twin")
+    network = pd.concat([controls(range(1, count)), twin], ignore_index=True)
+    found = effect(record_of(SITE), SINCE, network=scaled_after(network, {"twin": factor}))
+    assert len(found.controls) == count
+    assert not found.clear
+    assert count == 2 or abs(found.change_percent) < 5
+
+
+def test_a_controls_spike_and_a_control_that_reads_below_zero_are_left_out_and_named(found):
+    network = scaled_after(controls((1, 2, 3)), {"S3": -0.01})
+    network.loc[(network["site"] == "S1") & (network["date"] == "2022-06-05 12:00"), "no2"] = 54_321
+    other = effect(record_of(CUT), SINCE, network=network)
+    assert other.change_percent == pytest.approx(found.change_percent, abs=0.05)
+    assert other.left_out == ("Control stations left out, for having no mean above zero in the period: S3.",)
+    assert "54,321 at 2022-06-05 12:00" in " ".join(other.notes)
 
 
 def test_exceedances_that_cannot_be_counted_are_missed_with_the_reason():
@@ -121,10 +141,14 @@ def test_the_site_is_not_its_own_control(found):
         (SITE, {"until": "2023-07"}, "`until` must lie within the record"),
         (SITE, {"until": "2023-02-28"}, "comes before"),
         (SITE, {"since": "last spring"}, "not a date. Write `since`"),
-        (SITE, {"until": "2023-03-05"}, "Too few hours .* are measured: 120 of 120"),
-        (SITE.mask(AFTER & (SITE.index.day > 2)), {}, "Too few hours .* are measured: 192 of"),
+        (SITE, {"until": "2023-03-05"}, "Too few days .* are measured: 5 of 5"),
+        (SITE.mask(AFTER & (SITE.index.day > 2)), {}, "Too few days .* are measured: 8 of"),
         (SITE.mask((SITE.index > "2021-02") & (SITE.index < "2021-12")), {}, "in the second year before"),
         (SITE, {"network": CONTROLS[CONTROLS["date"] < SINCE]}, "at a control station: 0 of"),
+        (SITE, {"network": scaled_after(CONTROLS, {"S1": -0.1, "S2": -0.1})}, "no mean above zero .* None is left"),
+        (SITE, {"network": CONTROLS.rename(columns={"no2": "o3"})}, "The network does not have NO2"),
+        (SITE.mask(SITE.index.year == 2022, -20), {}, "no mean above zero to compare with"),
+        (SITE, {"network": CONTROLS[CONTROLS["date"] >= SINCE]}, "No control station measured half of the year"),
         (SITE, {"network": controls(seed=1)}, "control stations .* explain next to nothing"),
     ],
 )

@@ -6,7 +6,6 @@ import pytest
 from stations import channel_of, hourly, record_of
 
 from cgan_jax.air.change.estimate import effect
-from cgan_jax.air.change.expectations import MAX_STATIONS, ControlPool
 from cgan_jax.air.record import Record
 from cgan_jax.errors import UserError
 
@@ -36,13 +35,6 @@ def test_by_the_calendar_alone_a_cut_and_the_days_it_avoided_are_found():
     assert 0 < row["low"] <= days_above[0] - days_above[1] <= row["high"]
 
 
-def test_years_that_were_alike_by_luck_do_not_narrow_the_calendars_interval():
-    days = HOURS["S0"].resample("D").transform("mean")
-    alike = days / days.rolling(24 * 71, center=True, min_periods=1).mean()  # every period has the same mean
-    found = effect(record_of(40 * alike), SINCE)
-    assert found.high_percent - found.change_percent > 3 * found.placebos["change_percent"].std()
-
-
 def test_stations_that_move_together_give_a_mean_that_is_no_surer_than_one_of_them():
     found = effect(network_of({name: cut(hours, 0.6) for name, hours in HOURS.items()}), SINCE)
     widths = found.table.set_index("station").eval("high_percent - low_percent")
@@ -63,14 +55,6 @@ def test_listed_stations_have_their_mean_compared_with_the_controls_outside_them
     found = effect(table, SINCE, station="S0,S1", network=table)
     assert found.mean.names == ["S2"]
     assert found.mean.change_percent == pytest.approx(-30, abs=2)
-
-
-def test_a_large_network_lends_a_site_only_its_nearest_stations():
-    near = [channel_of(hourly(120, site=site), station=f"near {site}") for site in range(1, MAX_STATIONS + 1)]
-    far = [channel_of(hourly(120, seed), station=f"far {seed}") for seed in (1, 2)]
-    controls, (sentence,) = ControlPool([*far, *near]).nearest(channel_of(hourly(120)))
-    assert set(controls) == {each.station for each in near}
-    assert "Of 27 stations" in sentence
 
 
 def test_a_network_in_which_no_station_can_answer_or_whose_units_differ_is_refused():

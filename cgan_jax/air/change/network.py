@@ -1,0 +1,105 @@
+"""The stations that a question is put to, and their controls: the one place that calls the reader."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from cgan_jax.air.change.result import NetworkResult, StationResult
+from cgan_jax.air.change.site import Site
+from cgan_jax.air.channel import Channel
+from cgan_jax.air.names import pretty_unit
+from cgan_jax.air.readers import reading
+from cgan_jax.air.readers.reading import ReadingFlags as ReadingFlags
+from cgan_jax.air.readers.reading import Source as Source
+from cgan_jax.air.record import Record
+from cgan_jax.config import DataConfig
+from cgan_jax.errors import UserError, listing
+
+R = TypeVar("R", bound=StationResult)
+T = TypeVar("T")
+
+
+def with_flags(overrides: Mapping[str, Any] | None, flags: ReadingFlags) -> dict[str, Any]:
+    """The overrides, with the reading flags as the config's fields."""
+    reading.as_options(flags)  # refuses an unknown keyword in its own words
+    return {**(overrides or {}), **{f"data.{name}": value for name, value in flags.items()}}
+
+
+class Stations:
+    """A record of one pollutant for each station that the options name, and the way to a network of controls."""
+
+    def __init__(self, data: Record | Source | None, options: DataConfig, network: Source | None = None) -> None:
+        source = options.source if data is None else data
+        both = reading.one_pass(source, network, options)  # which saves a fifth of such a job
+        self._network, self._options = both or network, options
+        self.skipped: dict[str, UserError] = {}
+        if isinstance(source, Record):
+            reading.check_no_flags(options)
+            self.records = _by_station(source)
+            self.is_network = len(self.records) > 1
+        elif options.all_stations or "," in (options.station or ""):
+            self.records, self.skipped = reading.read_each_station(source, options, takes_days=True)
+            count = len(self.records) + len(self.skipped)
+            self.is_network = options.all_stations or count > 1  # one name may hold a comma
+        else:
+            record = reading.read_record(both or source, options, takes_days=True)
+            self.records, self.is_network = {record.station or "": record}, False
+
+        if not self.records:
+            raise _none_left(self.skipped)
+        if any(len(record.targets) > 1 for record in self.records.values()):
+            raise UserError("A change is of one pollutant at a time. Give `pollutant` a single name.")
+        units = sorted({pretty_unit(record.unit) for record in self.records.values() if record.unit})
+        if len(units) > 1:
+            raise UserError(f"The stations differ in unit ({listing(units)}). List those of one unit in `station`.")
+
+    def sites(self, site_of: Callable[[Record], Site]) -> dict[str, Site]:
+        return self._each(site_of, self.records)
+
+    def controls(self) -> list[Site]:
+        assert self._network is not None
+        pollutant = next(iter(self.records.values())).pollutant
+        options = dataclasses.replace(self._options, pollutant=pollutant, time_column=None, value_column=None)
+        try:
+            return [Site.of(channel) for channel in reading.read_stations(self._network, options, takes_days=True)]
+        except UserError as error:
+            if "pollutant" in error.settings:  # which is the site's, and not the user's to choose
+                raise UserError(f"The network does not have {pollutant}. Give files that name it so.") from error
+            raise UserError(f"In the network: {error}") from error
+
+    def answer(
+        self, sites: dict[str, Site], at_site: Callable[[Site], R], of_mean: Callable[[dict[str, Site]], R]
+    ) -> R | NetworkResult[R]:
+        results = self._each(at_site, sites)
+        if not self.is_network:
+            return next(iter(results.values()))
+        try:
+            return NetworkResult(results, of_mean({label: sites[label] for label in results}), self.skipped)
+        except UserError as error:
+            return NetworkResult(results, None, self.skipped, f"The stations have no mean series. {error}")
+
+    def _each(self, work: Callable[[Any], T], stations: Mapping[str, Any]) -> dict[str, T]:
+        """In a network, a station that cannot answer is skipped, and the others go on."""
+        done = {}
+        for label, station in stations.items():
+            try:
+                done[label] = work(station)
+            except UserError as error:
+                if not self.is_network:
+                    raise
+                self.skipped[label] = error
+        if not done:
+            raise _none_left(self.skipped)
+        return done
+
+
+def _none_left(skipped: Mapping[str, UserError]) -> UserError:
+    label, cause = next(iter(skipped.items()))
+    return UserError(f"No station can answer. {label}: {cause}")
+
+
+def _by_station(record: Record) -> dict[str, Record]:
+    channels: dict[str, list[Channel]] = {}
+    for channel in record.targets:
+        channels.setdefault(channel.station or "", []).append(channel)
+    return {station: Record.of(*own, covariates=record.covariates) for station, own in channels.items()}
