@@ -57,7 +57,7 @@ def risk(folder: str | PathLike[str], members: int = 200, **options: Unpack[Risk
     Args:
         folder: A workdir, or a folder with one for each station.
         members: How many synthetic years to judge.
-        level_of: The year whose level on the record's trend they take. The default is the latest.
+        level_of: The year whose mean they take. The default is the mean of the latest twelve months.
         scale: A scenario: 0.8 makes every hour 20% lower.
         standard: The one standard to use, such as "EU from 2030" or "who". The default is all.
         limits: Your own: a table or its path, which takes the standards' place, or texts such as "day:50:18".

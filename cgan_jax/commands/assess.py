@@ -1,7 +1,6 @@
 """Judge every station's measured years against the limit values. No training is needed."""
 
 import argparse
-import json
 from pathlib import Path
 
 from cgan_jax.commands import flags, terminal
@@ -29,11 +28,11 @@ def run(args: argparse.Namespace) -> None:
     check_replaceable([folder / PAGE, folder / TABLE], args.overwrite)
     choice = Choice.of(args.standard, flags.own_limits(args))
     assessment = assess_source(args.files, flags.config_of(args).data, choice)
-    add_arguments(parser := flags.Parser())
     with terminal.after_writing(lambda: assessment.write(folder, args.overwrite), args.out) as written:
         paths = [f"{kind.title()}: {path}" for kind, path in (written or {}).items()]
         if args.json:
-            terminal.show_json(json.loads(assessment.table.to_json(orient="records")))
-            terminal.aside(*assessment.remark_lines(), *assessment.caveats(parser.spell), *paths)
+            terminal.show_json(assessment.summary())
+            terminal.aside(*assessment.report.remarks, *paths)
         else:
-            terminal.show(*assessment.text(parser.spell), *paths)
+            terminal.show_report(assessment.report)
+            terminal.say(*paths)

@@ -9,7 +9,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("workdir", metavar="DIR", help="a workdir, or a folder with one for each station")
     parser.add_argument("--members", type=int, default=200, metavar="M", help="10 or more years (default: 200)")
     parser.add_argument(
-        "--level-of", type=int, metavar="YEAR", help="take the trend's level in this year, not the latest"
+        "--level-of", type=int, metavar="YEAR", help="take this year's mean, not that of the latest twelve months"
     )
     parser.add_argument(
         "--scale", type=float, default=1.0, metavar="X", help="a scenario: 0.8 makes every hour 20%% lower"
@@ -26,11 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from cgan_jax import model
-    from cgan_jax.air.limits.risk import risk_paths
+    from cgan_jax.air.limits.risk import is_workdir, risk_paths
     from cgan_jax.output.files import check_replaceable
-    from cgan_jax.training.workdir import Workdir
 
-    folder, is_one_model = args.out or args.workdir, Workdir(args.workdir).exists
+    folder, is_one_model = args.out or args.workdir, is_workdir(args.workdir)
     check_replaceable(risk_paths(folder, args.scale, args.level_of, is_one_model).values(), args.overwrite)
     risk = model.risk(
         args.workdir,
@@ -42,10 +41,13 @@ def run(args: argparse.Namespace) -> None:
         unit=args.unit,
         seed=args.seed,
     )
-    add_arguments(parser := flags.Parser())
     with terminal.after_writing(lambda: risk.write(folder, args.overwrite), args.out) as written:
         paths = {kind: str(path) for kind, path in (written or {}).items()}
         if args.json:
-            terminal.show_json(risk.summary(parser.spell) | dict.fromkeys(["page", "table", "figure"]) | paths)
+            skipped = {name: flags.respelled(str(error)) for name, error in risk.skipped.items()}
+            terminal.show_json(
+                risk.summary() | {"skipped": skipped, "page": None, "table": None, "figure": None} | paths
+            )
         else:
-            terminal.show(*risk.text(parser.spell), *(f"{kind.title()}: {path}" for kind, path in paths.items()))
+            terminal.show_report(risk.report)
+            terminal.say(*(f"{kind.title()}: {path}" for kind, path in paths.items()))

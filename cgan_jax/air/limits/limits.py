@@ -205,8 +205,8 @@ def built_in_limits() -> tuple[Limit, ...]:
     limits = []
     for row in rows:
         limit = Limit.parse(text.format(**row), row["standard"])
-        words = {name: row[name] for name in ("called", "source", "force", "validity")}
-        limits.append(limit._replace(since=int(row["since"] or 0), **words))
+        limit = limit._replace(called=row["called"], source=row["source"], validity=row["validity"])
+        limits.append(limit._replace(force=row["force"], since=int(row["since"] or 0)))
     return tuple(limits)
 
 

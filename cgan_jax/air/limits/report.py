@@ -1,96 +1,80 @@
-"""What an `Assessment` and a `Risk` share: how they are shown and written, and their phrases, figures and tables.
+"""What an `Assessment` and a `Risk` share: the order of their answers, their notes, and their measured years."""
 
-No table has more than a few limits side by side, so that all fit 80 columns.
-"""
-
-import abc
-import html
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cgan_jax.air.limits.counting import BREACH, INCOMPLETE, MET
+from cgan_jax.air.channel import Channel
+from cgan_jax.air.limits.counting import BREACH, INCOMPLETE, MET, RULES
 from cgan_jax.air.limits.limits import Limit
-from cgan_jax.errors import Setting, UserError, listing
-from cgan_jax.output.files import write_outputs
-from cgan_jax.output.tables import as_csv, number
+from cgan_jax.air.summary import common_notes, credit_line, remarks, shared_lines
+from cgan_jax.errors import UserError, listing
+from cgan_jax.output.tables import number
+from cgan_jax.report import Result, Section, Table
 
-LIKELY, POSSIBLE = 0.5, 0.1  # chances of a breach
-WHOLE_YEAR = 0.95  # of the hours; calibration and maintenance take the rest
 ANY = "any"  # the station of the rows for a whole zone
-LIMITS_A_TABLE = 3
+WHOLE_YEAR = 0.95  # of the hours; calibration and maintenance take the rest
 MARKS = {BREACH: "*", INCOMPLETE: "?", MET: ""}
-LEGEND = "A limit is its period and level, in µg/m³ unless it says otherwise, with the times allowed in brackets."
-MARKS_LEGEND = (
-    "* in breach; ? incomplete, and so not judged; in brackets, the average of years that a limit is judged on."
+ABOUT_LABELS = "A limit shows its period, its level in µg/m³ unless it names a unit, and (the times allowed)."
+ABOUT_MARKS = f"* above the limit; ? incomplete, and so not judged; † from under {WHOLE_YEAR:.0%} of the year's hours."
+ABOUT_COUNTING = (
+    "Figures are rounded as the limit is written before they are compared, so a mean of 40.4 meets a limit of 40. "
+    "Where a limit is judged on an average of valid years, that average follows the year's own figure in brackets. "
+    "Nothing is deducted for natural sources, such as desert dust, or for winter sanding and salting.",
+    "A count from a part of a year (†) may be too low, and a mean too low or too high. A year with too few "
+    "measurements (?) never meets a limit, but is above one (*) if what was measured already puts it there.",
 )
-
-Titled = tuple[str, pd.DataFrame]
-Text = list[str | pd.DataFrame]  # lines, with tables between them
-Spell = Callable[[Setting], str]  # how a message names a setting: as a keyword, or as a command's flag
 
 
 class Answer(NamedTuple):
     sentence: str
     detail: str = ""
-    limit: Limit | None = None  # that the sentence is about, if it is about one
+    limit: Limit | None = None  # that was missed, or is at risk
 
     def __str__(self) -> str:
         return f"{self.sentence} {self.detail}".strip()
 
 
-class Finding(NamedTuple):
-    """An answer about one pollutant and standard, with what makes it weigh more than another."""
-
-    weight: tuple[float, ...]
-    answer: Answer
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LimitReport(abc.ABC):
+class LimitResult(Result):
+    channels: list[Channel]  # that were judged
     definitions: list[Limit]  # of the limits in the tables
     notes: list[str]  # on what was not judged
-    remarks: dict[str, list[str]]  # by channel: the hours that were left out, and spikes
-    skipped: dict[str, UserError]  # what could not be judged, and why
-    credit: str
+    skipped: dict[str, UserError]
+
+    @cached_property
+    def reading(self) -> dict[str, list[str]]:
+        """By channel, what the reader left out or assumed. Those with the most to say, as of a spike, come first."""
+        found = sorted(((channel, remarks(channel)) for channel in self.channels), key=lambda pair: -len(pair[1]))
+        lines = {}
+        for channel, sentences in found:
+            notes = [note for note in channel.origin.notes if note not in channel.origin.stuck_runs]
+            lines[channel.title] = [" ".join(sentences)] if sentences else []
+            lines[channel.title] += [f"{note.removesuffix('.')}." for note in notes]
+        return lines
 
     @property
-    @abc.abstractmethod
-    def answers(self) -> list[Answer]:
-        """The findings in sentences, the weightiest first."""
+    def _reading_lines(self) -> list[str]:
+        return list(dict.fromkeys([*shared_lines(self.reading), *common_notes(self.channels)]))
 
-    @abc.abstractmethod
-    def caveats(self, spell: Spell = str) -> list[str]:
-        """What a reader of the answers must know."""
-
-    @abc.abstractmethod
-    def _page_and_table(self) -> tuple[str, pd.DataFrame]: ...
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.answers[0].sentence})"
-
-    def _repr_html_(self) -> str:
-        lines = [f"<b>{html.escape(answer.sentence)}</b> {html.escape(answer.detail)}" for answer in self.answers]
-        return "".join(f"<p>{line}</p>" for line in [*lines, *map(html.escape, [*self.caveats(), self.credit])])
-
-    def _files(self, page: Path) -> dict[Path, str | bytes]:
-        text, table = self._page_and_table()
-        return {page.with_suffix(".csv"): as_csv(table), page: text}
-
-    def _skipped_lines(self, spell: Spell) -> list[str]:
-        """A line for each reason, with all that it applies to."""
-        names: dict[str, list[str]] = {}
+    @property
+    def _closing_notes(self) -> list[str]:
+        """What was not judged, with a line for each reason; and the credit that the data's licence asks for."""
+        names = defaultdict(list)
         for name, error in self.skipped.items():
-            names.setdefault(error.worded(spell), []).append(name)
-        return [f"Skipped {listing(its_names)}. {reason}" for reason, its_names in names.items()]
+            names[str(error)].append(name)
+        skipped = [f"Skipped {listing(its_names)}. {reason}" for reason, its_names in names.items()]
+        return list(filter(None, [*self.notes, *skipped, credit_line(self.channels)]))
 
 
-def write_page(result: LimitReport, path: str | PathLike[str], overwrite: bool = False) -> None:
+def write_page(result: LimitResult, path: str | PathLike[str], overwrite: bool = False) -> None:
     """Write a result's page under a name of your choice, and its table beside it as CSV.
 
     Args:
@@ -101,23 +85,25 @@ def write_page(result: LimitReport, path: str | PathLike[str], overwrite: bool =
     path = Path(path).expanduser()
     if path.suffix.lower() != ".html":
         raise UserError(f"A page's name must end in .html, and {path.name} does not.")
-    write_outputs(result._files(path), overwrite)
+    [table] = result.report.files.values()
+    replace(result.report, files={f"{path.stem}.csv": table}).write(path, overwrite)
 
 
-def remark_lines(remarks: Mapping[str, list[str]]) -> list[str]:
-    return [f"{name}. {' '.join(sentences)}" for name, sentences in remarks.items()]
+def by_standing(limits: Sequence[Limit], year: int) -> list[list[Limit]]:
+    """The law that is in force in that year, then the law to come, then the guidelines; whichever there are."""
+    law = [limit for limit in limits if limit.force != "guideline"]
+    in_force = [limit for limit in law if limit.since <= year]
+    to_come = [limit for limit in law if limit.since > year]
+    guidelines = [limit for limit in limits if limit.force == "guideline"]
+    return list(filter(None, [in_force, to_come, guidelines]))
 
 
-def as_text(tables: Iterable[Titled]) -> Text:
-    return [block for titled in tables for block in titled]
-
-
-def other_limits(missed: pd.DataFrame, limit: Limit, count: int) -> list[str]:
-    """A station may meet the limit that a sentence is about, and miss another."""
-    anywhere = missed["place"].nunique()
-    if anywhere <= count:
-        return []
-    return [f"Counting the standard's other limits for {limit.pollutant}, that makes {anywhere} stations."]
+def by_standard(limits: Sequence[Limit]) -> list[list[Limit]]:
+    """The limits of each pollutant and standard."""
+    groups = defaultdict(list)
+    for limit in limits:
+        groups[limit.pollutant, limit.standard].append(limit)
+    return list(groups.values())
 
 
 def telling_limit(missed: pd.DataFrame, limits: Sequence[Limit]) -> Limit:
@@ -127,19 +113,19 @@ def telling_limit(missed: pd.DataFrame, limits: Sequence[Limit]) -> Limit:
     return max(candidates, key=lambda limit: (limit.period == "year", counts[limit.label]))
 
 
-def is_binding(limit: Limit) -> bool:
-    return limit.force != "guideline"
-
-
-def by_weight(findings: Sequence[Finding]) -> list[Answer]:
-    return [finding.answer for finding in sorted(findings, key=lambda finding: finding.weight, reverse=True)]
+def leading_limits(answers: Sequence[Answer], limits: Sequence[Limit]) -> list[Limit]:
+    """Those to show at length: what was missed of the first standard that was; or else the first yearly mean."""
+    missed = [answer.limit for answer in answers if answer.limit]
+    if not missed:
+        return [max(limits, key=lambda limit: limit.period == "year")]
+    return [limit for limit in dict.fromkeys(missed) if limit.standard == missed[0].standard]
 
 
 def names_of(limits: Sequence[Limit]) -> str:
-    """As in "the EU limits for SO2 and CO, and the WHO guidelines for CO"."""
-    pollutants: dict[str, list[str]] = {}
+    """As in "the EU limits for SO2 and CO, and the EU target value for O3"."""
+    pollutants = defaultdict(list)
     for limit in limits:
-        pollutants.setdefault(limit.called, []).append(str(limit.pollutant))
+        pollutants[limit.called].append(str(limit.pollutant))
     phrases = []
     for called, names in pollutants.items():
         noun = f"{called}s" if len(names) > 1 else called
@@ -151,10 +137,15 @@ def _joined(words: Sequence[str], last: str) -> str:
     return last.join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
-def with_places(table: pd.DataFrame) -> pd.DataFrame:
-    """Adds `place`, the station as a reader would call it: "Plaza de España (4)"."""
-    stations = zip(table["station"].fillna(""), table["station_name"].fillna(""), strict=True)
-    return table.assign(place=[_place(station, name) for station, name in stations])
+def heading(limit: Limit) -> str:
+    return f"The {limit.called} for {limit.pollutant} allows {limit.wording}."
+
+
+def by_limit(table: pd.DataFrame, limits: Sequence[Limit]) -> dict[Limit, pd.DataFrame]:
+    """Each limit's rows, with `place`: the station as a reader would call it, such as "Plaza de España (4)"."""
+    table = table.assign(place=list(map(_place, table["station"].fillna(""), table["station_name"].fillna(""))))
+    found = table.groupby(["pollutant", "limit"]).indices
+    return {limit: table.iloc[found.get((limit.pollutant, limit.label), [])] for limit in limits}
 
 
 def _place(station: str, name: str) -> str:
@@ -165,32 +156,10 @@ def _place(station: str, name: str) -> str:
     return f"Station {station}" if station.isdigit() else station or name or "The station"
 
 
-def rows_of(table: pd.DataFrame, limits: Sequence[Limit]) -> pd.DataFrame:
-    """Those of these limits, which are of one pollutant."""
-    return table[(table["pollutant"] == limits[0].pollutant) & table["limit"].isin([each.label for each in limits])]
-
-
-def by_standard(limits: Sequence[Limit]) -> list[list[Limit]]:
-    """The limits of each pollutant and standard."""
-    groups: dict[tuple[str | None, str], list[Limit]] = {}
-    for limit in limits:
-        groups.setdefault((limit.pollutant, limit.standard), []).append(limit)
-    return list(groups.values())
-
-
-def ranking_year(rows: pd.DataFrame) -> int:
-    """The latest year that is complete at half of its stations, or at any; failing that, the fullest."""
-    complete_share = rows["complete"].groupby(rows["year"]).mean()
-    for enough in (complete_share >= 0.5, complete_share > 0):
-        if enough.any():
-            return int(enough[enough].index[-1])
-    return int(rows.groupby("year")["capture"].sum().idxmax())
-
-
-def ended_before(rows: pd.DataFrame, year: int) -> pd.DataFrame:
-    """The last year's rows of each station whose record stops before `year`."""
-    last_year = rows.groupby("place")["year"].transform("max")
-    return rows[(rows["year"] == last_year) & (last_year < year)]
+def where(places: Iterable[str]) -> str:
+    """For a page's title."""
+    names = set(places)
+    return names.pop().replace("The station", "one station") if len(names) == 1 else f"{len(names)} stations"
 
 
 def figure_text(value: float, period: str) -> str:
@@ -203,9 +172,9 @@ def average_text(value: float, period: str) -> str:
     return number(value) if period == "year" else f"{value:,.1f}"
 
 
-def value_text(row: Any, footnote: str = "") -> str:
-    """A real year's figure, with the average of years that was judged, and the outcome's mark."""
-    text = figure_text(row.value, row.period) + footnote
+def year_text(row: Any) -> str:
+    """A measured year's figure, with the average that it was judged on, and its marks."""
+    text = figure_text(row.value, row.period) + ("†" if row.capture < WHOLE_YEAR else "")
     if row.years > 1 and row.outcome != INCOMPLETE:
         text += f" ({average_text(row.judged, row.period)})"
     return text + MARKS[row.outcome]
@@ -225,34 +194,38 @@ def cut_text(percent: Any, complete: bool = True) -> str:
     return f"{percent}%" if complete else f"{percent}% or more"
 
 
-def range_text(row: Any) -> str:
-    return f"{figure_text(row.low, row.period)} to {figure_text(row.high, row.period)}"
+def years_by_station(rows: pd.DataFrame) -> dict[str, dict[str, str]]:
+    """The columns of one limit's measured years: for each year, the figure of each place."""
+    columns: dict[str, dict[str, str]] = {str(year): {} for year in sorted(set(rows["year"]))}
+    for row in rows.itertuples():
+        columns[str(row.year)][str(row.place)] = year_text(row)
+    return columns
 
 
-def real_year_tables(table: pd.DataFrame, limits: Sequence[Limit]) -> Iterator[Titled]:
-    """One station's years, with a row for each."""
-    for title, rows in column_groups(table, limits):
-        yield title, real_table(rows, "year").reset_index(names="Year")
+def station_table(columns: dict[str, dict[str, str]], first: Iterable[str]) -> pd.DataFrame:
+    """A row for each place in the columns, beginning with those in `first`."""
+    places = dict.fromkeys([*first, *(place for column in columns.values() for place in column)])
+    rows = [[place, *(column.get(place, "") for column in columns.values())] for place in places]
+    return pd.DataFrame(rows, columns=["Station", *columns])
 
 
-def real_table(rows: pd.DataFrame, by: str) -> pd.DataFrame:
-    table = side_by_side(rows, by, value_text)
-    table.insert(0, "Capture", rows.groupby(by)["capture"].first().map(capture_text))
-    cuts = rows.groupby(by).agg(percent=("reduction_percent", "max"), complete=("complete", "all"))
-    table["Cut"] = pd.Series([cut_text(*cut) for cut in cuts.itertuples(index=False)], cuts.index)
-    return table
+def one_stations_years(real: dict[Limit, pd.DataFrame]) -> list[Table]:
+    """A table for each pollutant, with a row for each year and a column for each limit."""
+    tables: dict[str | None, dict[int, dict[str, str]]] = defaultdict(dict)
+    for limit, rows in real.items():
+        for row in rows.itertuples():
+            start = {f"{limit.pollutant} in": str(row.year), "Hours\nmeasured": capture_text(row.capture)}
+            tables[limit.pollutant].setdefault(row.year, start)[f"{limit.standard}\n{limit}"] = year_text(row)
+    frames = [pd.DataFrame([years[year] for year in sorted(years)]).fillna("") for years in tables.values()]
+    return [Table(frame, ABOUT_MARKS if frame is frames[-1] else "", printed=True) for frame in frames]
 
 
-def column_groups(table: pd.DataFrame, limits: Sequence[Limit]) -> Iterator[Titled]:
-    """The rows of a few limits of one pollutant and standard, with the `heading` of each one's column."""
-    for group in by_standard(limits):
-        for start in range(0, len(group), LIMITS_A_TABLE):
-            block = group[start : start + LIMITS_A_TABLE]
-            rows = rows_of(table, block)
-            headings = rows["limit"].map({limit.label: str(limit) for limit in block})
-            yield f"{block[0].pollutant}, {block[0].standard}", rows.assign(heading=headings)
-
-
-def side_by_side(rows: pd.DataFrame, by: str, cell: Callable[[Any], str]) -> pd.DataFrame:
-    cells = rows.assign(cell=[cell(row) for row in rows.itertuples()])
-    return cells.pivot(index=by, columns="heading", values="cell")[rows["heading"].unique()].fillna("")
+def how_to_read(limits: Sequence[Limit], *paragraphs: str) -> Section:
+    rules = [f"A valid year needs {RULES['year'].needs}."]
+    for limit in limits:
+        if limit.validity != "year":
+            rules.append(f"For the {limit.called} for {limit.pollutant}, it needs {RULES[limit.validity].needs}.")
+    parts = [*paragraphs, *ABOUT_COUNTING, " ".join(dict.fromkeys(rules))]
+    if sources := sorted({limit.source for limit in limits if limit.source}):
+        parts.append(f"Limits: {'; '.join(sources)}.")
+    return Section("How to read this", parts)

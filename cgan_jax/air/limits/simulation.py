@@ -18,11 +18,9 @@ from cgan_jax.air.channel import Channel
 from cgan_jax.air.limits.choice import Applied, Choice, OwnLimits
 from cgan_jax.air.limits.counting import assess_channel, chances, identity, member_figures
 from cgan_jax.air.limits.report import ANY
-from cgan_jax.air.limits.risk import AssumedLevel, Risk
+from cgan_jax.air.limits.risk import AssumedLevel, Risk, is_workdir
 from cgan_jax.air.record import Record
-from cgan_jax.air.summary import credit_line, remarks
-from cgan_jax.errors import Setting, UserError, check_whole, listing
-from cgan_jax.training.workdir import Workdir
+from cgan_jax.errors import UserError, check_whole, listing
 
 MIN_MEMBERS, MAX_MEMBERS = 10, 13_661  # five million days
 MAX_SCALE = 10
@@ -75,8 +73,9 @@ class RiskQuestion:
         check_whole("seed", self.seed, 0, 2**63 - 1)
         check_whole("members", self.members, MIN_MEMBERS, MAX_MEMBERS)
         if not isinstance(self.scale, numbers.Real) or not 0 < float(self.scale) <= MAX_SCALE:
-            advice = f" must be above 0 and at most {MAX_SCALE}, not {self.scale}. For 20% lower, give 0.8."
-            raise UserError(Setting("scale"), advice)
+            raise UserError(
+                f"`scale` must be above 0 and at most {MAX_SCALE}, not {self.scale}. For 20% lower, give 0.8."
+            )
 
 
 def risk_of(model: YearSource, members: int, **options: Unpack[RiskOptions]) -> Risk:
@@ -89,10 +88,10 @@ def risk_in(
     folder: str | PathLike[str], load: Callable[[Path], YearSource], members: int, **options: Unpack[RiskOptions]
 ) -> Risk:
     """`risk_of` a workdir, or of every workdir in a folder. There, one that cannot be used is `skipped`."""
-    root = Workdir(folder)
-    children = [] if root.exists else [path.parent for path in root.path.glob("*/config.json")]
+    root = Path(folder).expanduser()
+    children = [] if is_workdir(root) else [path.parent for path in root.glob("*/config.json")]
     if not children:
-        return risk_of(load(root.path), members, **options)
+        return risk_of(load(root), members, **options)
 
     question = RiskQuestion.of(members, **options)
     simulated: list[_Simulated] = []
@@ -107,7 +106,7 @@ def risk_in(
             skipped[path.name] = error
     if not simulated:
         name, cause = next(iter(skipped.items()))
-        raise UserError(f"No workdir in {root.path} can be used. In {name}: ", *cause.args)
+        raise UserError(f"No workdir in {root} can be used. In {name}: {cause}")
     question.choice.check(pollutants)
     return _as_risk(simulated, pollutants, question, skipped)
 
@@ -164,7 +163,7 @@ def _as_risk(
             rows.append(identity(channel) | chances(limit, its_figures, question.scale))
             members[prefix + limit.label] = its_figures[:, 0]
             by_zone[zone, limit].append(its_figures)
-    of_stations = len(rows)
+    first_zone = len(rows)
     # A zone is in breach if any of its stations is. Only one model's members share their weather, and so can tell.
     for (zone, limit), stations in by_zone.items():
         if len(stations) > 1:
@@ -172,11 +171,10 @@ def _as_risk(
             names = {"station": zone, "station_name": None, "pollutant": limit.pollutant}
             rows.append(names | chances(limit, worst, question.scale))
             members[f"{limit.pollutant} at {zone} station, {limit.label}"] = worst[:, 0]
-    table = pd.DataFrame(rows)
     real = [assess_channel(each.channel, each.applied.limits, each.applied.factor) for each in simulated]
     return Risk(
-        stations=table[:of_stations],
-        zones=table[of_stations:],
+        limits=pd.DataFrame(rows),
+        first_zone=first_zone,
         real=pd.concat(real, ignore_index=True),
         members=pd.DataFrame(members),
         levels=[each.level for each in simulated],
@@ -185,9 +183,8 @@ def _as_risk(
         is_of_one_model=skipped is None,
         definitions=question.choice.in_order(limit for each in simulated for limit in each.applied.limits),
         notes=question.choice.notes(pollutants),
-        remarks={each.channel.title: found for each in simulated if (found := remarks(each.channel))},
+        channels=[each.channel for each in simulated],
         skipped=skipped or {},
-        credit=credit_line(each.channel for each in simulated),
     )
 
 

@@ -1,6 +1,4 @@
-import base64
 import re
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -8,9 +6,7 @@ import pytest
 from bs4 import BeautifulSoup
 from stations import hourly, record_of
 
-from cgan_jax.air.limits.assessment import assess
-from cgan_jax.air.limits.report import write_page
-from cgan_jax.errors import UserError
+from cgan_jax import UserError, assess, write_page
 
 MARKUP = '=cmd|<script>alert("x")</script> & $1'
 
@@ -23,31 +19,71 @@ def sentences(*records, **options):
     return [answer.sentence for answer in assess(records, **options).answers]
 
 
-def test_the_page_opens_with_the_answer_and_ranks_the_stations(tmp_path):
+def page_of(result):
+    return BeautifulSoup(result.report.page(), "html.parser")
+
+
+def cells(table):
+    return [[cell.text for cell in row("td")] for row in table("tr")[1:]]
+
+
+def test_the_page_opens_with_the_answer_and_ranks_the_stations():
     levels = {"Park": 12, "Road": 45, "Square": 30, "Closed": 15}
-    records = [steady(level, 500 if name == "Closed" else 730, name) for name, level in levels.items()]
-    write_page(assess(records), tmp_path / "city.html")
-    page = BeautifulSoup((tmp_path / "city.html").read_text("utf-8"), "html.parser")
-    opening = page.section.get_text(" ")
-    assert page.p.text == "2 of 4 stations were above the 2030 limit for NO2 in 2022."
-    assert re.search(r"(?s)Road was furthest above.* 55%.*to judge: 1 station.*levels of\s+2022", opening)
-    assert [row.td.text for row in page.table("tr")[1:]] == ["Road", "Square", "Closed", "Park"]
-    assert [cell.text for cell in page.table("tr")[3]("td")] == ["Closed", "15.0", "15.0†?", "unknown", "36.9%"]
-    assert [cell.text for cell in page.table("th")][1:3] == ["2021", "2022"]
-    assert not re.search(r"(hour|day) \d+ \(|AUC", page.text)
-    assert all(image["src"].startswith("data:") for image in page("img"))
+    page = page_of(assess([steady(level, 500 if name == "Closed" else 730, name) for name, level in levels.items()]))
+    assert re.fullmatch(
+        r"1 of 4 stations was above the EU limit for NO2 in 2022\..*Road was furthest above.* 11%.*judge: 1 station\.",
+        page.p.text,
+    )
+    summary, ranking, *_, last = map(cells, page("table"))
+    assert summary[1] == ["NO2, EU 2008/50: year 40", "2022", "1 of 4", "1", "Road", "45.0*", "11%"]
+    assert [row[0] for row in ranking] == ["Road", "Square", "Park", "Closed"]
+    assert last[-1] == ["Closed", "15.0*", "15.0†?", "unknown", "36.9%"]
+    assert [image["src"][:14] for image in page("img")] == ["data:image/png"]
+
+
+def test_the_law_in_force_leads_however_many_miss_a_later_one():
+    records = [steady(45, 365, "Road"), steady(25, 365, "Square"), steady(25, 365, "Park")]
+    records += [steady(130, 365, name, "O3") for name in ("Square", "Park")]
+    assert [re.sub(".* the | in .*", "", sentence) for sentence in sentences(*records)] == [
+        "EU limit for NO2",
+        "EU target value for O3",
+        "2030 limit for NO2",
+        "2030 target value for O3",
+        "WHO guideline for NO2",
+        "WHO guideline for O3",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("year", "first"), [("2029", "A met the EU limits for NO2 in 2029."), ("2030", "A was above the 2030 limit")]
+)
+def test_a_limit_leads_from_the_year_in_which_it_comes_into_force(year, first):
+    assert sentences(record_of(0 * hourly(365, start=year) + 30, station="A"))[0].startswith(first)
+
+
+def test_a_users_table_says_from_which_year_a_limit_is_in_force():
+    limits = pd.DataFrame(
+        {"pollutant": "NO2", "period": "year", "level": [9, 40], "standard": ["Next", "Now"], "since": [2040, 2000]}
+    )
+    assert "Now limit" in sentences(steady(45), limits=limits)[0]
+
+
+def test_the_station_that_is_named_as_furthest_above_is_first_in_every_table():
+    often, high = 0 * hourly(365) + 10, 0 * hourly(365) + 10
+    often.iloc[:100], high.iloc[:30] = 210, 400  # the second needs the larger cut
+    result = assess([record_of(high, station="High"), record_of(often, station="Often")], standard="2008")
+    assert "Often was furthest above, and needed a cut of 5%" in result.answers[0].detail
+    summary, ranking, years, _ = map(cells, page_of(result)("table"))
+    assert [summary[0][4], ranking[0][0], years[0][0]] == ["Often"] * 3
 
 
 @pytest.mark.parametrize(("level", "days", "share"), [(90, 304, "83.2%"), (45, 320, "87.6%"), (10, 320, "87.6%")])
 @pytest.mark.parametrize("others", [[], [steady(10, 730, "Whole")]])
-def test_a_part_of_a_year_does_not_look_like_a_whole_one(tmp_path, level, days, share, others):
-    result = assess([steady(level, 365 + days, "Short"), *others], limits="year:40", standard="2008")
-    write_page(result, tmp_path / "page.html")
-    page = BeautifulSoup((tmp_path / "page.html").read_text("utf-8"), "html.parser")
-    assert any(share in answer.detail for answer in result.answers)
-    means = [cell.text.rstrip("*") for cell in page("table")[-1]("td") if cell.text.startswith(f"{level}.0")]
+def test_a_part_of_a_year_does_not_look_like_a_whole_one(level, days, share, others):
+    result = assess([steady(level, 365 + days, "Short"), *others], standard="2008")
+    assert share in result.report.text()
+    means = [cell.rstrip("*") for cell in result.report.tables[-1].rows.to_numpy().ravel() if f"{level}.0" in cell]
     assert means[:2] == [f"{level}.0", f"{level}.0†"]
-    assert f"{level}.0†" in base64.b64decode(page("img")[-1]["src"].partition(",")[2]).decode()
 
 
 def test_a_guideline_ranks_below_a_limit_whatever_it_is_called():
@@ -92,15 +128,12 @@ def test_a_station_that_misses_only_another_limit_is_counted_too():
     assert re.match(r"1 of 2 stations was above .* that makes 2 stations", str(answer))
 
 
-def test_users_text_stays_text_in_the_page_the_chart_and_the_table(tmp_path):
+def test_users_text_stays_text_in_the_page_and_the_table(tmp_path):
     limits = pd.DataFrame({"pollutant": ["NO2"], "period": "year", "level": 9, "standard": MARKUP, "source": MARKUP})
     write_page(assess([steady(45, 365, MARKUP), steady(5, 365, "B")], limits=limits), tmp_path / "page.html")
     page = BeautifulSoup((tmp_path / "page.html").read_text("utf-8"), "html.parser")
     assert not page.script
-    assert page.table("tr")[1].td.text == MARKUP
-    chart = ElementTree.fromstring(base64.b64decode(page.img["src"].partition(",")[2]))
-    assert MARKUP[:20] in "".join(chart.itertext())
-    assert not [element for element in chart.iter() if element.tag.endswith("script")]
+    assert cells(page("table")[1])[0][0] == MARKUP
     table = pd.read_csv(tmp_path / "page.csv")
     assert not np.any(table.map(lambda cell: str(cell).startswith("=")))
     assert table["station"][0] == f"'{MARKUP}"

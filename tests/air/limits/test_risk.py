@@ -16,7 +16,6 @@ from cgan_jax.air.limits.limits import Limit
 from cgan_jax.air.limits.report import write_page
 from cgan_jax.air.limits.simulation import risk_of
 from cgan_jax.air.record import Record
-from cgan_jax.commands.terminal import show
 
 
 def summary(years, text, scale):
@@ -85,16 +84,23 @@ def test_what_the_reader_left_out_and_spikes_are_repeated(tmp_path):
     record = dataclasses.replace(channel_of(hours), origin=Origin(lost={"values flagged invalid": 744}))
     risk = risk_of(Planted([record], lambda dates, member: [np.ones(len(dates))]), 10)
     write_page(risk, tmp_path / "risk.html")
-    for text in (" ".join(risk.remarks["NO2"]), (tmp_path / "risk.html").read_text("utf-8")):
+    for text in (repr(risk), *risk.summary()["notes"], (tmp_path / "risk.html").read_text("utf-8")):
         assert re.search("invalid: 744.*3000 at 2021-03-04 05:00", text)
 
 
-def test_ten_real_years_fit_80_columns(capsys):
+def test_ten_real_years_fit_80_columns_with_no_figure_broken():
     risk = risk_of(Planted([channel_of(3 * hourly(3652))], lambda dates, member: [np.full(len(dates), 250)]), 200)
-    show(*(block for block in risk.text() if not isinstance(block, str)))
-    lines = capsys.readouterr().out.splitlines()
-    assert max(len(line.rstrip()) for line in lines) <= 80
-    assert sum(line.split()[:1] == ["2030"] for line in lines) == 3
+    wide, narrow = (re.findall(r"(?m)^20\d\d  .*", risk.report.text(width)) for width in (160, 80))
+    assert len(narrow) == 10
+    assert [line.split() for line in narrow] == [line.split() for line in wide]
+
+
+def test_the_law_in_force_leads_though_it_is_met():
+    risk = risk_of(Planted([channel_of(hourly(730))], lambda dates, member: [np.full(len(dates), 30)]), 10)
+    assert [answer.sentence for answer in risk.answers[:2]] == [
+        "The station meets the EU limits for NO2 in at least nine simulated years out of ten.",
+        "The station is above the 2030 limit for NO2 in all 10 simulated years.",
+    ]
 
 
 def city(level_of):
@@ -115,13 +121,14 @@ def test_a_zone_is_in_breach_whenever_any_of_its_stations_is(is_bad, breaches):
     assert yearly.loc["any", "expected"] == 30 + breaches
     assert yearly.loc["any", "reduction_percent"] == (20 if breaches > 2 else 0)
     assert risk.members.shape == (20, len(risk.limits))
-    assert repr(risk).startswith("Risk(At least one station is above" if breaches > 2 else "Risk(Every station meets")
+    assert repr(risk).startswith("At least one station is above" if breaches > 2 else "Every station meets")
 
 
 def test_the_zone_leads_the_page_and_is_in_the_table(tmp_path):
     paths = risk_of(city(lambda station, member: 30 + 20 * (member == station)), 20, standard="2008").write(tmp_path)
     page = BeautifulSoup(paths["page"].read_text("utf-8"), "html.parser")
-    assert page.p.text == "At least one station is above the EU limit for NO2 in 12 of 20 simulated years."
-    assert [cell.text for cell in page.table("tr")[1]("td")] == ["Any station", "", "12 of 20 (60%)", "20%"]
+    assert page.p.text.startswith("At least one station is above the EU limit for NO2 in 12 of 20 simulated years.")
+    first_row = [cell.text for cell in page("table")[-1]("tr")[1]("td")]
+    assert first_row == ["Any station", "42.0", "30.0 to 50.0", "12 of 20 (60%)", "20%", ""]
     assert pd.read_csv(paths["table"])["station"].tolist()[-2:] == ["any", "any"]
     assert paths["figure"].read_bytes().startswith(b"\x89PNG")

@@ -25,7 +25,7 @@ def test_risk_as_json_and_as_a_table(workdir, output, tmp_path):
     assert float(level) == pytest.approx(seasons.mean(), rel=0.03)
     assert all(Path(result[name]).exists() for name in ("figure", "page", "table"))
     text = output("risk", workdir, "--members=10", "--scale=0.5", f"--out={tmp_path}")
-    assert re.search(r"(?s)incomplete.*with every hour 50% lower.*not a forecast", text)
+    assert re.search(r"(?s)with every hour 50% lower.*incomplete.*not a forecast", text)
     assert sorted(path.name for path in tmp_path.glob("risk*")) == [
         f"risk-scale-0.5.{end}" for end in ("csv", "html", "png")
     ]
@@ -51,4 +51,4 @@ def test_a_folder_of_workdirs_gives_one_table_and_names_the_bad_one(workdir, out
     assert "record.parquet is missing" in result["skipped"]["broken"]
     assert "2 of 2 stations are more likely than not" in Path(result["page"]).read_text("utf-8")
     text = output("risk", tmp_path, "--members=10", "--standard=who")
-    assert re.search(r"(?s)south +10/10, cut \d+%.*Skipped broken", text)
+    assert re.search(r"(?s)south [^\n]*all of 10 +\d+%.*Skipped broken", text)
