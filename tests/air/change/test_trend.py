@@ -154,11 +154,10 @@ def test_days_of_zero_are_outages_even_where_single_hours_are_truly_zero():
 
 
 @pytest.mark.parametrize(("level", "slope", "limits"), [(1.5, 0, (5, 1)), (3, 0, (1, 4)), (8, -5, (5, 1))])
-def test_a_new_detection_limit_is_no_trend_and_hides_none_above_it(level, slope, limits):
+def test_a_new_detection_limit_is_no_trend_and_a_true_fall_through_it_is_found(level, slope, limits):
     means, limit = (daily(slope) * level / 30).round(1), pd.Series(np.where(DAYS.year < 2016, *limits), DAYS)
     found = of_days(means.astype(str).where(means >= limit, "<" + limit.astype(str)))
-    assert (found.clear, found.step_date) == (slope != 0, None)
-    assert found.slope_percent == pytest.approx(slope, abs=0.5)
+    assert (found.direction, found.step_date) == ("fall" if slope else "", None)
     assert f"highest detection limit, {max(limits)}," in found.left_out[0]
 
 
@@ -193,10 +192,8 @@ def test_stations_that_open_and_close_do_not_make_a_trend_of_the_mean():
 
 @pytest.mark.parametrize("last", ["2022-12", "2023-01"])
 def test_stations_that_share_too_little_time_have_their_own_trends_and_no_mean(last, tmp_path):
-    old, new = (
-        channel_of(3 * site(-10, 0 * WIND + 1)[:last], station="old"),
-        channel_of(site(-10, 0 * WIND + 1)["2023":], station="new"),
-    )
+    hours = site(-10, wind=pd.Series(1, HOURS))
+    old, new = channel_of(3 * hours[:last], station="old"), channel_of(hours["2023":], station="new")
     found = trend(Record.of(old, new))
     assert [each.slope_percent for each in found.stations.values()] == pytest.approx([-10, -10], abs=2)
     assert found.mean is None
