@@ -57,14 +57,15 @@ class Findings:
             yield from (self._met(met[year], year) for year in sorted(met, reverse=True))
 
     def _breaches(self, rows: pd.DataFrame, limits: Sequence[Limit], year: int) -> Iterator[tuple[tuple, Answer]]:
-        """Each with its weight. Those of other years are told where they are a station's latest news."""
+        """With weights. A later year is told if it adds a station, and an earlier one if it was a station's last."""
         breaches = rows[rows["outcome"] == BREACH]
         is_limit = limits[0].force == "limit"
-        # An average of years would only repeat itself in a later year that is incomplete.
-        is_news = (breaches["year"] > year) & (breaches["complete"] | (breaches["years"] == 1))
-        for number, missed in breaches[is_news | (breaches["year"] == year)].groupby("year"):
-            weight = (number == year, is_limit, missed["place"].nunique(), missed["reduction_percent"].max())
-            yield weight, self._missed(missed, report.telling_limit(missed, limits), number)
+        told: set[str] = set()
+        for number, missed in breaches[breaches["year"] >= year].groupby("year"):
+            if places := set(missed["place"]) - told:
+                weight = (number == year, is_limit, len(places), missed["reduction_percent"].max())
+                yield weight, self._missed(missed, report.telling_limit(missed, limits), number)
+                told |= places
         last_years = breaches["place"].map(rows.groupby("place")["year"].max())
         ended = breaches[(breaches["year"] == last_years) & (last_years < year)].drop_duplicates("place")
         if len(ended):
@@ -144,7 +145,7 @@ class Findings:
         latest = list(ranked(rows, year).itertuples())
         columns = report.years_by_station(rows)
         columns[f"Cut for {year}"] = {row.place: cut_text(row.reduction_percent, row.complete) for row in latest}
-        columns[f"Measured in {year}"] = {row.place: capture_text(row.capture) for row in latest}
+        columns[f"Capture in {year}"] = {row.place: capture_text(row.capture) for row in latest}
         return report.station_table(columns, [row.place for row in latest])
 
     def _chart(self, limit: Limit) -> Figure:

@@ -1,6 +1,7 @@
 """What an `Assessment` and a `Risk` share: the order of their answers, their notes, and their measured years."""
 
 import math
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -28,8 +29,9 @@ ABOUT_COUNTING = (
     "Figures are rounded as the limit is written before they are compared, so a mean of 40.4 meets a limit of 40. "
     "Where a limit is judged on an average of valid years, that average follows the year's own figure in brackets. "
     "Nothing is deducted for natural sources, such as desert dust, or for winter sanding and salting.",
-    "A count from a part of a year (†) may be too low, and a mean too low or too high. A year with too few "
-    "measurements (?) never meets a limit, but is above one (*) if what was measured already puts it there.",
+    "Capture is the share of a year's hours that were measured. A count from a part of a year (†) may be too low, and "
+    "a mean too low or too high. An incomplete year (?) never meets a limit, but is above one (*) if what was measured "
+    "already puts it there.",
 )
 
 
@@ -62,7 +64,10 @@ class LimitResult(Result):
 
     @property
     def _reading_lines(self) -> list[str]:
-        return list(dict.fromkeys([*shared_lines(self.reading), *common_notes(self.channels)]))
+        """What holds for all the files comes first, as the one line that a terminal always shows."""
+        common = common_notes(self.channels)
+        own = [line for line in shared_lines(self.reading) if line not in common]
+        return [" ".join(common), *own] if common else own
 
     @property
     def _closing_notes(self) -> list[str]:
@@ -214,8 +219,8 @@ def one_stations_years(real: dict[Limit, pd.DataFrame]) -> list[Table]:
     tables: dict[str | None, dict[int, dict[str, str]]] = defaultdict(dict)
     for limit, rows in real.items():
         for row in rows.itertuples():
-            start = {f"{limit.pollutant} in": str(row.year), "Hours\nmeasured": capture_text(row.capture)}
-            tables[limit.pollutant].setdefault(row.year, start)[f"{limit.standard}\n{limit}"] = year_text(row)
+            start = {f"{limit.pollutant} in": str(row.year), "Capture": capture_text(row.capture)}
+            tables[limit.pollutant].setdefault(row.year, start)[textwrap.fill(limit.label, 12)] = year_text(row)
     frames = [pd.DataFrame([years[year] for year in sorted(years)]).fillna("") for years in tables.values()]
     return [Table(frame, ABOUT_MARKS if frame is frames[-1] else "", printed=True) for frame in frames]
 

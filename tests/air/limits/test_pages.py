@@ -104,7 +104,8 @@ def test_an_unfinished_year_is_no_all_clear_and_hides_no_breach():
     ]
 
 
-def test_a_few_days_of_a_new_year_do_not_repeat_the_finding_of_an_average():
+def test_the_start_of_a_new_year_does_not_repeat_a_finding():
+    assert sentences(steady(300, 400, "A"), standard="2008") == ["A was above the EU limit for NO2 in 2021."]
     record = steady(130, 370, "A", "O3")
     assert sentences(record, standard="2008") == ["A was above the EU target value for O3 in 2021."]
 
