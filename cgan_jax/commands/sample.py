@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     series.add_argument("--start", metavar="DATE", help="the first day, as 2030-01-01")
     series.add_argument("--end", metavar="DATE", help="the last day, inclusive")
     series.add_argument("--members", type=int, metavar="M", help="how many series (default: 1)")
-    series.add_argument("--level-of", type=int, metavar="YEAR", help="keep to the trend's level in this year")
+    series.add_argument("--level-of", type=int, metavar="YEAR", help="keep to this year's mean")
     series.add_argument(
         "--covariate-file", action="append", metavar="PATH", help="the covariates of those dates, or a scenario"
     )

@@ -83,7 +83,7 @@ class TrainedModel(StoredRuns):
             start: The first day of a series, as "2030-01-01".
             end: Its last day, inclusive.
             members: How many series; one by default.
-            level_of: Keep series to the trend's level in this year.
+            level_of: Keep series to this year's mean.
             covariate_file: The covariates of those dates, or a scenario; a path or a DataFrame.
             seed: The same seed gives the same table.
             run: Take this run alone, even if it was rejected, and not all healthy ones.
