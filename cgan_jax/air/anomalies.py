@@ -18,6 +18,7 @@ TAIL_HOURS = 30  # fewer would not give the tail's scale
 FENCE_SCALES = 12  # an exponential tail gets this far once in 160,000 of its hours
 
 YEAR = pd.Timedelta(days=365.25)
+MONTH = YEAR / 12
 HARMONICS = 3
 MIN_T = 5.0
 MIN_SIDE_MONTHS = 4  # on each side of a step. A shorter spell may be weather, such as a cold spring
@@ -62,7 +63,7 @@ class Step(NamedTuple):
     is_gradual: bool  # a straight line fits clearly better than this step
 
     def __str__(self) -> str:
-        return f"{self.covariate} shifts to another level in about {self.date:%B %Y}"
+        return f"{self.covariate} shifts to another level in about {self.date + MONTH / 2:%B %Y}"
 
 
 def find_steps(covariates: Record, hours: pd.DatetimeIndex) -> list[Step]:
@@ -70,7 +71,7 @@ def find_steps(covariates: Record, hours: pd.DatetimeIndex) -> list[Step]:
     steps = []
     for name, values in covariates.values.reindex(hours).items():
         parts = [np.sin(np.radians(values)), np.cos(np.radians(values))] if name in covariates.angles else [values]
-        if found := list(filter(None, (_clearest_step(part.dropna()) for part in parts))):
+        if found := list(filter(None, (_clearest_step(part.dropna(), hours[0]) for part in parts))):
             steps.append(max(found, key=lambda step: abs(step.t)))
     return steps
 
@@ -80,9 +81,9 @@ def yearly_waves(dates: pd.DatetimeIndex, count: int = HARMONICS) -> Float[np.nd
     return harmonics((dates - pd.Timestamp("2000-01-01")) / YEAR, count)
 
 
-def _clearest_step(values: pd.Series) -> Step | None:
+def _clearest_step(values: pd.Series, origin: pd.Timestamp) -> Step | None:
     table = pd.DataFrame({"rank": values.rank(pct=True), "date": values.index})
-    months = table.groupby(12 * values.index.year + values.index.month).agg(
+    months = table.groupby((values.index - origin) // MONTH).agg(
         rank=("rank", "mean"), middle=("date", "mean"), first=("date", "min"), hours=("rank", "size")
     )
     months = months[months["hours"] >= MIN_MONTH_HOURS]
