@@ -202,7 +202,7 @@ class Effect(StationResult, Change):
         months = Figure(
             lambda: figures().months(self.months, self.since, label), "Monthly means, as measured and normalised."
         )
-        return [*sections, Section("Normalised means", [NORMALISED, self.normalised_table(self.years), months])]
+        return [*sections, Section("Normalised means", [NORMALISED, self.years_table(), months])]
 
     def _key_numbers(self) -> Table:
         unit = pretty_unit(self.channel.unit)

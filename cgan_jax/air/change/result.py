@@ -85,10 +85,10 @@ class StationResult(Result):
         _remove_output(folder / f"{self.NAME}-stations.csv")  # an earlier network's
         return page
 
-    def normalised_table(self, rows: pd.DataFrame, printed: bool = False) -> Table:
-        """Of the years or of the months."""
+    def years_table(self, printed: bool = False) -> Table:
+        rows = self.years
         columns = {
-            rows.columns[0].capitalize(): rows.iloc[:, 0].astype(str),
+            "Year": rows["year"].astype(str),
             f"Measured ({pretty_unit(self.channel.unit)})": rows["measured"].map(number),
             "Normalised": rows["normalised"].map(number),
             "Hours used": rows["capture"].map("{:.0%}".format),

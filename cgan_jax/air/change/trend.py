@@ -132,7 +132,7 @@ class Trend(StationResult):
         if self.steps:
             lines.append(
                 "A step may be an event, a new analyser or, without covariates, a spell of unusual weather. For the "
-                "trend on one side of it, give `start` or `end`."
+                "trend on one side of it, read only that time."
             )
         if not self.names:
             lines.append("Without covariates, a run of windy or calm years is in the slope.")
@@ -147,10 +147,9 @@ class Trend(StationResult):
         }
         if self.names:
             rows["Slope with the weather left in"] = f"{self.seasonal_slope_percent:+z.1f}% a year"
-        tables = self.normalised_table(self.years, printed=True), self.normalised_table(self.months)
         return [
             Section("The trend", [figure, pairs(rows), "A trend shows that the air changed, and not why."]),
-            Section("Years and months", [NORMALISED, *tables]),
+            Section("Each year", [NORMALISED, self.years_table(printed=True)]),
         ]
 
 
