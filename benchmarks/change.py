@@ -333,10 +333,10 @@ def scaling() -> pd.DataFrame:
 def figures() -> pd.DataFrame:
     """Each figure's result, and its place on that result's page."""
     drawn = {
-        "trend": (trend(MADRID), 0),
+        "trend": (trend(MADRID, station="4"), 0),
         "effect-madrid": (effect(MADRID, *ZONE, station=ZONE_STATION, network=MADRID), 1),
         "effect-network": (effect(MADRID, *ZONE, station="all", network=MADRID), 0),
-        "effect-cambridge": (effect(SITES["Cambridge"].read(), "2020-05-11", "2020-08-31"), 0),
+        "effect-cambridge": (effect(SITES["Cambridge"].read(), "2020-05-12", "2020-08-31"), 0),
     }
     for name, (result, place) in drawn.items():
         Path(__file__).parents[1].joinpath(f"docs/figures/{name}.png").write_bytes(result.report.figures[place].png)
