@@ -132,7 +132,9 @@ def _as_text(table: Table, width: int) -> str:
     for row in table.rows.itertuples(index=False):
         grid.add_row(*map(printable, row))
     text = io.StringIO()
-    console = rich.console.Console(file=text, width=width, markup=False, emoji=False, force_jupyter=False)
+    console = rich.console.Console(
+        file=text, width=width, markup=False, emoji=False, force_jupyter=False, color_system=None
+    )
     console.print(grid, highlight=False)
     lines = [*text.getvalue().splitlines(), printable(table.caption)]
     return "\n".join(line.rstrip() for line in lines).rstrip()
