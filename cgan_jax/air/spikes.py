@@ -1,9 +1,13 @@
 """Impossible hours, such as 54,321 among values near 40, which no model should learn from."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 from scipy.ndimage import maximum_filter1d, median_filter
 
+from cgan_jax.air.channel import Channel
+from cgan_jax.air.record import Record
 from cgan_jax.errors import listing
 
 FACTOR = 20
@@ -52,6 +56,28 @@ def name_spikes(spikes: pd.Series, reason: str = "lying impossibly far from the 
         return ""
     named = listing((f"{value:,.6g} at {hour:%Y-%m-%d %H:%M}" for hour, value in spikes.items()), most=5)
     return f"Not learnt from, for {reason}: {named}."
+
+
+def without_spikes(channel: Channel) -> Channel:
+    return _without(channel, find_spikes(channel.values))
+
+
+def _without(channel: Channel, hours: pd.Series) -> Channel:
+    return dataclasses.replace(channel, values=channel.values.mask(hours), measured=channel.measured & ~hours)
+
+
+def without_peaks(record: Record) -> tuple[list[Channel], list[str]]:
+    """The channels without their spikes and the peaks that no other station shares; and a note on each."""
+    channels, notes = [without_spikes(channel) for channel in record.targets], []
+    for places in record.places.values():
+        unshared = find_unshared_peaks(pd.DataFrame({place: channels[place].values for place in places}))
+        for place, peaks in unshared.items():
+            given, peaks = record.targets[place], peaks & channels[place].is_pollutant
+            spikes = name_spikes(given.values[given.measured & ~channels[place].measured])
+            local = name_spikes(given.values[peaks], "lying far above every other station")
+            notes += [f"{given.title}: {each} These still count in their own year." for each in (spikes, local) if each]
+            channels[place] = _without(channels[place], peaks)
+    return channels, notes
 
 
 def _high_percentile(sizes: pd.Series) -> float:

@@ -44,7 +44,7 @@ class SeasonalDamping:
     """
 
     def __init__(self, predictors: Predictors, known: Bool[np.ndarray, " hours"]) -> None:
-        self._level = predictors.mean_level()
+        self._level = predictors.mean_level
         self._known = known
         self._beyond = np.ones(len(known))
         level = pd.Series(self._level)
@@ -87,7 +87,6 @@ class Drift:
         self._campaign = campaign
         self._years, starts = np.unique(predictors.hours.year, return_index=True)
         self._spans = [slice(start, end) for start, end in zip(starts, [*starts[1:], None], strict=True)]
-        self._filled = campaign.gaps
         mean = predictors.scores.mean(axis=1)
         level = mean / mean.std()
         self._terms = np.array([np.ones(len(level)), level, np.maximum(level - 1, 0)]).T
@@ -98,11 +97,8 @@ class Drift:
         self._spreads = np.array([self._spread(year) for year in range(len(self._years))])
         excess = sum(each.leftover - 1 for each in self.stand_ins) + TYPICAL_WEIGHT * TYPICAL_WANDER**2
         self._wander_size = np.sqrt(max(excess, 0) / (len(self.stand_ins) + TYPICAL_WEIGHT))
-
-    @property
-    def error_elsewhere(self) -> float:
-        """The stand-ins' error outside the site's hours, as a multiple of that inside. NaN if there are none."""
-        return float(np.sqrt(np.mean([each.total for each in self.stand_ins]))) if self.stand_ins else np.nan
+        # The stand-ins' error outside the site's hours, as a multiple of that inside.
+        self.error_elsewhere = np.sqrt(np.mean([each.total for each in self.stand_ins])) if self.stand_ins else np.nan
 
     def draw(self, start: Float[np.ndarray, " 4"], steps: int, rng: np.random.Generator) -> Float[np.ndarray, " hours"]:
         """The error so many even `steps` from a uniform `start`. Independent draws would leave the range to luck."""
@@ -117,14 +113,14 @@ class Drift:
     def _wander(self, rng: np.random.Generator) -> Float[np.ndarray, " hours"]:
         """The error within a year. It is slow, so it widens the range without making days rougher."""
         memory = np.exp(-1 / WANDER_DAYS)
-        steps = rng.standard_normal(len(self._filled) // 24 + 1)
+        steps = rng.standard_normal(len(self._campaign.gaps) // 24 + 1)
         steps[1:] *= np.sqrt(1 - memory**2)
         # Solves x(t) - memory x(t-1) = step(t). Importing scipy.signal for `lfilter` would take most of a second.
         at_midnight = solve_banded((1, 0), np.outer([1, -memory], np.ones(len(steps))), steps)
         wander = (at_midnight[:-1, None] + np.diff(at_midnight)[:, None] * np.arange(24) / 24).ravel()
         for span in self._spans:
-            if self._filled[span].any():  # the curves already hold the error of a year's mean
-                wander[span] -= wander[span][self._filled[span]].mean()
+            if (gaps := self._campaign.gaps[span]).any():  # the curves already hold the error of a year's mean
+                wander[span] -= wander[span][gaps].mean()
         return self._campaign.regression.error * self._wander_size * wander
 
     def _along(self, curves: Float[np.ndarray, "years terms"]) -> Float[np.ndarray, " hours"]:
@@ -191,8 +187,10 @@ class Campaign:
         return 1 - (self.regression.error / profile.error) ** 2
 
     def station_weights(self, predictors: Predictors) -> Float[np.ndarray, " stations"]:
-        """How far the site's roots move with each neighbour's."""
-        return predictors.station_weights(self._expected, self.known) / predictors.spreads
+        """How far the site's roots move with each neighbour's: the regression's columns, reduced to one for each."""
+        inputs = np.column_stack([predictors.scores, predictors.waves])[self.known]
+        weights = np.linalg.lstsq(inputs.T @ inputs, inputs.T @ self._expected[self.known])[0]
+        return weights[: len(predictors.spreads)] / predictors.spreads
 
     def seasonal_error(self, share: float) -> Float[np.ndarray, " hours"]:
         """The error of the damping that a uniform draw stands for, in roots."""

@@ -21,14 +21,14 @@ from cgan_jax.air.filling.regression import YEAR_HOURS
 from cgan_jax.air.filling.report import SUFFIXES, reading_notes, report_of
 from cgan_jax.air.filling.sampler import MIN_EXPLAINED, GapSampler, SelfCheck
 from cgan_jax.air.limits.choice import Choice, OwnLimits
-from cgan_jax.air.names import count_of
+from cgan_jax.air.names import count_of, pretty_unit
 from cgan_jax.air.readers.reading import ReadingFlags, Source, as_options, check_no_flags, read_record
 from cgan_jax.air.record import Record
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError, check_whole, listing
 from cgan_jax.methods.fill_error import ALTERNATIVES, FillError
 from cgan_jax.output.files import check_replaceable
-from cgan_jax.output.tables import check_name, write_table
+from cgan_jax.output.tables import check_name, number, write_table
 from cgan_jax.report import Report, Result
 
 MEMBERS = 100
@@ -97,10 +97,10 @@ class Filling(Result):
         masks = {f"{name}_measured": mask.ravel() for name, mask in zip(columns, measured, strict=True)}
 
         places = column_of[self._sampler.channels], station_of[self._sampler.channels], self._hours
-        for number, drawn in enumerate(self._drawn(self.members)):
+        for member, drawn in enumerate(self._drawn(self.members)):
             values[places] = drawn
             filled = dict(zip(columns, values.reshape(len(columns), -1).copy(), strict=True))
-            yield pd.DataFrame({"member": number, **shared, **filled, **(masks if len(masks) > 1 else {})}, copy=False)
+            yield pd.DataFrame({"member": member, **shared, **filled, **(masks if len(masks) > 1 else {})}, copy=False)
 
     def table(self) -> pd.DataFrame:
         """`member,date,station,measured,no2`, with `station` only if there are several.
@@ -207,9 +207,9 @@ class SiteFilling(Filling):
     def __init__(
         self, record: Record, options: DataConfig, members: int = MEMBERS, seed: int = 0, choice: Choice | None = None
     ) -> None:
-        neighbours.check_shared_days(record)
         super().__init__(Selection(record, 1), options, members, seed, choice)
-        self.site, self.neighbours = record.targets[0], neighbours.neighbour_table(record)
+        self.site, *others = record.targets
+        self.neighbours = record.values.iloc[:, 1:].set_axis([other.station for other in others], axis=1)
         self.explained = self._sampler.explained(0)
         if not self.explained >= MIN_EXPLAINED:
             raise UserError(
@@ -220,7 +220,7 @@ class SiteFilling(Filling):
     @classmethod
     def of(cls, site: Channel, network: Source, options: DataConfig) -> "SiteFilling":
         """Reads the network, and logs what was left out of it, for a caller that shows no report."""
-        filling = cls(neighbours.network_of(site, neighbours.read_network(site, network, options)), options)
+        filling = cls(neighbours.network_of(site, network, options), options)
         for note in [*filling._gaps.notes, *reading_notes(filling.record.targets)]:
             log.warning("%s", note)
         return filling
@@ -230,9 +230,12 @@ class SiteFilling(Filling):
 
     @property
     def summary(self) -> str:
+        year = self.years.astype(object).iloc[0]
+        mean, low, high = (number(year[name]) for name in ("mean", "low", "high"))
+        answer = f"The mean of {year['year']} is {mean} ({pretty_unit(self.site.unit)}; 90% interval {low} to {high}). "
         return (
-            f"{self.neighbours.shape[1]} neighbours explain {self.explained:.0%} of what the site's daily profile "
-            f"leaves: {listing(self.neighbours)}."
+            f"{answer if np.isfinite(year['mean']) else ''}{self.neighbours.shape[1]} neighbours explain "
+            f"{self.explained:.0%} of what the site's daily profile leaves: {listing(self.neighbours)}."
         )
 
     @cached_property
@@ -290,9 +293,7 @@ def filling_of(
             raise UserError(
                 f"A `network` extends one pollutant at one station, and this is {record.title}. Choose one."
             )
-        site = record.target.as_measured()
-        together = neighbours.network_of(site, neighbours.read_network(site, network, options))
-        return SiteFilling(together, options, members, seed, choice)
+        return SiteFilling(neighbours.network_of(record.target, network, options), options, members, seed, choice)
     if isinstance(data, Record):
         check_no_flags(options)
         return Filling(neighbours.select(data), options, members, seed, choice)
@@ -326,6 +327,6 @@ def fill(
         The filled hours in `table()`, their worth in `years`, `exceedances` and `check`, and `write(folder)`.
     """
     filling = filling_of(site, network, as_options(flags), members, seed, Choice.of(standard, limits))
-    for note in [*filling.omitted, *reading_notes(filling.record.targets)]:
+    for note in Report("", (), notes=filling.omitted, reading=reading_notes(filling.record.targets)).remarks:
         log.warning("%s", note)
     return filling

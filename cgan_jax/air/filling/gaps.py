@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cgan_jax.air.channel import MIN_DAY_HOURS, Channel
+from cgan_jax.air.channel import MIN_DAY_HOURS
 from cgan_jax.air.filling.autoregression import Mask
-from cgan_jax.air.filling.neighbours import MIN_DAYS, without, without_spikes
+from cgan_jax.air.filling.neighbours import MIN_DAYS
 from cgan_jax.air.record import Record
-from cgan_jax.air.spikes import find_unshared_peaks, name_spikes
+from cgan_jax.air.spikes import without_peaks
 
 LONG_GAP_HOURS = 24 * 35
 MIN_YEAR_HOURS = MIN_DAYS * MIN_DAY_HOURS
@@ -45,24 +45,10 @@ class Gaps(NamedTuple):
                 wanted[np.ix_((hours > before) & (hours < after), places)] = False
                 notes.append(f"Left empty: no station measured {quantity} between {before.date()} and {after.date()}.")
 
-        channels, named = _without_peaks(record)
+        channels, named = without_peaks(record)
         first, last = hours[kept.any(axis=1)][[0, -1]]
         days = hours.slice_indexer(first.normalize(), last.replace(hour=23))
         return cls(Record(tuple(channel.on(hours[days]) for channel in channels)), wanted[days], notes + named)
-
-
-def _without_peaks(record: Record) -> tuple[list[Channel], list[str]]:
-    """The channels without their spikes and the peaks that no other station shares; and a note on each."""
-    channels, notes = [without_spikes(channel) for channel in record.targets], []
-    for places in record.places.values():
-        unshared = find_unshared_peaks(pd.DataFrame({place: channels[place].values for place in places}))
-        for place, peaks in unshared.items():
-            given, peaks = record.targets[place], peaks & channels[place].is_pollutant
-            spikes = name_spikes(given.values[given.measured & ~channels[place].measured])
-            local = name_spikes(given.values[peaks], "lying far above every other station")
-            notes += [f"{given.title}: {each} These still count in their own year." for each in (spikes, local) if each]
-            channels[place] = without(channels[place], peaks)
-    return channels, notes
 
 
 def _silences(measured: pd.DatetimeIndex) -> list[tuple[pd.Timestamp, pd.Timestamp]]:

@@ -13,10 +13,10 @@ from cgan_jax.air.filling.regression import Roots
 from cgan_jax.air.names import pretty_unit, station_key
 from cgan_jax.air.readers.long_table import DEGREES
 from cgan_jax.air.readers.reader import with_notes
-from cgan_jax.air.readers.reading import MAX_YEARS, USUAL_POLLUTANT, Reader, Source, read_everything, read_stations
+from cgan_jax.air.readers.reading import MAX_YEARS, USUAL_POLLUTANT, Source, read_everything, read_stations
 from cgan_jax.air.readers.vocabulary import says
 from cgan_jax.air.record import Record
-from cgan_jax.air.spikes import find_spikes
+from cgan_jax.air.spikes import without_spikes
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError, listing
 
@@ -111,7 +111,7 @@ def too_large(channels: Sequence[Channel]) -> str:
     return ""
 
 
-def read_network(site: Channel, source: Source | Reader, options: DataConfig) -> list[Channel]:
+def _read_network(site: Channel, source: Source, options: DataConfig) -> list[Channel]:
     """The site's pollutant at every station in `source`."""
     options = dataclasses.replace(options, pollutant=site.quantity, time_column=None, value_column=None)
     try:
@@ -125,15 +125,17 @@ def read_network(site: Channel, source: Source | Reader, options: DataConfig) ->
         raise UserError(f"In the network: {error}") from error
 
 
-def network_of(site: Channel, channels: Sequence[Channel]) -> Record:
+def network_of(site: Channel, source: Source, options: DataConfig) -> Record:
     """The site's measured hours, and then the channels that can speak for it, the nearest in correlation first."""
     if _is_direction(site):
         raise UserError(_about_directions([site]))
-    site = dataclasses.replace(site, values=site.to_series())
+    site, channels = site.as_measured(), _read_network(site, source, options)
     hours = without_spikes(site).values
     table = _table(channels).reindex(hours.index)
     correlations = _correlations(hours, table)
-    table = table[[place for place in table if not _is_site(site, channels[place], correlations[place])]]
+    # The site is known by its name, or by its values, since its own file often names no station.
+    name, names = station_key(site.station or ""), [station_key(each.station or "") for each in channels]
+    table = table.loc[:, ~(np.isin(names, [name] if name else []) | (correlations > SAME_STATION))]
     if table.columns.empty:
         raise UserError("The network holds no station but the site itself. Give files of nearby stations.")
     shared = table[hours.notna()].count()
@@ -151,18 +153,9 @@ def network_of(site: Channel, channels: Sequence[Channel]) -> Record:
         (site,) = with_notes([site], [f"{note} To join files, name their station in a column."])
     network = _together([site, *(channels[place] for place in places)])
     _check_alignment(hours, table[places])
+    if not _has_enough(network.targets[0].measured & network.measured.iloc[:, 1:].any(axis=1)):
+        raise UserError(f"The site needs {ENOUGH} that neighbours measured too.")
     return network
-
-
-def check_shared_days(network: Record) -> None:
-    """Of what `network_of` gave."""
-    if not _has_enough(network.targets[0].measured & neighbour_table(network).notna().any(axis=1)):
-        raise UserError(f"The site needs {MIN_DAYS} days with {MIN_DAY_HOURS} hours that neighbours measured too.")
-
-
-def neighbour_table(network: Record) -> pd.DataFrame:
-    """The neighbours of what `network_of` gave, with a column for each station."""
-    return network.values.iloc[:, 1:].set_axis([channel.station for channel in network.targets[1:]], axis=1)
 
 
 def nearest(site: pd.Series, others: pd.DataFrame) -> list[int]:
@@ -170,14 +163,6 @@ def nearest(site: pd.Series, others: pd.DataFrame) -> list[int]:
     correlations = _correlations(site, others)
     is_usable = (others[site.notna()].count() >= MIN_OVERLAP_HOURS) & (correlations != 0)
     return correlations[is_usable].sort_values(ascending=False, kind="stable").index[:MAX_NEIGHBOURS].tolist()
-
-
-def without_spikes(channel: Channel) -> Channel:
-    return without(channel, find_spikes(channel.values))
-
-
-def without(channel: Channel, hours: pd.Series) -> Channel:
-    return dataclasses.replace(channel, values=channel.values.mask(hours), measured=channel.measured & ~hours)
 
 
 def _table(channels: Sequence[Channel]) -> pd.DataFrame:
@@ -190,12 +175,6 @@ def _correlations(site: pd.Series, others: pd.DataFrame) -> pd.Series:
     with np.errstate(invalid="ignore", divide="ignore"):
         correlations = others.loc[:, others[site.notna()].count() > 24].corrwith(site)
     return correlations.reindex(others.columns).astype(float).round(12).fillna(0)
-
-
-def _is_site(site: Channel, other: Channel, correlation: float) -> bool:
-    """By name, or by its values: the site's own file often names no station."""
-    is_namesake = site.station and other.station and station_key(site.station) == station_key(other.station)
-    return bool(is_namesake or correlation > SAME_STATION)
 
 
 def _is_comparable(site: Channel, other: Channel) -> bool:

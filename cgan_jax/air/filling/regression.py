@@ -8,6 +8,7 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from cgan_jax.air.calendar import Calendar, harmonics, week_numbers
+from cgan_jax.roots import root_origin
 
 YEAR_HOURS = 24 * 365
 FREE = 30.0  # a column scaled by this all but escapes the ridge
@@ -23,9 +24,7 @@ class Roots(NamedTuple):
 
     @classmethod
     def of(cls, values: Float[np.ndarray, "hours ..."]) -> "Roots":
-        """A cube root is steep at zero, so the origin lies clear below the values."""
-        lowest = np.minimum(np.nanquantile(values, 0.001, axis=0), 0)
-        return cls(lowest - 0.05 * np.nanstd(values, axis=0))
+        return cls(np.apply_along_axis(lambda column: root_origin(column[np.isfinite(column)]), 0, values))
 
     def take(self, values: Any) -> Any:
         return np.cbrt(values - self.origin)
@@ -39,45 +38,24 @@ class Predictors:
 
     Parameters:
         stations: a column for each neighbour, on every hour of whole days.
-        completed: the same with estimates in its gaps. An hour that stays empty is not `covered`.
+        completed: the same with estimates in its gaps.
         calendar: says which days are working days.
-        learnt_hours: if given, that many first rows owe nothing to the hours after them.
     """
 
     def __init__(
-        self,
-        stations: pd.DataFrame,
-        completed: Float[np.ndarray, "hours stations"],
-        calendar: Calendar,
-        learnt_hours: int | None = None,
+        self, stations: pd.DataFrame, completed: Float[np.ndarray, "hours stations"], calendar: Calendar
     ) -> None:
-        learnt = slice(learnt_hours)
-        self.values, self._completed = stations.to_numpy(), completed
-        self.hours = stations.index
+        self.values, self.hours = stations.to_numpy(), stations.index
+        self.mean_level = completed.mean(axis=1)  # in the network's own unit, whichever stations were measuring
         self.weeks = week_numbers(self.hours)
-        scale = Roots.of(self.values[learnt])
+        scale = Roots.of(self.values)
         self.roots = scale.take(self.values)
-        self.spreads = np.nanstd(self.roots[learnt], axis=0)
+        self.spreads = np.nanstd(self.roots, axis=0)
         self.measuring = np.isfinite(self.values).sum(axis=1)
-        self.covered = np.isfinite(completed).all(axis=1)
-        self.scores = np.nan_to_num((scale.take(completed) - np.nanmean(self.roots[learnt], axis=0)) / self.spreads)
+        self.scores = (scale.take(completed) - np.nanmean(self.roots, axis=0)) / self.spreads
         self.waves = daily_waves(self.hours, calendar)
-        self._yearly = _running_mean(self.scores, self.covered, YEAR_HOURS)
-        self.matrix = self._columns(self.scores, self._yearly, self.covered)
-        if learnt_hours is not None:
-            scores, covered = self.scores[learnt], self.covered[learnt]
-            self.matrix[learnt] = self._columns(scores, _running_mean(scores, covered, YEAR_HOURS), covered)
-
-    def mean_level(self) -> Float[np.ndarray, " hours"]:
-        """The network's mean in its own unit, whichever stations were measuring. NaN where none was."""
-        return self._completed.mean(axis=1)
-
-    def station_weights(
-        self, expected: Float[np.ndarray, " hours"], known: Bool[np.ndarray, " hours"]
-    ) -> Float[np.ndarray, " stations"]:
-        """A regression's many columns, reduced to one weight for each neighbour's `scores`."""
-        inputs = np.column_stack([self.scores, self.waves])[known]
-        return np.linalg.lstsq(inputs.T @ inputs, inputs.T @ expected[known])[0][: len(self.spreads)]
+        self._yearly = pd.DataFrame(self.scores).rolling(YEAR_HOURS, center=True, min_periods=1).mean().to_numpy()
+        self.matrix = self._columns(self.scores, self._yearly, np.ones(len(stations), bool))
 
     def without(self, station: int) -> tuple[Float[np.ndarray, "hours columns"], Bool[np.ndarray, " hours"]]:
         """The matrix from which one neighbour is predicted by the others, and the hours that those cover."""
@@ -87,20 +65,14 @@ class Predictors:
 
     def _columns(self, scores: np.ndarray, yearly: np.ndarray, covered: np.ndarray) -> np.ndarray:
         """The stations; their mean, towards which the ridge pulls; and that mean an hour earlier, later and all day."""
-        waves = self.waves[: len(scores)]
         mean = pd.Series(scores.mean(axis=1)).where(covered)
         around = [mean.shift(1), mean.shift(-1), mean.rolling(25, center=True, min_periods=1).mean()]
         changes = np.column_stack([(other - mean).fillna(0) for other in around])
         level = mean.fillna(0).to_numpy()[:, None]
         # What sets a station apart from the rest for a year, such as a new instrument, says nothing about the site.
         apart = yearly - yearly.mean(axis=1, keepdims=True)
-        slow_waves = waves[:, [1, 2, 5, 6]] / 3
-        return np.column_stack([scores - apart, FREE * level, 2 * changes, level * slow_waves, waves])
-
-
-def _running_mean(scores: np.ndarray, covered: np.ndarray, hours: int) -> np.ndarray:
-    table = pd.DataFrame(np.where(covered[:, None], scores, np.nan))
-    return table.rolling(hours, center=True, min_periods=1).mean().fillna(0).to_numpy()
+        slow_waves = self.waves[:, [1, 2, 5, 6]] / 3
+        return np.column_stack([scores - apart, FREE * level, 2 * changes, level * slow_waves, self.waves])
 
 
 def daily_waves(hours: pd.DatetimeIndex, calendar: Calendar) -> Float[np.ndarray, "hours waves"]:
@@ -142,9 +114,3 @@ class Regression(NamedTuple):
             return cls(np.linalg.solve(gram, moment), ridge, residuals, error)
 
         return min(map(fitted, ridges), key=lambda regression: regression.error)
-
-
-def autoregress(innovations: Float[np.ndarray, " steps"], memory: float) -> Float[np.ndarray, " steps"]:
-    """Each value is its innovation plus `memory` times the value before. scipy.signal would take a second to import."""
-    from_zero = pd.Series(np.concatenate([[0], innovations / (1 - memory)]))
-    return from_zero.ewm(alpha=1 - memory, adjust=False).mean().to_numpy()[1:]

@@ -37,7 +37,7 @@ ABOUT_SCALING = " The usual scaling needs measured hours in the year, and neighb
 ABOUT_EXCEEDANCES = (
     "A limit shows its period, level and (times allowed). Above counts measured and filled hours together.\n"
     "The deciding value is the highest that is not allowed for: with 18 hours allowed, the 99.79th percentile.\n"
-    "The last column counts the fillings that are in breach."
+    "In breach says in how many of the fillings the limit is broken."
 )
 
 
@@ -140,10 +140,10 @@ def _exceedances_table(rows: pd.DataFrame, channels: Sequence[Channel]) -> Table
     columns = {
         "Year": rows["year"].astype(str),
         "Limit": rows["limit"],
+        "In breach": rows["chance"].fillna("needs several years"),
         "Above": rows["count"].map(count),
         "90% range": _span(rows["low"], rows["high"], count),
         "Measured": rows["measured"].map(count),
         "Deciding value": deciding + " " + rows["unit"].map(pretty_unit),
-        "In breach": rows["chance"].fillna("needs several years"),
     }
     return Table(_named(rows, channels, columns), ABOUT_EXCEEDANCES, printed=len(channels) == 1)

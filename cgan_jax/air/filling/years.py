@@ -97,14 +97,10 @@ def _judged(limit: Limit, averages: Sequence[np.ndarray]) -> dict[str, object]:
     counts = np.array([limit.value(year) for year in averages])
     deciding = np.array([limit.deciding_value([year]) for year in averages])
     row: dict[str, object] = {}
-    row["low"], row["count"], row["high"] = _range(counts).astype(int)
-    row["deciding_low"], row["deciding"], row["deciding_high"] = _range(deciding)
+    percentiles = np.quantile([counts, deciding], [0.05, 0.5, 0.95], axis=1, method="inverted_cdf")  # members' own
+    row["low"], row["count"], row["high"] = percentiles[:, 0].astype(int)
+    row["deciding_low"], row["deciding"], row["deciding_high"] = percentiles[:, 1]
     if limit.years == 1:  # one year cannot decide a limit that averages several
         breaches = int(np.sum(deciding >= limit.threshold))
         row["probability"], row["chance"] = breaches / len(deciding), chance_in_words(breaches, len(deciding))
     return row
-
-
-def _range(members: np.ndarray) -> np.ndarray:
-    """The 5th, 50th and 95th percentiles, each of them a member's own value."""
-    return np.quantile(members, [0.05, 0.5, 0.95], method="inverted_cdf")
