@@ -9,7 +9,18 @@ permissions:
   contents: read
 
 jobs:
-  test:
+  checks:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: ./launch.sh test
+
+  # These run the tests alone, since what mypy finds depends on the version of NumPy's annotations.
+  versions:
     name: ${{ matrix.name }}
     runs-on: ubuntu-latest
     timeout-minutes: 30
@@ -24,6 +35,5 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - run: ./launch.sh test
-        env:
-          PIP_CONSTRAINT: ${{ matrix.constraints }}
+      - run: pip install --constraint ${{ matrix.constraints }} --editable '.[dev,docs]'
+      - run: pytest --numprocesses=2 --dist=loadfile
