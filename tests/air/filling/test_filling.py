@@ -173,3 +173,10 @@ def test_a_year_with_scattered_gaps_has_a_mean_and_no_counts():
     filling = cgan_jax.fill(record_of(CAMPAIGN), gappy, members=20)
     assert filling.years["mean"].notna().all()
     assert set(filling.exceedances["year"]) == {2022}
+
+
+def test_a_campaigns_report_leads_with_its_yearly_mean(filling):
+    year = filling.years.iloc[0]
+    assert filling.report.text().startswith(
+        f"The mean of 2022 is {year['mean']:.1f} (µg/m³; 90% interval {year['low']:.1f} to {year['high']:.1f})."
+    )
