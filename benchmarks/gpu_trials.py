@@ -169,7 +169,7 @@ def made_up_hours(stations: int) -> pd.DataFrame:
 
 def _compiled(workload: Workload, candidate: "Candidate", states: Any) -> Any:
     with candidate.tracing():
-        lowered = jax.jit(workload.epoch(), donate_argnums=2).lower(*workload.inputs, states)
+        lowered = jax.jit(workload.epoch(), donate_argnums=len(workload.inputs)).lower(*workload.inputs, states)
     return lowered.compile(dict(candidate.options))
 
 
