@@ -6,12 +6,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from cgan_jax import Config
+from cgan_jax import Arrays, Config
 from cgan_jax.config import load_config
-from cgan_jax.methods.plugins import method_for
-from cgan_jax.training.epoch import Program, draw_batches, start
-from cgan_jax.training.lift import Placement
-from cgan_jax.training.trainer import lifted_epoch, pack
+from cgan_jax.model import ArrayRuns
+from cgan_jax.train import Placement, Program, blank_batch, epoch_inputs, lifted_epoch, pack, start
 
 
 def recipe(path: str, overrides: dict[str, Any]) -> Config:
@@ -19,21 +17,22 @@ def recipe(path: str, overrides: dict[str, Any]) -> Config:
 
 
 class Workload:
-    """Runs under `vmap`, as on a GPU. `data` is `Arrays`, or a prepared record."""
+    """Runs under `vmap`, as on a GPU."""
 
-    def __init__(self, data: Any, config: Config, count: int) -> None:
-        method = method_for(data, config)
-        self._program = Program(method, config.train.steps, config.train.batch_size)
+    def __init__(self, data: Arrays, config: Config, count: int) -> None:
+        model = ArrayRuns(config, data)
+        self._program = Program(model.method, config.train.steps, config.train.batch_size)
         self._placement = Placement.of(count, "vmap")
-        self._each = method.runs(data, config, range(count))
-        examples, packed = pack(self._each)
-        self.inputs = self._placement.share((examples, np.int32(1))), self._placement.stack(packed)
+        self._each = model.start(range(count))
+        examples, owners, bare = pack(self._each)
+        self.inputs = *self._placement.share((examples, np.int32(1))), *map(self._placement.stack, (owners, bare))
 
     def start(self) -> Any:
         """Every run's state before training."""
-        first = self._each[0]
+        method, first = self._program.method, self._each[0]
+        blank = blank_batch(method, first, 1)
         seeds = np.array([run.seed for run in self._each])
-        return jax.jit(jax.vmap(lambda seed: start(self._program, first._replace(seed=seed))))(seeds)
+        return jax.jit(jax.vmap(lambda seed: start.__wrapped__(method, seed, blank, first.rates)))(seeds)
 
     def epoch(self) -> Callable[..., Any]:
         """`epoch(*inputs, states)` gives the states and figures. It is a new function, so it is traced anew."""
@@ -52,7 +51,7 @@ class Workload:
             return np.asarray(array, np.float64 if array.dtype == np.float32 else None)
 
         with jax.default_matmul_precision("highest"):
-            keys, batches = jax.jit(draw_batches, static_argnums=0)(self._program, run, np.int32(1))
+            keys, batches = jax.jit(epoch_inputs, static_argnums=0)(self._program, run, np.int32(1))
         state = jax.tree.map(lambda array: widened(array)[0], states)
         steps = jax.jit(lambda state, drawn: jax.lax.scan(step, state, drawn)[0], compiler_options=dict(options))
         with jax.enable_x64():
@@ -68,7 +67,7 @@ def pytorch_epoch(config: Config, days: np.ndarray, conditions: np.ndarray, coun
     """An epoch of the fastest PyTorch, on the device that JAX has."""
     import torch
 
-    from cgan_jax.studies.benchmark.pytorch import BatchedRuns
+    from cgan_jax.benchmark.pytorch import BatchedRuns
 
     torch.set_float32_matmul_precision("highest")
     days, conditions = (np.repeat(array[None], count, axis=0).astype(np.float32) for array in (days, conditions))

@@ -20,7 +20,7 @@ import pandas as pd
 
 import cgan_jax
 from cgan_jax.air.channel import Channel, calendar_years
-from cgan_jax.methods.climatology import Climatology, member_levels
+from cgan_jax.air.years.climatology import Climatology, member_levels
 
 POLLUTANTS = ("NO2", "NO", "O3", "PM10", "PM2.5", "SO2", "CO")
 FIRST_YEAR, TESTED_YEARS = 2015, (2018, 2019)
@@ -45,7 +45,7 @@ def level_trials(channels: list[Channel], year: int) -> Iterator[tuple[str, floa
     """The real mean and the members' means, for the stations that are valid in every year up to that one."""
 
     def members(*stations: Channel) -> np.ndarray:
-        climatology = Climatology(before(year, *stations), cgan_jax.Config())
+        climatology = Climatology(before(year, *stations), cgan_jax.Config().data)
         return np.exp(member_levels(climatology, [year], 1024, 0, None, np.zeros((1, len(stations))))[:, 0])
 
     years = {each: calendar_years(each.values).reindex(range(FIRST_YEAR, year + 1)) for each in channels}

@@ -1,49 +1,49 @@
-"""Samples without dates, with their labels, conditions and groups: from memory, or from an `.npz` file."""
+"""The one container of samples, with their labels, conditions, groups and folds."""
 
-import contextlib
 import hashlib
-import io
 import math
-import zipfile
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
-from typing import IO, Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
-from numpy.lib import format as npy
 from numpy.typing import ArrayLike
 
-from cgan_jax.air.names import count_of
-from cgan_jax.errors import Setting, UserError, listing, suggestion
+from cgan_jax.config import NO_FOLD, DataConfig
+from cgan_jax.errors import UserError, count_of, listing
 
 NAMES = ("samples", "labels", "conditions", "groups")
+DIGEST = "hours"  # the key of a fingerprint under which workdirs keep their data's digest
 MIN_SAMPLES = 16
 MAX_VALUES = 2048  # in a sample; whitening takes a square matrix of that size
-MAX_BYTES = 2**31  # of a file's arrays, once they are float64
 MAX_CLASSES = MAX_CONDITIONS = 1024
+_BY_ROW = ("samples", "labels", "conditions", "groups", "numbers", "folds")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Arrays:
-    """Samples without dates. `Arrays.of` makes them; `fit` and `study` take them in place of a record.
+    """Labelled samples of one shape. `Arrays.of` makes them; `fit` and `study` take them in place of a record.
 
     Attributes:
         samples: [n, length, channels], with one channel where they were given as [n, length].
+        values: The same laid flat, [n, length * channels]. A metric is given one channel at a time.
         labels: Each sample's place in `classes`. Without labels there is one class, 0.
         conditions: [n, k], with no columns where there are none.
-        groups: Each sample's group, numbered from 0. Without groups, each sample is its own.
+        groups: Samples of one group are held out together. Without groups, each sample is its own.
+        numbers: Each sample's own number, which it keeps in any selection.
         shape: Of one sample, as it was given.
     """
 
-    samples: Float[np.ndarray, "n length channels"]
+    samples: Float[np.ndarray, "n length channels"]  # in scoring, a sample that lacks a channel is NaN there
     labels: Int[np.ndarray, " n"]
-    classes: np.ndarray
     conditions: Float[np.ndarray, "n k"]
     groups: Int[np.ndarray, " n"]
+    numbers: Int[np.ndarray, " n"]
+    folds: Int[np.ndarray, " n"]
+    classes: np.ndarray
+    names: tuple[str, ...]  # of the channels
     shape: tuple[int, ...]
     title: str = "arrays"
 
@@ -74,13 +74,85 @@ class Arrays:
         if len(constant := np.flatnonzero(np.ptp(given, axis=0) == 0)):
             raise UserError(f"Column {constant[0]} of `conditions` never varies, so it cannot be learnt. Leave it out.")
         members, _ = _numbered("groups", np.arange(count) if groups is None else groups, count)
-        return cls(np.atleast_3d(values), places, classes, given, members, values.shape[1:], title)
+        return replace(cls.unchecked(values, places, classes, given, members), title=title)
+
+    @classmethod
+    def unchecked(
+        cls, samples: np.ndarray, labels: np.ndarray, classes: Any, conditions: Any = None, groups: Any = None
+    ) -> Self:
+        """From arrays that are as the attributes are. No sample is in a fold yet."""
+        count, channels = len(samples), np.atleast_3d(samples).shape[2]
+        return cls(
+            np.atleast_3d(samples),
+            labels,
+            conditions=np.empty((count, 0)) if conditions is None else conditions,
+            groups=np.arange(count) if groups is None else groups,
+            numbers=np.arange(count),
+            folds=np.full(count, NO_FOLD),
+            classes=np.asarray(classes),
+            names=("value",) if channels == 1 else tuple(f"channel_{place}" for place in range(channels)),
+            shape=samples.shape[1:],
+        )
 
     def __repr__(self) -> str:
         return f"Arrays({self.title}: {self.summary})"
 
     def __len__(self) -> int:
         return len(self.samples)
+
+    @property
+    def values(self) -> Float[np.ndarray, "n values"]:
+        return self.samples.reshape(len(self), self.samples.shape[1] * self.samples.shape[2])
+
+    @property
+    def weeks(self) -> Int[np.ndarray, " n"]:
+        """The groups, as they are called where the samples are days."""
+        return self.groups
+
+    @property
+    def counts(self) -> Int[np.ndarray, " classes"]:
+        return np.bincount(self.labels, minlength=len(self.classes))
+
+    def profiles(self) -> Float[np.ndarray, "classes values"]:
+        """Each class's mean sample; zero for a class without any."""
+        return np.eye(len(self.classes))[self.labels].T @ self.values / np.maximum(self.counts, 1)[:, None]
+
+    # Selections
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        return replace(self, **{name: getattr(self, name)[rows] for name in _BY_ROW})
+
+    def followed_by(self, *others: "Arrays") -> Self:
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in (self, *others)]) for name in _BY_ROW
+        }
+        return replace(self, **columns)
+
+    def with_samples(self, samples: np.ndarray) -> Self:
+        return replace(self, samples=samples.reshape(self.samples.shape))
+
+    def channel(self, place: int) -> Self:
+        """One channel alone, of the samples that have it."""
+        alone = replace(self, samples=self.samples[:, :, place, None], names=(self.names[place],), shape=self.shape[:1])
+        return alone.complete()
+
+    def channels(self) -> list[Self]:
+        return [self.channel(place) for place in range(len(self.names))]
+
+    def complete(self) -> Self:
+        return self[np.isfinite(self.samples).all((1, 2))]
+
+    def in_classes_of(self, other: "Arrays") -> Self:
+        return self[np.isin(self.labels, other.labels)]
+
+    def at_most(self, count: int) -> Self:
+        """Evenly spaced samples, where there are more than `count`."""
+        return self if len(self) <= count else self[np.linspace(0, len(self) - 1, count).astype(int)]
+
+    def rounded(self, decimals: Sequence[int | None]) -> Self:
+        """Each channel to its own number of decimals, if it has one."""
+        channels = zip(np.unstack(self.samples, axis=2), decimals, strict=True)
+        return self.with_samples(np.stack([x if digits is None else x.round(digits) for x, digits in channels], axis=2))
 
     @property
     def summary(self) -> str:
@@ -104,113 +176,42 @@ class Arrays:
     def _has_groups(self) -> bool:
         return self.groups.max() + 1 < len(self)
 
-    def folds(self, count: int) -> Int[np.ndarray, " n"]:
-        """Each sample's fold. The groups are shuffled, sorted by class, and dealt in turn."""
+    # Folds
+
+    def dealt(self, count: int) -> Self:
+        """With their folds. The groups are shuffled, sorted by class, and dealt in turn."""
         first_rows = np.unique(self.groups, return_index=True)[1]
         shuffled = np.random.default_rng(0).permutation(len(first_rows))
         order = shuffled[np.argsort(self.labels[first_rows][shuffled], kind="stable")]
-        return (np.argsort(order) % count)[self.groups]
+        return replace(self, folds=(np.argsort(order) % count)[self.groups])
+
+    def in_no_fold(self) -> Self:
+        return replace(self, folds=np.full(len(self), NO_FOLD))
 
     def check_folds(self, count: int) -> None:
         """Every class must be left in training, whichever fold is held out."""
-        way_out = "or hold nothing out with ", Setting("data.folds", 0), "."
+        way_out = "or hold nothing out with `data.folds=0`."
         if (groups := self.groups.max() + 1) < count:
-            raise UserError(f"{count} folds need as many groups, and there are {groups}. Split them, ", *way_out)
-        spread = pd.Series(self.folds(count)).groupby(self.labels).nunique()
+            raise UserError(f"{count} folds need as many groups, and there are {groups}. Split them, {way_out}")
+        spread = pd.Series(self.folds).groupby(self.labels).nunique()
         if len(narrow := self.classes[spread.index[spread == 1]]):
-            raise UserError(f"These classes lie in one fold alone: {listing(narrow, 5)}. Give them more, ", *way_out)
+            raise UserError(f"These classes lie in one fold alone: {listing(narrow, 5)}. Give them more, {way_out}")
+
+    def training_rows(self, config: DataConfig, seed: int) -> Int[np.ndarray, " rows"]:
+        """A run's rows, shuffled: all but its fold's, and with `days_per_class` an even draw from each class."""
+        rng = np.random.default_rng(seed)
+        rows = np.flatnonzero(self.folds != config.held_out_fold(seed))
+        if config.days_per_class:
+            by_class = (rng.permutation(rows[self.labels[rows] == label]) for label in range(len(self.classes)))
+            rows = np.concatenate([np.resize(members, config.days_per_class) for members in by_class])
+        return rng.permutation(rows)
 
     def fingerprint(self) -> dict[str, Any]:
-        """Equal for the same arrays, whatever file they came from. The digest has the key that a record's has."""
+        """Equal for the same arrays, whatever file they came from."""
         hashed = hashlib.sha256(repr((self.samples.shape, self.classes.tolist())).encode())
         for array in (self.samples, self.labels, self.conditions, self.groups):
             hashed.update(array.astype(float).tobytes())
-        return {"shape": list(self.shape), "conditions": self.conditions.shape[1], "hours": hashed.hexdigest()}
-
-    def to_npz(self) -> bytes:
-        """As `read_arrays` takes them."""
-        arrays: dict[str, Any] = {
-            "samples": self.samples.reshape(-1, *self.shape),
-            "labels": self.classes[self.labels],
-            "groups": self.groups,
-        }
-        if self.conditions.size:
-            arrays["conditions"] = self.conditions
-        return npz_bytes(arrays)
-
-
-def is_npz(source: object) -> bool:
-    """Whether what the user gave as data is an `.npz` file, which cannot be joined with others."""
-    paths = source if isinstance(source, list | tuple) else [source]
-    found = [path for path in paths if isinstance(path, str | PathLike) and Path(path).suffix.lower() == ".npz"]
-    if found and len(paths) > 1:
-        raise UserError(f"{found[0]} cannot be read with other files. Put all the samples in one .npz file.")
-    return bool(found)
-
-
-def read_arrays(source: Any) -> Arrays:
-    """From the path of an `.npz` file, or a list of one."""
-    path = Path(source[0] if isinstance(source, list | tuple) else source).expanduser()
-    shapes = _shapes_in(path)
-    if "samples" not in shapes:
-        raise UserError(f"{path} has no `samples`, only {listing(shapes)}. Save it with numpy.savez(f, samples=x).")
-    with _blaming(path):
-        _check_shapes(shapes)
-    arrays = read_npz(path)
-    with _blaming(path):
-        return Arrays.of(**arrays, title=path.name)
-
-
-def read_npz(path: Path) -> dict[str, Any]:
-    """Its arrays, which must all have one of NAMES. No pickle is ever loaded."""
-    _shapes_in(path)
-    return _read_members(path, npy.read_array)
-
-
-def _shapes_in(path: Path) -> dict[str, tuple[int, ...]]:
-    """From the headers alone. A small file may unpack to any size, so it is checked before it is unpacked."""
-    headers = _read_members(path, _header)
-    for name in headers:
-        if name not in NAMES:
-            hint = suggestion(name, NAMES) or " Rename it, or leave it out."
-            raise UserError(f"{path} has an array `{name[:60]}`, and may have only {listing(NAMES)}.{hint}")
-    size = sum(math.prod(shape) * max(dtype.itemsize, 8) for shape, _, dtype in headers.values())
-    if size > MAX_BYTES:
-        raise UserError(
-            f"{path} would take {size / 2**30:,.1f} GiB, past the limit of {MAX_BYTES >> 30} GiB. Keep fewer samples."
-        )
-    return {name: shape for name, (shape, _, _) in headers.items()}
-
-
-def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
-    return npy.read_array_header_1_0(file) if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0(file)
-
-
-def _read_members(path: Path, read: Callable[[IO[bytes]], Any]) -> dict[str, Any]:
-    if not path.is_file():
-        raise UserError(f"There is no file {path}.")
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return {name.removesuffix(".npy"): read(archive.open(name)) for name in archive.namelist()}
-    except Exception as error:  # zipfile, each decompressor and NumPy's parser have errors of their own
-        raise UserError(
-            f"Cannot read {path} as plain arrays. If it is damaged, copy it again. Otherwise save it with numpy.savez, "
-            "with numbers or text and no Python objects: labels.astype(str) makes text."
-        ) from error
-
-
-@contextlib.contextmanager
-def _blaming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"In {path}: ", *error.args) from error
-
-
-def npz_bytes(arrays: dict[str, Any]) -> bytes:
-    file = io.BytesIO()
-    np.savez(file, **arrays)
-    return file.getvalue()
+        return {"shape": list(self.shape), "conditions": self.conditions.shape[1], DIGEST: hashed.hexdigest()}
 
 
 def checked_conditions(conditions: ArrayLike) -> Float[np.ndarray, "n k"]:
@@ -219,7 +220,7 @@ def checked_conditions(conditions: ArrayLike) -> Float[np.ndarray, "n k"]:
     return values.reshape(len(values), -1)
 
 
-def _check_shapes(shapes: Mapping[str, tuple[int, ...]]) -> None:
+def check_shapes(shapes: Mapping[str, tuple[int, ...]]) -> None:
     _check_samples_shape(shapes["samples"])
     if "conditions" in shapes:
         _check_conditions_shape(shapes["conditions"])

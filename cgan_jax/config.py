@@ -9,12 +9,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
-from cgan_jax.errors import Setting, UserError, listing, suggestion
+from cgan_jax.errors import UserError, listing, suggestion
 
+BUILT_IN_METHODS = {"gan": "cgan_jax.gan:Gan", "hourly": "cgan_jax:Hourly"}
+JUDGING_FOLDS = 5  # runs that hold nothing out are still judged a fifth at a time
+NO_FOLD = -1  # of a sample that no run holds out, and of a run that holds none out
 OPTION = "model.options."  # and the name of a parameter of the method's constructor
 
 
@@ -81,6 +84,16 @@ class DataConfig:
     min_days: Annotated[int, whole(14, 100_000)] = 100
 
     @property
+    def fold_count(self) -> int:
+        return self.folds or JUDGING_FOLDS
+
+    def judged_fold(self, seed: int) -> int:
+        return seed % self.fold_count
+
+    def held_out_fold(self, seed: int) -> int:
+        return self.judged_fold(seed) if self.folds else NO_FOLD
+
+    @property
     def all_stations(self) -> bool:
         return (self.station or "").lower() == "all"
 
@@ -102,7 +115,7 @@ class ModelConfig:
     penalty: Annotated[float, number(0, 1e6)] | None = 2.0
     averaging: Annotated[float, number(0, 0.999999)] | None = 0.999
     calibrate: bool = True
-    method: Annotated[str, part("gan", "hourly")] = "gan"
+    method: Annotated[str, part(*BUILT_IN_METHODS)] = "gan"
     generator: Annotated[str, part("perceptron")] = "perceptron"
     discriminator: Annotated[str, part("perceptron")] = "perceptron"
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)  # for the method's constructor
@@ -139,15 +152,13 @@ class Config:
 
     def __post_init__(self) -> None:
         if not isinstance(self.model.options, Mapping):
-            raise UserError(Setting(f"{OPTION}NAME"), " sets one option, and `model.options` takes a dict of them.")
+            raise UserError(f"`{OPTION}NAME` sets one option, and `model.options` takes a dict of them.")
         fields = {name: _plain(name, value) for name, value in self.flat().items()}
         for name, value in fields.items():
             _check(name, value)
         vars(self).update(_sections(fields))
         if self.data.folds == 1:
-            raise UserError(
-                Setting("data.folds", 1), " would hold every week out. Use 2 or more, or 0 to hold nothing out."
-            )
+            raise UserError("`data.folds=1` would hold every week out. Use 2 or more, or 0 to hold nothing out.")
 
     def flat(self) -> dict[str, Any]:
         """Every field, and every option that is set, under its dotted name."""
@@ -173,6 +184,9 @@ class Config:
         return Config(**_sections(fields))
 
 
+Recipe: TypeAlias = Config | str | Path | None
+Overrides: TypeAlias = Mapping[str, Any] | None
+
 SECTIONS = typing.get_type_hints(Config)
 FIELDS: dict[str, dataclasses.Field[Any]] = {
     f"{section}.{field.name}": field
@@ -180,6 +194,11 @@ FIELDS: dict[str, dataclasses.Field[Any]] = {
     for field in dataclasses.fields(kind)
     if field.name != "options"
 }
+# These only say which data are read. The calendar's two flags also change what is learnt from them.
+READING_FIELDS = frozenset(
+    {name for name, field in FIELDS.items() if "help" in field.metadata} - {"data.holidays", "data.hemisphere"}
+    | {"data.joint", "data.source", "data.preferred_station"}
+)
 PARTS = ("model.method", "model.generator", "model.discriminator", "model.loss")
 
 
@@ -246,7 +265,7 @@ def _check(name: str, value: Any) -> None:
             msgspec.convert(str(value) if isinstance(value, str) else value, FIELDS[name].type)
     except msgspec.ValidationError as error:
         wanted = _in_words(FIELDS[name].type) if name in FIELDS else "a number, text, true, false or a list of those"
-        raise UserError(Setting(name), f" must be {wanted}, not {str(value)[:80]!r}.") from error
+        raise UserError(f"`{name}` must be {wanted}, not {str(value)[:80]!r}.") from error
 
 
 def _check_option(value: Any) -> None:
@@ -287,7 +306,7 @@ def load_config(config: Config | str | Path | None = None) -> Config:
     if isinstance(config, Config):
         return config
     if not isinstance(config, str | PathLike | None):
-        raise UserError(Setting("config"), " is a Config or a path. Give single fields in ", Setting("overrides"), ".")
+        raise UserError("`config` is a Config or a path. Give single fields in `overrides`.")
     packaged = _packaged()
     path = packaged / "default.py" if config is None else Path(config).expanduser()
     if not path.is_file() and path.parent in (Path("configs"), Path()):
@@ -298,7 +317,7 @@ def load_config(config: Config | str | Path | None = None) -> Config:
     try:
         loaded = runpy.run_path(str(path), run_name=_module_name(path))["get_config"]()
     except UserError as error:
-        raise UserError(f"In {config}: ", *error.args) from error
+        raise UserError(f"In {config}: {error}") from error
     except Exception as error:
         raise UserError(f"{config} must define get_config(), and gave {type(error).__name__}: {error}") from error
     if not isinstance(loaded, Config):

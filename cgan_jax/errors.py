@@ -3,7 +3,7 @@
 import difflib
 import numbers
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 SETTING = re.compile(r"`([a-z][\w.]*)(?:=([^`]+))?`")  # how a message names one: `train.epochs` or `station='4'`
@@ -28,21 +28,28 @@ class UserError(ValueError):
     # Its arguments are text and `Setting`s, as in UserError("Choose one with ", Setting("station"), ".").
 
     def __str__(self) -> str:
-        return self.worded(str)
+        return "".join(map(str, self.args))
 
     @property
     def settings(self) -> list[str]:
         """The names of the settings that the message is about."""
         return [match[1] for match in SETTING.finditer(str(self))]
 
-    def worded(self, spell: Callable[[Setting], str]) -> str:
-        return "".join(spell(part) if isinstance(part, Setting) else part for part in self.args)
+
+def printable(text: object) -> str:
+    """Without the control characters by which a file could steer the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", str(text))
 
 
 def listing(names: Iterable[object], most: int = 30) -> str:
     """Names for a message, cut short when there are many."""
     words = [str(name)[:60] for name in names]
     return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
+
+
+def count_of(count: int, one: str, several: str = "") -> str:
+    """As '1 row' or '1,200 rows'."""
+    return f"1 {one}" if count == 1 else f"{count:,} {several or one + 's'}"
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:
@@ -53,4 +60,4 @@ def suggestion(typed: str, known: Iterable[str]) -> str:
 
 def check_whole(setting: str, value: object, low: int, high: int) -> None:
     if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
-        raise UserError(Setting(setting), f" must be a whole number from {low:,} to {high:,}, not {value}.")
+        raise UserError(f"`{setting}` must be a whole number from {low:,} to {high:,}, not {value}.")

@@ -1,4 +1,8 @@
-"""`cgan-jax`: take the command from the first argument, and run it."""
+"""`cgan-jax`: take the command from the first argument, and run it.
+
+To read the training, open train.py, which has it from one run to many. The GAN's update is `Gan.step` in gan.py.
+The way there is commands.py (flags), api.py (data) and jobs.py (workdirs).
+"""
 
 import argparse
 import importlib
@@ -7,21 +11,28 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from absl import app
 from absl import logging as absl_logging
 from absl.logging import converter
 
-from cgan_jax import __version__
-from cgan_jax.commands import GROUPS, process
-from cgan_jax.commands.flags import Parser, command_word, parse, with_flagfiles
-from cgan_jax.commands.inputs import inputs_of
-from cgan_jax.commands.terminal import PlainFormatter, printable
-from cgan_jax.errors import UserError
+from cgan_jax import __version__, process
+from cgan_jax.config import DataConfig
+from cgan_jax.errors import UserError, printable
+from cgan_jax.flags import Parser, command_word, inputs_of, parse, with_flagfiles
 from cgan_jax.output.files import protecting
+from cgan_jax.terminal import PlainFormatter
 
-COMMANDS = {name: importlib.import_module(f"cgan_jax.commands.{name}") for names in GROUPS.values() for name in names}
+GROUPS = {
+    "generative models": ("train", "sample", "evaluate", "study", "compare", "folds", "benchmark"),
+    "a monitoring network": ("inspect", "assess", "risk", "fill", "trend", "effect"),
+}
+# Each command's module has a function of its name, and NAME_flags to add its flags.
+MODULES = dict.fromkeys(GROUPS["generative models"], "cgan_jax.commands")
+MODULES |= dict.fromkeys(["folds", *GROUPS["a monitoring network"]], "cgan_jax.air.commands")
+MODULES |= {"inspect": "cgan_jax.air.inspection"}
 
 
 class Invocation(NamedTuple):
@@ -31,17 +42,29 @@ class Invocation(NamedTuple):
     arguments: Sequence[str]
 
     def run(self) -> None:
-        with self.parser.spelling_flags(), protecting(inputs_of(self.parser, self.args, self.arguments)):
-            COMMANDS[self.name].run(self.args)
+        with self.parser.spelling_flags(), protecting(inputs_of(self.parser, self.args, self.arguments, _is_data)):
+            _function(self.name)(self.args)
+
+
+def _function(command: str, suffix: str = "") -> Any:
+    return getattr(importlib.import_module(MODULES[command]), command + suffix)
+
+
+def _is_data(path: Path, options: DataConfig) -> bool:
+    from cgan_jax import api  # the help starts sooner without it
+
+    return api.is_data(path, options)
 
 
 def invocation(arguments: Sequence[str]) -> Invocation:
     rest = with_flagfiles(arguments)
     first = command_word(rest)
-    name = first if first in COMMANDS else "train"
-    if first in COMMANDS:
+    name = first if first in MODULES else "train"
+    if first in MODULES:
         rest.remove(name)
     parser = parser_of(name)
+    if name == "train" and any(word.startswith(("-h", "--help")) for word in rest):
+        parser.epilog = overview()
     with parser.spelling_flags():
         return Invocation(name, parser, parse(parser, rest), arguments)
 
@@ -49,12 +72,11 @@ def invocation(arguments: Sequence[str]) -> Invocation:
 def parser_of(name: str) -> Parser:
     parser = Parser(
         prog=f"cgan-jax {name}",
-        description=COMMANDS[name].__doc__,
-        epilog=_overview() if name == "train" else None,
+        description=_function(name).__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    COMMANDS[name].add_arguments(parser)
+    _function(name, "_flags")(parser)
     if name == "train":  # which `cgan-jax` alone stands for
         parser.add_argument(
             "--version", action="version", version=f"cgan-jax {__version__}", help="show the version, and exit"
@@ -63,10 +85,10 @@ def parser_of(name: str) -> Parser:
     return parser
 
 
-def _overview() -> str:
+def overview() -> str:
     lines = []
     for group, names in GROUPS.items():
-        lines += [f"commands for {group}:", *(f"  {name:<10} {COMMANDS[name].__doc__}" for name in names), ""]
+        lines += [f"commands for {group}:", *(f"  {name:<10} {_function(name).__doc__}" for name in names), ""]
     return "\n".join([*lines, "train is the default, and each command has its own --help."])
 
 

@@ -3,7 +3,6 @@
 import base64
 import io
 import json
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +12,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from cgan_jax.errors import printable
 from cgan_jax.output.files import write_outputs
 from cgan_jax.output.tables import as_csv
 
@@ -22,6 +22,24 @@ class Table:
     rows: pd.DataFrame  # as they are read: numbers are text already
     caption: str = ""
     printed: bool = False  # in the terminal and a notebook too, and not only on the page
+
+    def text(self, width: int) -> str:
+        import rich.box  # a page alone needs no rich
+        import rich.console
+        import rich.table
+
+        grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for name in self.rows.columns:
+            grid.add_column(printable(name), overflow="fold")
+        for row in self.rows.itertuples(index=False):
+            grid.add_row(*map(printable, row))
+        text = io.StringIO()
+        console = rich.console.Console(
+            file=text, width=width, markup=False, emoji=False, force_jupyter=False, color_system=None
+        )
+        console.print(grid, highlight=False)
+        lines = [*text.getvalue().splitlines(), printable(self.caption)]
+        return "\n".join(line.rstrip() for line in lines).rstrip()
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +99,7 @@ class Report:
         return [*self.notes, self.reading[0], f"The page has {len(self.reading) - 1} more notes on the input."]
 
     def text(self, width: int = 160) -> str:
-        tables = [_as_text(table, width) for table in self.tables if table.printed]
+        tables = [table.text(width) for table in self.tables if table.printed]
         blocks = ["\n".join(map(printable, self.headline)), *tables, "\n".join(map(printable, self.remarks))]
         return "\n\n".join(filter(None, blocks))
 
@@ -114,30 +132,6 @@ class Result:
 
     def _repr_html_(self) -> str:
         return self.report.view()
-
-
-def printable(text: object) -> str:
-    """Without the control characters by which a file could steer the terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", str(text))
-
-
-def _as_text(table: Table, width: int) -> str:
-    import rich.box  # a page alone needs no rich
-    import rich.console
-    import rich.table
-
-    grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for name in table.rows.columns:
-        grid.add_column(printable(name), overflow="fold")
-    for row in table.rows.itertuples(index=False):
-        grid.add_row(*map(printable, row))
-    text = io.StringIO()
-    console = rich.console.Console(
-        file=text, width=width, markup=False, emoji=False, force_jupyter=False, color_system=None
-    )
-    console.print(grid, highlight=False)
-    lines = [*text.getvalue().splitlines(), printable(table.caption)]
-    return "\n".join(line.rstrip() for line in lines).rstrip()
 
 
 def _as_file(content: Any) -> str | bytes:

@@ -22,9 +22,9 @@ import pandas as pd
 import cgan_jax
 from cgan_jax.air.channel import Channel, calendar_years
 from cgan_jax.air.record import Record
+from cgan_jax.air.years.climatology import Climatology, member_levels
 from cgan_jax.config import Config
 from cgan_jax.evaluation import figures
-from cgan_jax.methods.climatology import Climatology, member_levels
 from cgan_jax.output.files import write_file
 from cgan_jax.output.tables import write_table
 

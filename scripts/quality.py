@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
+from cgan_jax.pipeline import train
+from cgan_jax.training.jobs import prepare
 
 import cgan_jax
 from cgan_jax.config import load_config
 from cgan_jax.output.files import write_file
 from cgan_jax.output.tables import write_table
-from cgan_jax.pipeline import train
-from cgan_jax.training.jobs import prepare
 
 HOURLY = load_config("configs/hourly.py")
 RECIPES = {"gan": load_config(), "hourly": HOURLY, "hourly-all": HOURLY.override({"data.folds": 0})}

@@ -16,8 +16,9 @@ from pathlib import Path
 from typing import Any
 
 import cgan_jax
-from cgan_jax.commands import GROUPS, flags
-from cgan_jax.main import parser_of
+from cgan_jax import flags
+from cgan_jax.air.commands import LIMITS_GROUP
+from cgan_jax.main import GROUPS, parser_of
 
 FOLDER = Path(__file__).parents[1] / "docs" / "reference"
 MARK = "<!-- scripts/reference.py writes the rest of this page. -->\n"
@@ -74,7 +75,7 @@ PUBLIC = {
 }
 # Users receive these and never make them, so `cgan_jax` does not export them.
 RESULTS = {
-    "Stations": "studies.stations",
+    "Stations": "air.stations",
     "Comparison": "studies.comparison",
     "Assessment": "air.limits.assessment",
     "Risk": "air.limits.risk",
@@ -132,7 +133,7 @@ def bullets(entries: Iterable[tuple[list[str], str]]) -> str:
 
 def command_blocks() -> Iterator[str]:
     shared = {}  # groups of flags that several commands have, and that the page gives once
-    headings = {flags.READING_GROUP: "Reading flags", flags.LIMITS_GROUP: "Limit flags"}
+    headings = {flags.READING_GROUP: "Reading flags", LIMITS_GROUP: "Limit flags"}
     for audience, names in GROUPS.items():
         yield f"## For {audience}"
         for name in names:

@@ -14,15 +14,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from cgan_jax.pipeline import train
+from cgan_jax.training.jobs import Data, as_record, prepare
 
 import cgan_jax
+from cgan_jax.air.hourly.conditions import day_features
+from cgan_jax.air.hourly.rollout import LANES, RollOut
 from cgan_jax.config import load_config
-from cgan_jax.methods.series.conditions import day_features
-from cgan_jax.methods.series.rollout import LANES, RollOut
 from cgan_jax.output.files import write_file
-from cgan_jax.pipeline import train
 from cgan_jax.threads import in_threads
-from cgan_jax.training.jobs import Data, as_record, prepare
 
 CONFIG = load_config("configs/hourly.py").override({"train.runs": 4})
 YEARS = 16  # of each lane: 4 runs of 16 lanes give 1,024 years

@@ -22,7 +22,7 @@ from jax import Array
 
 import cgan_jax
 from cgan_jax import Batch, Hyperparameters
-from cgan_jax.training.devices import devices
+from cgan_jax.devices import devices
 
 STEPS, BATCH_SIZE = 250, 128
 

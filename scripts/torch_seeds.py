@@ -5,14 +5,14 @@ import sys
 import numpy as np
 import pandas as pd
 import torch
+from cgan_jax.pipeline import train
+from cgan_jax.training.jobs import as_record, prepare
 
 from cgan_jax.air.calendar import CLASS_NAMES
 from cgan_jax.air.days import one_hot, training_rows
+from cgan_jax.benchmark.pytorch import BatchedRuns
 from cgan_jax.config import load_config
 from cgan_jax.evaluation.metrics import class_rmse
-from cgan_jax.pipeline import train
-from cgan_jax.studies.benchmark.pytorch import BatchedRuns
-from cgan_jax.training.jobs import as_record, prepare
 
 
 def main(folder: str) -> None:

@@ -17,7 +17,7 @@ def pytest_configure(config):
     config.add_cleanup(cache.cleanup)
     os.environ.update(JAX_COMPILATION_CACHE_DIR=cache.name, JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0")
     os.environ.update(XDG_CACHE_HOME=cache.name)
-    from cgan_jax.training.devices import devices
+    from cgan_jax.devices import devices
 
     devices()  # before any test touches JAX, so that runs spread over the cores as they do for users
 

@@ -6,10 +6,12 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from cgan_jax.air.channel import Channel
+from cgan_jax.air.model import Model
+from cgan_jax.air.prepare import prepare
 from cgan_jax.air.record import Record
 from cgan_jax.config import load_config
-from cgan_jax.pipeline import train
-from cgan_jax.training.jobs import prepare
+from cgan_jax.jobs import run_jobs
+from cgan_jax.workdir import Workdir
 
 TINY = {"model.width": 16, "train.steps": 20, "train.epochs": 3, "train.runs": 2}
 TINY_FLAGS = [f"--config.{name}={value}" for name, value in TINY.items()]
@@ -43,7 +45,16 @@ def record_of(*arguments, **facts):
 
 def trained(folder, hours, overrides=(), config=None, **facts):
     settings = load_config(config).override(TINY | dict(overrides))
-    return train(prepare(record_of(hours, **facts), settings), settings, folder)
+    return train(record_of(hours, **facts), settings, folder)
+
+
+def untrained(record, config, folder=None):
+    return Model(config, prepare(record, config.data), folder and Workdir(folder))
+
+
+def train(record, config, folder):
+    run_jobs([model := untrained(record, config, folder)])
+    return model
 
 
 def same_runs(a, b):

@@ -98,7 +98,7 @@ def test_a_mistake_gets_one_line_and_status_two(tmp_path, arguments, message):
 def test_the_python_in_the_readme_runs_quietly(tmp_path, monkeypatch, capfd):
     (code,) = re.findall(r"(?s)```python\n(.*?)```", (Path(__file__).parents[1] / "README.md").read_text("utf-8"))
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("cgan_jax.training.jobs.load_config", lambda _: Config().override(TINY))
+    monkeypatch.setattr("cgan_jax.air.prepare.load_config", lambda _: Config().override(TINY))
     exec(code, names := {})
     assert (names["days"].shape, len(names["years"])) == ((100, 26), 20 * 8760)
     assert capfd.readouterr() == ("", "")

@@ -1,23 +1,24 @@
 """A flag that is given twice never loses a value, and the help explains each."""
 
 import argparse
+import importlib
 from pathlib import Path
 
 import pytest
 
-from cgan_jax.commands import flags
+from cgan_jax import flags
 from cgan_jax.errors import UserError
-from cgan_jax.main import COMMANDS, invocation, parser_of
+from cgan_jax.main import MODULES, invocation, parser_of
 
 
 def options(*arguments):
     return flags.config_of(invocation(["inspect", "example", *map(str, arguments)]).args).data
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", MODULES)
 def test_every_flag_given_twice_keeps_both_values_or_is_refused(name):
     own = argparse.ArgumentParser(add_help=False)
-    COMMANDS[name].add_arguments(own)
+    getattr(importlib.import_module(MODULES[name]), f"{name}_flags")(own)
     required = [each for each in own._actions if each.required]
     for action in own._actions:
         if not action.option_strings or action.nargs == 0:
@@ -60,7 +61,7 @@ def test_none_switches_a_repeatable_field_off():
     assert (found.where, found.covariate_file) == (None, None)
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", MODULES)
 def test_the_help_explains_every_flag_and_sets_the_reading_flags_apart(name):
     parser = parser_of(name)
     assert [action.dest for action in parser._actions if not action.help] == []

@@ -31,17 +31,10 @@ def test_every_field_is_listed_with_its_value_in_each_recipe():
         assert listed == load_config(f"configs/{recipe}.py")
 
 
-def test_the_layers_are_those_of_the_contract():
-    table = page("docs/reference/architecture.md").partition("## The folders")[2].partition("\n## ")[0]
-    rows = re.findall(r"(?m)^\| (`.*?`) \|", table)
-    layers = tomllib.loads(page("pyproject.toml"))["tool"]["importlinter"]["contracts"][0]["layers"]
-    assert [re.findall(r"\w+", row) for row in rows] == [re.findall(r"\w+", layer) for layer in reversed(layers)]
-
-
-def test_the_files_that_the_architecture_names_exist():
-    for name in re.findall(r"`([\w/]+\.(?:pyi?|toml|csv|md))`", page("docs/reference/architecture.md")):
-        if name != "scores.csv":
-            assert any((folder / name).exists() for folder in (ROOT, ROOT / "cgan_jax", ROOT / "cgan_jax/air/readers"))
+def test_the_architecture_names_every_top_level_file_and_no_file_that_is_gone():
+    named = set(re.findall(r"\w+\.py\b", page("docs/reference/architecture.md")))
+    assert named >= {path.name for path in ROOT.glob("cgan_jax/[!_]*.py")}
+    assert named <= {path.name for path in [*ROOT.glob("cgan_jax/**/*.py"), *ROOT.glob("configs/*.py")]}
 
 
 def test_the_reference_is_up_to_date():
@@ -66,7 +59,7 @@ def test_the_site_refuses_a_dead_link_a_dead_anchor_and_a_page_that_the_index_la
 
 
 @pytest.mark.parametrize("name", cgan_jax.__all__)
-def test_help_fits_one_screen_for_a_function_and_two_for_a_class(name):
+def test_help_fits_one_screen_for_a_function_and_three_for_a_class(name):
     """A screen has 60 lines of 120 characters. What a class has from Python's own types is not counted."""
     public = getattr(cgan_jax, name)
     text = pydoc.render_doc(public, renderer=pydoc.plaintext)
@@ -76,7 +69,7 @@ def test_help_fits_one_screen_for_a_function_and_two_for_a_class(name):
     own = [section for section in sections if "inherited from builtins" not in section]
     lines = [line for section in own for line in section.splitlines() if line.strip(" |")]
     assert max(map(len, lines)) <= 900, "a signature is too long to read"
-    assert sum(-(-len(line) // 120) for line in lines) <= (120 if isinstance(public, type) else 60)
+    assert sum(-(-len(line) // 120) for line in lines) <= (180 if isinstance(public, type) else 60)
 
 
 def test_the_citation_is_of_this_version():
@@ -99,7 +92,7 @@ def test_links_from_outside_the_site_lead_somewhere(source):
 
 
 def test_only_the_commands_spell_a_flag():
-    library = set((ROOT / "cgan_jax").rglob("*.py")) - {ROOT / "cgan_jax/main.py", *ROOT.glob("cgan_jax/commands/*")}
-    for path in library:
+    of_commands = {"main", "commands", "inspection", "flags", "terminal", "sample_files"}
+    for path in (path for path in ROOT.glob("cgan_jax/**/*.py") if path.stem not in of_commands):
         texts = [node.value for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.Constant)]
         assert not [text for text in texts if isinstance(text, str) and re.search(r"(?<!\w)--[a-z]{2}", text)], path

@@ -3,8 +3,8 @@ import json
 import pandas as pd
 import pytest
 
-from cgan_jax.commands.flags import respelled
 from cgan_jax.errors import UserError
+from cgan_jax.flags import respelled
 from cgan_jax.report import Figure, Report, Section, Table
 
 HOSTILE = "<b>[red]\x1b[2J=1+1"

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from cgan_jax.air.names import key
 from cgan_jax.config import DataConfig
-from cgan_jax.errors import Setting, UserError, listing
+from cgan_jax.errors import UserError, listing
 
 SEASONS = ("winter", "spring", "summer", "autumn")
 DAY_TYPES = ("weekend", "working")
@@ -45,9 +45,7 @@ class Calendar:
         if first < known.start_year or last > known.end_year:
             raise UserError(
                 f"The holidays of {self.region} are known from {known.start_year} to {known.end_year}, and not in "
-                f"{first if first < known.start_year else last}. Keep to those years, or do without ",
-                Setting("data.holidays"),
-                ".",
+                f"{first if first < known.start_year else last}. Keep to those years, or do without `data.holidays`."
             )
 
     def check_region(self) -> None:
@@ -67,9 +65,7 @@ class Calendar:
             return
         regions = [f"{whole.country}-{name}" for name in whole.subdivisions]
         raise UserError(
-            f"{lacking}. Name the region, as in ",
-            Setting("data.holidays", regions[0]),
-            f". There are {listing(regions)}.",
+            f"{lacking}. Name the region, as in `data.holidays={regions[0]!r}`. There are {listing(regions)}."
         )
 
     def shares(self) -> Float[np.ndarray, " classes"]:
@@ -130,7 +126,7 @@ def period(start: str | None, end: str | None) -> tuple[pd.Timestamp | None, pd.
     first = _span(start, "start").start_time if start else None
     last = _span(end, "end").end_time.floor("h") if end else None
     if first and last and last < first:
-        raise UserError(f"{end} comes before {start}. Check ", Setting("start"), " and ", Setting("end"), ".")
+        raise UserError(f"{end} comes before {start}. Check `start` and `end`.")
     return first, last
 
 
@@ -139,4 +135,4 @@ def _span(date: object, setting: str) -> pd.Period:
     with contextlib.suppress(ValueError):
         if re.fullmatch(r"\d{4}([-/]\d\d?){0,2}", text):
             return pd.Period(text)
-    raise UserError(f"{text} is not a date. Write ", Setting(setting), " as 2030-01-31, 2030-01 or 2030.")
+    raise UserError(f"{text} is not a date. Write `{setting}` as 2030-01-31, 2030-01 or 2030.")

@@ -187,6 +187,18 @@ class Record:
         return f"{', '.join(channel.quantity for channel in others)} and {last.title}" if others else last.title
 
     @property
+    def titles(self) -> dict[str, str]:
+        """Each pollutant's title with its unit, by its column."""
+        titles = (f"{channel.title} ({pretty_unit(channel.unit)})" for channel in self.targets)
+        return dict(zip(self.columns, titles, strict=True))
+
+    @property
+    def in_brief(self) -> str:
+        """What a file of its hours does not say itself."""
+        units = ", ".join({channel.quantity: pretty_unit(channel.unit) for channel in self.targets}.values())
+        return f"{self.title}; {units}; clock {self.targets[0].clock or 'unknown'}"
+
+    @property
     def period(self) -> str:
         return f"{self.hours[0]:%Y-%m-%d} to {self.hours[-1]:%Y-%m-%d}"
 
@@ -262,3 +274,16 @@ def _unit_factor(source: Channel, target: Channel) -> float | None:
         return 1.0
     given, wanted = (to_micrograms(channel.unit or "", channel.quantity) for channel in (source, target))
     return given / wanted if given and wanted else None
+
+
+def measured_table(record: Record) -> pd.DataFrame:
+    """`date`, and a column for each pollutant and covariate."""
+    return pd.concat([record.to_frame(), covariate_table(record)], axis=1).reset_index()
+
+
+def covariate_table(record: Record) -> pd.DataFrame:
+    """At the record's hours. The headings need no quoting, and no spreadsheet takes one for a formula."""
+    if not record.covariates:
+        return pd.DataFrame(index=record.hours)
+    table = record.covariates.values.reindex(record.hours)
+    return table.rename(columns=lambda name: re.sub(r"[^\w.]+", "_", str(name)).strip("_."))

@@ -7,7 +7,7 @@ from typing import Any
 from cgan_jax.air.anomalies import describe_spikes
 from cgan_jax.air.calendar import CLASS_NAMES
 from cgan_jax.air.channel import OUTSIDE, Channel, by_day, calendar_years
-from cgan_jax.air.days import Days
+from cgan_jax.air.days import days_of, measured_hours
 from cgan_jax.air.names import count_of, pretty_unit
 from cgan_jax.air.record import Record
 from cgan_jax.config import DataConfig
@@ -65,7 +65,7 @@ def summarise(channel: Channel, config: DataConfig) -> dict[str, Any]:
     """Plain values, ready for JSON. Up to `capture_by_year` they count measured hours only."""
     hours, origin = channel.to_series(), channel.origin
     filled = channel.fill_gaps(config.fill_hours) if channel.values.count() == hours.count() else channel
-    days = Days.of(filled, config)
+    days = days_of(Record((filled,)), config)
     return {
         "layout": origin.layout,
         "synthetic": origin.synthetic,
@@ -88,7 +88,7 @@ def summarise(channel: Channel, config: DataConfig) -> dict[str, Any]:
         "capture_by_year": {str(year): float(share) for year, share in calendar_years(hours)["capture"].items()},
         "filled_hours": int(filled.values.count() - hours.count()),
         "usable_days": len(days),
-        "usable_days_with_filled_hours": int((days.measured_hours < 24).sum()),
+        "usable_days_with_filled_hours": int((measured_hours(days, filled) < 24).sum()),
         "usable_days_by_class": dict(zip(CLASS_NAMES, days.counts.tolist(), strict=True)),
         "stations": origin.stations,
         "pollutants": origin.pollutants,

@@ -8,28 +8,28 @@ from jaxtyping import Float, Int
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr, ndtri
 
-from cgan_jax.air.days import Days
+from cgan_jax.arrays import Arrays
 
-MAX_MIXED_DAYS = 1000
+MAX_MIXED = 1000
 MAX_PAIRED = 500  # samples at once, since pairing them costs the cube of their number
 
-Samples = Float[np.ndarray, "n length"]
+Samples = Float[np.ndarray, "n values"]
 
 
 class Resampled(NamedTuple):
-    """Training days drawn again, none twice before all have come once. Wholly realistic, and nothing new."""
+    """Training samples drawn again, none twice before all have come once. Wholly realistic, and nothing new."""
 
-    train: Days
+    train: Arrays
 
-    def draw(self, wanted: Days, rng: np.random.Generator) -> Samples:
-        days = np.empty((len(wanted), self.train.values.shape[1]))
+    def draw(self, wanted: Arrays, rng: np.random.Generator) -> Samples:
+        drawn = np.empty((len(wanted), self.train.values.shape[1]))
         for label in np.unique(wanted.labels):
             rows, own = rng.permutation(np.flatnonzero(self.train.labels == label)), wanted.labels == label
             rows = np.resize(rows, max(len(rows), own.sum()))
             if self.train.conditions.shape[1]:
                 rows = rows[_nearest(wanted.conditions[own], self.train.conditions[rows])]
-            days[own] = self.train.values[rows[: own.sum()]]
-        return days
+            drawn[own] = self.train.values[rows[: own.sum()]]
+        return drawn
 
 
 def _nearest(wanted: Float[np.ndarray, "n k"], offered: Float[np.ndarray, "more k"]) -> Int[np.ndarray, " n"]:
@@ -45,25 +45,25 @@ def _nearest(wanted: Float[np.ndarray, "n k"], offered: Float[np.ndarray, "more 
 
 
 class Copula:
-    """For each class, every hour's own distribution, tied together by the correlation of their normal scores.
+    """For each class, every position's own distribution, tied together by the correlation of their normal scores.
 
     The scores' mean is linear in any continuous conditions.
     """
 
-    def __init__(self, train: Days) -> None:
+    def __init__(self, train: Arrays) -> None:
         self._length = train.values.shape[1]
         self._classes = {label: _ClassCopula(train[train.labels == label]) for label in np.unique(train.labels)}
 
-    def draw(self, wanted: Days, rng: np.random.Generator) -> Samples:
-        days = np.empty((len(wanted), self._length))
+    def draw(self, wanted: Arrays, rng: np.random.Generator) -> Samples:
+        drawn = np.empty((len(wanted), self._length))
         for label in np.unique(wanted.labels):
             own = wanted.labels == label
-            days[own] = self._classes[label].draw(wanted.conditions[own], rng)
-        return days
+            drawn[own] = self._classes[label].draw(wanted.conditions[own], rng)
+        return drawn
 
 
 class _ClassCopula:
-    def __init__(self, real: Days) -> None:
+    def __init__(self, real: Arrays) -> None:
         scores = ndtri((pd.DataFrame(real.values).rank().to_numpy() - 0.5) / len(real))
         scores -= scores.mean(0)
         self.ordered = np.sort(real.values, axis=0)
@@ -71,7 +71,7 @@ class _ClassCopula:
         self.centre = real.conditions.mean(0)
         self.slopes = np.linalg.lstsq(real.conditions - self.centre, scores)[0]
         self.residuals = scores - (real.conditions - self.centre) @ self.slopes
-        if len(real) > MAX_MIXED_DAYS:
+        if len(real) > MAX_MIXED:
             self.residuals = np.linalg.qr(self.residuals, mode="r")  # fewer rows with the same covariance
 
     def draw(self, conditions: Float[np.ndarray, "n k"], rng: np.random.Generator) -> Samples:
@@ -79,7 +79,7 @@ class _ClassCopula:
         weights = rng.standard_normal((len(conditions), len(self.residuals)))
         mixed = weights @ self.residuals / np.sqrt(len(self.ordered))
         levels = ndtr(((conditions - self.centre) @ self.slopes + mixed) / self.deviations)
-        # Each hour's quantile at its level, between the two real values around it
+        # Each position's quantile at its level, between the two real values around it
         share, below = np.modf(levels * (len(self.ordered) - 1))
         places = np.array([below, below + (share > 0)], int)
         lower, upper = self.ordered[places, np.arange(levels.shape[1])]

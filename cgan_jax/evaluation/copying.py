@@ -1,7 +1,7 @@
-"""Are synthetic days new, or the real ones again?
+"""Are synthetic samples new, or the real ones again?
 
-Distance alone cannot tell: a day that is shrunk or smoothed lies near many real days. A copy lies near one of them,
-and no nearer to the next than any day does. So the measure is the distance to the nearest over that to the second.
+Distance alone cannot tell: a sample that is shrunk or smoothed lies near many real ones. A copy lies near one of them,
+and no nearer to the next than any sample does. So the measure is the distance to the nearest over that to the second.
 """
 
 from collections.abc import Callable
@@ -10,28 +10,28 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from cgan_jax.air.days import Days
+from cgan_jax.arrays import Arrays
 from cgan_jax.evaluation.metrics import ratio
 
-CHANCE = 1e-6  # that a new day is called a copy
+CHANCE = 1e-6  # that a new sample is called a copy
 MAX_COPY_RATIO = 0.5
-# Days near a detection limit recur by chance. To count as copied, a day must change in this many hours. To count as
-# nearly copied, it must also lie this many of the instrument's smallest steps from the next real day.
+# Nearly flat, rounded samples recur by chance. To count as copied, a sample must change in this many steps. To count
+# as nearly copied, it must also lie this many of the instrument's smallest steps from the next real sample.
 MIN_CHANGES, MIN_GAP = 8, 3
-MAX_REFERENCE_DAYS = 2000
+MAX_REFERENCE = 2000
 BLOCK_PAIRS = 60_000  # distances that stay in the processor's cache
 
 View = Callable[[np.ndarray], np.ndarray]
 
 
-def outlines(days: Float[np.ndarray, "n length"]) -> Float[np.ndarray, "n length"]:
-    """Days without their level and scale. A sample of a few values has little else, and stays as it is."""
-    return _standardised(days) if days.shape[1] > MIN_CHANGES else days
+def outlines(samples: Float[np.ndarray, "n length"]) -> Float[np.ndarray, "n length"]:
+    """Samples without their level and scale. A sample of a few values has little else, and stays as it is."""
+    return _standardised(samples) if samples.shape[1] > MIN_CHANGES else samples
 
 
-def steps(days: Float[np.ndarray, "n length"]) -> Float[np.ndarray, "n steps"]:
-    """A day's fine shape, which survives in a blend of days."""
-    return outlines(np.diff(np.cbrt(days))) if days.shape[1] > 1 else days
+def steps(samples: Float[np.ndarray, "n length"]) -> Float[np.ndarray, "n steps"]:
+    """A sample's fine shape, which survives in a blend of samples."""
+    return outlines(np.diff(np.cbrt(samples))) if samples.shape[1] > 1 else samples
 
 
 def _standardised(rows: np.ndarray) -> np.ndarray:
@@ -39,9 +39,9 @@ def _standardised(rows: np.ndarray) -> np.ndarray:
     return centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
 
 
-def _shaped(days: Days) -> Days:
-    """A flat day has no shape to copy."""
-    return days[np.ptp(days.values, axis=1) > 0] if days.values.shape[1] > 1 else days
+def _shaped(samples: Arrays) -> Arrays:
+    """A flat sample has no shape to copy."""
+    return samples[np.ptp(samples.values, axis=1) > 0] if samples.values.shape[1] > 1 else samples
 
 
 class Neighbours(NamedTuple):
@@ -54,21 +54,21 @@ class Neighbours(NamedTuple):
         return np.divide(nearest, second, out=np.ones(len(second)), where=second > 1e-9)
 
 
-def neighbours(days: Days, known: Days, view: View, other_weeks: bool = False) -> Neighbours:
-    """Each day's two nearest among `known`; with `other_weeks`, not of its own week."""
-    points, targets = view(days.values), view(known.values)
+def neighbours(samples: Arrays, known: Arrays, view: View, other_groups: bool = False) -> Neighbours:
+    """Each sample's two nearest among `known`; with `other_groups`, not of its own group."""
+    points, targets = view(samples.values), view(known.values)
     centre = targets.mean(0)  # the products below lose digits far from zero
     points, targets = points - centre, targets - centre
     # The nearest target t to a point p has the greatest p·t - t·t / 2, which is one product.
     with_ones = np.column_stack([points, np.ones(len(points))])
     with_squares = np.vstack([targets.T, -(targets**2).sum(1) / 2])
-    rows = np.empty((len(days), 2), int)
+    rows = np.empty((len(samples), 2), int)
     size = max(32, BLOCK_PAIRS // len(known))
-    for start in range(0, len(days), size):
+    for start in range(0, len(samples), size):
         block = slice(start, start + size)
         closeness = with_ones[block] @ with_squares
-        if other_weeks:
-            closeness[days.weeks[block, None] == known.weeks] = -np.inf
+        if other_groups:
+            closeness[samples.groups[block, None] == known.groups] = -np.inf
         for rank in range(2):
             rows[block, rank] = closeness.argmax(1)
             closeness[np.arange(len(closeness)), rows[block, rank]] = -np.inf
@@ -76,7 +76,7 @@ def neighbours(days: Days, known: Days, view: View, other_weeks: bool = False) -
 
 
 def copy_limit(ratios: Float[np.ndarray, " n"]) -> float:
-    """The ratio that an unseen real day falls under with probability CHANCE.
+    """The ratio that an unseen real sample falls under with probability CHANCE.
 
     The chance of a small ratio falls as a power of it. Hill's estimator gives the power from the lowest tenth.
     """
@@ -89,29 +89,29 @@ def copy_limit(ratios: Float[np.ndarray, " n"]) -> float:
     return float(np.clip(limit, 1e-6, MAX_COPY_RATIO))
 
 
-def _smallest_step(days: Float[np.ndarray, "n length"]) -> float:
-    """The instrument's resolution, as a typical day shows it."""
-    sizes = abs(np.diff(days))
+def _smallest_step(samples: Float[np.ndarray, "n length"]) -> float:
+    """The instrument's resolution, as a typical sample shows it."""
+    sizes = abs(np.diff(samples))
     return float(np.median(sizes.min(1, where=sizes > 0, initial=np.inf)))
 
 
 class Originals:
-    """Real days that could be copied, and how near to them unseen real days come."""
+    """Real samples that could be copied, and how near to them unseen real samples come."""
 
-    def __init__(self, known: Days, unseen: Days, decimals: int | None) -> None:
-        """A day of `unseen` may be in `known`, since its own week is barred."""
+    def __init__(self, known: Arrays, unseen: Arrays, decimals: int | None) -> None:
+        """A sample of `unseen` may be in `known`, since its own group is barred."""
         known = _shaped(known)
         self.known = known[np.sort(np.unique(known.values, axis=0, return_index=True)[1])]
-        unseen = _shaped(unseen).at_most(MAX_REFERENCE_DAYS)
+        unseen = _shaped(unseen).at_most(MAX_REFERENCE)
         self.rounding = 0.0 if decimals is None else 0.501 * 10.0**-decimals
-        self.usable = len(unseen) > 0 and len(np.unique(self.known.weeks)) > 2
+        self.usable = len(unseen) > 0 and len(np.unique(self.known.groups)) > 2
         if self.usable:
-            self.ratios = neighbours(unseen, self.known, outlines, other_weeks=True).ratios
-            self.step_ratios = neighbours(unseen, self.known, steps, other_weeks=True).ratios
+            self.ratios = neighbours(unseen, self.known, outlines, other_groups=True).ratios
+            self.step_ratios = neighbours(unseen, self.known, steps, other_groups=True).ratios
 
-    def measure(self, days: Days) -> dict[str, float]:
-        """The metrics of copying, with the number of `days` and of `exact_copies` among them."""
-        shaped = _shaped(days)
+    def measure(self, samples: Arrays) -> dict[str, float]:
+        """The metrics of copying, with the number `searched` and that of `exact_copies` among them."""
+        shaped = _shaped(samples)
         if not self.usable or not len(shaped):
             return {}
         near = neighbours(shaped, self.known, outlines)
@@ -120,15 +120,19 @@ class Originals:
             "novelty": ratio(np.median(near.ratios), np.median(self.ratios)),
             "copied": float(np.mean(step_ratios <= np.quantile(self.step_ratios, 0.05) + 1e-9)),
         }
-        if self.rounding and days.values.shape[1] <= MIN_CHANGES:  # a few rounded values recur all the time
+        if self.rounding and samples.values.shape[1] <= MIN_CHANGES:  # a few rounded values recur all the time
             return scores
         exact, nearly = self._copies(shaped, near)
-        return scores | {"copies": (exact | nearly).sum() / len(days), "exact_copies": exact.sum(), "days": len(days)}
+        return scores | {
+            "copies": (exact | nearly).sum() / len(samples),
+            "exact_copies": exact.sum(),
+            "searched": len(samples),
+        }
 
-    def _copies(self, days: Days, near: Neighbours) -> Bool[np.ndarray, "2 n"]:
-        """Which days are a real one exactly, and which nearly, where chance would not give that day again."""
+    def _copies(self, samples: Arrays, near: Neighbours) -> Bool[np.ndarray, "2 n"]:
+        """Which samples are a real one exactly, and which nearly, where chance would not give that sample again."""
         nearest = self.known.values[near.rows[:, 0]]
-        exact = np.isclose(days.values, nearest, rtol=1e-6, atol=self.rounding).all(1)
+        exact = np.isclose(samples.values, nearest, rtol=1e-6, atol=self.rounding).all(1)
         nearly = near.ratios < copy_limit(self.ratios)
         if nearest.shape[1] <= MIN_CHANGES:
             return np.array([exact, nearly])

@@ -10,23 +10,23 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from cgan_jax.air.days import Days
-from cgan_jax.errors import Setting, UserError
+from cgan_jax.arrays import Arrays
+from cgan_jax.errors import UserError
 from cgan_jax.evaluation.metrics import Metric, MetricFunction
-from cgan_jax.evaluation.scores import is_free_name, own_metric
+from cgan_jax.evaluation.scores import Rubric, own_metric
 
 OwnMetrics: TypeAlias = MetricFunction | str | Sequence[MetricFunction | str]
 
 
-def own_metrics(given: OwnMetrics, report: bool = True) -> dict[str, Metric]:
+def own_metrics(given: OwnMetrics, rubric: Rubric, report: bool = True) -> dict[str, Metric]:
     """By name, from functions of `(train, test, fake)` or their `module:name`. A function may state its `ideal`."""
     metrics = {}
     for each in [given] if isinstance(given, str) or callable(given) else given:
         function = _imported(each) if isinstance(each, str) else each
         name = getattr(function, "__name__", "")
         if not callable(function) or not name.isidentifier():
-            raise UserError(Setting("metrics"), f" takes functions that `def` gave a name, and {each} is none.")
-        if name in metrics or not is_free_name(name):
+            raise UserError(f"`metrics` takes functions that `def` gave a name, and {each} is none.")
+        if name in metrics or not rubric.is_free_name(name):
             raise UserError(f"The tables of scores have a use for the name {name}. Give your metric another.")
         ideal = getattr(function, "ideal", math.nan)
         if not isinstance(ideal, numbers.Real):
@@ -34,15 +34,15 @@ def own_metrics(given: OwnMetrics, report: bool = True) -> dict[str, Metric]:
         _check_arguments(function)
         metrics[name] = own_metric(float(ideal))._replace(function=partial(_measure, function))
     if metrics and not report:
-        raise UserError("Without the report nothing is scored. Give ", Setting("metrics"), " to `evaluate` later.")
+        raise UserError("Without the report nothing is scored. Give `metrics` to `evaluate` later.")
     return metrics
 
 
 def _imported(name: str) -> Any:
-    from cgan_jax.methods.plugins import find_part  # it imports JAX, which scoring another tool's data does without
+    from cgan_jax.plugins import find_part  # it imports JAX, which scoring another tool's data does without
 
     if not re.fullmatch(r"[\w.]+:[\w.]+", name):
-        raise UserError(Setting("metrics"), f" takes a function as module:name, such as mine:daily_peak, not {name}.")
+        raise UserError(f"`metrics` takes a function as module:name, such as mine:daily_peak, not {name}.")
     return find_part("metrics", name, None)
 
 
@@ -54,8 +54,8 @@ def _check_arguments(function: Callable[..., Any]) -> None:
         raise UserError(f"The metric {function.__name__} must take three arguments: train, test and fake.") from error
 
 
-def _measure(function: MetricFunction, *sides: Days) -> float:
-    copies = [days[np.arange(len(days))] for days in sides]  # other metrics read the same arrays meanwhile
+def _measure(function: MetricFunction, *sides: Arrays) -> float:
+    copies = [each[np.arange(len(each))] for each in sides]  # other metrics read the same arrays meanwhile
     try:
         return float(function(*copies))
     except Exception as error:  # the user's function may raise anything

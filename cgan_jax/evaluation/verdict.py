@@ -1,86 +1,31 @@
-"""The scores in plain words. A claim is made only where the whole of its 95% interval supports it."""
+"""The scores as a report. A claim is made only where the whole of its 95% interval supports it."""
 
 import math
-import re
+from collections.abc import Callable, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
 import pandas as pd
 
-from cgan_jax.air.names import pollutant_name
-from cgan_jax.evaluation.scores import fold_gap, of_arrays, summarise_scores
+from cgan_jax.evaluation.metrics import METRICS
+from cgan_jax.evaluation.scores import (
+    Design,
+    Estimate,
+    Rubric,
+    Summary,
+    by_channel,
+    ideal_in_words,
+    last_epoch,
+    with_interval,
+)
+from cgan_jax.report import Report, Section, Table
 
 CHANCE_AUC, GOOD_AUC, POOR_AUC = 0.55, 0.65, 0.8
 MIN_NOVELTY, MAX_COPIED, MAX_NEAR_COPIES = 0.85, 0.15, 0.001
-MAX_EXTRA_BREAKS = 0.05  # the share of hours, beyond the record's own, in which a part may exceed its whole
-SOUND = {
-    "auc": (0, GOOD_AUC),
-    "spread": (0.9, 1.1),
-    "correlation": (0, 0.1),
-    "p99": (0.9, 1.1),
-    "conditioning": (-0.1, 0.1),
-    "augmentation": (0, 0.99),
-    "novelty": (MIN_NOVELTY, math.inf),
-    "copied": (0, MAX_COPIED),
-    "persistence": (-0.15, 0.15),
-    "midnight": (0.75, 1.33),
-    "spells": (0.67, 1.5),  # five years hold so few spells that their own mean length is uncertain by a fifth
-    "dependence": (0, 0.15),
-    "joint_auc": (0, GOOD_AUC),
-    "r2": (0.05, math.inf),  # above the clock's: a daily profile explains much, and needs no covariate
-    "cover": (0.8, 0.97),
-    "cover_day": (0.8, 0.97),
-}
-# These errors are never zero on a few weeks, so they may also lie this far above those of real days drawn again.
-ABOVE_REDRAWN = {"correlation": 0.05, "dependence": 0.08}
-# Whatever is fitted on a few weeks gives blends of their days. Only this far above the copula is that a method's fault.
-COPIED_ABOVE_COPULA = 0.05
-
-NEW = "adding new days to the record's"
-SERIES = "studying episodes and other runs of days"
-JOINT = "studying how it moves with the other pollutants or stations"
-USES = {
-    "standing in for real days, one at a time": ["auc", "spread", "correlation", "p99"],
-    "studying daily profiles and how much days differ": ["spread", "correlation"],
-    "studying high hours, up to the 99th percentile": ["p99"],
-    "generating for given conditions": ["conditioning"],
-    "training a better next-day forecaster, beside the real days": ["augmentation"],
-    NEW: ["auc", "novelty", "copied"],
-    SERIES: ["persistence", "midnight", "spells"],
-    JOINT: ["dependence", "joint_auc"],
-    "giving a range for hours whose covariates are known": ["r2", "cover", "cover_day"],
-}
-# Faults that no single day shows. They lead the verdict.
-FLAWS = {
-    SERIES: "As a series this is unlike the record: days do not follow on as real ones do",
-    JOINT: "It does not move with the other pollutants or stations as it does in the record",
-}
-# The same sentences serve for arrays, with other nouns. The longer phrases come first.
-ARRAY_WORDS = {
-    "other sites, or conditions that the record does not hold": "conditions that the data do not hold",
-    "pollutants or stations": "channels",
-    "whole weeks": "samples",
-    "These weeks": "These folds",
-    "to the record's": "to the real ones",
-    "The weeks": "The samples",
-    "weeks": "samples",
-    "daily profiles": "mean profiles",
-    "the record's": "the data's",
-    "the record": "the data",
-    "high hours": "high values",
-    "hours": "positions",
-    "hour": "position",
-    "days": "samples",
-    "Days": "Samples",
-    "day": "sample",
-    "pollutants": "channels",
-    "pollutant": "channel",
-}
-
-
-def worded(text: str, arrays: bool) -> str:
-    """One of the product's own sentences, in words that suit what was scored."""
-    return re.sub(rf"\b({'|'.join(ARRAY_WORDS)})\b", lambda found: ARRAY_WORDS[found[0]], text) if arrays else text
+MAX_DETAILED = 4  # more channels get a row each, and no tables of their own
+HELD_OUT = "Judged on data that the generator never saw."
+IN_SAMPLE = "Judged in sample: the generator saw the data that it is compared with, which flatters copying."
+NEVER = "No score shows that they are good for other places, or for conditions that the data do not hold."
 
 
 class Support(IntEnum):
@@ -90,197 +35,204 @@ class Support(IntEnum):
     UNCLEAR = 1
     INSIDE = 2
 
-
-class Verdict(NamedTuple):
-    headline: str
-    basis: str
-    good_for: list[str]
-    not_shown: list[str]
-    not_for: list[str]
-    remarks: list[str]
-
-    @property
-    def uses(self) -> list[tuple[str, str]]:
-        """The three lists as labelled sentences."""
-        lists = {
-            "Good for": self.good_for or ["nothing that these scores can show"],
-            "Not shown either way": self.not_shown,
-            "Not for": self.not_for,
-        }
-        return [(label, "; ".join(uses) + ".") for label, uses in lists.items() if uses]
-
-    @property
-    def lines(self) -> list[str]:
-        return [self.headline, self.basis, *(f"{label}: {uses}" for label, uses in self.uses), *self.remarks]
+    @classmethod
+    def of(cls, estimate: Estimate, least: float, most: float) -> "Support":
+        if least <= estimate.low and estimate.high <= most:
+            return cls.INSIDE
+        return cls.OUTSIDE if estimate.high < least or estimate.low > most else cls.UNCLEAR
 
 
-def verdict(scores: pd.DataFrame) -> Verdict:
-    """From one pollutant's rows of scores."""
-    summary = summarise_scores(scores)
-    ours, own_rows = summary.loc["synthetic"], scores[scores["source"] == "synthetic"]
-    metrics = {name: _support(scores, summary, name) for name in SOUND}
-    measured = set(ours["mean"].dropna().index)
-    tested = {use: names for use, names in USES.items() if measured.intersection(names)}
-    uses = {use: min(metrics[name] for name in names) for use, names in tested.items()}
-    copies = Copies.of(own_rows)
-    original = Support.OUTSIDE if copies.too_many else min(metrics["novelty"], metrics["copied"])
-    if original == Support.OUTSIDE:
-        uses[NEW] = Support.OUTSIDE
-    if (own_rows["above"] - own_rows["real_above"]).mean() > MAX_EXTRA_BREAKS:
-        uses[JOINT] = Support.OUTSIDE
-
-    flaws = []
-    for use, sentence in FLAWS.items():
-        if failed := [f"{name} {ours.loc[name, 'mean']:.2f}" for name in USES[use] if metrics[name] == Support.OUTSIDE]:
-            flaws.append(f"{sentence} ({', '.join(failed)}).")
-    likeness = f"Single days score {_auc_in_words(ours.loc['auc'])}." if flaws else _likeness(ours.loc["auc"])
-    headline = " ".join([*flaws, likeness, _originality(copies, original)]).strip()
-
-    never = ["other sites, or conditions that the record does not hold"]
-    arrays = of_arrays(scores)
-    if not arrays and (math.isnan(ours.loc["r2", "mean"]) or metrics["r2"] == Support.OUTSIDE):
-        never.insert(0, "forecasting a particular date")
-    good, unclear, bad = ([use for use in uses if uses[use] == support] for support in reversed(Support))
-    remarks = [
-        _against(scores, summary, "copula", "auc", "A Gaussian copula, a much simpler method,", original),
-        _against(scores, summary, "boosted", "crps", "Boosted trees, given the same covariates,", original),
-        _blends(summary),
-        _augmentation(ours.loc["augmentation"]),
-        _against_clock(summary),
-        _order(own_rows),
-    ]
-    lists = ([worded(text, arrays) for text in texts if text] for texts in (good, unclear, bad + never, remarks))
-    return Verdict(worded(headline, arrays), worded(_basis(scores), arrays), *lists)
+ANSWERS = {Support.INSIDE: "yes", Support.UNCLEAR: "not shown either way", Support.OUTSIDE: "no"}
 
 
-def _support(scores: pd.DataFrame, summary: pd.DataFrame, name: str) -> Support:
-    least, most = SOUND[name]
-    if name in ABOVE_REDRAWN:
-        most = max(most, summary["mean"].get(("resampled", name), math.nan) + ABOVE_REDRAWN[name])
-    _, low, high = summary.loc[("synthetic", name)]
-    if name == "r2":
-        _, low, high, _ = fold_gap(scores, name, "synthetic", "clock")
-    if least <= low and high <= most:
-        return Support.INSIDE
-    if name == "copied":
-        most = most_copied(summary["mean"].get(("copula", name), math.nan))
-    return Support.OUTSIDE if high < least or low > most else Support.UNCLEAR
+class Scored(NamedTuple):
+    scores: pd.DataFrame  # as `scores.csv` has them
+    report: Report
+
+
+def within(metric: str, least: float, most: float) -> Callable[[Summary], Support]:
+    return lambda scores: Support.of(scores.of(metric), least, most)
+
+
+def small_error(metric: str, most: float, margin: float) -> Callable[[Summary], Support]:
+    """Such an error is never zero on few samples, so it may also lie a margin above that of real ones drawn again."""
+    return lambda scores: Support.of(scores.of(metric), 0, max(most, scores.of(metric, "resampled").mean + margin))
 
 
 def most_copied(by_copula: float) -> float:
-    """The `copied` beyond which a generator is at fault, and not the shortness of its record."""
-    return max(MAX_COPIED, by_copula + COPIED_ABOVE_COPULA)
+    """Whatever is fitted on few samples gives blends of them. Only well above the copula is that a method's fault."""
+    return max(MAX_COPIED, by_copula + 0.05)
 
 
-class Copies(NamedTuple):
-    days: int
-    found: int
-    exact: int
-
-    @classmethod
-    def of(cls, rows: pd.DataFrame) -> "Copies":
-        return cls(
-            int(rows["days"].sum()), round((rows["copies"] * rows["days"]).sum()), int(rows["exact_copies"].sum())
-        )
-
-    @property
-    def too_many(self) -> bool:
-        return self.exact > 0 or self.found > MAX_NEAR_COPIES * self.days
+def _few_blends(scores: Summary) -> Support:
+    copied = scores.of("copied")
+    if copied.low > most_copied(scores.of("copied", "copula").mean):
+        return Support.OUTSIDE
+    return Support.INSIDE if copied.high <= MAX_COPIED else Support.UNCLEAR
 
 
-def _auc_in_words(auc: pd.Series) -> str:
-    interval = f" ({auc['low']:.2f} to {auc['high']:.2f})" if math.isfinite(auc["low"]) else ""
-    return f"an AUC of {auc['mean']:.2f}{interval}, where 0.5 is chance"
+def _copies(scores: Summary) -> tuple[int, int, int]:
+    """How many samples were searched, how many of them are copies, and how many exact ones."""
+    rows = scores.ours
+    return rows["searched"].sum(), round((rows["copies"] * rows["searched"]).sum()), rows["exact_copies"].sum()
 
 
-def _likeness(auc: pd.Series) -> str:
-    if math.isnan(auc["mean"]):
-        return "There are too few days to set a classifier on them."
-    if auc["high"] <= GOOD_AUC:
-        how = "hard"
-    elif auc["low"] > POOR_AUC:
-        how = "easy"
-    elif auc["low"] > GOOD_AUC:
-        how = "often possible"
-    elif auc["low"] > CHANCE_AUC:
-        how = "sometimes possible"
-    else:
-        return f"These weeks cannot show how like real days the synthetic ones are: {_auc_in_words(auc)}."
-    return f"It is {how} to tell these synthetic days from real ones: {_auc_in_words(auc)}."
+def _no_copies(scores: Summary) -> Support:
+    """A copy needs no interval."""
+    searched, found, exact = _copies(scores)
+    return Support.OUTSIDE if exact or found > MAX_NEAR_COPIES * searched else Support.INSIDE
 
 
-def _originality(copies: Copies, original: Support) -> str:
-    if copies.found:
-        return f"Copies of real days: {copies.found:,} of {copies.days:,}, of which {copies.exact:,} exact."
-    if original == Support.INSIDE:
-        return "They are not copies."
-    if original == Support.OUTSIDE:
-        return "They lie too close to the days trained on."
-    return f"None of {copies.days:,} is a plain copy." if copies.days else ""
+ORIGINAL = ["novelty", "copied", "copies"]
+ARRAYS = Rubric(
+    METRICS,
+    baselines={"copula": "Gaussian copula", "resampled": "Samples drawn again"},
+    checks={
+        "auc": within("auc", 0, GOOD_AUC),
+        "spread": within("spread", 0.9, 1.1),
+        "correlation": small_error("correlation", 0.1, margin=0.05),
+        "p99": within("p99", 0.9, 1.1),
+        "conditioning": within("conditioning", -0.1, 0.1),
+        "novelty": within("novelty", MIN_NOVELTY, math.inf),
+        "copied": _few_blends,
+        "copies": _no_copies,
+        "dependence": small_error("dependence", 0.15, margin=0.08),
+        "joint_auc": within("joint_auc", 0, GOOD_AUC),
+    },
+    uses={
+        "Standing in for real samples, one at a time": ["auc", "spread", "correlation", "p99"],
+        "Studying mean profiles, and how much samples differ": ["spread", "correlation"],
+        "Studying high values, up to the 99th percentile": ["p99"],
+        "Generating for given conditions": ["conditioning"],
+        "Adding new samples to the real ones": ["auc", *ORIGINAL],
+        "Studying how the channels move together": ["dependence", "joint_auc"],
+    },
+    rivals={"copula": "auc"},
+)
 
 
-def _basis(scores: pd.DataFrame) -> str:
-    if scores["held_out"].all():
-        basis = "Judged on whole weeks that the generator never saw."
-    else:
-        basis = "Judged in sample: the generator saw the days that it is compared with, so the scores may flatter it."
-    if not scores["own_weeks"].all():
-        return f"{basis} The weeks are too few to give intervals."
-    if scores["fold"].nunique() == 1:
-        return f"{basis} One fold gives no intervals: that takes two runs or more."
-    return basis
+def uses(scores: Summary) -> dict[str, Support]:
+    """Those that any of the scores bear on."""
+    checks, needs = scores.rubric.checks, scores.rubric.uses
+    tested = [use for use in needs if scores.metrics.keys() & needs[use]]
+    return {use: min(checks[name](scores) for name in needs[use]) for use in tested}
 
 
-def _against(
-    scores: pd.DataFrame, summary: pd.DataFrame, source: str, metric: str, subject: str, original: Support
-) -> str:
+def headline(scores: Summary) -> str:
+    sentences = [_likeness(scores), _originality(scores), *(_against(scores, rival) for rival in scores.rubric.rivals)]
+    return " ".join(filter(None, sentences))
+
+
+def _likeness(scores: Summary) -> str:
+    auc, samples = scores.of("auc"), scores.rubric.samples
+    if math.isnan(auc.mean):
+        return f"There are too few {samples} to set a classifier on them."
+    interval = f" ({auc.low:.2f} to {auc.high:.2f})" if math.isfinite(auc.low) else ""
+    figure = f"an AUC of {auc.mean:.2f}{interval}, where 0.5 is chance"
+    shown = {
+        "hard": auc.high <= GOOD_AUC,
+        "easy": auc.low > POOR_AUC,
+        "often possible": auc.low > GOOD_AUC,
+        "sometimes possible": auc.low > CHANCE_AUC,
+    }
+    if how := next((words for words, holds in shown.items() if holds), None):
+        return f"It is {how} to tell these synthetic {samples} from real ones: {figure}."
+    return f"These scores cannot show how like real {samples} the synthetic ones are: {figure}."
+
+
+def _originality(scores: Summary) -> str:
+    (searched, found, exact), samples = _copies(scores), scores.rubric.samples
+    if found:
+        return f"Copies of real {samples}: {found:,} of {searched:,}, of which {exact:,} exact."
+    return {
+        Support.INSIDE: "They are not copies.",
+        Support.UNCLEAR: f"None of {searched:,} is a plain copy." if searched else "",
+        Support.OUTSIDE: f"They lie too close to the {samples} trained on.",
+    }[min(scores.rubric.checks[name](scores) for name in ORIGINAL)]
+
+
+def _against(scores: Summary, baseline: str) -> str:
     """By a metric in which lower is better."""
-    gap = fold_gap(scores, metric, source, "synthetic")
-    if math.isnan(gap.mean):
-        return ""
-    own, other = (summary["mean"][name, metric] for name in ("synthetic", source))
-    digits = ".2f" if metric == "auc" else ".3g"
-    values = f"({metric.upper()} {other:{digits}} against {own:{digits}})"
+    metric, label = scores.rubric.rivals[baseline], scores.rubric.baselines[baseline]
+    gap = scores.gap(metric, baseline)
     if math.isnan(gap.low):
-        return f"{subject} cannot be ranked against it without intervals {values}."
-    if gap.low <= 0 <= gap.high:
-        return f"{subject} did not do clearly better or worse {values}."
-    if gap.mean < 0:
-        return f"{subject} did better {values}."
-    if original == Support.OUTSIDE:
-        return f"{subject} did worse {values}, but copying makes that an empty win."
-    return f"{subject} did worse {values}."
-
-
-def _blends(summary: pd.DataFrame) -> str:
-    own, copula = (summary["mean"].get((source, "copied"), math.nan) for source in ("synthetic", "copula"))
-    if not MAX_COPIED < own <= most_copied(copula):
         return ""
-    return (
-        f"Many of its days echo a real one, but so do the copula's (copied {own:.2f} and {copula:.2f}): "
-        "there are too few days to learn from."
-    )
+    how = "did better" if gap.low > 0 else "did worse" if gap.high < 0 else "did not do clearly better or worse"
+    return f"The baseline ({label}) {how}: {metric} {scores.of(metric, baseline).mean:.3g}."
 
 
-def _augmentation(ratio: pd.Series) -> str:
-    if math.isnan(ratio["mean"]):
-        return ""
-    mean, low, high = ratio - 1
-    interval = f" ({low:+.1%} to {high:+.1%})" if math.isfinite(low) else ""
-    return f"Added to the real days, they change a next-day forecaster's error by {mean:+.1%}{interval}."
+def scores_report(scores: pd.DataFrame, rubric: Rubric, title: str, titles: Mapping[str, str] | None = None) -> Report:
+    """The verdict, and the scores behind it. `titles` are the channels', by their names."""
+    final = last_epoch(scores)
+    channels = {(titles or {}).get(name, name): Summary(rows, rubric) for name, rows in by_channel(final).items()}
+    first = next(iter(channels.values()))
+    caption = basis_of(final, first.design)
+    notes = rubric.remarks_on(final)
+    if len(channels) > MAX_DETAILED:
+        worst = least_real(channels)
+        sentences = [
+            f"Of {len(channels)} channels, {worst} is the least like the real one. {headline(channels[worst])}"
+        ]
+        tables = [Table(_counts_table(channels), NEVER, printed=True), Table(_channels_table(channels), caption, True)]
+        return Report(title, sentences, [Section("Scores", tables), _all_metrics({worst: channels[worst]})], notes)
+    named = {name: "" if name == "value" else f"{name}: " for name in channels}
+    sentences = [named[name] + headline(each) for name, each in channels.items()]
+    tables = [Table(_uses_table(channels), NEVER, printed=True)]
+    tables += [Table(_scores_table(each, main=True), named[name] + caption, True) for name, each in channels.items()]
+    return Report(title, sentences, [Section("Scores", tables), _all_metrics(channels)], notes)
 
 
-def _against_clock(summary: pd.DataFrame) -> str:
-    own, clock = (summary["mean"].get((source, "r2"), math.nan) for source in ("synthetic", "clock"))
-    if math.isnan(own + clock):
-        return ""
-    return f"With the covariates its R² is {own:.2f}, where the clock and the calendar alone give {clock:.2f}."
+def basis_of(scores: pd.DataFrame, design: Design) -> str:
+    return f"{HELD_OUT if scores['held_out'].all() else IN_SAMPLE} {design.in_words}"
 
 
-def _order(rows: pd.DataFrame) -> str:
-    rows = rows.dropna(subset="under")
-    if rows.empty:
-        return ""
-    lower, upper = rows[["pollutant", "under"]].iloc[0].map(pollutant_name)
-    fake, real = rows[["above", "real_above"]].mean()
-    return f"{lower} is above {upper} in {fake:.2%} of the synthetic hours, and in {real:.2%} of the real ones."
+def least_real(channels: Mapping[str, Summary]) -> str:
+    return str(pd.Series({name: each.of("auc").mean for name, each in channels.items()}).fillna(0).idxmax())
+
+
+def _all_metrics(channels: Mapping[str, Summary]) -> Section:
+    tables = [Table(_scores_table(each, main=False), name * (name != "value")) for name, each in channels.items()]
+    return Section("Every metric", ["The baselines are fitted on the same data as the model.", *tables])
+
+
+def _uses_table(channels: Mapping[str, Summary]) -> pd.DataFrame:
+    answers = {name if len(channels) > 1 else "Answer": uses(each) for name, each in channels.items()}
+    table = pd.DataFrame(answers, dtype=object).map(lambda support: ANSWERS.get(support, "n/a"))
+    needs = next(iter(channels.values())).rubric.uses
+    table.insert(len(answers), "Judged by", [", ".join(needs[use]) for use in table.index], allow_duplicates=True)
+    return table.rename_axis("Good for").reset_index(allow_duplicates=True)
+
+
+def _counts_table(channels: Mapping[str, Summary]) -> pd.DataFrame:
+    """For each use, the number of channels with each answer."""
+    answers = pd.DataFrame([uses(each) for each in channels.values()])
+    counts = {words.capitalize(): (answers == support).sum().astype(str) for support, words in ANSWERS.items()}
+    return pd.DataFrame(counts).rename_axis("Channels that are good for").reset_index()
+
+
+def _channels_table(channels: Mapping[str, Summary]) -> pd.DataFrame:
+    """The main metrics' means. The first has its interval."""
+    rows = []
+    for name, scores in channels.items():
+        main = {name: metric for name, metric in scores.metrics.items() if metric.main}
+        cells = {name: with_interval(metric, Estimate(scores.of(name).mean)) for name, metric in main.items()}
+        cells["auc"] = with_interval(METRICS["auc"], scores.of("auc"))
+        rows.append({"Channel": name, **cells, "Copies": f"{_copies(scores)[1]:,}"})
+    return pd.DataFrame(rows).fillna("n/a")
+
+
+def _scores_table(scores: Summary, main: bool) -> pd.DataFrame:
+    """Where it has every metric, each interval goes under its mean, to make room for their meanings."""
+    sources = {"synthetic": "Synthetic", **scores.rubric.baselines}
+    rows = []
+    for name, metric in scores.metrics.items():
+        if metric.main or not main:
+            estimates = {label: scores.of(name, source) for source, label in sources.items()}
+            cells = {
+                label: with_interval(metric, each) for label, each in estimates.items() if math.isfinite(each.mean)
+            }
+            if not main:
+                cells = {label: cell.replace(" (", "\n(") for label, cell in cells.items()}
+            rows.append({"Metric": name, "Ideal": ideal_in_words(metric.ideal), **cells, "Meaning": metric.meaning})
+    table = pd.DataFrame(rows, columns=["Metric", "Ideal", *sources.values(), *([] if main else ["Meaning"])])
+    return table.dropna(axis=1, how="all").fillna("")

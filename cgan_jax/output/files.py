@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from cgan_jax.errors import Setting, UserError
+from cgan_jax.errors import UserError
 
 DIGESTS = ".cgan-jax"
 _OF_A_WORKDIR = re.compile(
@@ -103,7 +103,7 @@ def check_replaceable(paths: Iterable[Path], overwrite: bool) -> None:
         if overwrite or not path.stat().st_size or _is_ours(path):
             continue
         why = "has been changed since it was written" if was_written(path) else "is not known to be cgan-jax's own"
-        raise UserError(f"{path} {why}. Move it, or replace it with ", Setting("overwrite", True), ".")
+        raise UserError(f"{path} {why}. Move it, or replace it with `overwrite=True`.")
 
 
 def check_place_for_data(path: Path) -> None:

@@ -13,15 +13,14 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from cgan_jax.air.record import Record
-from cgan_jax.errors import Setting, UserError
+from cgan_jax.errors import UserError
 from cgan_jax.output.files import check_place_for_data, output_file
 
 
 def check_name(path: Path) -> None:
     """Refuse, before the slow part, a name that gives no format or that `write_table` would refuse."""
     if not path.name.lower().endswith((".csv", ".csv.gz", ".parquet")):
-        raise UserError(Setting("out"), f" must end in .csv, .csv.gz or .parquet, and {path.name} does not.")
+        raise UserError(f"`out` must end in .csv, .csv.gz or .parquet, and {path.name} does not.")
     check_place_for_data(path)
 
 
@@ -48,19 +47,6 @@ def _guarded(table: pd.DataFrame) -> pd.DataFrame:
 
 def _text_columns(table: pd.DataFrame) -> list[str]:
     return [name for name, kind in table.dtypes.items() if kind.kind in "OU"]
-
-
-def measured_table(record: Record) -> pd.DataFrame:
-    """`date`, and a column for each pollutant and covariate."""
-    return pd.concat([record.to_frame(), covariate_table(record)], axis=1).reset_index()
-
-
-def covariate_table(record: Record) -> pd.DataFrame:
-    """At the record's hours. The headings need no quoting, and no spreadsheet takes one for a formula."""
-    if not record.covariates:
-        return pd.DataFrame(index=record.hours)
-    table = record.covariates.values.reindex(record.hours)
-    return table.rename(columns=lambda name: re.sub(r"[^\w.]+", "_", str(name)).strip("_."))
 
 
 def write_table(path: Path, pieces: Iterable[pd.DataFrame], overwrite: bool = False) -> int:
@@ -119,4 +105,4 @@ def number(value: float, like: float | None = None) -> str:
     if not math.isfinite(value):
         return "n/a"
     size = abs(like if like is not None and math.isfinite(like) else value) or 1
-    return f"{value:,.{max(0, 2 - math.floor(math.log10(size)))}f}"
+    return f"{value:z,.{max(0, 2 - math.floor(math.log10(size)))}f}"

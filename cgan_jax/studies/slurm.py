@@ -6,11 +6,12 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from cgan_jax.errors import Setting, UserError, check_whole, listing
-from cgan_jax.training.chunks import Chunk, is_finished, train_chunks
-from cgan_jax.training.devices import devices, even_chunk
+from cgan_jax.devices import devices, even_chunk
+from cgan_jax.errors import UserError, check_whole, listing
+from cgan_jax.jobs import Chunk, train_chunks
+from cgan_jax.workdir import Workdir
 
 MAX_REQUEUES = 100
 # submitit takes any state that it does not know, such as SUSPENDED, for an end.
@@ -20,25 +21,40 @@ ENDED_LOCALLY = ("FINISHED", "INTERRUPTED")
 log = logging.getLogger("cgan_jax")
 
 
+class _Stored(NamedTuple):
+    """A chunk as a job gets it. Its models are opened there, from their workdirs."""
+
+    runs: list[tuple[Any, Path, int]]  # each one's class of model, workdir and number
+    slots: int
+    epochs_left: int
+
+    @classmethod
+    def of(cls, chunk: Chunk) -> "_Stored":
+        return cls([(type(model), model.stored.path, number) for model, number in chunk.runs], *chunk[1:])
+
+    def opened(self) -> Chunk:
+        kinds = {path: kind for kind, path, _ in self.runs}
+        models = {path: kind.load(Workdir(path)) for path, kind in kinds.items()}
+        return Chunk([(models[path], number) for _, path, number in self.runs], *self[1:])
+
+
 @dataclass(frozen=True)
 class _ChunkJob:
     needs_gpu: bool
 
-    def __call__(self, chunk: Chunk) -> UserError | None:
+    def __call__(self, chunk: _Stored) -> UserError | None:
         """A refusal is returned, so that the waiting command can show it whole."""
         try:
             if self.needs_gpu and devices()[0].platform == "cpu":
                 raise UserError(
-                    "The job was given a GPU, and JAX finds none. Install the extra `cuda13`, or leave out ",
-                    Setting("gpus"),
-                    ".",
+                    "The job was given a GPU, and JAX finds none. Install the extra `cuda13`, or leave out `gpus`."
                 )
-            train_chunks([chunk])
+            train_chunks([chunk.opened()])
         except UserError as error:
             return error
         return None
 
-    def checkpoint(self, chunk: Chunk) -> Any:
+    def checkpoint(self, chunk: _Stored) -> Any:
         """What submitit queues again on pre-emption or timeout: the same call, which resumes by itself."""
         import submitit
 
@@ -78,10 +94,11 @@ class Slurm:
         """For a job's devices, which need not be like those of the machine that submits it."""
         return even_chunk(runs, self.gpus or self.cpus, on_cpu=not self.gpus)
 
-    def train(self, chunks: Sequence[Chunk], logs: Path) -> None:
-        """Submit the chunks, and wait for all of them."""
+    def train(self, chunks: Sequence[Chunk]) -> None:
+        """Submit the chunks, and wait for all of them. The logs go beside their workdirs."""
         if not chunks:
             return
+        logs = chunks[0].runs[0][0].stored.path.parent / "slurm"
         jobs: list[Any] = []
         try:
             for first in range(0, len(chunks), self.array_size):
@@ -93,23 +110,20 @@ class Slurm:
                 if not _has_ended(job):
                     job.cancel(check=False)
             raise
-        failed = [
-            (job, chunk) for job, chunk in zip(jobs, chunks, strict=True) if not all(map(is_finished, chunk.runs))
-        ]
+        for model, _ in (run for chunk in chunks for run in chunk.runs):
+            model.forget_runs()
+        failed = [(job, chunk) for job, chunk in zip(jobs, chunks, strict=True) if not _is_finished(chunk)]
         if failed:
             names = listing((f"job {job.job_id} ({_in_words(chunk)})" for job, chunk in failed), 10)
             raise UserError(
-                f"Failed: {names}. See the logs in {logs}; the same command repeats only these.",
-                *_refusal(failed[0][0]),
+                f"Failed: {names}. See the logs in {logs}; the same command repeats only these.{_refusal(failed[0][0])}"
             )
 
     def _submit(self, chunks: Sequence[Chunk], logs: Path) -> list[Any]:
         try:
             import submitit
         except ImportError as error:
-            raise UserError(
-                Setting("slurm"), " needs the extra `slurm`. In a checkout: pip install '.[slurm]'"
-            ) from error
+            raise UserError("`slurm` needs the extra `slurm`. In a checkout: pip install '.[slurm]'") from error
         wishes = {
             "name": "cgan-jax",
             "timeout_min": self.minutes,
@@ -124,13 +138,12 @@ class Slurm:
         try:
             executor = submitit.AutoExecutor(logs, self.cluster, slurm_max_num_timeout=MAX_REQUEUES)
             executor.update_parameters(**{name: wish for name, wish in wishes.items() if wish})
-            return executor.map_array(_ChunkJob(needs_gpu=self.gpus > 0), chunks)
+            return executor.map_array(_ChunkJob(needs_gpu=self.gpus > 0), list(map(_Stored.of, chunks)))
         except RuntimeError as error:
             cause = str(error).strip().splitlines()[0]
             raise UserError(
-                f"Slurm did not take the jobs ({cause}). On a login node, check ",
-                *(Setting("partition"), ", ", Setting("account"), ", ", Setting("qos"), ", ", Setting("gpus")),
-                *(", ", Setting("memory_gb"), " and ", Setting("array_size"), "."),
+                f"Slurm did not take the jobs ({cause}). On a login node, check `partition`, `account`, `qos`, "
+                "`gpus`, `memory_gb` and `array_size`."
             ) from error
 
 
@@ -159,14 +172,17 @@ def _wait(jobs: Sequence[Any]) -> None:
         waiting = left
 
 
+def _is_finished(chunk: Chunk) -> bool:
+    return all(model.stored.is_finished(number) for model, number in chunk.runs)
+
+
 def _in_words(chunk: Chunk) -> str:
-    workdir, number = chunk.runs[0]
+    model, number = chunk.runs[0]
     more = f" and {len(chunk.runs) - 1} more" if chunk.runs[1:] else ""
-    return f"{workdir.path.name[:24]} run {number}{more}"
+    return f"{model.stored.path.name[:24]} run {number}{more}"
 
 
-def _refusal(job: Any) -> tuple:
-    """The parts of the job's own message, if it ended with one."""
-    if job.paths.result_pickle.exists() and job.exception() is None and (error := job.result()):
-        return "\n", *error.args
-    return ()
+def _refusal(job: Any) -> str:
+    """The job's own message, if it ended with one."""
+    has_result = job.paths.result_pickle.exists() and job.exception() is None
+    return f"\n{error}" if has_result and (error := job.result()) else ""

@@ -3,14 +3,14 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from stations import channel_of, hourly
+from stations import channel_of, hourly, record_of
 
 from cgan_jax.air.calendar import CLASS_NAMES, Calendar
-from cgan_jax.air.days import Days, check_trainable, training_rows
+from cgan_jax.air.days import check_trainable, days_of
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError
 
-DAYS = Days.of(channel_of(hourly(400)), DataConfig())
+DAYS = days_of(record_of(hourly(400)), DataConfig())
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_only_short_gaps_are_filled_and_never_count_as_measured():
 
 @given(st.integers(0, 2**31))
 def test_a_run_trains_on_every_week_but_those_of_its_fold(seed):
-    rows = training_rows(DAYS, DataConfig(), seed)
+    rows = DAYS.training_rows(DataConfig(), seed)
     held_out = np.setdiff1d(np.arange(len(DAYS)), rows)
     assert set(DAYS.folds[held_out]) == {seed % 5}
     assert not set(DAYS.weeks[rows]) & set(DAYS.weeks[held_out])
@@ -75,4 +75,4 @@ def test_a_run_trains_on_every_week_but_those_of_its_fold(seed):
 )
 def test_a_record_that_cannot_be_trained_on_says_why(hours, options, message):
     with pytest.raises(UserError, match=message):
-        check_trainable(Days.of(channel_of(hours), options), options)
+        check_trainable(days_of(record_of(hours), options), options)

@@ -5,9 +5,9 @@ from stations import channel_of, hourly, weather
 
 import cgan_jax
 from cgan_jax.air.anomalies import find_steps
+from cgan_jax.air.prepare import prepare
 from cgan_jax.air.record import Record
 from cgan_jax.config import load_config
-from cgan_jax.training.jobs import prepare
 
 SITE = hourly(1095)
 HOURS = SITE.index
@@ -61,7 +61,7 @@ def test_a_cold_spring_at_the_end_is_no_step_but_the_same_shift_for_a_year_is():
 def test_training_names_a_step_once_and_keeps_the_covariate():
     data = Record.of(channel_of(SITE), covariates=covariates(ws=wind().mask(LATER, 1.8 * wind())))
     config = load_config("configs/hourly.py")
-    prepared = prepare(prepare(data, config), config)
+    prepared = prepare(prepare(data, config.data), config.data)
     (note,) = prepared.notes
     assert note.startswith("ws shifts to another level in about July 2022.")
     assert prepared.covariates.values.equals(data.covariates.values)

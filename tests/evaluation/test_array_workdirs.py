@@ -8,7 +8,7 @@ from stations import TINY
 
 import cgan_jax
 from cgan_jax.arrays import Arrays
-from cgan_jax.evaluation import metrics, scoring
+from cgan_jax.evaluation import judge, metrics
 
 ABOUT_DAYS = r"(?i)\b(?:day|daily|week|hour|pollutant)"
 
@@ -23,8 +23,8 @@ def model(tmp_path_factory):
     rng = np.random.default_rng(0)
     data = Arrays.of(rng.normal(size=(120, 4, 5)), np.arange(120) % 2, rng.random((120, 1)), np.arange(120) // 10)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(metrics, "TREE_SEEDS", metrics.TREE_SEEDS[:4])
-        patch.setattr(scoring, "MIN_FAKES", 100)
+        patch.setattr(metrics, "TREES", 4)
+        patch.setattr(judge, "MIN_FAKES", 100)
         folder = tmp_path_factory.mktemp("arrays")
         return cgan_jax.fit(data, workdir=folder, overrides=TINY | {"data.folds": 2}, metrics=mismatch)
 

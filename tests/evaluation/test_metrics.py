@@ -1,35 +1,38 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import scoringrules
 from scipy import stats
 from scipy.spatial import KDTree
 from sklearn.ensemble import ExtraTreesClassifier
-from stations import channel_of, hourly
+from stations import hourly, record_of
 
-from cgan_jax.air.days import Days
-from cgan_jax.air.record import Record
+from cgan_jax.air import days
+from cgan_jax.air.evaluation.series import continuity, nights
+from cgan_jax.arrays import Arrays
 from cgan_jax.config import DataConfig
 from cgan_jax.evaluation import copying, metrics
 from cgan_jax.evaluation.baselines import Copula, Resampled
+from cgan_jax.evaluation.judge import Judge, matched
 from cgan_jax.evaluation.metrics import column_correlations
-from cgan_jax.evaluation.scoring import matched, training_folds
-from cgan_jax.evaluation.series import continuity, nights
 
 
 def days_of(hours):
-    return Days.of(channel_of(hours), DataConfig())
+    return days.days_of(record_of(hours), DataConfig())
+
+
+def undated(values, labels, conditions=None):
+    return Arrays.unchecked(values, labels, range(8), conditions)
 
 
 TRAIN, TEST, OTHER = (
-    days_of(hourly(days, seed, start)) for days, seed, start in ((1461, 0, "2010"), (730, 1, "2021"), (2922, 2, "2030"))
+    days_of(hourly(count, seed, start))
+    for count, seed, start in ((1461, 0, "2010"), (730, 1, "2021"), (2922, 2, "2030"))
 )
 ORIGINALS = copying.Originals(TRAIN, TEST, 0)
 
 
 def of_classes(labels):
-    return Days.undated(np.empty((len(labels), 0)), labels)
+    return undated(np.empty((len(labels), 0)), labels)
 
 
 def draw(source, seed=0, labels=TEST.labels):
@@ -37,7 +40,7 @@ def draw(source, seed=0, labels=TEST.labels):
 
 
 def in_test_classes(values):
-    return Days.undated(values, TEST.labels)
+    return undated(values, TEST.labels)
 
 
 HONEST, MEANS = draw(OTHER), TRAIN.profiles()[TEST.labels]
@@ -51,7 +54,6 @@ SOUND = {
     "novelty": (0.95, 1.05),
     "copied": (0.02, 0.1),
     "copies": (0, 0),
-    "forecast": (0.97, 1.04),
     "rmse": (0.9, 1.1),
 }
 COPYING = {"novelty", "copied", "copies"}
@@ -60,7 +62,7 @@ FAULTS = {
     "copies": (draw(TRAIN), COPYING),
     "blends of two days": (0.7 * draw(TRAIN) + 0.3 * draw(TRAIN, 1), {"novelty", "copied"}),
     "rescaled copies": (draw(TRAIN) * np.random.default_rng(0).uniform(0.6, 1.4, (len(TEST), 1)), COPYING),
-    "shuffled hours": (np.random.default_rng(0).permuted(HONEST, axis=1), {"auc", "correlation", "forecast"}),
+    "shuffled hours": (np.random.default_rng(0).permuted(HONEST, axis=1), {"auc", "correlation"}),
     "a halved spread": ((HONEST + MEANS) / 2, {"spread", "p99", "rmse"}),
     "swapped classes": (draw(OTHER, labels=TEST.labels ^ 1), {"energy", "auc"}),
 }
@@ -70,7 +72,6 @@ def unsound(values):
     fake = in_test_classes(values)
     scores = {name: metric.function(TRAIN, TEST, fake) for name, metric in metrics.METRICS.items() if metric.function}
     scores |= ORIGINALS.measure(fake)
-    scores["energy"] = np.mean(list(metrics.class_energies(TEST, fake).values()))
     return {name for name, (low, high) in SOUND.items() if not low <= scores[name] <= high}
 
 
@@ -93,12 +94,12 @@ def test_shrinking_new_days_is_not_taken_for_copying(shrunk):
 
 
 def test_exact_and_near_copies_are_counted_one_by_one():
-    days = HONEST.copy()
-    days[:40] = TRAIN.values[:40]
-    days[40:60] = TRAIN.values[40:60] + np.random.default_rng(0).integers(-1, 2, (20, 24))
-    scores = ORIGINALS.measure(in_test_classes(days))
+    mixed = HONEST.copy()
+    mixed[:40] = TRAIN.values[:40]
+    mixed[40:60] = TRAIN.values[40:60] + np.random.default_rng(0).integers(-1, 2, (20, 24))
+    scores = ORIGINALS.measure(in_test_classes(mixed))
     assert scores["exact_copies"] == 40
-    assert 58 <= round(scores["copies"] * scores["days"]) <= 60  # noise can hide the copy of a very quiet day
+    assert 58 <= round(scores["copies"] * scores["searched"]) <= 60  # noise can hide the copy of a very quiet day
 
 
 def test_days_that_recur_at_a_detection_limit_are_not_copies():
@@ -114,10 +115,10 @@ def test_in_sample_a_real_day_is_not_its_own_neighbour():
 
 
 def test_a_series_is_told_from_its_own_days_out_of_order():
-    real = nights(TRAIN)
-    assert continuity(real, nights(OTHER)) == pytest.approx({"persistence": 0, "midnight": 1, "spells": 1}, abs=0.1)
-    shuffled = replace(OTHER, values=draw(OTHER, labels=OTHER.labels))
-    scores = continuity(real, nights(shuffled))
+    real = nights([TRAIN])
+    assert continuity(real, nights([OTHER])) == pytest.approx({"persistence": 0, "midnight": 1, "spells": 1}, abs=0.1)
+    shuffled = OTHER.with_samples(draw(OTHER, labels=OTHER.labels))
+    scores = continuity(real, nights([shuffled]))
     assert scores["persistence"] == pytest.approx(-real["anomaly"].corr(real["anomaly_next"]), abs=0.08)
     assert scores["midnight"] > 1.5
     assert scores["spells"] < 0.75
@@ -125,10 +126,10 @@ def test_a_series_is_told_from_its_own_days_out_of_order():
 
 def test_a_trend_does_not_pass_for_persistence_and_members_do_not_meet():
     trending = days_of(hourly(2922, 3, trend=-0.15))
-    shuffled = replace(trending, values=draw(OTHER, labels=trending.labels))
-    shuffled.values[:] *= np.exp(-0.15 * np.arange(2922) / 365)[:, None]
-    assert continuity(nights(trending), nights(shuffled))["persistence"] < -0.6
-    assert len(nights(Days.of_members([TEST, TEST]))) == 2 * (len(TEST) - 1)
+    shuffled = trending.with_samples(draw(OTHER, labels=trending.labels))
+    shuffled.samples[:] *= np.exp(-0.15 * np.arange(2922) / 365)[:, None, None]
+    assert continuity(nights([trending]), nights([shuffled]))["persistence"] < -0.6
+    assert len(nights([TEST, TEST])) == 2 * (len(TEST) - 1)
 
 
 def test_energy_distance_agrees_with_scoringrules_and_scipy():
@@ -141,9 +142,12 @@ def test_energy_distance_agrees_with_scoringrules_and_scipy():
     def own(days):  # E|X - X'| / 2
         return np.mean([score(days[[k]], np.delete(days, k, 0)) for k in range(len(days))])
 
-    assert metrics.energy_distance(x, y) == pytest.approx(score(x, y) + score(y, x) - own(x) - own(y))
+    def energy(*sides):
+        return metrics.energy(None, *(undated(each, np.zeros(len(each), int)) for each in sides))
+
+    assert energy(x, y) == pytest.approx(score(x, y) + score(y, x) - own(x) - own(y))
     a, b = np.random.default_rng(0).normal([[0], [1]], 1, (2, 2000))
-    assert metrics.energy_distance(a[:, None], b[:, None]) == pytest.approx(stats.energy_distance(a, b) ** 2, abs=0.002)
+    assert energy(a[:, None], b[:, None]) == pytest.approx(stats.energy_distance(a, b) ** 2, abs=0.002)
 
 
 def test_nearest_days_and_correlations_agree_with_scipy():
@@ -160,7 +164,7 @@ def test_the_forest_votes_as_scikit_learns_does():
     np.testing.assert_allclose(metrics.votes(known, is_fake.astype(float), unseen), expected[:, 1], atol=0.05)
 
 
-@pytest.mark.parametrize("train", [TRAIN[TRAIN.labels == 1], Days.undated(TRAIN.values, np.ones(len(TRAIN), int))])
+@pytest.mark.parametrize("train", [TRAIN[TRAIN.labels == 1], undated(TRAIN.values, np.ones(len(TRAIN), int))])
 def test_the_copula_keeps_margins_and_rank_correlations(train):
     fake = Copula(train).draw(of_classes(np.ones(5000, int)), np.random.default_rng(0))
     assert stats.ks_2samp(train.values[:, 8], fake[:, 8]).statistic < 0.04
@@ -171,7 +175,7 @@ def test_the_copula_keeps_margins_and_rank_correlations(train):
 def test_the_baselines_follow_the_conditions_that_are_wanted(baseline):
     rng = np.random.default_rng(0)
     given = rng.normal(size=(1200, 2)) * [1, 1000]
-    train = Days.undated(given[:, :1] + rng.normal(0, 0.3, (1200, 4)), np.zeros(1200, int), given)
+    train = undated(given[:, :1] + rng.normal(0, 0.3, (1200, 4)), np.zeros(1200, int), given)
     wanted = train[given[:, 0] > 0.5].at_most(100)
     fake = baseline(train).draw(wanted, rng)
     misses = fake - wanted.conditions[:, :1]
@@ -181,13 +185,12 @@ def test_the_baselines_follow_the_conditions_that_are_wanted(baseline):
 
 def test_the_folds_test_every_day_once_and_never_on_a_training_week():
     hours = hourly(730)
-    data = Record((channel_of(hours),))
-    folds = training_folds(data, DataConfig())
-    splits = [fold.splits[0] for fold in folds]
-    assert list(Days.joined([test for _, test in splits]).dates.sort_values()) == list(hours.index[::24])
+    judge = Judge.of_training(days_of(hours), DataConfig(), {})
+    splits = [judge.splits(fold)[0] for fold in range(5)]
+    assert sorted(date for _, test in splits for date in test.dates) == list(hours.index[::24])
     assert not any(set(train.weeks) & set(test.weeks) for train, test in splits)
-    assert folds[0].held_out
-    assert not training_folds(data, DataConfig(folds=0))[0].held_out
+    assert judge.held_out
+    assert not Judge.of_training(days_of(hours), DataConfig(folds=0), {}).held_out
 
 
 def test_no_fake_is_used_twice_and_each_has_its_test_days_class():

@@ -7,11 +7,8 @@ from stations import channel_of, hourly, record_of
 
 import cgan_jax
 from cgan_jax.air.record import Record
-from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError
-from cgan_jax.evaluation import metrics, scoring
-from cgan_jax.evaluation.outside import score_outside
-from cgan_jax.evaluation.verdict import verdict
+from cgan_jax.evaluation import judge, metrics
 
 REAL, OTHER = hourly(730), hourly(730, seed=1)
 HOURS = [f"h{hour:02}" for hour in range(24)]
@@ -19,8 +16,8 @@ HOURS = [f"h{hour:02}" for hour in range(24)]
 
 @pytest.fixture(autouse=True)
 def small_trials(monkeypatch):
-    monkeypatch.setattr(scoring, "MIN_FAKES", 100)
-    monkeypatch.setattr(metrics, "TREE_SEEDS", metrics.TREE_SEEDS[:8])
+    monkeypatch.setattr(judge, "MIN_FAKES", 100)
+    monkeypatch.setattr(metrics, "TREES", 8)
 
 
 def days(hours):
@@ -28,7 +25,8 @@ def days(hours):
 
 
 def scored(real, synthetic, train=None, **options):
-    return score_outside(real, synthetic, train, DataConfig(**options)).scores
+    overrides = {f"data.{name}": value for name, value in options.items()}
+    return cgan_jax.evaluate(real=real, synthetic=synthetic, train=train, overrides=overrides)
 
 
 def ours(scores):
@@ -57,8 +55,8 @@ def test_days_shuffled_out_of_order_fail_as_a_series(judged):
     dates = REAL.index[::24]
     classes = pd.Series(range(730)).groupby([dates.month % 12 // 3, dates.day_of_week < 5])
     shuffled = days(OTHER)[classes.transform(np.random.default_rng(0).permutation)]
-    assert "As a series this is unlike the record" in judged(pd.Series(shuffled.ravel(), REAL.index, name="no2"))
-    assert "As a series" not in judged(OTHER)
+    assert re.search("runs of days +no ", judged(pd.Series(shuffled.ravel(), REAL.index, name="no2")))
+    assert not re.search("runs of days +no ", judged(OTHER))
 
 
 def test_holidays_need_their_region_and_a_file_that_gave_nothing_is_named(tmp_path, caplog):
@@ -136,7 +134,7 @@ def test_samples_that_ignore_their_conditions_are_caught():
     honest, deaf = (ours(scored(waves(0), (samples, given), folds=2)) for given in (sizes, sizes[::-1]))
     assert honest["conditioning"].abs().max() < 0.1
     assert deaf["conditioning"].max() < -1
-    with pytest.raises(UserError, match="0 conditions for each sample, and the real data have 1"):
+    with pytest.raises(UserError, match="0 conditions, and the real ones have 1"):
         scored(waves(0), samples)
 
 
@@ -161,7 +159,7 @@ def test_many_channels_get_a_row_each_and_a_number_of_pairs_that_is_linear(tmp_p
         "evaluate", f"--real={tmp_path}/real.npy", f"--synthetic={tmp_path}/fake.npy", "--config.data.folds=2"
     )
     assert [float(auc) > 0.99 for auc in re.findall(r"channel_\d +([\d.]+)", said)] == [False] * 5 + [True]
-    assert len(metrics.closest_pairs(np.random.default_rng(0).normal(size=(64, 50, 4)))) <= 3 * 64
+    assert len(metrics.closest_pairs(np.random.default_rng(0).normal(size=(50, 4, 64)))) <= 3 * 64
 
 
 def broken(train, test, fake):
@@ -201,11 +199,10 @@ def test_pollutants_sampled_apart_are_caught_by_their_dependence_and_order():
     )
     assert ours(apart)["auc"].mean() < 0.6
     assert ours(apart)["joint_auc"].min() > 0.9
-    assert "does not move with the other pollutants" in verdict(apart).headline
-    assert "does not move" not in verdict(joint).headline
+    assert ours(apart)["dependence"].min() > 0.5
     assert ours(joint)["dependence"].max() < 0.1
     broken = (pollutants(1, True).diff(axis=1)["pm10"] < 0).mean()
-    assert f"PM2.5 is above PM10 in {broken:.2%} of the synthetic hours, and in 0.00% of" in verdict(apart).remarks[-1]
+    assert tuple(ours(apart)[["above", "real_above"]].mean()) == pytest.approx((broken, 0))
 
 
 @pytest.mark.parametrize(("small", "large", "under"), [("so2", "o3", []), ("no2", "nox", ["nox"])])
@@ -222,10 +219,11 @@ def test_only_a_known_part_is_held_to_stay_under_another_column(small, large, un
     [
         (np.ones((100, 12)), "samples of 12 values, and the real ones have 24"),
         (np.ones(2400), r"shape \[samples, length\]"),
-        (days(OTHER)[:20], "needs 50 complete days"),
+        (days(OTHER)[:20], "needs 50 complete samples"),
         ((days(OTHER), [1, 2]), "one label for each"),
         ((days(OTHER), np.full(730, 99)), "in classes that they share"),
-        ({"no2": 1}, "must be files, a table, an array"),
+        ({"no2": 1}, "It needs `samples`"),
+        ([[1, 2], [3]], "must be files, a table, an array"),
         (OTHER.rename("o3"), "hold O3, and the real record NO2"),
     ],
 )

@@ -6,8 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from cgan_jax import ArrayRuns, Config
 from cgan_jax.errors import UserError
 from cgan_jax.studies import slurm
+from cgan_jax.workdir import Workdir
 
 
 def test_jobs_ask_for_their_memory_account_and_qos_in_arrays_under_the_limit(tmp_path, monkeypatch):
@@ -16,8 +18,10 @@ def test_jobs_ask_for_their_memory_account_and_qos_in_arrays_under_the_limit(tmp
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setattr(slurm, "_wait", lambda jobs: None)
-    chunks = [slurm.Chunk(None, [], 1, 1, {})] * 5
-    slurm.Slurm(gpus=1, memory_gb=12, account="air", qos="long", array_size=3).train(chunks, tmp_path / "logs")
+    model = ArrayRuns(Config(), None, Workdir(tmp_path / "variant"))
+    monkeypatch.setattr(slurm, "_is_finished", lambda chunk: True)
+    chunks = [slurm.Chunk([(model, 0)], 1, 1)] * 5
+    slurm.Slurm(gpus=1, memory_gb=12, account="air", qos="long", array_size=3).train(chunks)
     asked = (tmp_path / "sbatch.log").read_text()
     for line in ("--mem=12GB", "--account=air", "--qos=long", "--gpus-per-node=1"):
         assert asked.count(f"#SBATCH {line}\n") == 2
@@ -28,7 +32,7 @@ def test_jobs_ask_for_their_memory_account_and_qos_in_arrays_under_the_limit(tmp
 def test_a_job_that_was_given_a_gpu_and_finds_none_refuses(monkeypatch):
     monkeypatch.setattr(slurm, "devices", lambda: [type("Device", (), {"platform": "cpu"})])
     with pytest.raises(UserError, match="given a GPU, and JAX finds none"):
-        raise slurm._ChunkJob(needs_gpu=True)(slurm.Chunk(None, [], 1, 1, {}))
+        raise slurm._ChunkJob(needs_gpu=True)(None)
 
 
 def test_chunks_are_sized_for_the_jobs_devices():

@@ -4,9 +4,16 @@ import pytest
 from scipy import stats
 
 from cgan_jax.config import Config
-from cgan_jax.evaluation.scores import SCORING, Estimate, as_table
-from cgan_jax.studies.comparison import in_words, latex, rank
-from cgan_jax.studies.variants import run_scores
+from cgan_jax.evaluation.metrics import METRICS
+from cgan_jax.evaluation.scores import SCORING, Design, Estimate
+from cgan_jax.evaluation.verdict import ARRAYS
+from cgan_jax.studies import comparison
+from cgan_jax.studies.latex import latex
+from cgan_jax.studies.variants import run_scores, seeds_of
+
+
+def rank(runs, metric):
+    return comparison.rank(runs, metric, METRICS[metric], Design.of(runs, own_groups=True, folds=5))
 
 
 def simulated(rng, seeds, shifts, own_weeks=0.0):
@@ -15,7 +22,7 @@ def simulated(rng, seeds, shifts, own_weeks=0.0):
     aucs = [(weeks + rng.normal(0, own_weeks, 5))[folds] + rng.normal(shift, 0.01, seeds) for shift in shifts]
     variants = np.repeat([str(k) for k in range(len(shifts))], seeds)
     table = {"auc": np.concatenate(aucs), "fold": np.tile(folds, len(shifts)), "variant": variants}
-    return pd.DataFrame(table).assign(diverged=False)
+    return pd.DataFrame(table).assign(run=np.tile(range(seeds), len(shifts)), diverged=False)
 
 
 def share_of_verdicts(seeds, shifts, trials, own_weeks=0.0):
@@ -58,33 +65,46 @@ def test_the_interval_and_the_p_value_are_students_over_the_folds_means(seeds):
     best, other = runs.pivot_table("auc", "variant", "fold").to_numpy()
     row = rank(runs, "auc").iloc[1]
     assert (row["low"], row["high"]) == pytest.approx(stats.ttest_1samp(other, 0).confidence_interval())
-    assert row["p_value"] == pytest.approx(stats.ttest_rel(best, other).pvalue)
+    # Nadeau and Bengio's variance is 1/5 + 1/4 of a fold's, where the plain test takes 1/5.
+    plain = stats.ttest_rel(best, other).statistic
+    assert row["p_value"] == pytest.approx(2 * stats.t.sf(abs(plain) / np.sqrt(1 + 5 / 4), 4))
 
 
-def test_many_seeds_of_one_fold_give_no_interval_and_no_verdict():
+def test_folds_that_share_their_training_data_give_no_more_false_verdicts_than_they_should():
+    """Nadeau and Bengio's model: the folds' differences are correlated by the share of the data that each tests on."""
+    correlation = 0.2 + 0.8 * np.eye(5)
+    gaps = np.random.default_rng(0).multivariate_normal(np.zeros(5), correlation, 2000)
+    design, zero = Design("fold", 5, 5), pd.Series(np.zeros(5))
+    assert np.mean([design.gap(pd.Series(each), zero).p_value < 0.05 for each in gaps]) < 0.06
+    assert np.mean(stats.ttest_1samp(gaps, 0, axis=1).pvalue < 0.05) > 0.1
+
+
+def test_runs_of_one_fold_are_tested_over_their_seeds():
     runs = simulated(np.random.default_rng(0), 40, [0, 0.02]).query("fold == 0")
     table = rank(runs, "auc")
     best, other = runs["auc"].to_numpy().reshape(2, 8)
-    assert table[["low", "high", "p_value"]].isna().all(axis=None)
-    assert "cannot be ranked" in in_words(table, "auc")[0]
+    assert set(table["over"]) == {"seeds"}
+    assert tuple(table.loc[1, ["low", "high"]]) == pytest.approx(stats.ttest_1samp(other, 0).confidence_interval())
+    assert table.loc[1, "p_value"] == pytest.approx(stats.ttest_rel(best, other).pvalue)
+    other_seeds = rank(runs.assign(run=range(16)), "auc")
+    assert other_seeds.loc[1, "p_value"] == pytest.approx(stats.ttest_ind(best, other, equal_var=False).pvalue)
     assert table.loc[1, "beats_best"] == stats.mannwhitneyu(best, other).statistic / 64
     assert table.loc[1, "iqm"] == pytest.approx(np.sort(other)[2:6].mean())
 
 
 def test_no_interval_reaches_beyond_what_its_metric_can_be():
-    runs = pd.DataFrame({"variant": "a", "fold": [0, 1], "auc": [0.7, 0.99], "diverged": False})
+    runs = pd.DataFrame({"variant": "a", "run": [0, 1], "fold": [0, 1], "auc": [0.7, 0.99], "diverged": False})
     assert tuple(rank(runs, "auc").loc[0, ["low", "high"]]) == (0, 1)
 
 
-def test_a_run_of_several_pollutants_counts_with_its_worst_so_that_errors_cannot_cancel():
-    facts = {"source": "synthetic", "run": 0, "fold": 0, "held_out": True, "own_weeks": True, "scoring": SCORING}
-    rows = [
-        facts | {"pollutant": "no2", "spread": 0.7, "persistence": -0.3, "energy": -2},
-        facts | {"pollutant": "o3", "spread": 1.2, "persistence": 0.1, "energy": 1},
-    ]
-    runs = run_scores(Config().override({"train.runs": 2}), as_table(rows))
-    assert list(runs.loc[0, ["spread", "persistence", "energy"]]) == [0.7, -0.3, 1]
-    assert list(runs["diverged"]) == [False, True]
+def test_each_channel_is_averaged_over_the_runs_before_the_worst_is_taken():
+    """In turn, one channel is 1.5 times too wide and the other half as wide. Their errors must not cancel."""
+    facts = {"source": "synthetic", "epoch": 1, "fold": 0, "held_out": True, "own_groups": True, "scoring": SCORING}
+    spreads = {"wide": [1.52, 1.46], "narrow": [0.51, 0.49]}
+    rows = [facts | {"channel": name, "run": run, "spread": spreads[name][run]} for name in spreads for run in (0, 1)]
+    runs = run_scores(seeds_of(Config().override({"train.runs": 3})), ARRAYS.table(rows), ARRAYS)
+    assert list(runs["spread"][:2]) == spreads["narrow"]
+    assert list(runs["diverged"]) == [False, False, True]
 
 
 def test_a_greek_letter_in_a_label_becomes_mathematics():

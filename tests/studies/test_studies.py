@@ -1,4 +1,3 @@
-import logging
 import shutil
 
 import jax
@@ -10,8 +9,7 @@ import cgan_jax
 from cgan_jax.errors import UserError
 from cgan_jax.main import run
 from cgan_jax.studies.slurm import Slurm
-from cgan_jax.training.chunks import plan
-from cgan_jax.training.workdir import Workdir
+from cgan_jax.workdir import Workdir
 
 HOURS = hourly(400)
 # Plain scaling and no calibration, so that a generator that does not learn is a bad one.
@@ -64,7 +62,7 @@ def test_a_crippled_variant_loses(finished, capsys):
     )
     run(["compare", str(folder)])
     assert "is clearly better" in capsys.readouterr().out
-    assert pd.read_csv(folder / "comparison.csv").groupby("baseline").size().tolist() == [3 * 15, 2 * 15]
+    assert pd.read_csv(folder / "comparison.csv").groupby("baseline").size().tolist() == [3 * 13, 2 * 13]
     assert (folder / "comparison.html").read_text("utf-8").count("data:image/png") == 2
 
 
@@ -91,7 +89,8 @@ def test_labels_that_would_mislead_are_refused(finished, labels, message):
 
 def test_a_comparison_shows_itself_briefly(finished):
     comparison = cgan_jax.compare(finished[0], labels={GOOD: "<b>"})
-    assert len(repr(comparison)) < 400
+    assert len(comparison.report.tables) == 1
+    assert len(repr(comparison).splitlines()) < 20
     assert list(comparison.variants) == [CRIPPLED, "<b>", DIVERGED]  # by their rates, and not by the alphabet
     assert "<b>" not in comparison._repr_html_()
     assert "Gaussian copula" in comparison._repr_html_()
@@ -103,7 +102,8 @@ def test_a_run_that_appears_twice_counts_once(finished, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("hours", "change", "message"), [(HOURS + 1, {}, "different data"), (HOURS, {"data.folds": 5}, "different weeks")]
+    ("hours", "change", "message"),
+    [(HOURS + 1, {}, "different data"), (HOURS, {"data.folds": 5}, "held out different data")],
 )
 def test_workdirs_that_are_not_comparable_are_refused(finished, tmp_path, hours, change, message):
     trained(tmp_path, hours, {"data.folds": 4} | change)
@@ -111,13 +111,17 @@ def test_workdirs_that_are_not_comparable_are_refused(finished, tmp_path, hours,
         cgan_jax.compare([finished[0], tmp_path])
 
 
-def test_more_seeds_add_only_what_is_missing(finished, tmp_path, caplog):
+def test_more_seeds_add_only_what_is_missing(finished, tmp_path):
     folder = shutil.copytree(finished[0], tmp_path / "more")
-    caplog.set_level(logging.INFO, "cgan_jax")
+    told = []
     runs = cgan_jax.study(
-        record_of(HOURS), vary={"train.learning_rate": [0.002]}, workdir=folder, overrides=SETTINGS | {"train.runs": 5}
+        record_of(HOURS),
+        vary={"train.learning_rate": [0.002]},
+        workdir=folder,
+        overrides=SETTINGS | {"train.runs": 5},
+        progress=told.append,
     )
-    assert "1 runs to train" in caplog.text
+    assert {each.run for progress in told for each in progress.runs} == {4}
     pd.testing.assert_frame_equal(runs[:4], finished[1][:4])
 
 
@@ -155,6 +159,6 @@ def test_a_failed_cluster_job_is_named_and_only_it_is_repeated(tmp_path):
         pytest.raises(UserError, match=r"(?s)Failed: job \d+ \(train.beta1=0.5 run 0\)\..*Another process"),
     ):
         study()
-    assert [run.workdir for chunk in plan(folders) for run in chunk.runs] == [folders[1]]
+    assert [folder.is_finished(0) for folder in folders] == [True, False]
     assert len(study()) == 2
     assert same_runs(cgan_jax.load(folders[1].path).runs, trained(tmp_path / "here", HOURS, {"train.runs": 1}).runs)

@@ -5,13 +5,11 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from stations import hourly, record_of
+from stations import hourly, record_of, untrained
 
+from cgan_jax import devices
 from cgan_jax.config import load_config
-from cgan_jax.training import devices
-from cgan_jax.training.chunks import plan
-from cgan_jax.training.jobs import Claim, checked_job, claimed, prepare
-from cgan_jax.training.workdir import Workdir
+from cgan_jax.jobs import plan
 
 H100 = 63e9  # the three quarters of its memory that JAX takes
 
@@ -26,19 +24,18 @@ H100 = 63e9  # the three quarters of its memory that JAX takes
         ("no2", {}, None, [250] * 4),
     ],
 )
-def test_a_thousand_runs_go_as_one_chunk_where_they_fit(recipe, changes, memory, sizes, tmp_path, monkeypatch):
+def test_a_thousand_runs_go_as_one_chunk_where_they_fit(recipe, changes, memory, sizes, monkeypatch):
     card = SimpleNamespace(platform="gpu", memory_stats=lambda: {"bytes_limit": memory})
     config = load_config(f"configs/{recipe}.py").override({"train.runs": 1000} | changes)
-    record, workdir = prepare(record_of(hourly(400)), config), Workdir(tmp_path)
-    with claimed([Claim(workdir, checked_job(config, record), record)]):
-        monkeypatch.setattr(devices, "devices", lambda: [card])
-        assert [len(chunk.runs) for chunk in plan([workdir])] == sizes
+    model = untrained(record_of(hourly(400)), config)
+    monkeypatch.setattr(devices, "devices", lambda: [card])
+    assert [len(chunk.runs) for chunk in plan([model])] == sizes
 
 
 def test_a_chunk_may_hold_more_locks_than_the_usual_limit_on_open_files():
     script = """
 import os, resource
-from cgan_jax.training.devices import allow_open_files
+from cgan_jax.devices import allow_open_files
 resource.setrlimit(resource.RLIMIT_NOFILE, (100, 500))
 allow_open_files(200)
 held = [open(os.devnull) for _ in range(200)]

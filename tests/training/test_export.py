@@ -9,16 +9,14 @@ import numpy as np
 import pytest
 from stations import channel_of, hourly
 
+from cgan_jax.air.hourly import rollout
+from cgan_jax.air.hourly.conditions import DAY_FEATURES
+from cgan_jax.air.model import Model
 from cgan_jax.air.record import Record
 from cgan_jax.config import load_config
-from cgan_jax.methods.plugins import method_of
-from cgan_jax.methods.series import rollout
-from cgan_jax.methods.series.conditions import DAY_FEATURES
-from cgan_jax.methods.windows import sampler
-from cgan_jax.methods.windows.method import Method
-from cgan_jax.training.epoch import Program
-from cgan_jax.training.lift import Placement
-from cgan_jax.training.trainer import lifted_epoch, pack, state_shapes
+from cgan_jax.method import Method
+from cgan_jax.sampling import _block
+from cgan_jax.train import Placement, Program, lifted_epoch, pack, state_shapes
 
 KEY = np.zeros(2, np.uint32)
 
@@ -40,18 +38,21 @@ def lowered(function, *arguments, platform="cuda"):
 def test_the_lifted_epoch_and_the_sampler_lower_for_cuda_at_full_precision(recipe, runs, monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[2])
     config = load_config(recipe)
-    method, placement = method_of(config), Placement.of(runs, "vmap")
+    model = Model(config, Record.of(channel_of(hourly(400))))
+    method, placement = model.method, Placement.of(runs, "vmap")
     program = Program(method, config.train.steps, config.train.batch_size)
-    (run,) = method.runs(Record.of(channel_of(hourly(400))), config, [0])
-    state, (examples, packed) = state_shapes(program, run), pack([run])
+    (run,) = model.start([0])
+    state, (examples, owners, bare) = state_shapes(method, run), pack([run])
     epoch = (
         lifted_epoch(program, placement),
-        (examples, np.int32(1)),
-        placement.stack(packed),
+        examples,
+        np.int32(1),
+        placement.stack(owners),
+        placement.stack(bare),
         placement.stacked_shapes(state),
     )
     if isinstance(method, Method):
-        sampling = sampler._block, method, True, run.transform, state.weights, KEY, np.zeros(512, np.int32)
+        sampling = _block, method, True, run.transform, state.weights, KEY, np.zeros(512, np.int32), None
     else:
         days, weather = np.zeros((28, 16, DAY_FEATURES), "f"), np.zeros((28, 16, 24, 0), "f")
         memory = jax.eval_shape(partial(method.start, lanes=16), state.weights)

@@ -4,16 +4,17 @@ import numpy as np
 import pytest
 from stations import channel_of, hourly, same_runs, trained
 
+from cgan_jax.air.model import Model
 from cgan_jax.air.record import Record
 from cgan_jax.config import Config
 from cgan_jax.errors import UserError
-from cgan_jax.training.jobs import default_workdir
-from cgan_jax.training.workdir import Job
+from cgan_jax.workdir import default_folder
 
 
 def folder(days=10, **overrides):
     data = Record.of(channel_of(hourly(days), station="../.."))
-    return default_workdir(Job.of(Config().override(overrides), data), data).path
+    model = Model(Config(), data)
+    return default_folder(model.job._replace(config=Config().override(overrides)), model.name)
 
 
 def test_different_jobs_get_different_default_folders_and_a_longer_one_the_same():

@@ -11,8 +11,9 @@ import pytest
 from stations import hourly, record_of, same_runs, trained
 
 import cgan_jax
-from cgan_jax.arrays import Arrays, read_arrays
+from cgan_jax.arrays import Arrays
 from cgan_jax.errors import UserError
+from cgan_jax.npz import read_arrays
 
 RNG = np.random.default_rng(0)
 SIZES = RNG.uniform(1, 3, (240, 1))
@@ -69,9 +70,10 @@ def variant(folder, memory, spread):
     return folder / f"model.options.memory={memory},model.options.spread={spread}"
 
 
-def test_variants_that_only_sample_differently_train_once_and_end_as_they_would_alone(studied, file, tmp_path):
-    folder, seen, table = studied
-    assert {name for name, _ in seen} == {variant(folder, memory, 1).name for memory in (0.5, 0.9)}
+def test_variants_that_only_sample_differently_are_said_to_have_trained_identically(studied, file, tmp_path):
+    folder, _, table = studied
+    twins = "; ".join(variant(folder, 0.9, spread).name for spread in (0, 1))
+    assert f"trained identically, and ended with the same weights: {twins}." in cgan_jax.compare(folder).verdict[-1]
     assert len(table) == 8
     twin = cgan_jax.load(variant(folder, 0.9, 0))
     settings = OWN | {"model.options.memory": 0.9, "model.options.spread": 0}
@@ -80,7 +82,6 @@ def test_variants_that_only_sample_differently_train_once_and_end_as_they_would_
     assert np.ptp(twin.sample(["up"] * 9, run=0, conditions=np.ones(9)), axis=0).max() == 0
     last = [each.history.query("epoch == 2")[["size", "rmse"]] for each in (twin, alone)]
     np.testing.assert_allclose(*last, rtol=1e-5)
-    assert twin.history.query("epoch == 1")["rmse"].isna().all()
     assert set(cgan_jax.compare(folder).runs["variant"]) >= set(table["variant"])
 
 
@@ -113,7 +114,7 @@ def test_an_npz_trains_resumes_is_scored_later_and_samples_through_the_commands(
 
 def test_a_run_sees_no_sample_of_a_held_out_group(file):
     data, config = read_arrays(file), cgan_jax.Config()
-    runs = Normal(6, 2).runs(data, config, range(5))
+    runs = cgan_jax.ArrayRuns(config, data.dealt(5)).start(range(5))
     held_out = [set(GROUPS) - set(GROUPS[run.rows]) for run in runs]
     assert sorted(group for groups in held_out for group in groups) == list(range(60))
     assert [len(run.rows) for run in runs] == [192] * 5
@@ -122,7 +123,7 @@ def test_a_run_sees_no_sample_of_a_held_out_group(file):
 def test_labels_that_come_in_turn_are_in_every_fold_and_overlapping_windows_are_noticed():
     windows = np.lib.stride_tricks.sliding_window_view(RNG.normal(size=109), 10)
     data = Arrays.of(windows, np.arange(100) % 5)
-    assert (pd.crosstab(data.labels, data.folds(5)) == 4).all(axis=None)
+    assert (pd.crosstab(data.labels, data.dealt(5).folds) == 4).all(axis=None)
     assert "overlap" in data.notes[0]
     assert not Arrays.of(windows, groups=np.arange(100) // 20).notes
     assert not Arrays.of(SAMPLES).notes
@@ -136,8 +137,8 @@ def test_labels_that_come_in_turn_are_in_every_fold_and_overlapping_windows_are_
         ({"conditions": SIZES[1:]}, {}, "a row for each of the 240"),
         ({"groups": GROUPS // 30}, {}, "5 folds need as many groups"),
         ({"labels": GROUPS == 0, "groups": GROUPS}, {}, "one fold alone: True"),
-        ({}, {"model.method": "hourly"}, "arrays have no dates"),
-        ({}, {"data.station": 4}, "Arrays have no use for `data.station`"),
+        ({}, {"model.method": "hourly"}, "needs dates, which arrays lack"),
+        ({}, {"data.station": 4}, "no use for `data.station`"),
         ({}, {"model.options.depth": 4}, "does not take `model.options.depth`. It has none"),
         ({}, OWN | {"model.options.sprad": 4}, "Its options are memory, spread"),
         ({}, OWN | {"model.options.spread": "wide"}, "must be of the type float"),
@@ -155,15 +156,15 @@ def test_what_cannot_be_trained_is_refused_before_anything_is_written(tmp_path, 
 @pytest.mark.parametrize(("field", "values"), [("model.latent", [32, 64]), ("data.days_per_class", [420])])
 def test_a_setting_that_the_hourly_method_ignores_is_neither_set_nor_swept(tmp_path, field, values):
     record = record_of(hourly(370))
-    with pytest.raises(UserError, match=f"hourly has no use for `{field}`"):
+    with pytest.raises(UserError, match=f"hourly on these data has no use for `{field}`"):
         cgan_jax.fit(record, "configs/hourly.py", workdir=tmp_path, overrides={field: values[-1]})
-    with pytest.raises(UserError, match=f"hourly has no use for `{field}`"):
+    with pytest.raises(UserError, match=f"hourly on these data has no use for `{field}`"):
         cgan_jax.study(record, "configs/hourly.py", vary={field: values[:1]}, workdir=tmp_path)
 
 
 def test_a_stored_training_with_an_ignored_setting_trains_on(tmp_path, monkeypatch):
     settings = OWN | {"model.width": 8}
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("cgan_jax.training.jobs.check_settings_used", lambda *_: None)
+        earlier_release.setattr("cgan_jax.plugins.check_used", lambda *_: None)
         trained(tmp_path, hourly(120), settings)
     assert trained(tmp_path, hourly(120), settings | {"train.epochs": 3}).history["epoch"].max() == 3

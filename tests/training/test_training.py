@@ -11,10 +11,9 @@ import numpy as np
 import pytest
 from stations import TINY, hourly, same_runs, trained
 
+from cgan_jax import devices, load
 from cgan_jax.errors import UserError
-from cgan_jax.model import load
-from cgan_jax.training import devices
-from cgan_jax.training.workdir import Job, Workdir, latest_epoch, saved_epochs
+from cgan_jax.workdir import Workdir, saved_epochs
 
 HOURS = hourly(400)
 
@@ -52,15 +51,15 @@ def test_vmap_and_map_agree_over_twenty_steps(tmp_path, config):
 STOPPED = """
 import os, sys
 from stations import hourly, trained
-from cgan_jax.training import loop, trainer
-loop.CHECKPOINT_SECONDS, loop.CHECKPOINT_SHARE = {every}, 1e9
-calls, epoch = [], trainer.Trainer.epoch
+from cgan_jax import train
+train.CHECKPOINT_SECONDS, train.CHECKPOINT_SHARE = {every}, 1e9
+calls, epoch = [], train.Trainer.epoch
 def signalled(self, number):
     calls.append(1)
     if len(calls) == 3:
         os.kill(os.getpid(), {signal})
     return epoch(self, number)
-trainer.Trainer.epoch = signalled
+train.Trainer.epoch = signalled
 trained(sys.argv[1], hourly(400), {{"train.runs": 3, "train.epochs": 6}})
 """
 
@@ -77,7 +76,7 @@ def test_a_stopped_training_resumes_exactly_even_on_other_devices(unbroken, tmp_
     )
     process = subprocess.run([sys.executable, "-c", script, tmp_path], env=environment, capture_output=True, text=True)
     assert process.returncode == -number, process.stderr
-    assert latest_epoch(tmp_path / "checkpoints/run-2") == int(saved)
+    assert Workdir(tmp_path).latest_epoch(2) == int(saved)
     with pytest.raises(UserError, match="has not finished"):
         load(tmp_path)
     assert same_runs(trained(tmp_path, HOURS, {"train.runs": 3, "train.epochs": 6}).runs, unbroken.runs)
@@ -129,7 +128,7 @@ def test_a_damaged_checkpoint_is_named_and_the_model_is_kept(copy):
 
 
 def test_a_target_that_was_never_trained_towards_can_be_lowered_again(unbroken, copy):
-    Workdir(copy).write_job(Job.of(unbroken.config.override({"train.runs": 900}), unbroken.record))
+    Workdir(copy).write_job(unbroken.job._replace(config=unbroken.config.override({"train.runs": 900})))
     assert trained(copy, HOURS, {"train.runs": 3, "train.epochs": 6}).finished
 
 
@@ -144,7 +143,7 @@ def test_training_learns_the_classes_from_the_papers_blank_start(tmp_path):
         tmp_path, HOURS, TINY | {"model.width": 64, "train.steps": 210, "train.epochs": 50}, "configs/no2.py"
     )
     means = model.draw_joint(np.repeat(np.arange(8), 500), np.random.default_rng(0)).reshape(8, 500, 24).mean(1)
-    assert np.corrcoef(means.ravel(), model.days.profiles().ravel())[0, 1] > 0.9
+    assert np.corrcoef(means.ravel(), model.data.profiles().ravel())[0, 1] > 0.9
 
 
 def test_a_checkpoint_torn_by_a_loss_of_power_leaves_the_one_before(unbroken, tmp_path):
@@ -158,7 +157,7 @@ def test_a_checkpoint_torn_by_a_loss_of_power_leaves_the_one_before(unbroken, tm
 
 
 def test_settings_past_the_memory_are_refused_and_smaller_ones_may_take_the_folder(tmp_path, monkeypatch):
-    monkeypatch.setattr("cgan_jax.training.trainer.memory_bytes", lambda used: 20e9)
+    monkeypatch.setattr("cgan_jax.devices.memory_bytes", lambda used: 20e9)
     huge = {"train.steps": 10_000, "train.batch_size": 1024, "model.latent": 1024}
     with pytest.raises(UserError, match=r"needs \d+ GB, and there are 20. Lower `train.steps`"):
         trained(tmp_path, HOURS, huge)
@@ -179,7 +178,7 @@ import os, sys, jax, cgan_jax
 before = dict(os.environ), dict(jax.config.values)
 cgan_jax.load(sys.argv[1]).sample(days=1)
 assert (dict(os.environ), {name: jax.config.values[name] for name in before[1]}) == before
-from cgan_jax.training.devices import devices
+from cgan_jax.devices import devices
 devices()
 assert "PJRT_NPROC" not in os.environ
 """

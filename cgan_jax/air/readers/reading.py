@@ -48,10 +48,6 @@ class ReadingFlags(TypedDict, total=False):
     covariate_file: str | PathLike[str] | Sequence[str | PathLike[str]]
 
 
-# The config's fields that only say which hours are read.
-READING_FIELDS = {f"data.{name}" for name in (*ReadingFlags.__annotations__, "source", "preferred_station")}
-
-
 def read(source: Source, **flags: Unpack[ReadingFlags]) -> Record:
     """One station's hourly record, or with `joint=True` one record of several stations.
 

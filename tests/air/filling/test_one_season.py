@@ -11,7 +11,7 @@ from stations import hourly, record_of
 import cgan_jax
 from cgan_jax.air.channel import Origin, by_day
 from cgan_jax.air.filling.filling import is_same_extension
-from cgan_jax.methods.fill_error import with_fill_error
+from cgan_jax.air.years.fill_error import with_fill_error
 
 SUMMER = slice("2021-06-01", "2021-07-26")
 

@@ -7,12 +7,12 @@ import pytest
 
 import cgan_jax
 from cgan_jax.air.channel import calendar_years
-from cgan_jax.air.days import Days, training_rows
+from cgan_jax.air.days import days_of
 from cgan_jax.air.readers.reading import read_everything
 from cgan_jax.air.summary import summarise
 from cgan_jax.config import DataConfig, load_config
 from cgan_jax.errors import UserError
-from cgan_jax.evaluation.metrics import class_rmse
+from cgan_jax.evaluation.metrics import sample_rmse
 
 
 @pytest.fixture(scope="module")
@@ -38,15 +38,24 @@ def test_madrids_five_years(madrid):
 
 def test_the_papers_classes_and_its_balanced_draw(madrid):
     options = load_config("configs/no2.py").data
-    days = Days.of(madrid.target, options)
+    days = days_of(madrid, options)
     assert list(days.counts) == [129, 296, 125, 302, 130, 302, 127, 304]
     assert list(days.profiles().mean(1).round(2)) == [44.63, 53.10, 32.83, 41.48, 34.13, 43.36, 46.90, 54.97]
-    rmse = class_rmse(days.values, days.labels, days.profiles())
-    assert [round(value, 2) for value in rmse.values()] == [22.94, 24.53, 17.83, 19.14, 21.09, 21.37, 22.71, 24.68]
-    rows = training_rows(days, options, seed=0)
+    rmse = sample_rmse(days.values, days.profiles()[days.labels])
+    assert [rmse[days.labels == k].mean().round(2) for k in range(8)] == [
+        22.94,
+        24.53,
+        17.83,
+        19.14,
+        21.09,
+        21.37,
+        22.71,
+        24.68,
+    ]
+    rows = days.training_rows(options, seed=0)
     assert list(days[rows].counts) == [420] * 8
     assert all(np.ptp(np.bincount(rows)[days.labels == label]) == 1 for label in range(8))
-    assert sorted(rows) != sorted(training_rows(days, options, seed=1))
+    assert sorted(rows) != sorted(days.training_rows(options, seed=1))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Continuous years: the level of each, and whole days chained so that each follows from the last."""

@@ -1,0 +1,104 @@
+"""After training, give a run's samples the means, variances and quantiles of its training data."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.special import ndtr, ndtri
+
+KNOTS = 512
+TAIL_SHARE = 0.001
+TAIL_VALUES = 30  # fewer would not give the tail's scale
+FENCE_SCALES = 12  # an exponential tail gets this far once in 160,000 of its values
+UNTRUSTED_SHARE = 0.2  # of the tail's values: the highest count only as high as the next
+
+Roots = Float[np.ndarray, "_ length"]
+Labels = Int[np.ndarray, " _"]
+
+
+class QuantileMap(NamedTuple):
+    knots: Float[np.ndarray, " knots"]  # quantiles of the generated values
+    values: Float[np.ndarray, " knots"]  # the same quantiles of the real ones
+    tail: Float[np.ndarray, " 2"]  # the scale of the generated tail, and of the real one
+
+    @classmethod
+    def fit(cls, real: np.ndarray, generated: np.ndarray, distinct: int | None = None) -> "QuantileMap":
+        """`distinct` is the number of distinct values, where `real` repeats them."""
+        real = real[real <= spike_fence(real, distinct)]
+        reach = -ndtri(10 / generated.size)
+        levels = ndtr(np.linspace(-reach, reach, KNOTS))
+        ordered = np.sort(generated, axis=None)  # quantiles are found sooner so
+        values = np.quantile(np.sort(real), levels)
+
+        # The highest real values are too few to copy, so an exponential tail takes over.
+        share = tail_share(distinct or real.size)
+        threshold, scale = _tail(real, share)
+        in_tail = 1 - levels < share
+        values[in_tail] = threshold + scale * np.log(share / (1 - levels[in_tail]))
+        _, generated_scale = _tail(ordered, share)
+        return cls(np.quantile(ordered, levels), values, np.array([max(generated_scale, 1e-9), scale]))
+
+    def apply(self, generated: Float[np.ndarray, " *shape"]) -> Float[np.ndarray, " *shape"]:
+        mapped = np.interp(generated, self.knots, self.values)
+        beyond = generated > self.knots[-1]
+        mapped[beyond] += self.tail[1] * np.log1p((generated[beyond] - self.knots[-1]) / self.tail[0])
+        return mapped
+
+
+def tail_share(count: int) -> float:
+    """The share of so many values that make up their upper tail."""
+    return min(max(TAIL_SHARE, TAIL_VALUES / count), 0.05)
+
+
+def spike_fence(values: np.ndarray, distinct: int | None = None) -> float:
+    """The value above which one is no part of the tail. It rests on two quantiles, so a few values cannot move it."""
+    share = tail_share(distinct or values.size)
+    inner, outer = np.quantile(values, [1 - 10 * share, 1 - share])
+    scale = (outer - inner) / np.log(10)  # that of an exponential tail through both
+    return float(outer + FENCE_SCALES * scale) if scale > 0 else np.inf
+
+
+def _tail(values: np.ndarray, share: float) -> tuple[float, float]:
+    """The threshold of the highest share of values, and the scale of an exponential above it.
+
+    The scale is the maximum-likelihood estimate with the very highest values censored, so their size cannot move it.
+    """
+    threshold, ceiling = np.quantile(values, [1 - share, 1 - share * UNTRUSTED_SHARE])
+    mean_excess = (np.clip(values, threshold, ceiling) - threshold).mean() / share
+    return float(threshold), float(mean_excess / (1 - UNTRUSTED_SHARE))
+
+
+class Calibration(NamedTuple):
+    gain: Float[np.ndarray, "classes length"]
+    offset: Float[np.ndarray, "classes length"]
+    knots: np.ndarray  # this and the rest are a QuantileMap
+    values: np.ndarray
+    tail: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, real: np.ndarray, roots: Roots, labels: Labels, fake_roots: Roots, fake_labels: Labels, classes: int
+    ) -> "Calibration":
+        """From a run's training samples with their roots, and many generated roots in the same class shares."""
+        means, variances = _moments(roots, labels, classes)
+        fake_means, fake_variances = _moments(fake_roots, fake_labels, classes)
+        # A factor for each class times one for each position: a factor for every pair would follow the noise.
+        by_class = variances.mean(1, keepdims=True) / fake_variances.mean(1, keepdims=True)
+        by_position = variances[labels].mean(0) / (by_class * fake_variances)[labels].mean(0)
+        gain = np.sqrt(by_class * by_position)
+        offset = means - gain * fake_means
+        adjusted = fake_roots * gain[fake_labels] + offset[fake_labels]
+        return cls(gain, offset, *QuantileMap.fit(real, adjusted))
+
+    def apply(self, roots: Roots, labels: Labels) -> np.ndarray:
+        """Generated roots to the data's unit."""
+        adjusted = roots * self.gain[labels] + self.offset[labels]
+        return QuantileMap(self.knots, self.values, self.tail).apply(adjusted)
+
+
+def _moments(roots: Roots, labels: Labels, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Means and variances, [classes, length]."""
+    shares = np.eye(classes)[labels]
+    shares /= np.maximum(shares.sum(0), 1)
+    means = shares.T @ roots
+    return means, shares.T @ (roots - means[labels]) ** 2 + 1e-12

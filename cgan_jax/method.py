@@ -1,0 +1,143 @@
+"""What a method is: three pure functions of a single run, and what they are given."""
+
+import inspect
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+from jaxtyping import Float
+
+from cgan_jax.config import Config
+
+Params = Any  # nested dicts of arrays, as Flax has them
+State = Any  # a NamedTuple of arrays, with the `weights` that `sample` takes
+Figures = dict[str, Array]  # single numbers by name, such as the losses
+
+
+class Batch(NamedTuple):
+    """One step's examples.
+
+    Attributes:
+        sample: [batch, length], or [batch, length, channels] for a method that takes `channels`. It is transformed,
+            to a mean near 0 and a deviation near 1.
+        condition: [batch, conditions]: the class, one-hot, and then any continuous conditions, standardised.
+        noise: From `Method.draw_noise`, if the method has one.
+    """
+
+    sample: Array
+    condition: Array
+    noise: Any = None
+
+
+class Hyperparameters(NamedTuple):
+    """The settings that are only numbers, which a method gets as `rates`. They may differ within a batch of runs.
+
+    Attributes:
+        learning_rate: `train.learning_rate`, before any decay.
+        beta1: `train.beta1`, Adam's memory of the gradients.
+        beta2: `train.beta2`, its memory of their squares.
+        penalty: `model.penalty`, the weight of a gradient penalty; None for none.
+        averaging: `model.averaging`, the memory of the weights' running average; None for none.
+        decay_steps: The number of steps after which the learning rate has halved; None if it is constant.
+    """
+
+    learning_rate: float
+    beta1: float
+    beta2: float
+    penalty: float | None
+    averaging: float | None
+    decay_steps: float | None
+
+    @classmethod
+    def of(cls, config: Config, rows: int, passes: float) -> "Hyperparameters":
+        """The learning rate has halved after `train.decay` times `passes` passes over the rows."""
+        model, train = config.model, config.train
+        decay_steps = train.decay and train.decay * (passes * rows) / train.batch_size
+        rates = cls(train.learning_rate, train.beta1, train.beta2, model.penalty, model.averaging, decay_steps)
+        return jax.tree.map(float, rates)
+
+    def rate_at(self, count: Any) -> Any:
+        """The learning rate after `count` steps."""
+        if self.decay_steps is None:
+            return self.learning_rate
+        # Its sum is finite, so a longer training settles down instead of learning the examples by heart.
+        return self.learning_rate / (1 + (count / self.decay_steps) ** 2)
+
+    @property
+    def optimiser(self) -> optax.GradientTransformation:
+        """Adam, with the config's learning rate, decay and betas."""
+        return optax.adam(self.learning_rate if self.decay_steps is None else self.rate_at, self.beta1, self.beta2)
+
+    def averaged(self, average: Params, latest: Params, count: Array) -> Params:
+        """The running average of weights after step number `count`, which starts at 1."""
+        if self.averaging is None:
+            return latest
+        # Early on the average is shorter, or a brief training would sample from the initial weights.
+        share = jnp.maximum(1 - self.averaging, 10 / (9 + count))
+        return optax.incremental_update(latest, average, share)
+
+
+class Learner(ABC):
+    """The half of a method that train.py calls. `Method` adds how to generate."""
+
+    @abstractmethod
+    def init(self, key: Array, batch: Any, rates: Hyperparameters) -> State:
+        """The state before training.
+
+        Args:
+            key: A random key that follows from the run's seed.
+            batch: Zeros in the shapes of a batch of one example.
+            rates: The run's numbers, such as `rates.optimiser` and `rates.penalty`.
+
+        Returns:
+            A NamedTuple of arrays. Its field `weights` holds nested dicts, and is all that generating gets.
+        """
+
+    @abstractmethod
+    def step(self, state: State, key: Array, batch: Any, rates: Hyperparameters) -> tuple[State, Figures]:
+        """Learn from one batch.
+
+        Args:
+            state: From `init`, or from the step before.
+            key: A random key of this step's own.
+            batch: A `Batch`, or for a `SeriesMethod` its `Stretches`.
+            rates: The run's numbers.
+
+        Returns:
+            A state of the same shapes, and scalars by name, whose means over each epoch go to `epochs.csv`.
+        """
+
+    def draw_noise(self, key: Array, shape: tuple[int, ...]) -> Any:
+        """Optional: `batch.noise` for all of an epoch's steps, whose `shape` is (steps, batch). It saves time."""
+        return None
+
+
+class Method(Learner):
+    """A way to generate whole samples: three pure functions of a single run, `init`, `step` and `sample`.
+
+    A method is compiled in, so it holds shapes and no arrays. Its constructor is given what it has parameters for:
+    `length`, `channels`, `model` fields such as `width`, and `model.options`. With a parameter `channels`, samples
+    are [batch, length, channels]. Without one they are [batch, length], with any channels laid flat.
+    """
+
+    @abstractmethod
+    def sample(self, weights: Params, key: Array, condition: Float[Array, "batch conditions"]) -> Array:
+        """Draw a new sample for each condition.
+
+        Args:
+            weights: The state's `weights`.
+            key: A random key.
+            condition: [batch, conditions], as in training.
+
+        Returns:
+            [batch, length], in the space and shape of `batch.sample`.
+        """
+
+
+def takes_channels(kind: type) -> bool:
+    """A parameter `channels` with a default above 1 is the method's own, such as a convolution's."""
+    parameter = inspect.signature(kind).parameters.get("channels")
+    return parameter is not None and parameter.default in (parameter.empty, None, 1)

@@ -1,1 +1,0 @@
-"""Ways to learn from examples, each as pure functions of one run."""

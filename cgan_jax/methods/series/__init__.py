@@ -1,1 +1,0 @@
-"""Methods that generate a series, each hour from the state that the hours before have left."""

@@ -1,1 +1,0 @@
-"""Methods that generate a whole window, such as a day, and get series by chaining windows."""
