@@ -39,7 +39,7 @@ class Controls:
         is_known = year_before.apply(covered).sum().ge(MIN_SHARE * YEAR_DAYS) & year_before.mean().gt(0)
         if not is_known.any():
             raise UserError(f"No control station measured half of the year before {dates.since.date()}. Give others.")
-        measured = measured.loc[:, is_known]
+        measured = measured.loc[:, is_known].copy()  # as one block, or pandas would work column by column
         columns = calendar_columns(measured.index, calendar)
         is_learnt = measured.index.isin(measured.loc[dates.before(LEARNT_DAYS)].index)
 
@@ -49,7 +49,7 @@ class Controls:
 
         left_out = _named(is_known.index[~is_known], "having too few days in the year before the date")
         notes = shared_lines({site.channel.station or "": [*site.left_out, *site.notes] for site in stations})
-        return cls(measured, measured.apply(usual), left_out, tuple(f"In the network: {note}" for note in notes))
+        return cls(measured, measured.apply(usual).copy(), left_out, tuple(f"In the network: {note}" for note in notes))
 
     def without(self, stations: Sequence[str | None]) -> "Controls | None":
         """None if that leaves none."""
