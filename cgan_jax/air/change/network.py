@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from cgan_jax.air.change.result import NetworkResult, StationResult
 from cgan_jax.air.change.site import Site
 from cgan_jax.air.channel import Channel
@@ -70,13 +72,14 @@ class Stations:
     def answer(
         self, sites: dict[str, Site], at_site: Callable[[Site], R], of_mean: Callable[[dict[str, Site]], R]
     ) -> R | NetworkResult[R]:
-        results = self._each(at_site, sites)
-        if not self.is_network:
-            return next(iter(results.values()))
-        try:
-            return NetworkResult(results, of_mean({label: sites[label] for label in results}), self.skipped)
-        except UserError as error:
-            return NetworkResult(results, None, self.skipped, f"The stations have no mean series. {error}")
+        with threadpool_limits(1, "blas"):  # the matrices are so small that more threads only wait for each other
+            results = self._each(at_site, sites)
+            if not self.is_network:
+                return next(iter(results.values()))
+            try:
+                return NetworkResult(results, of_mean({label: sites[label] for label in results}), self.skipped)
+            except UserError as error:
+                return NetworkResult(results, None, self.skipped, f"The stations have no mean series. {error}")
 
     def _each(self, work: Callable[[Any], T], stations: Mapping[str, Any]) -> dict[str, T]:
         """In a network, a station that cannot answer is skipped, and the others go on."""
