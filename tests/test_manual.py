@@ -12,7 +12,7 @@ import pytest
 
 import cgan_jax
 from cgan_jax.config import FIELDS, load_config
-from scripts import reference
+from docs import reference
 
 ROOT = Path(__file__).parents[1]
 
@@ -39,7 +39,7 @@ def test_the_architecture_names_every_top_level_file_and_no_file_that_is_gone():
 
 def test_the_reference_is_up_to_date():
     for path, text in reference.pages().items():
-        assert path.read_text("utf-8") == text, "run: python scripts/reference.py"
+        assert path.read_text("utf-8") == text, "run: python docs/reference.py"
 
 
 def test_the_reference_has_the_public_names_and_each_has_a_docstring():

@@ -1,6 +1,6 @@
 """Write the manual's two generated pages, from the docstrings and from the commands' help.
 
-    python scripts/reference.py
+    python docs/reference.py
 
 They are committed as plain Markdown, so that they can be read without building the site. Each page's introduction,
 down to `MARK`, is written by hand and is kept.
@@ -20,8 +20,8 @@ from cgan_jax import flags
 from cgan_jax.air.commands import LIMITS_GROUP
 from cgan_jax.main import GROUPS, parser_of
 
-FOLDER = Path(__file__).parents[1] / "docs" / "reference"
-MARK = "<!-- scripts/reference.py writes the rest of this page. -->\n"
+FOLDER = Path(__file__).with_name("reference")
+MARK = "<!-- docs/reference.py writes the rest of this page. -->\n"
 
 # Each entry is a name, and for a class the members that users may rely on.
 PUBLIC = {
