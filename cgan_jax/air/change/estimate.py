@@ -61,20 +61,19 @@ def effect(
     calendar.check_region()
     stations = Stations(data, options, network)
 
-    def site_of(record: Record) -> Site:
-        site = Site.of(record.target)
+    def prepare(site: Site, covariates: Record | None) -> Site:
         site = site.on(dates.days_of(site.days.index))
         Periods(site.days.index, dates.since).check(site.days["measured"], "measured")
         learnt = dates.before(LEARNT_DAYS)
-        given = site.with_weather(record.covariates, learnt, spans=[learnt, slice(dates.since, None)])
-        if record.covariates and not given.weather and network is None:
+        given = site.with_weather(covariates, learnt, spans=[learnt, slice(dates.since, None)])
+        if covariates and not given.weather and network is None:
             raise UserError(
                 f"No covariate is left to compare with. {' '.join(given.left_out[len(site.left_out) :])} Give others "
                 "with `covariates`, or control stations with `network`, or neither to compare with the calendar."
             )
         return given
 
-    sites = stations.sites(site_of)
+    sites = stations.sites(prepare)
     controls = None if network is None else Controls.of(stations.controls(), dates, calendar)
 
     def at_site(site: Site) -> Effect:

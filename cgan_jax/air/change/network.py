@@ -1,7 +1,8 @@
 """The stations that a question is put to, and their controls: the one place that calls the reader."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from os import PathLike
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -34,6 +35,8 @@ class Stations:
         source = options.source if data is None else data
         both = reading.one_pass(source, network, options)  # which saves a fifth of such a job
         self._network, self._options = both or network, options
+        is_same = isinstance(source, str | list | PathLike) and repr(source) == repr(network)
+        self._are_own_controls = is_same and options.all_stations
         self.skipped: dict[str, UserError] = {}
         if isinstance(source, Record):
             reading.check_no_flags(options)
@@ -54,11 +57,15 @@ class Stations:
         units = sorted({pretty_unit(record.unit) for record in self.records.values() if record.unit})
         if len(units) > 1:
             raise UserError(f"The stations differ in unit ({listing(units)}). List those of one unit in `station`.")
+        self._sites = self._each(lambda label: Site.of(self.records[label].target), self.records)
 
-    def sites(self, site_of: Callable[[Record], Site]) -> dict[str, Site]:
-        return self._each(site_of, self.records)
+    def sites(self, prepare: Callable[[Site, Record | None], Site]) -> dict[str, Site]:
+        """Each one as `prepare` makes it, from its days and its covariates."""
+        return self._each(lambda label: prepare(self._sites[label], self.records[label].covariates), self._sites)
 
     def controls(self) -> list[Site]:
+        if self._are_own_controls:
+            return list(self._sites.values())
         assert self._network is not None
         pollutant = next(iter(self.records.values())).pollutant
         options = dataclasses.replace(self._options, pollutant=pollutant, time_column=None, value_column=None)
@@ -73,7 +80,7 @@ class Stations:
         self, sites: dict[str, Site], at_site: Callable[[Site], R], of_mean: Callable[[dict[str, Site]], R]
     ) -> R | NetworkResult[R]:
         with threadpool_limits(1, "blas"):  # the matrices are so small that more threads only wait for each other
-            results = self._each(at_site, sites)
+            results = self._each(lambda label: at_site(sites[label]), sites)
             if not self.is_network:
                 return next(iter(results.values()))
             try:
@@ -81,12 +88,12 @@ class Stations:
             except UserError as error:
                 return NetworkResult(results, None, self.skipped, f"The stations have no mean series. {error}")
 
-    def _each(self, work: Callable[[Any], T], stations: Mapping[str, Any]) -> dict[str, T]:
+    def _each(self, work: Callable[[str], T], labels: Iterable[str]) -> dict[str, T]:
         """In a network, a station that cannot answer is skipped, and the others go on."""
         done = {}
-        for label, station in stations.items():
+        for label in labels:
             try:
-                done[label] = work(station)
+                done[label] = work(label)
             except UserError as error:
                 if not self.is_network:
                     raise

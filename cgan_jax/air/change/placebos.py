@@ -120,7 +120,8 @@ class PlaceboTest:
         """As a standard deviation, from a median that one new analyser cannot move."""
         if self._others is None:
             return 0.0
-        ratios = self._others.iloc[days - 1].dropna().clip(lower=LEAST_SHARE)
+        ratios = self._others.to_numpy()[days - 1]
+        ratios = np.maximum(ratios[~np.isnan(ratios)], LEAST_SHARE)
         return float(np.median(np.abs(np.log(ratios))) / ndtri(0.75)) if len(ratios) else 0.0
 
     def _ratios(self, weights: Float[np.ndarray, " days"]) -> Float[np.ndarray, " starts"]:

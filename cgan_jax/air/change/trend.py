@@ -177,7 +177,7 @@ def trend(
     calendar.check_region()
     whole = slice(None)
     stations = Stations(data, options)
-    sites = stations.sites(lambda record: Site.of(record.target).with_weather(record.covariates, whole, spans=[whole]))
+    sites = stations.sites(lambda site, covariates: site.with_weather(covariates, whole, spans=[whole]))
     return stations.answer(sites, lambda site: _trend(site, calendar), lambda sites: _trend(mean_site(sites), calendar))
 
 

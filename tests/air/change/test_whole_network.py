@@ -57,6 +57,14 @@ def test_listed_stations_have_their_mean_compared_with_the_controls_outside_them
     assert found.mean.change_percent == pytest.approx(-30, abs=2)
 
 
+def test_stations_that_are_their_own_network_give_what_a_copy_of_it_gives(tmp_path):
+    file, copy = tmp_path / "city.csv", tmp_path / "copy.csv"
+    for path in (file, copy):
+        table_of(HOURS | {"new": hourly(DAYS, site=3)["2022-06":]}).to_csv(path, index=False)
+    own, copied = (effect(file, SINCE, station="all", network=network) for network in (file, copy))
+    pd.testing.assert_frame_equal(own.table, copied.table)
+
+
 def test_a_network_in_which_no_station_can_answer_or_whose_units_differ_is_refused():
     with pytest.raises(UserError, match=r"No station can answer\. S0: The record starts"):
         effect(network_of(HOURS), "2022-01-01")
