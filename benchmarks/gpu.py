@@ -3,7 +3,7 @@
     python benchmarks/gpu.py [--tiny] RESULTS.jsonl
 
 Each trial is a process, and appends a line to the results. Trials start in waves, the most important first. Those of
-a wave compile side by side, and are then timed one at a time. docs/guides/benchmark.md explains the results.
+a wave compile side by side, and are then timed one at a time. CONTRIBUTING.md explains the results.
 """
 
 import argparse

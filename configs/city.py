@@ -1,4 +1,4 @@
-"""One hourly model of several stations, which `--joint` takes by itself. docs/guides/city.md explains it."""
+"""One hourly model of several stations, which `--joint` takes by itself. docs/guides/hourly.md explains it."""
 
 from cgan_jax.config import Config, DataConfig, ModelConfig, TrainConfig
 

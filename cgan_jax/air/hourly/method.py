@@ -36,7 +36,7 @@ class HourlyMemory(NamedTuple):
 class Hourly(SeriesMethod):
     """The built-in method of series: a small network that gives the next hour as a mixture of logistics.
 
-    Its memory is fixed features of the hours before, so it learns from single hours. See docs/methods/hourly.md.
+    Its memory is fixed features of the hours before, so it learns from single hours. See docs/guides/hourly.md.
     """
 
     width: int
