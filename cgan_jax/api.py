@@ -54,7 +54,7 @@ def fit(
         network: Stations from which the record is first extended.
         progress: Called with a `Progress` after every epoch.
         report: False skips the scoring and the page, which `evaluate` can make later.
-        overwrite: Also replace tables, pages and figures that were changed since they were written.
+        overwrite: Also replace files that cgan-jax did not write, or that were changed since.
         metrics: Functions of your own, or their module:name, to score by too.
 
     Returns:
@@ -89,11 +89,11 @@ def fit_arrays(
         labels: Each sample's class, as numbers or names. Without them there is one class, 0.
         config: A recipe, such as "configs/no2.py". Its `data` section does not apply.
         conditions: Numbers that each sample depends on, [n, k].
-        overrides: Fields to change, as in `{"train.runs": 10, "model.generator": MyGenerator}`.
+        overrides: Fields to change, as in `{"train.epochs": 20}`.
         progress: Called with a `Progress` after every epoch.
 
     Returns:
-        `ArrayRuns`, whose `sample` gives arrays of the same shape.
+        `ArrayRuns`.
     """
     from cgan_jax.jobs import array_runs, run_jobs
 
@@ -140,7 +140,7 @@ def evaluate(
         synthetic: The data to score, in any of those forms. Dated hours are scored as a series too.
         train: What the tool learnt from, if not `real`.
         overrides: Reading flags, the calendar and the folds, as in `{"data.station": 4}`.
-        overwrite: Also replace tables, pages and figures that were changed since they were written.
+        overwrite: Also replace files that cgan-jax did not write, or that were changed since.
         metrics: Functions of your own, or their module:name, to score by too.
 
     Returns:
@@ -196,17 +196,17 @@ def study(
 ) -> pd.DataFrame:
     """Train and score every combination of some settings, each with the same seeds and folds.
 
-    The same call resumes, and more seeds, epochs or values add only what is missing. `compare` then takes `workdir`.
+    The same call resumes. `compare` then takes `workdir`.
 
     Args:
-        data: As for `fit`.
-        config: As for `fit`.
-        vary: Fields with their values, as in `{"train.learning_rate": [1e-3, 2e-3]}`. Every combination is a variant.
+        data: What `read` gave, or what it takes; or `Arrays`, or an `.npz` file. By default, `data.source`.
+        config: A `Config`, or a path such as "configs/no2.py".
+        vary: Fields with their values, as in `{"train.learning_rate": [1e-3, 2e-3]}`.
         workdir: Gets a workdir for each variant.
         overrides: Fields to change for all variants.
-        slurm: Train on a cluster, and not here.
-        progress: Called with a `Progress` after every epoch that is trained here.
-        overwrite: Also replace tables, pages and figures that were changed since they were written.
+        slurm: Train on a cluster, without calls of `progress`.
+        progress: Called with a `Progress` after every epoch.
+        overwrite: Also replace files that cgan-jax did not write, or that were changed since.
         metrics: Functions of your own, or their module:name, to score by too.
 
     Returns:
@@ -232,7 +232,7 @@ def compare(
         labels: Short labels for the variants, by their names or paths, as in `{"model.width=64": "Narrow"}`.
 
     Returns:
-        A `Comparison`, with its verdict, its tables and `to_latex`.
+        A `Comparison`.
     """
     from cgan_jax.studies.comparison import comparison_of
     from cgan_jax.studies.variants import comparable_folders, read_facts, read_variants
@@ -263,10 +263,10 @@ def risk(folder: str | PathLike[str], members: int = 200, **options: "Unpack[Ris
         standard: The one standard to use, such as "EU from 2030" or "who". The default is all.
         limits: Your own: a table or its path, which takes the standards' place, or texts such as "day:50:18".
         unit: The record's unit, if it is unknown.
-        seed: The same seed gives the same years.
+        seed: The same seed gives the same result.
 
     Returns:
-        A `Risk`. A workdir of the folder that cannot be used is named in its `skipped`.
+        A `Risk`.
     """
     from cgan_jax.air.limits.simulation import risk_in
 

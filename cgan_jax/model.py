@@ -69,7 +69,7 @@ class ArrayRuns:
 
         Args:
             labels: A label for each sample that you want. If there were no labels or conditions, how many samples.
-            seed: The same seed gives the same samples.
+            seed: The same seed gives the same result.
             run: Take this run alone, even if it was rejected, and not all healthy ones.
             conditions: A row for each sample that you want, if there were conditions.
         """

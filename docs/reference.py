@@ -11,9 +11,10 @@ import inspect
 import pkgutil
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cgan_jax
 from cgan_jax import flags
@@ -29,9 +30,9 @@ PUBLIC = {
     "Training and sampling": [
         "fit",
         "load",
-        "Model sample risk apply params method scores history",
+        "Model sample risk",
         "fit_arrays",
-        "ArrayRuns sample apply classes params method history",
+        "ArrayRuns sample apply classes params method scores history",
         "fit_stations",
         "Stations table",
         "Config override",
@@ -85,94 +86,169 @@ RESULTS = {
     "NetworkResult": "air.change.result",
 }
 CONSTRUCTED = ("Slurm", "TensorBoard", "PastFeatures")  # the classes whose constructors users call
+# A guide explains what these hold, so the page only names it.
+GUIDES = {
+    "Assessment": "assess.md#reading-the-result",
+    "Risk": "risk.md#reading-the-result",
+    "Filling": "fill.md#reading-the-result",
+    "Trend": "trend.md#reading-the-result",
+    "Effect": "effect.md#reading-the-result",
+    "NetworkResult": "effect.md#a-whole-network",
+    "Comparison": "studies.md#read-the-comparison",
+    "Arrays": "own-method.md#arrays",
+    "Method": "own-method.md#a-whole-method",
+    "Batch": "own-method.md#a-whole-method",
+    "Hyperparameters": "own-method.md#a-whole-method",
+    "SeriesMethod": "own-series-method.md#the-four-functions",
+    "Stretches": "own-series-method.md#what-a-batch-holds",
+    "Scaling": "own-series-method.md#the-four-functions",
+    "PastFeatures": "own-series-method.md#two-optional-functions",
+}
+
+Terms = dict[str, str]  # arguments, attributes or flags, each with its meaning
+
+
+class Docstring(NamedTuple):
+    """Google's style, taken apart."""
+
+    summary: str
+    remarks: list[str]
+    terms: Terms
+
+    @classmethod
+    def of(cls, public: Any) -> "Docstring":
+        text = re.sub(r"docs/(\w+/[\w-]+\.md)", r"[\1](../\1)", inspect.getdoc(public) or "")
+        paragraphs, terms = [], {}
+        for paragraph in text.split("\n\n"):
+            title, _, body = paragraph.partition(":\n")
+            if title in ("Args", "Attributes"):
+                for entry in re.split(r"\n(?=\S)", textwrap.dedent(body)):
+                    names, meaning = one_line(entry).split(": ", 1)
+                    terms[code(names.split(", "))] = meaning
+            else:
+                paragraphs.append(one_line(f"*{title}:* {body}" if title in ("Returns", "Raises") else paragraph))
+        return cls(paragraphs[0], paragraphs[1:], terms)
+
+    def blocks(self, lead: str, common: Terms) -> list[str]:
+        return [" ".join([lead, self.summary, *self.remarks]).strip(), bullets(own(self.terms, common))]
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def code(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def bullets(terms: Terms) -> str:
+    return "\n".join(f"- {name}: {meaning}" for name, meaning in terms.items())
+
+
+def repeated(lists: Iterable[Terms]) -> Terms:
+    """The terms that several lists explain in the same words. The page gives them once."""
+    counts = Counter(entry for terms in lists for entry in terms.items())
+    commonest_last = [entry for entry, count in reversed(counts.most_common()) if count > 1]
+    return dict(sorted(dict(commonest_last).items()))
+
+
+def own(terms: Terms, common: Terms) -> Terms:
+    return {name: meaning for name, meaning in terms.items() if common.get(name) != meaning}
+
+
+def find(name: str) -> Any:
+    return getattr(pkgutil.resolve_name(f"cgan_jax.{RESULTS[name]}") if name in RESULTS else cgan_jax, name)
 
 
 def python_blocks() -> Iterator[str]:
-    for section, entries in PUBLIC.items():
+    entries = [entry.split() for section in PUBLIC.values() for entry in section]
+    explained = [(find(name), members) for name, *members in entries if name not in GUIDES]
+    everything = [each for public, members in explained for each in (public, *(getattr(public, m) for m in members))]
+    common = repeated(Docstring.of(each).terms for each in everything if inspect.isfunction(each))
+    yield from ["## Common arguments", "They mean this wherever an entry does not say otherwise.", bullets(common)]
+    for section, section_entries in PUBLIC.items():
         yield f"## {section}"
-        for name, *members in map(str.split, entries):
-            home = pkgutil.resolve_name(f"cgan_jax.{RESULTS[name]}") if name in RESULTS else cgan_jax
-            public = getattr(home, name)
+        for name, *members in map(str.split, section_entries):
             yield f"### `{name}`"
-            if inspect.isfunction(public) or name in CONSTRUCTED:
-                yield signature(f"cgan_jax.{name}", public)
-            yield from docstring(public)
-            for member in members:
-                yield f"#### `{name}.{member}`"
-                if inspect.isfunction(found := getattr(public, member)) or inspect.ismethod(found):
-                    yield signature(member, found)
-                yield from docstring(found)
+            yield from in_brief(name, members) if name in GUIDES else in_full(name, members, common)
 
 
-def signature(name: str, function: Any) -> str:
+def in_full(name: str, members: list[str], common: Terms) -> Iterator[str]:
+    public = find(name)
+    if inspect.isfunction(public) or name in CONSTRUCTED:
+        yield f"`{call(name, public)}`"
+    yield from Docstring.of(public).blocks("", in_signature(public, common))
+    for member in members:
+        found = getattr(public, member)
+        yield from Docstring.of(found).blocks(f"`{name}.{call(member, found)}`:", in_signature(found, common))
+
+
+def in_signature(public: Any, terms: Terms) -> Terms:
+    """An argument that hides in `**options` must be listed, however common it is."""
+    named = inspect.signature(public).parameters if inspect.isfunction(public) else {}
+    return {name: meaning for name, meaning in terms.items() if name.strip("`") in named}
+
+
+def in_brief(name: str, members: list[str]) -> Iterator[str]:
+    public = find(name)
+    docstring = Docstring.of(public)
+    held = [*docstring.terms, *(f"`{call(member, getattr(public, member))}`" for member in members)]
+    yield f"{docstring.summary} It has {', '.join(held)}. See [the guide](../guides/{GUIDES[name]})."
+
+
+def call(name: str, public: Any) -> str:
     """Without the annotations, which name private types. The docstring says what each argument takes."""
-    parameters = inspect.signature(function).parameters.values()
+    if not callable(public):
+        return name
+    parameters = inspect.signature(public).parameters.values()
     bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
-    call = textwrap.fill(f"{name}{inspect.Signature(bare)}", 88, subsequent_indent=" " * (len(name) + 1))
-    return f"```text\n{call}\n```"
-
-
-def docstring(public: Any) -> Iterator[str]:
-    """From Google's style to Markdown."""
-    text = re.sub(r"docs/(\w+/[\w-]+\.md)", r"[\1](../\1)", inspect.getdoc(public) or "")
-    for paragraph in filter(None, text.split("\n\n")):
-        title, _, body = paragraph.partition(":\n")
-        if title in ("Args", "Attributes"):
-            yield "**Arguments**" if title == "Args" else "**Attributes**"
-            entries = (entry.split(": ", 1) for entry in re.split(r"\n(?=\S)", textwrap.dedent(body)))
-            yield bullets((names.split(", "), meaning) for names, meaning in entries)
-        elif title in ("Returns", "Raises"):
-            yield f"**{title}.** {' '.join(body.split())}"
-        else:
-            yield paragraph
-
-
-def bullets(entries: Iterable[tuple[list[str], str]]) -> str:
-    return "\n".join(f"- `{'`, `'.join(names)}`: {' '.join(meaning.split())}" for names, meaning in entries)
+    return f"{name}{inspect.Signature(bare)}"
 
 
 def command_blocks() -> Iterator[str]:
-    shared = {}  # groups of flags that several commands have, and that the page gives once
+    parsers = {name: parser_of(name) for names in GROUPS.values() for name in names}
+    common = repeated(flag_terms(parser._action_groups[1]._group_actions) for parser in parsers.values())
     headings = {flags.READING_GROUP: "Reading flags", LIMITS_GROUP: "Limit flags"}
+    shared = {}  # groups of flags that several commands have
     for audience, names in GROUPS.items():
         yield f"## For {audience}"
         for name in names:
-            parser = parser_of(name)
-            yield from [f"### `{name}`", str(parser.description), f"```text\n{parser.usage}\n```"]
+            parser = parsers[name]
             positionals, options, *groups = parser._action_groups
-            yield flag_table([*positionals._group_actions, *options._group_actions])
-            links = []
+            terms = flag_terms([*positionals._group_actions, *options._group_actions])
+            yield from [f"### `{name}`", f"`{parser.usage}`", str(parser.description), bullets(own(terms, common))]
+            also = [f"[{flag}](#common-flags)" for flag in terms if flag not in own(terms, common)]
             for group in groups:
-                title, table = str(group.title), flag_table(group._group_actions)
+                title, listed = str(group.title), bullets(flag_terms(group._group_actions))
                 if title in headings:
-                    shared[title] = table
-                    links.append(f"the [{headings[title].lower()}](#{headings[title].lower().replace(' ', '-')})")
+                    shared[title] = listed
+                    also.append(f"the [{headings[title].lower()}](#{headings[title].lower().replace(' ', '-')})")
                 else:
-                    yield from [f"**{title[0].upper()}{title[1:]}**", table]
-            if links:
-                yield f"It also takes {' and '.join(links)}."
+                    yield from [f"**{title[0].upper()}{title[1:]}**", listed]
+            if also:
+                yield f"It also takes {', '.join(also)}."
+    yield from ["## Common flags", bullets(common)]
     for title, heading in headings.items():
         yield from [f"## {heading}", f"These are for {title}.", shared[title]]
 
 
-def flag_table(actions: Iterable[argparse.Action]) -> str:
-    rows = [["Argument", "Meaning"], ["---", "---"]]
+def flag_terms(actions: Iterable[argparse.Action]) -> Terms:
+    terms = {}
     for action in actions:
         if action.help != argparse.SUPPRESS and not {"--help", "--helpfull"} & set(action.option_strings):
             if isinstance(action.metavar, tuple):
                 spelt = " ".join([*action.option_strings, *action.metavar])
             else:
                 spelt = "=".join(filter(None, [*action.option_strings, action.metavar]))
-            meaning = re.sub(r"(?<!\S)--[\w-]+", r"`\g<0>`", str(action.help).replace("%%", "%"))
-            rows.append([f"`{spelt}`", meaning])
-    return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows)
+            terms[f"`{spelt}`"] = re.sub(r"(?<!\S)--[\w-]+", r"`\g<0>`", str(action.help).replace("%%", "%"))
+    return terms
 
 
 def pages() -> dict[Path, str]:
     texts = {}
     for name, blocks in {"python.md": python_blocks(), "commands.md": command_blocks()}.items():
         introduction = (FOLDER / name).read_text("utf-8").partition(MARK)[0]
-        texts[FOLDER / name] = "\n\n".join([introduction + MARK.strip(), *blocks]) + "\n"
+        texts[FOLDER / name] = "\n\n".join([introduction + MARK.strip(), *filter(None, blocks)]) + "\n"
     return texts
 
 

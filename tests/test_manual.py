@@ -1,6 +1,7 @@
 """Where the manual repeats the code, they agree. The site's strict build, in launch.sh, checks its links."""
 
 import ast
+import inspect
 import pydoc
 import re
 import subprocess
@@ -45,7 +46,17 @@ def test_the_reference_is_up_to_date():
 def test_the_reference_has_the_public_names_and_each_has_a_docstring():
     listed = {entry.split()[0] for entries in reference.PUBLIC.values() for entry in entries}
     assert listed - set(reference.RESULTS) == set(cgan_jax.__all__)
-    assert re.findall(r"(?m)^#+ (`.*`)\n\n(?:```text\n[^`]*```\n\n)?#", page("docs/reference/python.md")) == []
+    for name, *members in (entry.split() for entries in reference.PUBLIC.values() for entry in entries):
+        public = reference.find(name)
+        assert all(inspect.getdoc(each) for each in (public, *(getattr(public, member) for member in members))), name
+
+
+def test_the_reference_explains_a_common_argument_once_and_names_it_wherever_it_is_taken():
+    commands, python = page("docs/reference/commands.md"), page("docs/reference/python.md")
+    assert "`--overwrite`" in commands.partition("### `sample`")[2].partition("###")[0]
+    assert commands.count("also replace files") == 1
+    assert "- `standard`" in python.partition("### `risk`")[2].partition("###")[0]  # it hides in **options
+    assert "- `standard`" not in python.partition("### `assess`")[2].partition("###")[0]
 
 
 def test_the_site_refuses_a_dead_link_a_dead_anchor_and_a_page_that_the_index_lacks(tmp_path):

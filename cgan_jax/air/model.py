@@ -47,7 +47,7 @@ MAX_SPAN_DAYS = 73_050  # two centuries
 
 
 class Model(ArrayRuns):
-    """The runs of one training on a record, as `fit` and `load` give them.
+    """The runs of one training on a record, as `fit` and `load` give them. It extends `ArrayRuns`.
 
     Attributes:
         config: The settings that they were trained with.
@@ -99,13 +99,11 @@ class Model(ArrayRuns):
             members: How many series; one by default.
             level_of: Keep series to this year's mean.
             covariate_file: The covariates of those dates, or a scenario; a path or a DataFrame.
-            seed: The same seed gives the same table.
+            seed: The same seed gives the same result.
             run: Take this run alone, even if it was rejected, and not all healthy ones.
 
         Returns:
-            Days as `season,day_type,h00,...,h23`, or series as `member,date` and a column for each pollutant.
-            A model of several stations adds the column `station`, and to single days their number as `day`.
-            `attrs["notes"]` says which level and which covariates the series have.
+            A table, as in docs/reference/workdir.md. Its `attrs["notes"]` name the series' level and covariates.
         """
         single = {"days": days, "season": season, "day_type": day_type}
         dated = {"start": start, "end": end, "members": members, "level_of": level_of}

@@ -81,17 +81,17 @@ def fit_stations(
 
     Args:
         data: Files or a DataFrame with several stations.
-        config: As for `fit`.
+        config: A `Config`, or a path such as "configs/no2.py".
         workdir: Gets a workdir for each station.
         overrides: Fields to change. "data.station" may list some stations; by default all are taken.
-        slurm: Train on a cluster, and not here.
-        progress: Called with a `Progress` after every epoch that is trained here.
+        slurm: Train on a cluster, without calls of `progress`.
+        progress: Called with a `Progress` after every epoch.
         report: False skips the scoring. Either way, a station gets its page from `evaluate`.
-        overwrite: Also replace tables, pages and figures that were changed since they were written.
+        overwrite: Also replace files that cgan-jax did not write, or that were changed since.
         metrics: Functions of your own, or their module:name, to score by too.
 
     Returns:
-        `Stations`, with each station's workdir and scores.
+        `Stations`.
     """
     own = own_metrics(metrics, DAYS, report)
     check_is_parent(Path(workdir))

@@ -47,13 +47,12 @@ def effect(
         until: The last day to judge. By default, the record's last.
         network: Control stations, as for `fill`. With neither these nor `covariates`, the calendar serves.
         overrides: Settings of the calendar, as in `{"data.holidays": "GB-ENG"}`.
-        standard: Count exceedances of this standard alone.
-        limits: Further limits such as "day:50:18", or a table of them.
+        standard: The one standard to use, such as "EU from 2030" or "who". The default is all.
+        limits: Your own: a table or its path, which takes the standards' place, or texts such as "day:50:18".
         **flags: The reading flags, among them `covariates` and `covariate_file`. `station` may be "all".
 
     Returns:
-        The change with its 90% interval, its tables, and `write(folder)` for its page. For several stations, one for
-        each in `stations`, and their `mean`.
+        An `Effect`, or for several stations a `NetworkResult`.
     """
     dates, choice = Dates.parse(since, until), Choice.of(standard, limits)
     options = Config().override(with_flags(overrides, flags)).data

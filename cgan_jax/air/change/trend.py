@@ -169,8 +169,7 @@ def trend(
         **flags: The reading flags. Without `covariates` only the seasons are taken out. `station` may be "all".
 
     Returns:
-        The slope with its 90% interval, any step, its tables, and `write(folder)` for its page. For several stations,
-        one for each in `stations`, and their `mean`.
+        A `Trend`, or for several stations a `NetworkResult`.
     """
     options = load_config(config).override(with_flags(overrides, flags)).data
     calendar = Calendar.of(options)

@@ -65,12 +65,11 @@ def write_folds(workdir: str | PathLike[str], out: str | PathLike[str], overwrit
 
     Args:
         workdir: Of a training that held weeks out.
-        out: A new folder. It gets `fold-K/train.csv` and `fold-K/test.csv` for each fold, with the measured hours and
-            any covariates, and then also `fold-K/covariates.csv` with the covariates of every hour.
-        overwrite: Also replace tables that were changed since they were written.
+        out: A new folder. It gets `fold-K/train.csv`, `test.csv` and any `covariates.csv` for each fold.
+        overwrite: Also replace files that cgan-jax did not write, or that were changed since.
 
     Returns:
-        The folder. The tool's output goes beside the tables, and `evaluate(workdir, synthetic=folder)` scores it.
+        The folder, for `evaluate(workdir, synthetic=folder)`.
     """
     stored, folder = Workdir(workdir), FoldsFolder(out, overwrite)
     record, config = stored_record(stored), stored.config.data

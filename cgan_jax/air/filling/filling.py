@@ -314,17 +314,15 @@ def fill(
 
     Args:
         site: A record, or what `read` takes. Without a `network` it may hold any number of stations.
-        network: Paths, or one DataFrame with a station column. The site is then filled over the network's whole
-            period. It is recognised among the network's stations, and left out of them.
+        network: Paths, or one DataFrame with a station column, over whose whole period the site is filled.
         members: How many fillings `table()` gives.
-        seed: The same seed gives the same fillings.
-        standard: Count exceedances of this standard alone.
-        limits: Further limits such as "day:50:18", or a table of them.
-        **flags: The reading flags, for the site and the network alike. Without a `network`, `station` chooses what is
-            filled, and the other stations still inform it.
+        seed: The same seed gives the same result.
+        standard: The one standard to use, such as "EU from 2030" or "who". The default is all.
+        limits: Your own: a table or its path, which takes the standards' place, or texts such as "day:50:18".
+        **flags: The reading flags, for the site and the network alike.
 
     Returns:
-        The filled hours in `table()`, their worth in `years`, `exceedances` and `check`, and `write(folder)`.
+        A `Filling`.
     """
     filling = filling_of(site, network, as_options(flags), members, seed, Choice.of(standard, limits))
     for note in Report("", (), notes=filling.omitted, reading=reading_notes(filling.record.targets)).remarks:

@@ -84,14 +84,13 @@ def assess(
     """Judge each measured year of every station and pollutant against each limit.
 
     Args:
-        source: Files, folders, zips or a DataFrame, as for `read`; or records that are read already. Daily
-            means will do, for the limits on days and years.
+        source: Records, or what `read` takes; daily means will do.
         standard: The one standard to use, such as "EU from 2030" or "who". The default is all.
         limits: Your own: a table or its path, which takes the standards' place, or texts such as "day:50:18".
         flags: The reading flags of `read`. `station` and `pollutant` narrow the assessment.
 
     Returns:
-        The `table`, with what was `skipped`. What cannot be assessed is also named in a warning.
+        An `Assessment`. What cannot be assessed is named in a warning.
     """
     choice, options = Choice.of(standard, limits), as_options(flags)
     if channels := _channels_of(source):
