@@ -100,10 +100,10 @@ def _is_plain(tree: Any) -> bool:
 
 def _check_step(state: Any, result: Any) -> None:
     if type(result) is not tuple or len(result) != 2 or layout(result[0]) != layout(state):
-        raise UserError(f"`{FIELD}` must return from `step` a state like that of `init`, and a dict of metrics.")
+        raise UserError(f"`{FIELD}` must return from `step()` a state like that of `init()`, and a dict of metrics.")
     figures = result[1]
     if not isinstance(figures, dict) or not all(getattr(value, "shape", None) == () for value in figures.values()):
-        raise UserError(f"`{FIELD}` must return its metrics from `step` as a dict of single numbers.")
+        raise UserError(f"`{FIELD}` must return its metrics from `step()` as a dict of single numbers.")
     if taken := RESERVED & set(figures):
         raise UserError(f"`{FIELD}` calls a metric {min(taken)}, which epochs.csv has already. Rename it.")
 

@@ -221,10 +221,10 @@ def _checked_past(past_features: Callable[[np.ndarray], PastFeatures], values: n
         ) from error
     if np.shape(features)[:-1] != shape[:1] or np.shape(usable) != shape or not np.isfinite(features).all():
         raise UserError(
-            f"{field} must give from `past_features` finite features [{shape[0]}, any], and a mask {list(shape)}."
+            f"{field} must give from `past_features()` finite features [{shape[0]}, any], and a mask {list(shape)}."
         )
     if not np.any(usable, axis=0).all():
-        raise UserError(f"{field} leaves a channel with no usable hour in `past_features`.")
+        raise UserError(f"{field} leaves a channel with no usable hour in `past_features()`.")
     return PastFeatures(features, usable, {name: np.asarray(array) for name, array in constants.items()})
 
 

@@ -73,9 +73,7 @@ class SeriesMethod(Learner):
 
 def check_fits(method: SeriesMethod, record: Record) -> None:
     if type(method.stretch) is not int or not 1 <= method.stretch <= MAX_STRETCH:
-        raise UserError(
-            f"`{FIELD}` has a `stretch` of {method.stretch!r}. Give whole hours, from 1 to {MAX_STRETCH:,}."
-        )
+        raise UserError(f"`{FIELD}` has a stretch of {method.stretch!r}. Give whole hours, from 1 to {MAX_STRETCH:,}.")
     check_overlap(record)
 
 
@@ -108,10 +106,10 @@ def try_next_hour(method: SeriesMethod, weights: Params, scaling: Scaling) -> di
     result = traced(FIELD, call, lambda: _first_hour(blank(), scaling))
     if type(result) is not tuple or len(result) != 2 or layout(result[0]) != layout(memory):
         raise UserError(
-            f"`{FIELD}` must return from `next_hour` a memory with the shapes and types that its start(weights, lanes) "
+            f"`{FIELD}` must return from `next_hour()` a memory with the shapes and types that its start(weights, lanes) "
             "gives, and the values."
         )
     wanted, found = [LANES, len(scaling.mean)], list(getattr(result[1], "shape", ()))
     if found != wanted:
-        raise UserError(f"`{FIELD}` gives values of the shape {found} from `next_hour`, and must give {wanted}.")
+        raise UserError(f"`{FIELD}` gives values of the shape {found} from `next_hour()`, and must give {wanted}.")
     return code_digest("sampling", _first_hour, weights, scaling)

@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,14 +41,10 @@ def test_the_manuals_method_learns_two_pollutants_and_a_covariate_through_gaps(t
 
 
 def test_a_stretch_is_consecutive_hours_with_gaps_and_held_out_weeks_masked():
-    class Spy(Linear):
-        def step(self, state, key, batch, rates):
-            return batch
-
     hours, config = HOURS.mask(HOURS.index.hour == 5), load_config(RECIPE)
-    record, method = record_of(hours), Spy(channels=1, stretch=200)
-    (run,) = method.runs(record, config, [1])
-    batch = jax.jit(lambda rows: method.step_on(None, jax.random.key(0), (rows, None), run))(jnp.array([30, 400]))
+    record, method = record_of(hours), Linear(channels=1, stretch=200)
+    (run,) = Model(config.override({"model.method": Linear}), record).start([1])
+    batch = run.examples.batch(method, run, jax.random.key(0), (np.array([30, 400]), None))
     shown = hours.where(hour_folds(record, config.data) != 1).reset_index(drop=True)
     expected = np.array([shown.reindex(range(end - 199, end + 1)) for end in (30, 400)])
     values = np.where(batch.known, run.transform.unscaled(batch.values), np.nan)
@@ -109,7 +104,7 @@ def test_an_empty_subclass_of_the_built_in_method_runs_the_same_programs():
         ({"past_features": lambda self, values: cgan_jax.PastFeatures(values, values > 0)}, "finite features"),
         ({"past_features": lambda self: None}, "called as past_features"),
         ({"step": lambda self, state, key, batch, rates: batch.sample}, r"called as step.*sample"),
-        ({"__init__": lambda self, channels: Linear.__init__(self, channels, 0)}, "`stretch`"),
+        ({"__init__": lambda self, channels: Linear.__init__(self, channels, 0)}, "a stretch of"),
     ],
 )
 def test_a_method_that_does_not_fit_is_refused_before_anything_is_written(tmp_path, faults, message):
