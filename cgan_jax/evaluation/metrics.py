@@ -46,6 +46,13 @@ def ratio(fake: float, real: float) -> float:
     return float(fake / real) if real else np.nan
 
 
+def bias(train: Arrays, test: Arrays, fake: Arrays) -> float:
+    """The error of the mean, over the real mean. That is no scale for data about zero, which take their deviation."""
+    low, high = np.quantile(train.values, [0.05, 0.95])
+    scale = test.values.std() if low < 0 < high else abs(test.values.mean())
+    return ratio(fake.values.mean() - test.values.mean(), scale)
+
+
 def spread(train: Arrays, test: Arrays, fake: Arrays) -> float:
     return ratio(fake.values.std(0).mean(), test.values.std(0, ddof=1).mean())
 
@@ -223,6 +230,7 @@ METRICS = {
         has_unit=True,
         unbiased=True,
     ),
+    "bias": Metric(0, "Error of the mean, as a share of the real mean", -math.inf, function=bias, main=True),
     "spread": Metric(1, "Standard deviation at each position, synthetic over real", function=spread, main=True),
     "correlation": Metric(0, "Typical error in the correlation between two positions", most=2, function=correlation),
     "p99": Metric(1, "99th percentile, synthetic over real", function=partial(percentile, 0.99)),

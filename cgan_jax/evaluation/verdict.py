@@ -89,6 +89,7 @@ ARRAYS = Rubric(
     baselines={"copula": "Gaussian copula", "resampled": "Samples drawn again"},
     checks={
         "auc": within("auc", 0, GOOD_AUC),
+        "bias": within("bias", -0.1, 0.1),
         "spread": within("spread", 0.9, 1.1),
         "correlation": small_error("correlation", 0.1, margin=0.05),
         "p99": within("p99", 0.9, 1.1),
@@ -100,8 +101,8 @@ ARRAYS = Rubric(
         "joint_auc": within("joint_auc", 0, GOOD_AUC),
     },
     uses={
-        "Standing in for real samples, one at a time": ["auc", "spread", "correlation", "p99"],
-        "Studying mean profiles, and how much samples differ": ["spread", "correlation"],
+        "Standing in for real samples, one at a time": ["auc", "bias", "spread", "correlation", "p99"],
+        "Studying mean profiles, and how much samples differ": ["bias", "spread", "correlation"],
         "Studying high values, up to the 99th percentile": ["p99"],
         "Generating for given conditions": ["conditioning"],
         "Adding new samples to the real ones": ["auc", *ORIGINAL],

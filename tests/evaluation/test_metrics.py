@@ -47,6 +47,7 @@ HONEST, MEANS = draw(OTHER), TRAIN.profiles()[TEST.labels]
 SOUND = {
     "auc": (0.4, 0.58),
     "energy": (-3, 4),
+    "bias": (-0.1, 0.1),
     "spread": (0.88, 1.12),
     "correlation": (0, 0.1),
     "p99": (0.88, 1.12),
@@ -64,6 +65,7 @@ FAULTS = {
     "rescaled copies": (draw(TRAIN) * np.random.default_rng(0).uniform(0.6, 1.4, (len(TEST), 1)), COPYING),
     "shuffled hours": (np.random.default_rng(0).permuted(HONEST, axis=1), {"auc", "correlation"}),
     "a halved spread": ((HONEST + MEANS) / 2, {"spread", "p99", "rmse"}),
+    "too low a level": (HONEST - 10, {"bias"}),
     "swapped classes": (draw(OTHER, labels=TEST.labels ^ 1), {"energy", "auc"}),
 }
 
@@ -91,6 +93,12 @@ def test_shrinking_new_days_is_not_taken_for_copying(shrunk):
     assert scores["novelty"] == pytest.approx(1, abs=0.03)
     assert scores["copied"] < 0.1
     assert scores["copies"] == 0
+
+
+@pytest.mark.parametrize(("mean", "expected"), [(10, -0.05), (-10, -0.05), (0, -0.25), (0.01, -0.25)])
+def test_bias_is_a_share_of_the_mean_or_for_data_about_zero_of_the_deviation(mean, expected):
+    real = undated(mean + np.tile([[2.0, -2.0], [-2.0, 2.0]], (50, 1)), np.zeros(100, int))
+    assert metrics.bias(real, real, real.with_samples(real.samples - 0.5)) == pytest.approx(expected)
 
 
 def test_exact_and_near_copies_are_counted_one_by_one():

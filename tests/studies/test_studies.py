@@ -62,7 +62,7 @@ def test_a_crippled_variant_loses(finished, capsys):
     )
     run(["compare", str(folder)])
     assert "is clearly better" in capsys.readouterr().out
-    assert pd.read_csv(folder / "comparison.csv").groupby("baseline").size().tolist() == [3 * 13, 2 * 13]
+    assert pd.read_csv(folder / "comparison.csv").groupby("baseline").size().tolist() == [3 * 14, 2 * 14]
     assert (folder / "comparison.html").read_text("utf-8").count("data:image/png") == 2
 
 

@@ -63,8 +63,8 @@ DAYS = Rubric(
         "cover_day": within("cover_day", 0.8, 0.97),
     },
     uses={
-        "Standing in for real days, one at a time": ["auc", "spread", "correlation", "p99"],
-        "Studying daily profiles, and how much days differ": ["spread", "correlation"],
+        "Standing in for real days, one at a time": ["auc", "bias", "spread", "correlation", "p99"],
+        "Studying daily profiles, and how much days differ": ["bias", "spread", "correlation"],
         "Studying high hours, up to the 99th percentile": ["p99"],
         "Adding new days to the record's": ["auc", *ORIGINAL],
         "Studying episodes and other runs of days": ["persistence", "midnight", "spells"],
