@@ -97,7 +97,8 @@ def fit_arrays(
     """
     from cgan_jax.jobs import array_runs, run_jobs
 
-    model = array_runs(Arrays.of(samples, labels, conditions), config, {**(overrides or {}), "data.folds": 0})
+    no_folds = {"data.folds": 0, "data.fold": None}
+    model = array_runs(Arrays.of(samples, labels, conditions), config, {**(overrides or {}), **no_folds})
     run_jobs([model], progress)
     for run in model.runs:
         if run.diverged:

@@ -16,7 +16,7 @@ import msgspec
 from cgan_jax.errors import UserError, listing, suggestion
 
 BUILT_IN_METHODS = {"gan": "cgan_jax.gan:Gan", "hourly": "cgan_jax:Hourly"}
-JUDGING_FOLDS = 5  # runs that hold nothing out are still judged a fifth at a time
+JUDGING_FOLDS = 5  # where no run holds any out: for another tool's data, and for baselines that need some
 NO_FOLD = -1  # of a sample that no run holds out, and of a run that holds none out
 OPTION = "model.options."  # and the name of a parameter of the method's constructor
 
@@ -80,6 +80,7 @@ class DataConfig:
     fill_hours: Annotated[int, whole(0, 12)] = 2
     season_start: Annotated[int, whole(1, 28)] = 1
     folds: Annotated[int, whole(0, 20)] = 5
+    fold: Annotated[int, whole(0, 19)] | None = None  # that every run leaves out; by default they take turns
     days_per_class: Annotated[int, whole(1, 100_000)] | None = None
     min_days: Annotated[int, whole(14, 100_000)] = 100
 
@@ -88,7 +89,10 @@ class DataConfig:
         return self.folds or JUDGING_FOLDS
 
     def judged_fold(self, seed: int) -> int:
-        return seed % self.fold_count
+        """Runs that hold nothing out are all judged on the same data."""
+        if self.fold is not None:
+            return self.fold
+        return seed % self.folds if self.folds else 0
 
     def held_out_fold(self, seed: int) -> int:
         return self.judged_fold(seed) if self.folds else NO_FOLD
@@ -159,6 +163,8 @@ class Config:
         vars(self).update(_sections(fields))
         if self.data.folds == 1:
             raise UserError("`data.folds=1` would hold every week out. Use 2 or more, or 0 to hold nothing out.")
+        if self.data.fold is not None and self.data.fold >= self.data.folds:
+            raise UserError(f"`data.fold` counts from 0, and must be below `data.folds`, which is {self.data.folds}.")
 
     def flat(self) -> dict[str, Any]:
         """Every field, and every option that is set, under its dotted name."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from cgan_jax.config import Config
 
-FORMAT = 3
+FORMAT = 4
 # Every workdir has these fields, so one that lacks any is damaged.
 FIRST_FIELDS = frozenset(
     f"{section}.{name}"

@@ -278,7 +278,7 @@ class ArrayRuns:
         plugins.check_used(self.config, self.unused_settings())
 
     def unused_settings(self) -> set[str]:
-        reading = {name for name in FIELDS if name.startswith("data.")} - {"data.source", "data.folds"}
+        reading = {name for name in FIELDS if name.startswith("data.")} - {"data.source", "data.folds", "data.fold"}
         return plugins.unused_by(self.method) | reading
 
     @cached_property

@@ -22,7 +22,7 @@ from cgan_jax.evaluation.verdict import ARRAYS
 from cgan_jax.threads import in_threads
 
 MIN_FAKES = 1500
-MAX_TESTED = 4000
+MAX_TESTED, MAX_IN_SAMPLE = 4000, 1000
 MIN_FOLD_SAMPLES, MIN_JOINT_SAMPLES = 15, 10
 
 Task = Callable[[], list[Row]]  # gives some of the columns of some rows
@@ -48,7 +48,7 @@ class Judge:
 
     real: Arrays  # to test on, in their folds
     learnt: Arrays  # what a generator may have learnt from: all that is not in the fold that it is judged on
-    folds: int
+    folds: int  # with one, the test samples are spread evenly over all
     held_out: bool  # no generator saw its test samples
     decimals: Sequence[int | None]  # where real samples are rounded, fakes are too, or that would give them away
     own: Mapping[str, Metric]  # the user's
@@ -61,7 +61,7 @@ class Judge:
         """`more` are further fields, or those that differ from an array's."""
         learnt = data if config.folds else data.in_no_fold()
         fields: dict[str, Any] = {"real": data, "held_out": config.folds > 0, "decimals": decimals_of(data)}
-        return cls(learnt=learnt, folds=config.fold_count, own=own, **fields | more)
+        return cls(learnt=learnt, folds=config.folds or 1, own=own, **fields | more)
 
     def table(self, tasks: Iterable[Task], known: Iterable[Row] = ()) -> pd.DataFrame:
         """The rows of `scores.csv`. The caller's thread goes on generating, while the others score."""
@@ -87,6 +87,8 @@ class Judge:
     @cached_property
     def own_groups(self) -> list[bool]:
         """Whether each channel can spare a fold. If not, every run is tested on all of it."""
+        if self.folds == 1:
+            return [True] * len(self.channels)
         return [all(self.is_enough(real[real.folds == fold]) for fold in range(self.folds)) for real in self.channels]
 
     def is_enough(self, fold: Arrays) -> bool:
@@ -101,6 +103,8 @@ class Judge:
     def _split(self, place: int, fold: int) -> Split:
         real, learnt = self.channels[place], self.learnt.channel(place)
         train = learnt[learnt.folds != fold]
+        if self.folds == 1:
+            return Split(train, real.in_classes_of(train).at_most(MAX_IN_SAMPLE))
         test = real[real.folds == fold] if self.own_groups[place] else real
         return Split(train, test.in_classes_of(train).at_most(MAX_TESTED))
 

@@ -24,7 +24,7 @@ from cgan_jax.workdir import FREE, Workdir
 MAX_VARIANTS = 200
 MAX_RUNS = 20_000
 # Variants must share their data and their folds, or they could not be compared.
-FIXED = {*READING_FIELDS, *FREE, "data.folds", "train.runs"}
+FIXED = {*READING_FIELDS, *FREE, "data.folds", "data.fold", "train.runs"}
 log = logging.getLogger("cgan_jax")
 
 

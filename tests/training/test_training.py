@@ -133,8 +133,8 @@ def test_a_target_that_was_never_trained_towards_can_be_lowered_again(unbroken, 
 
 
 def test_a_later_format_is_refused(copy):
-    (copy / "config.json").write_text((copy / "config.json").read_text().replace('"format": 3', '"format": 4'))
-    with pytest.raises(UserError, match="has format 4"):
+    (copy / "config.json").write_text((copy / "config.json").read_text().replace('"format": 4', '"format": 5'))
+    with pytest.raises(UserError, match="has format 5"):
         load(copy)
 
 
