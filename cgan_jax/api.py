@@ -106,19 +106,24 @@ def fit_arrays(
     return model
 
 
-def load(workdir: str | PathLike[str]) -> Any:
+def load(workdir: str | PathLike[str], epoch: int | None = None) -> Any:
     """Open a trained model. No code that came with the workdir is run.
 
     Args:
         workdir: A folder that `fit` or `cgan-jax train` made, or a variant of a study.
+        epoch: Take the runs as they were at this epoch, which `train.score_every` kept.
 
     Returns:
         A `Model`, or for arrays an `ArrayRuns`.
     """
     model = _opened(Workdir(workdir))
+    if epoch is not None:
+        model = model.at_epoch(epoch)
     if not model.runs:
         raise unfinished(workdir)
-    if not model.finished:
+    if epoch in model.stored.kept_epochs and (lacking := model.config.train.runs - len(model.runs)):
+        log.warning("%d runs of %s were not kept at epoch %d.", lacking, workdir, epoch)
+    elif not model.finished:
         log.warning("Training in %s is unfinished, so its runs are used as they last finished.", workdir)
     return model
 

@@ -68,6 +68,9 @@ def sample_flags(parser: argparse.ArgumentParser) -> None:
     )
     flags.add_seed_flag(parser)
     parser.add_argument("--run", type=int, metavar="K", help="take this run alone, even if it was rejected")
+    parser.add_argument(
+        "--epoch", type=int, metavar="N", help="take the runs as they were at this epoch, if it was kept"
+    )
     flags.add_overwrite_flag(parser)
     days = parser.add_argument_group("single days")
     days.add_argument("--days", type=int, metavar="N", help="how many")
@@ -97,7 +100,8 @@ def sample(args: argparse.Namespace) -> None:
     check_place_for_data(args.out)
     check_replaceable([args.out], args.overwrite)
     asked = {name: getattr(args, name) for name in ASKED}
-    terminal.say(*cgan_jax.load(args.workdir).write_samples(args.out, args.overwrite, args.seed, args.run, **asked))
+    model = cgan_jax.load(args.workdir, args.epoch)
+    terminal.say(*model.write_samples(args.out, args.overwrite, args.seed, args.run, **asked))
 
 
 def evaluate_flags(parser: argparse.ArgumentParser) -> None:

@@ -136,6 +136,7 @@ class TrainConfig:
     decay: Annotated[float, number(1e-6, 1e6)] | None = 0.5
     beta1: Annotated[float, number(0, 0.999999)] = 0.5
     beta2: Annotated[float, number(0, 0.999999)] = 0.99
+    score_every: Annotated[int, whole(1, 1_000_000)] | None = None  # keep every so many epochs, and score them
     batching: Literal["auto", "map", "vmap"] = "auto"
     chunk: Annotated[int, whole(1, 10_000)] | None = None
 

@@ -104,7 +104,9 @@ def plan(models: Sequence[ArrayRuns], cluster: Cluster | None = None) -> list[Ch
         for number in range(settings.runs):
             if not (workdir and workdir.is_finished(number)):
                 left = settings.epochs - (workdir.latest_epoch(number) if workdir else 0)
-                alike[left, _program(model), settings.epochs, settings.batching, terms].append((model, number))
+                alike[left, _program(model), settings.epochs, settings.batching, settings.score_every, terms].append(
+                    (model, number)
+                )
     chunks = []
     for (left, *_), runs in alike.items():
         size = min(_chunk_size(runs[0][0], len(runs), cluster), len(runs))
@@ -133,6 +135,7 @@ def train_chunks(chunks: Sequence[Chunk], progress: Callback | None = None) -> N
             for model, number in chunk.runs:
                 if model.workdir:
                     locks.enter_context(model.workdir.lock(number))
+                    model.keep_earlier_end(number)
             _train_chunk(chunk, counter)
 
 
@@ -152,7 +155,7 @@ def _train_chunk(chunk: Chunk, counter: EpochCounter) -> None:
         name = model.workdir.path.name if model.workdir else ""
         return RunEpoch(name, number, int(runs[reached.place].seed), len(reached.history), figures)
 
-    def keep(reached: Reached) -> None:
+    def keep_one(reached: Reached) -> None:
         (model, number), run = chunk.runs[reached.place], runs[reached.place]
         transform = {name: part for name, part in run.transform._asdict().items() if part is not None}
         diverged = not np.isfinite(reached.history[-1]).all()
@@ -162,6 +165,9 @@ def _train_chunk(chunk: Chunk, counter: EpochCounter) -> None:
     def after_epoch(reached: list[Reached]) -> None:
         counter.add([told(each) for each in reached])
 
-    placement = Placement.of(chunk.slots, first.config.train.batching)
-    for reached in train(_program(first), placement, runs, first.config.train.epochs, checkpoints, after_epoch):
-        list(in_threads(keep, reached))
+    def keep(reached: list[Reached]) -> None:
+        list(in_threads(keep_one, reached))
+
+    epochs, placement = first.config.train.epochs, Placement.of(chunk.slots, first.config.train.batching)
+    kept_epochs = set(filter(first.keeps, range(1, epochs)))
+    train(_program(first), placement, runs, epochs, checkpoints, after_epoch, kept_epochs, keep)

@@ -1,5 +1,7 @@
 """The runs of one config on one set of arrays: what they start from, and what users take from them."""
 
+import contextlib
+import copy
 import logging
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
@@ -49,7 +51,8 @@ class ArrayRuns:
         """jobs.py trains them. Without a workdir they stay in memory."""
         self.config, self.data, self.workdir = config, data, workdir
         self.is_stored_config = False  # then the code that it names was not chosen by the user
-        self._in_memory: dict[int, TrainedRun] = {}
+        self._epoch: int | None = None  # an earlier one, at which its runs are taken
+        self._in_memory: dict[tuple[int, int | None], TrainedRun] = {}
 
     @classmethod
     def load(cls, workdir: Workdir) -> Self:
@@ -140,7 +143,8 @@ class ArrayRuns:
     @property
     def scores(self) -> pd.DataFrame:
         """The rows of `scores.csv`: each run's and each baseline's metrics. Only a workdir has them."""
-        return self.stored.read_table("scores")
+        scores = self.stored.read_table("scores")
+        return scores if self._epoch is None else scores[~(scores["epoch"] > self._epoch)]
 
     @property
     def notes(self) -> list[str]:
@@ -165,7 +169,7 @@ class ArrayRuns:
     @cached_property
     def runs(self) -> list[TrainedRun]:
         """Those that have finished once."""
-        found = map(self._in_memory.get if self.workdir is None else self._read_run, range(self.config.train.runs))
+        found = (self._run(index, self._epoch) for index in range(self.config.train.runs))
         return [run for run in found if run]
 
     @property
@@ -183,22 +187,59 @@ class ArrayRuns:
             raise UserError("`fit_arrays` saves and scores nothing. For that, give the arrays to `fit`.")
         return self.workdir
 
+    @property
+    def kept_epochs(self) -> list[int]:
+        """Those before the last, at which `train.score_every` kept the runs."""
+        kept = self.workdir.kept_epochs if self.workdir else {epoch for _, epoch in self._in_memory if epoch}
+        return sorted(epoch for epoch in kept if epoch < self.config.train.epochs)
+
+    def at_epoch(self, epoch: int) -> Self:
+        """The model as it was at one of `kept_epochs`: the same as one that was trained for that long."""
+        if epoch == self.config.train.epochs:
+            return self
+        if epoch not in self.kept_epochs:
+            known = listing([*self.kept_epochs, self.config.train.epochs])
+            raise UserError(
+                f"`epoch` must be one of {known}, not {epoch}. `train.score_every` keeps others in training."
+            )
+        earlier = copy.copy(self)
+        earlier.config, earlier._epoch = self.config.override({"train.epochs": epoch}), epoch
+        earlier.forget_runs()
+        return earlier
+
+    def keeps(self, epoch: int) -> bool:
+        every = self.config.train.score_every
+        return every is not None and epoch % every == 0
+
     def keep(self, run: TrainedRun) -> None:
-        if self.workdir:
-            self.workdir.write_run(run.index, run.to_arrays())
-        else:
-            self._in_memory[run.index] = run
+        """A run that has finished, or has reached an epoch that is kept."""
+        epoch = len(run.history)
+        self._store(run, epoch if epoch < self.config.train.epochs else None)
         self.forget_runs()
+
+    def keep_earlier_end(self, index: int) -> None:
+        """Before a run trains on. The epoch at which it last finished may be one to keep."""
+        with contextlib.suppress(UserError):  # it is damaged, and is about to be made again
+            if (run := self._run(index, None)) and self.keeps(len(run.history)):
+                self._store(run, len(run.history))
+
+    def _store(self, run: TrainedRun, epoch: int | None) -> None:
+        if self.workdir:
+            self.workdir.write_run(run.index, run.to_arrays(), epoch)
+        else:
+            self._in_memory[run.index, epoch] = run
 
     def forget_runs(self) -> None:
         """They are read again when they are needed."""
         vars(self).pop("runs", None)
         vars(self).pop("report", None)
 
-    def _read_run(self, index: int) -> TrainedRun | None:
-        if (arrays := self.stored.read_run(index)) is None:
+    def _run(self, index: int, epoch: int | None) -> TrainedRun | None:
+        if self.workdir is None:
+            return self._in_memory.get((index, epoch))
+        if (arrays := self.workdir.read_run(index, epoch)) is None:
             return None
-        with self.stored.reading(f"model/run-{index}.npz"):
+        with self.workdir.reading(self.workdir.run_file(index, epoch)):
             return TrainedRun.from_arrays(index, self.migrated(arrays))
 
     def chosen(self, index: int | None) -> list[TrainedRun]:

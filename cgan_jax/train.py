@@ -10,7 +10,7 @@ import signal
 import threading
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -257,11 +257,16 @@ def train(
     epochs: int,
     checkpoints: Sequence[Checkpoints | None],
     after_epoch: Callable[[list[Reached]], None],
-) -> Iterator[list[Reached]]:
-    """Take the runs from their latest checkpoints to their last epoch, and give them with their weights."""
+    kept_epochs: Container[int],
+    keep: Callable[[list[Reached]], None],
+) -> None:
+    """Take the runs from their latest checkpoints to their last epoch.
+
+    `keep` is given them with their weights, at that epoch and at the earlier `kept_epochs`.
+    """
     together: dict[Any, dict[int, Checkpoint | None]] = defaultdict(dict)
-    for place, (run, kept) in enumerate(zip(runs, checkpoints, strict=True)):
-        past = kept.restore(state_shapes(program.method, run)) if kept and kept.epochs else None
+    for place, (run, saved) in enumerate(zip(runs, checkpoints, strict=True)):
+        past = saved.restore(state_shapes(program.method, run)) if saved and saved.epochs else None
         widths = tuple(array.shape[1:] for array in run.examples)
         together[len(past.history) if past else 0, widths][place] = past  # a damaged checkpoint sets its run back
 
@@ -277,19 +282,24 @@ def train(
             with _signals_held() as stopping:
                 history[:, epoch - 1] = trainer.epoch(epoch)
                 reached = [Reached(place, trainer.figures, history[k, :epoch]) for k, place in enumerate(pasts)]
+                if epoch in kept_epochs and epoch < epochs:  # before the checkpoint, so that a kill cannot lose it
+                    keep(_with_weights(reached, trainer))
                 if stopping or epoch == epochs or time.monotonic() > due:
                     due = _save(reached, trainer.states(), checkpoints)
             after_epoch(reached)
-        states = trainer.states()
-        yield [Reached(place, trainer.figures, history[k], states[k].weights) for k, place in enumerate(pasts)]
+        keep(_with_weights([Reached(place, trainer.figures, history[k]) for k, place in enumerate(pasts)], trainer))
+
+
+def _with_weights(reached: Sequence[Reached], trainer: Trainer) -> list[Reached]:
+    return [each._replace(weights=state.weights) for each, state in zip(reached, trainer.states(), strict=True)]
 
 
 def _save(reached: Sequence[Reached], states: Sequence[State], checkpoints: Sequence[Checkpoints | None]) -> float:
     """Returns the time at which to save again."""
     began = time.monotonic()
     for each, state in zip(reached, states, strict=True):
-        if kept := checkpoints[each.place]:
-            kept.save(Checkpoint(state, each.history))
+        if saved := checkpoints[each.place]:
+            saved.save(Checkpoint(state, each.history))
     return time.monotonic() + max(CHECKPOINT_SECONDS, (time.monotonic() - began) / CHECKPOINT_SHARE)
 
 

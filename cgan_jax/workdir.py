@@ -27,7 +27,7 @@ from cgan_jax.output.tables import as_csv
 
 TABLES = ("epochs", "rmse", "scores")
 GROWING = ("train.epochs", "train.runs")
-FREE = ("train.chunk",)  # fields that may change at any time
+FREE = ("train.chunk", "train.score_every")  # fields that may change at any time
 _CHANNELS = "pollutants"  # the key of config.json under which workdirs keep their number of channels
 _LIBRARIES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "pandas", "scikit-learn")
 
@@ -196,6 +196,8 @@ class Workdir:
             raise
         except Exception as error:  # zipfile, JSON, Arrow and pandas each have errors of their own
             way_out = "Restore it" if name == "config.json" else "Run the same training command again to remake it"
+            if name.startswith("model/epoch-"):
+                way_out = "Delete it to do without that epoch"
             raise UserError(f"{self.path / name} is missing or damaged. {way_out}, or use another workdir.") from error
 
     def write_arrays(self, data: Arrays) -> None:
@@ -207,13 +209,22 @@ class Workdir:
             title = str(json.loads(path.read_text("utf-8"))["title"])
         return dataclasses.replace(read_arrays(self.path / "arrays.npz"), title=title)
 
-    def write_run(self, run: int, arrays: Mapping[str, Any]) -> None:
-        with whole_file(self.path / "model" / f"run-{run}.npz") as scratch, scratch.open("wb") as file:
+    def run_file(self, run: int, epoch: int | None = None) -> str:
+        """Of the run as it last finished, or as it was at an earlier epoch that was kept."""
+        return f"model/run-{run}.npz" if epoch is None else f"model/epoch-{epoch}/run-{run}.npz"
+
+    @property
+    def kept_epochs(self) -> list[int]:
+        names = (path.name.removeprefix("epoch-") for path in self.path.glob("model/epoch-*"))
+        return sorted(int(name) for name in names if name.isdigit())
+
+    def write_run(self, run: int, arrays: Mapping[str, Any], epoch: int | None = None) -> None:
+        with whole_file(self.path / self.run_file(run, epoch)) as scratch, scratch.open("wb") as file:
             np.savez(file, **arrays)
 
-    def read_run(self, run: int) -> dict[str, np.ndarray] | None:
-        """None for a run that has not finished once."""
-        with self.reading(f"model/run-{run}.npz") as path:
+    def read_run(self, run: int, epoch: int | None = None) -> dict[str, np.ndarray] | None:
+        """None for a run that has not finished once, or that was not kept at that epoch."""
+        with self.reading(self.run_file(run, epoch)) as path:
             if not path.exists():
                 return None
             with path.open("rb") as file:

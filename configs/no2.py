@@ -26,6 +26,14 @@ def get_config() -> Config:
             calibrate=False,
         ),
         TrainConfig(
-            runs=10, epochs=2000, steps=210, batch_size=16, learning_rate=2e-4, decay=None, beta1=0.5, beta2=0.999
+            runs=10,
+            epochs=2000,
+            steps=210,
+            batch_size=16,
+            learning_rate=2e-4,
+            decay=None,
+            beta1=0.5,
+            beta2=0.999,
+            score_every=100,
         ),
     )

@@ -9,11 +9,16 @@ import pandas as pd
 from jaxtyping import Float
 from matplotlib.figure import Figure
 
+from cgan_jax.evaluation.metrics import Metric
+from cgan_jax.evaluation.scores import of_worst_channels
 from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, band, panels, png
 
 SHOWN_SAMPLES = 6
 MAX_NUMBERED = 8  # channels, for the correlations to be written into their squares
-CURVE_COLUMNS = 3
+OVER_TRAINING = (
+    "The scores at the epochs that were kept: median and range over the runs. Verdicts and rankings take the last "
+    "epoch, since to pick the best one on the test data would flatter it."
+)
 TITLES = {"loss_g": "Generator's loss", "loss_d": "Discriminator's loss", "rmse": "RMSE to the class's mean"}
 
 Correlations = Mapping[str, Float[np.ndarray, "channels channels"]]
@@ -74,15 +79,28 @@ def curves(variants: Mapping[str, pd.DataFrame], real_rmse: float | None = None)
     """A panel for each figure of `epochs.csv`."""
     columns = dict.fromkeys(name for epochs in variants.values() for name in epochs)
     titles = {name: TITLES.get(name, name) for name in columns if name not in ("run", "epoch", "seconds")}
-    return over_epochs(variants, titles, {"rmse": real_rmse} if real_rmse else {}, "Real data")
+    return _over_epochs(variants, titles, {"rmse": real_rmse} if real_rmse else {}, "Real data")
 
 
-def over_epochs(
+@png
+def scores(variants: Mapping[str, pd.DataFrame], metrics: Mapping[str, Metric]) -> Figure:
+    """A panel for each metric, from each variant's rows of `scores.csv`."""
+    tables = {}
+    for variant, rows in variants.items():
+        ours = rows.dropna(subset="epoch")
+        measured = {name: metric for name, metric in metrics.items() if name in ours and ours[name].notna().any()}
+        tables[variant] = of_worst_channels(ours, measured, ["run", "epoch"]).reset_index()
+    names = {name: name for name in metrics if any(name in table for table in tables.values())}
+    return _over_epochs(tables, names, {name: metrics[name].ideal for name in names}, "Ideal")
+
+
+def _over_epochs(
     variants: Mapping[str, pd.DataFrame], titles: Mapping[str, str], marks: Mapping[str, float], marked: str
 ) -> Figure:
     """Each variant's median and whole range over runs, for the columns with `titles`. `marks` are dashed lines."""
-    rows = -(-len(titles) // CURVE_COLUMNS)
-    figure, grid = panels(rows, min(len(titles), CURVE_COLUMNS), 0.5 + 2.5 * rows + 0.2 * (len(variants) // 2))
+    columns = min(len(titles), 3 if len(titles) <= 6 else 5)
+    rows = -(-len(titles) // columns)
+    figure, grid = panels(rows, columns, 0.5 + 7.5 / max(columns, 3) * rows + 0.2 * (len(variants) // 2))
     legend: dict[str, Any] = {}
     for axes, (column, title) in zip(grid.flat, titles.items(), strict=False):
         lengths = []
@@ -91,8 +109,10 @@ def over_epochs(
                 table = epochs.pivot(index="run", columns="epoch", values=column)
                 colour = SYNTHETIC if len(variants) == 1 else f"C{place}"
                 band(axes, table.columns.to_numpy(int), table.to_numpy(float), colour, variant, cover=1)
+                if table.shape[1] == 1:  # a line needs two epochs
+                    axes.plot(table.columns, table.median(), "o", color=colour)
                 lengths.append(table.columns.max())
-        if column in marks:
+        if np.isfinite(marks.get(column, np.nan)):
             axes.axhline(marks[column], color="black", linestyle="--", linewidth=0.8, label=marked)
         axes.set(title=title, xlabel="Epoch", xscale="log" if max(lengths) > 4 * min(lengths) else "linear")
         axes.xaxis.set_major_formatter("{x:g}")

@@ -111,6 +111,20 @@ def by_channel(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return dict(list(scores.groupby("channel", sort=False)))
 
 
+def of_worst_channels(rows: pd.DataFrame, metrics: Mapping[str, Metric], keys: list[str]) -> pd.DataFrame:
+    """Each metric by `keys`, at the channel whose mean over the runs is furthest from the ideal.
+
+    A mean over the channels would let their errors cancel, and so would a mean over each run's own worst.
+    """
+    means = last_epoch(rows).groupby("channel")[list(metrics)].mean()
+    columns = {}
+    for name, metric in metrics.items():
+        distances = metric.distance(means[name]).dropna()
+        own = rows if math.isnan(metric.ideal) or distances.empty else rows[rows["channel"] == distances.idxmax()]
+        columns[name] = own.groupby(keys)[name].mean()
+    return pd.DataFrame(columns, rows.groupby(keys).size().index)
+
+
 class Estimate(NamedTuple):
     """A mean, with Student's 95% interval and the two-sided p-value of its being zero."""
 

@@ -49,18 +49,26 @@ def stored_scores(model: ArrayRuns) -> pd.DataFrame:
     return model.rubric.table([])
 
 
-def _entrants(model: ArrayRuns) -> list[Entrant]:
+def _stages(model: ArrayRuns) -> Iterator[ArrayRuns]:
+    """The model at each epoch that is scored. A run that ends as unhealthy is left out at the earlier ones too."""
+    healthy = {run.index for run in model.healthy}
+    for earlier in map(model.at_epoch, model.kept_epochs):
+        earlier.runs = [run for run in earlier.runs if run.index in healthy]
+        yield earlier
+    yield model
+
+
+def _entrants(stage: ArrayRuns) -> list[Entrant]:
     """Each healthy run is judged on the fold that it left out."""
-    data, train = model.config.data, model.config.train
+    data, train = stage.config.data, stage.config.train
     return [
-        Entrant("synthetic", data.judged_fold(train.seed + run.index), run.index, len(run.history))
-        for run in model.healthy
+        Entrant("synthetic", data.judged_fold(train.seed + run.index), run.index, train.epochs) for run in stage.healthy
     ]
 
 
 def _is_whole(scores: pd.DataFrame, model: ArrayRuns) -> bool:
     """Whether they are today's scores of these very runs. The last baseline's rows come last in the file."""
-    entrants, channels = _entrants(model), len(model.data.names)
+    entrants, channels = [who for stage in _stages(model) for who in _entrants(stage)], len(model.data.names)
     ours = scores[scores["source"] == "synthetic"]
     found = sorted(map(Entrant._make, ours[list(Entrant._fields)].itertuples(index=False)))
     baselines = scores[scores["source"] != "synthetic"].groupby("source").size()
@@ -70,22 +78,22 @@ def _is_whole(scores: pd.DataFrame, model: ArrayRuns) -> bool:
 
 
 def _score(model: ArrayRuns, judge: Judge, baselines: dict[Any, list[Row]]) -> pd.DataFrame:
-    entrants = _entrants(model)
     terms = model.config.data, model.stored.fingerprint[DIGEST], isinstance(model.method, Method)
-    folds = sorted({each.fold for each in entrants})
+    folds = sorted({who.fold for who in _entrants(model)})
     known = [row for fold in folds for row in baselines.get((terms, fold), [])]
 
-    def draw(run: int | None, rng: np.random.Generator, wanted: Arrays) -> np.ndarray:
-        return model.draw(wanted.labels, rng, run, wanted.conditions)
+    def draw(stage: ArrayRuns, run: int | None, rng: np.random.Generator, wanted: Arrays) -> np.ndarray:
+        return stage.draw(wanted.labels, rng, run, wanted.conditions)
 
     def tasks() -> Iterator[Task]:
         for fold in folds:
             if (terms, fold) not in baselines:
                 yield from judge.baseline_tasks(fold)
-        for who in entrants:
-            rng = np.random.default_rng(model.config.train.seed + (who.run or 0))
-            yield from judge.tasks(who, judge.generated(who.fold, partial(draw, who.run, rng)))
-            yield from model.further_scores(judge, who)
+        for stage in _stages(model):
+            for who in _entrants(stage):
+                rng = np.random.default_rng(model.config.train.seed + (who.run or 0))
+                yield from judge.tasks(who, judge.generated(who.fold, partial(draw, stage, who.run, rng)))
+                yield from stage.further_scores(judge, who)
 
     scores = judge.table(tasks(), known)
     for fold, rows in scores[scores["source"] != "synthetic"].groupby("fold"):
@@ -128,7 +136,7 @@ def training_report(model: ArrayRuns) -> Report:
     return replace(
         of_data,
         headline=[*of_scores.headline, *of_data.headline],
-        sections=[of_scores.sections[0], *of_data.sections, *of_scores.sections[1:], _training(model)],
+        sections=[of_scores.sections[0], *of_data.sections, *of_scores.sections[1:], _training(model, scores)],
         notes=[*of_scores.notes, *of_data.notes, *model.notes],
     )
 
@@ -137,7 +145,7 @@ def figure(name: str, caption: str, draw: Any) -> Figure:
     return Figure(draw, caption, f"figures/{name}.png")
 
 
-def _training(model: ArrayRuns) -> Section:
+def _training(model: ArrayRuns, scores: pd.DataFrame) -> Section:
     from cgan_jax.evaluation import figures  # Matplotlib is slow to import, and a study does without
 
     epochs = model.history[model.history["run"].isin([run.index for run in model.healthy])]
@@ -146,7 +154,11 @@ def _training(model: ArrayRuns) -> Section:
     settings = [(name, str(value)) for name, value in model.config.flat().items() if value is not None]
     listed = pd.DataFrame([each for each in settings if each[0] not in unlisted], columns=["Setting", "Value"])
     caption = "The method's own figures after each epoch, before calibration. A lower loss is not a better generator."
-    return Section("Training", [figure("curves", caption, curves), Table(listed)])
+    parts: list[Any] = [figure("curves", caption, curves), Table(listed)]
+    if scores["epoch"].nunique() > 1:
+        draw = partial(figures.scores, {"Median and range of the runs": scores}, model.rubric.metrics_in(scores))
+        parts.insert(0, figure("scores", figures.OVER_TRAINING, draw))
+    return Section("Training", parts)
 
 
 def _real_rmse(model: ArrayRuns) -> float:

@@ -18,7 +18,7 @@ from cgan_jax.errors import UserError
 
 DIGESTS = ".cgan-jax"
 _OF_A_WORKDIR = re.compile(
-    r"(record(-\d+)?|covariates)\.parquet|(epochs|rmse|scores)\.csv|arrays\.npz|model/run-\d+\.npz"
+    r"(record(-\d+)?|covariates)\.parquet|(epochs|rmse|scores)\.csv|arrays\.npz|model/(epoch-\d+/)?run-\d+\.npz"
 )
 
 

@@ -15,11 +15,11 @@ import pandas as pd
 from cgan_jax.errors import UserError, listing
 from cgan_jax.evaluation import figures
 from cgan_jax.evaluation.metrics import Metric
-from cgan_jax.evaluation.scores import Design, Estimate, Rubric, ideal_in_words, with_interval
+from cgan_jax.evaluation.scores import Design, Estimate, Rubric, ideal_in_words, of_worst_channels, with_interval
 from cgan_jax.evaluation.verdict import MAX_NEAR_COPIES, MIN_NOVELTY, basis_of, most_copied
 from cgan_jax.report import Figure, Report, Result, Section, Table
 from cgan_jax.studies.latex import latex_table
-from cgan_jax.studies.variants import Variant, of_worst_channels, run_scores
+from cgan_jax.studies.variants import Variant, run_scores
 
 ALPHA = 0.05
 BY_THE_WORST = "Each metric is that of the variant's worst channel, judged by its mean over the runs."
@@ -112,6 +112,10 @@ class Comparison(Result):
         return pd.DataFrame.from_dict(lines, "index").loc[list(lines)].fillna("").rename_axis("Variant").reset_index()
 
     def _figures(self, main: pd.DataFrame) -> Iterator[Figure]:
+        scores = {name: variant.scores for name, variant in self.variants.items()}
+        if any(each["epoch"].nunique() > 1 for each in scores.values()):
+            draw = partial(figures.scores, scores, self.metrics)
+            yield Figure(draw, figures.OVER_TRAINING, "comparison-scores.png")
         caption = "Each dot is one seed. The black mark is the mean with any interval, and the dashed line the ideal."
         yield Figure(partial(figures.seeds, self.runs, main), caption)
         if epochs := {name: variant.epochs for name, variant in self.variants.items() if len(variant.epochs)}:

@@ -1,7 +1,6 @@
 """Workdirs and other tools' scores as variants that can be compared, or a refusal. No model is built."""
 
 import json
-import math
 import re
 from collections.abc import Mapping, Sequence
 from os import PathLike
@@ -14,8 +13,7 @@ import pandas as pd
 from cgan_jax.arrays import DIGEST
 from cgan_jax.config import READING_FIELDS, Config
 from cgan_jax.errors import UserError, listing
-from cgan_jax.evaluation.metrics import Metric
-from cgan_jax.evaluation.scores import SCORING, Rubric, last_epoch
+from cgan_jax.evaluation.scores import SCORING, Rubric, last_epoch, of_worst_channels
 from cgan_jax.workdir import FREE, Workdir, unfinished
 
 FACTS = "folds.json"  # marks the folder of another tool's output
@@ -48,20 +46,6 @@ def run_scores(runs: pd.DataFrame, scores: pd.DataFrame, rubric: Rubric, by: str
     ours = last_epoch(scores[scores["source"] == "synthetic"]).astype({"run": int})
     worst = of_worst_channels(ours, rubric.metrics_in(ours), ["run"])
     return runs.assign(diverged=~runs[by].isin(ours["run"])).join(worst, on=by)
-
-
-def of_worst_channels(rows: pd.DataFrame, metrics: Mapping[str, Metric], keys: list[str]) -> pd.DataFrame:
-    """Each metric by `keys`, at the channel whose mean over the runs is furthest from the ideal.
-
-    A mean over the channels would let their errors cancel, and so would a mean over each run's own worst.
-    """
-    means = last_epoch(rows).groupby("channel")[list(metrics)].mean()
-    columns = {}
-    for name, metric in metrics.items():
-        distances = metric.distance(means[name]).dropna()
-        own = rows if math.isnan(metric.ideal) or distances.empty else rows[rows["channel"] == distances.idxmax()]
-        columns[name] = own.groupby(keys)[name].mean()
-    return pd.DataFrame(columns, rows.groupby(keys).size().index)
 
 
 def read_facts(folder: Path) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """Seed studies: intervals over seeds, and scores over training."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
-from stations import TINY
+from stations import TINY, same_runs
 
 import cgan_jax
 from cgan_jax.errors import UserError
@@ -41,3 +42,33 @@ def test_runs_that_are_judged_on_the_same_data_get_intervals_over_their_seeds(tm
 def test_a_fold_that_does_not_exist_is_refused():
     with pytest.raises(UserError, match=r"below `data\.folds`, which is 5"):
         cgan_jax.Config().override({"data.fold": 5})
+
+
+def fit(folder, epochs, every=None, **options):
+    overrides = TINY | {"train.epochs": epochs, "train.score_every": every}
+    return cgan_jax.fit(DATA, workdir=folder, overrides=overrides, **options)
+
+
+def test_a_kept_epoch_is_scored_and_sampled_as_a_model_that_was_trained_for_that_long(tmp_path, output):
+    long, short = fit(tmp_path / "long", 5, every=2), fit(tmp_path / "short", 4)
+    assert list(long.scores["epoch"].dropna()) == [2, 4, 5] * 2
+    pd.testing.assert_frame_equal(*(each.scores.query("epoch == 4").reset_index(drop=True) for each in (long, short)))
+    assert same_runs(cgan_jax.load(tmp_path / "long", epoch=4).runs, short.runs)
+    output("sample", tmp_path / "long", "--epoch=4", f"--out={tmp_path}/made.npz")
+    np.testing.assert_array_equal(np.load(tmp_path / "made.npz")["samples"], short.sample(200))
+    with pytest.raises(UserError, match="one of 2, 4, 5, not 3"):
+        cgan_jax.load(tmp_path / "long", epoch=3)
+
+    comparison = cgan_jax.compare([tmp_path / "long", tmp_path / "short"])
+    assert list(comparison.runs["auc"][:2]) == list(long.scores.query("epoch == 5")["auc"])
+    comparison.write(tmp_path)
+    assert (tmp_path / "comparison-scores.png").exists()
+    assert (tmp_path / "long/figures/scores.png").exists()
+
+
+def test_turning_it_on_for_a_stored_workdir_trains_nothing_again_and_keeps_the_epochs_from_there_on(tmp_path):
+    fit(tmp_path, 4, report=False)
+    told = []
+    model = fit(tmp_path, 7, every=2, report=False, progress=told.append)
+    assert [each.runs[0].epoch for each in told] == [5, 6, 7]
+    assert model.kept_epochs == [4, 6]
