@@ -30,10 +30,10 @@ def number(low: float, high: float) -> msgspec.Meta:
 
 
 def part(*built_in: str) -> msgspec.Meta:
-    """A built-in name, or a class of the user's."""
+    """A built-in name, or a class or function of the user's."""
     return msgspec.Meta(
         pattern=rf"^({'|'.join(built_in)}|\w+(\.\w+)*:[\w.<>]+)\Z",
-        description=f"one of {listing(built_in)}, or a class of your own as module:Name",
+        description=f"one of {listing(built_in)}, or your own as module:Name",
     )
 
 
@@ -43,12 +43,12 @@ def flag(metavar: str, meaning: str, comma_list: bool = False) -> Any:
 
 
 class GivenClass(str):
-    """A class that was passed itself, as from a notebook. It is stored and compared as its `module:Name`."""
+    """A class or function that was passed itself, as from a notebook. It is stored and compared as its `module:Name`."""
 
-    kind: type
+    kind: Any
 
     @classmethod
-    def of(cls, kind: type) -> "GivenClass":
+    def of(cls, kind: Any) -> "GivenClass":
         name = cls(f"{kind.__module__}:{kind.__qualname__}")
         name.kind = kind
         return name
@@ -133,6 +133,8 @@ class TrainConfig:
     steps: Annotated[int, whole(1, 10_000)] = 250
     batch_size: Annotated[int, whole(1, 1024)] = 32
     learning_rate: Annotated[float, number(1e-30, 1e30)] = 1e-3
+    discriminator_learning_rate: Annotated[float, number(1e-30, 1e30)] | None = None  # None takes the generator's
+    optimiser: Annotated[str, part("adam")] = "adam"
     decay: Annotated[float, number(1e-6, 1e6)] | None = 0.5
     beta1: Annotated[float, number(0, 0.999999)] = 0.5
     beta2: Annotated[float, number(0, 0.999999)] = 0.99
@@ -206,7 +208,7 @@ READING_FIELDS = frozenset(
     {name for name, field in FIELDS.items() if "help" in field.metadata} - {"data.holidays", "data.hemisphere"}
     | {"data.joint", "data.source", "data.preferred_station"}
 )
-PARTS = ("model.method", "model.generator", "model.discriminator", "model.loss")
+PARTS = ("model.method", "model.generator", "model.discriminator", "model.loss", "train.optimiser")
 
 
 def _sections(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -229,7 +231,7 @@ def _plain(name: str, value: Any) -> Any:
     """A value as it can be stored: NumPy's scalars as Python's, a class as its name, a list as one text or a tuple."""
     if getattr(value, "shape", None) == ():
         return value.item()
-    if isinstance(value, type) and name in PARTS:
+    if hasattr(value, "__qualname__") and name in PARTS:
         return GivenClass.of(value)
     if not isinstance(value, list | tuple):
         return value

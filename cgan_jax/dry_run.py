@@ -17,7 +17,7 @@ from jax import Array
 from cgan_jax import __version__
 from cgan_jax.errors import UserError
 from cgan_jax.gan import Gan
-from cgan_jax.method import Batch, Learner, Method, Params, takes_channels
+from cgan_jax.method import Batch, Hyperparameters, Learner, Method, Params, takes_channels
 from cgan_jax.train import Run, blank_batch
 from cgan_jax.transform import Transform
 
@@ -31,6 +31,8 @@ def try_training(method: Learner, run: Run, batch_size: int) -> tuple[Params, di
     key = jax.random.key(0)
     traced(FIELD, "draw_noise(key, shape)", lambda: method.draw_noise(key, (batch_size,)))
     first, batch = (jax.tree.map(jnp.asarray, blank_batch(method, run, rows)) for rows in (1, batch_size))
+    if run.rates.own_optimiser:
+        _try_optimiser(run.rates)
     if isinstance(method, Gan):
         _try_networks(method, first)
 
@@ -52,6 +54,14 @@ def try_sampling(method: Method, weights: Params, transform: Transform) -> dict[
     call = f"sample(weights, key, condition {list(condition.shape)})"
     check_shape(FIELD, call, lambda: method.sample(jax.tree.map(jnp.zeros_like, weights), key, condition), shape)
     return code_digest("sampling", method.sample, weights, key, condition)
+
+
+def _try_optimiser(rates: Hyperparameters) -> None:
+    def update() -> Any:
+        optimiser, weights = rates._replace(learning_rate=jnp.ones(())).optimiser, {"params": jnp.zeros((2, 2))}
+        return optimiser.update(weights, optimiser.init(weights), weights)[0]
+
+    traced("train.optimiser", "function(learning_rate).update(gradient, state, weights)", update)
 
 
 def _try_networks(gan: Gan, batch: Batch) -> None:

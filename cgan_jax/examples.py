@@ -11,7 +11,8 @@ from jaxtyping import Float
 
 from cgan_jax.arrays import Arrays
 from cgan_jax.config import Config
-from cgan_jax.method import Batch, Figures, Hyperparameters, Method, Params, takes_channels
+from cgan_jax.method import Batch, Figures, Method, Params, takes_channels
+from cgan_jax.plugins import rates_of
 from cgan_jax.train import Run
 from cgan_jax.transform import Transform
 
@@ -64,7 +65,7 @@ def runs_on(data: Arrays, config: Config, seeds: Sequence[int]) -> list[Run]:
         continuous = conditions[rows, classes:] if data.conditions.size else None
         transform = Transform.fit(data.samples[rows], data.labels[rows], classes, config.model, continuous)
         count = len(np.unique(rows))
-        rates = Hyperparameters.of(config, count, passes=count)  # the fewer the samples, the sooner they are memorised
+        rates = rates_of(config, count, passes=count)  # the fewer the samples, the sooner they are memorised
         return Run(np.uint32(seed), examples, rows.astype(np.int32), np.int32(len(rows)), transform, rates)
 
     return [run(seed) for seed in seeds]

@@ -24,6 +24,7 @@ class GanState(NamedTuple):
     generator_moments: Any
     discriminator_moments: Any
     average: Params | None  # of the generator's weights
+    steps: Array | None  # over which it was taken
 
     @property
     def weights(self) -> Params:
@@ -54,9 +55,10 @@ class Gan(Method):
         generator_key, discriminator_key = jax.random.split(key)
         generator = self.generator.init(generator_key, jnp.zeros((1, self.latent)), batch.condition)
         discriminator = self.discriminator.init(discriminator_key, batch.sample, batch.condition)
-        moments = rates.optimiser.init
-        average = None if rates.averaging is None else generator
-        return GanState(generator, discriminator, moments(generator), moments(discriminator), average)
+        moments = rates.optimiser.init(generator), rates.discriminator_optimiser.init(discriminator)
+        if rates.averaging is None:
+            return GanState(generator, discriminator, *moments, average=None, steps=None)
+        return GanState(generator, discriminator, *moments, average=generator, steps=jnp.zeros((), jnp.int32))
 
     def step(self, state: GanState, key: Array, batch: Batch, rates: Hyperparameters) -> tuple[GanState, Figures]:
         """Update the discriminator, and then the generator on the same fakes.
@@ -72,10 +74,6 @@ class Gan(Method):
             logits: Any = _for_training(self.discriminator).apply(weights, samples, conditions)
             return logits.reshape(len(samples))
 
-        def descend(weights: Params, moments: Any, gradient: Params) -> tuple[Params, Any]:
-            updates, moments = rates.optimiser.update(gradient, moments)
-            return optax.apply_updates(weights, updates), moments
-
         # One forward pass of the generator serves both updates.
         fake, pull_back = jax.vjp(make, state.generator)
         both = jnp.concatenate([batch.sample, fake])
@@ -90,7 +88,9 @@ class Gan(Method):
             return total
 
         loss_d, gradient = jax.value_and_grad(discriminator_loss)(state.discriminator)
-        discriminator, discriminator_moments = descend(state.discriminator, state.discriminator_moments, gradient)
+        discriminator, discriminator_moments = _descend(
+            rates.discriminator_optimiser, state.discriminator, state.discriminator_moments, gradient
+        )
 
         def generator_loss(fake: Array) -> Array:
             # Two calls, so that XLA drops the real samples' pass where the loss ignores it.
@@ -98,10 +98,13 @@ class Gan(Method):
             return self.loss.generator(real_logits, judge(discriminator, fake, batch.condition))
 
         loss_g, towards_real = jax.value_and_grad(generator_loss)(fake)
-        generator, generator_moments = descend(state.generator, state.generator_moments, *pull_back(towards_real))
+        generator, generator_moments = _descend(
+            rates.optimiser, state.generator, state.generator_moments, *pull_back(towards_real)
+        )
 
-        average = state.average and rates.averaged(state.average, generator, generator_moments[0].count)
-        state = GanState(generator, discriminator, generator_moments, discriminator_moments, average)
+        steps = None if state.steps is None else state.steps + 1
+        average = None if steps is None else rates.averaged(state.average, generator, steps)
+        state = GanState(generator, discriminator, generator_moments, discriminator_moments, average, steps)
         return state, {"loss_g": loss_g, "loss_d": loss_d}
 
     def sample(self, weights: Params, key: Array, condition: Array) -> Any:
@@ -113,6 +116,11 @@ class Gan(Method):
         networks = type(self.generator), type(self.discriminator)
         is_built_in = networks == (Generator, Discriminator) and self.loss in LOSSES.values()
         return FINITE_MATHS if is_built_in else {}
+
+
+def _descend(optimiser: Any, weights: Params, moments: Any, gradient: Params) -> tuple[Params, Any]:
+    updates, moments = optimiser.update(gradient, moments, weights)
+    return optax.apply_updates(weights, updates), moments
 
 
 # The networks

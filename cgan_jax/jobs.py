@@ -14,9 +14,8 @@ from cgan_jax.checkpoints import Checkpoints
 from cgan_jax.config import Overrides, Recipe, load_config
 from cgan_jax.devices import allow_open_files, devices, local_chunk
 from cgan_jax.errors import count_of
-from cgan_jax.method import Hyperparameters
 from cgan_jax.model import ArrayRuns
-from cgan_jax.plugins import with_room_for
+from cgan_jax.plugins import rates_of, with_room_for
 from cgan_jax.progress import Callback, EpochCounter, RunEpoch
 from cgan_jax.sampling import TrainedRun
 from cgan_jax.threads import in_threads
@@ -100,7 +99,7 @@ def plan(models: Sequence[ArrayRuns], cluster: Cluster | None = None) -> list[Ch
     alike: dict[Any, list[tuple[ArrayRuns, int]]] = defaultdict(list)
     for model in models:
         settings, workdir = model.config.train, model.workdir
-        terms = jax.tree.structure(Hyperparameters.of(model.config, 1, 1))  # which rates are switched off
+        terms = jax.tree.structure(rates_of(model.config, 1, 1))  # which rates are off, and which optimiser
         for number in range(settings.runs):
             if not (workdir and workdir.is_finished(number)):
                 left = settings.epochs - (workdir.latest_epoch(number) if workdir else 0)
@@ -123,7 +122,8 @@ def _chunk_size(model: ArrayRuns, runs: int, cluster: Cluster | None) -> int:
 
 
 def _program(model: ArrayRuns) -> Program:
-    return Program(model.method, model.config.train.steps, model.config.train.batch_size)
+    settings = model.config.train
+    return Program(model.method, settings.steps, settings.batch_size, own_optimiser=settings.optimiser != "adam")
 
 
 def train_chunks(chunks: Sequence[Chunk], progress: Callback | None = None) -> None:

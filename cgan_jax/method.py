@@ -2,6 +2,8 @@
 
 import inspect
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
@@ -9,8 +11,6 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 from jaxtyping import Float
-
-from cgan_jax.config import Config
 
 Params = Any  # nested dicts of arrays, as Flax has them
 State = Any  # a NamedTuple of arrays, with the `weights` that `sample` takes
@@ -32,6 +32,14 @@ class Batch(NamedTuple):
     noise: Any = None
 
 
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class OwnOptimiser:
+    """It holds no array, so it is compiled in, while the numbers beside it are traced."""
+
+    make: Callable[[Any], optax.GradientTransformation]
+
+
 class Hyperparameters(NamedTuple):
     """The settings that are only numbers, which a method gets as `rates`. They may differ within a batch of runs.
 
@@ -42,6 +50,7 @@ class Hyperparameters(NamedTuple):
         penalty: `model.penalty`, the weight of a gradient penalty; None for none.
         averaging: `model.averaging`, the memory of the weights' running average; None for none.
         decay_steps: The number of steps after which the learning rate has halved; None if it is constant.
+        discriminator_learning_rate: `train.discriminator_learning_rate`, which is by default the same.
     """
 
     learning_rate: float
@@ -50,14 +59,8 @@ class Hyperparameters(NamedTuple):
     penalty: float | None
     averaging: float | None
     decay_steps: float | None
-
-    @classmethod
-    def of(cls, config: Config, rows: int, passes: float) -> "Hyperparameters":
-        """The learning rate has halved after `train.decay` times `passes` passes over the rows."""
-        model, train = config.model, config.train
-        decay_steps = train.decay and train.decay * (passes * rows) / train.batch_size
-        rates = cls(train.learning_rate, train.beta1, train.beta2, model.penalty, model.averaging, decay_steps)
-        return jax.tree.map(float, rates)
+    discriminator_learning_rate: float | None = None
+    own_optimiser: OwnOptimiser | None = None
 
     def rate_at(self, count: Any) -> Any:
         """The learning rate after `count` steps."""
@@ -68,8 +71,16 @@ class Hyperparameters(NamedTuple):
 
     @property
     def optimiser(self) -> optax.GradientTransformation:
-        """Adam, with the config's learning rate, decay and betas."""
+        """Adam with the config's learning rate, decay and betas; or what `train.optimiser` makes of that rate."""
+        if self.own_optimiser:
+            return self.own_optimiser.make(self.learning_rate)
         return optax.adam(self.learning_rate if self.decay_steps is None else self.rate_at, self.beta1, self.beta2)
+
+    @property
+    def discriminator_optimiser(self) -> optax.GradientTransformation:
+        """The same at the discriminator's learning rate."""
+        rate = self.discriminator_learning_rate
+        return (self if rate is None else self._replace(learning_rate=rate)).optimiser
 
     def averaged(self, average: Params, latest: Params, count: Array) -> Params:
         """The running average of weights after step number `count`, which starts at 1."""

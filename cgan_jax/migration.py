@@ -44,6 +44,12 @@ def migrate_run(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return {"figures": np.array(FIGURES_OF_FORMAT_1), "failed_check": np.array(failed_check)} | arrays
 
 
+def migrate_checkpoint(arrays: dict[str, Any]) -> dict[str, Any]:
+    """Before format 4, the GAN took its number of steps from Adam."""
+    count = arrays.get("generator_moments-0-count")
+    return arrays if count is None else {"steps": count} | arrays
+
+
 def naming_fields(config: Config) -> dict[str, Any]:
     """The fields that name a job's default folder. A later one counts only where it is used, so old names hold."""
     fields, defaults = config.flat() | {"model.root": config.model.root or EARLIER_ROOT}, Config().flat()

@@ -23,6 +23,7 @@ from cgan_jax.config import FIELDS, Config
 from cgan_jax.errors import UserError, check_whole, count_of, listing
 from cgan_jax.examples import runs_on
 from cgan_jax.method import Method, Params
+from cgan_jax.migration import migrate_checkpoint
 from cgan_jax.output.tables import number
 from cgan_jax.sampling import Sampler, TrainedRun, draw_pooled, finished
 from cgan_jax.train import Run
@@ -306,7 +307,7 @@ class ArrayRuns:
 
     def migrated(self, arrays: dict[str, Any]) -> dict[str, Any]:
         """A stored run's or checkpoint's arrays, under the names that they have today."""
-        return arrays
+        return migrate_checkpoint(arrays)
 
     def check_trainable(self) -> None:
         if not isinstance(self.method, Method):
@@ -320,7 +321,7 @@ class ArrayRuns:
 
     def unused_settings(self) -> set[str]:
         reading = {name for name in FIELDS if name.startswith("data.")} - {"data.source", "data.folds", "data.fold"}
-        return plugins.unused_by(self.method) | reading
+        return plugins.unused_by(self.method, self.config) | reading
 
     @cached_property
     def units(self) -> Units:

@@ -15,13 +15,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import flax.linen as nn
+import jax
 import msgspec
 import platformdirs
 
 from cgan_jax.config import BUILT_IN_METHODS, FIELDS, OPTION, PARTS, Config, GivenClass, recipes
 from cgan_jax.errors import UserError, listing
 from cgan_jax.gan import LOSSES, Discriminator, Generator
-from cgan_jax.method import Learner, Method, takes_channels
+from cgan_jax.method import Hyperparameters, Learner, Method, OwnOptimiser, takes_channels
 
 Base = TypeVar("Base")
 FLAX_FIELDS = ("parent", "name")
@@ -157,6 +158,23 @@ def build_method(config: Config, length: int, channels: int, stored_in: Path | N
     return _build("method", kind, settings | options["method"])
 
 
+def rates_of(config: Config, rows: int, passes: float) -> Hyperparameters:
+    """The learning rate has halved after `train.decay` times `passes` passes over the rows."""
+    model, train = config.model, config.train
+    own = None if train.optimiser == "adam" else OwnOptimiser(find_part("train.optimiser", train.optimiser, None))
+    rates = Hyperparameters(
+        train.learning_rate,
+        train.beta1,
+        train.beta2,
+        model.penalty,
+        model.averaging,
+        decay_steps=train.decay and train.decay * (passes * rows) / train.batch_size,
+        discriminator_learning_rate=train.discriminator_learning_rate or train.learning_rate,
+        own_optimiser=own,
+    )
+    return jax.tree.map(float, rates)
+
+
 def method_class(name: str, stored_in: Path | None = None) -> type[Learner]:
     if name in BUILT_IN_METHODS:
         return pkgutil.resolve_name(BUILT_IN_METHODS[name])
@@ -239,23 +257,27 @@ def _shared_instance(kind: type, **settings: Any) -> Any:
     return kind(**settings)
 
 
-def unused_by(method: Learner) -> set[str]:
-    """The `model` fields that have no bearing on a method."""
+def unused_by(method: Learner, config: Config) -> set[str]:
+    """The fields that have no bearing on a method."""
     used = {*_parameters(type(method)), "method", "root", "whiten", "penalty", "averaging", "calibrate"}
     if type(getattr(method, "generator", None)) is Generator:
         used |= {"width", "residual"}
     if "generator" in used or "discriminator" in used:
         used |= {"width"}
-    return {name for name in FIELDS if name.startswith("model.") and name.removeprefix("model.") not in used}
+    unused = {name for name in FIELDS if name.startswith("model.") and name.removeprefix("model.") not in used}
+    return unused if config.train.optimiser == "adam" else unused | {"train.decay", "train.beta1", "train.beta2"}
 
 
 def check_used(config: Config, unused: Collection[str]) -> None:
     """Refuse a setting that would be ignored. A whole recipe may be given, whatever it says of such settings."""
     given = config.flat()
+    unused = [name for name in unused if (name, given[name]) != ("train.decay", None)]  # which asks for nothing
     changes = [[name for name in sorted(unused) if given[name] != recipe.flat()[name]] for recipe in recipes()]
     if changed := min(changes, key=len):
         raise no_use_for(changed[0], config)
 
 
 def no_use_for(field: str, config: Config) -> UserError:
+    if field in ("train.decay", "train.beta1", "train.beta2"):
+        return UserError(f"`{field}` is a setting of the built-in Adam. With `train.optimiser`, leave it out.")
     return UserError(f"The method {config.model.method} on these data has no use for `{field}`. Leave it out.")

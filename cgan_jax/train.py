@@ -67,6 +67,7 @@ class Program(NamedTuple):
     method: Learner
     steps: int
     batch_size: int
+    own_optimiser: bool = False  # for which a method's options to the compiler may not be safe
 
 
 def epoch_key(seed: Any, epoch: Array | int) -> Array:
@@ -165,7 +166,8 @@ def lifted_epoch(program: Program, placement: Placement) -> Any:
 
     mesh, specs = placement.mesh, (SHARED, SHARED, RUNS, RUNS, RUNS)
     spread = jax.shard_map(on_device, mesh=mesh, in_specs=specs, out_specs=RUNS, check_vma=False)
-    options = compiler_options(mesh.devices[0].platform, getattr(program.method, "cpu_options", {}))
+    of_the_method = {} if program.own_optimiser else getattr(program.method, "cpu_options", {})
+    options = compiler_options(mesh.devices[0].platform, of_the_method)
     return jax.jit(spread if mesh.size > 1 else on_device, donate_argnums=4, compiler_options=options)
 
 

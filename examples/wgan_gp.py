@@ -60,7 +60,7 @@ class WganGp(Method):
         first, second = jax.random.split(key)
         weights = Generator(self.width).init(first, jnp.zeros((1, self.length, 2)), batch.condition)
         critic = Critic(self.width).init(second, batch.sample, batch.condition)
-        return State(weights, critic, rates.optimiser.init(weights), rates.optimiser.init(critic))
+        return State(weights, critic, rates.optimiser.init(weights), rates.discriminator_optimiser.init(critic))
 
     def sample(self, weights: Any, key: Array, condition: Array) -> Any:
         noise = jax.random.normal(key, (len(condition), self.length, 2))
@@ -82,7 +82,7 @@ class WganGp(Method):
 
         def critic_step(state: State, share: tuple[Array, Array, Array]) -> tuple[State, Array]:
             gradient, distance = jax.grad(critic_loss, has_aux=True)(state.critic, *share)
-            updates, moments = rates.optimiser.update(gradient, state.critic_moments)
+            updates, moments = rates.discriminator_optimiser.update(gradient, state.critic_moments, state.critic)
             return state._replace(critic=optax.apply_updates(state.critic, updates), critic_moments=moments), distance
 
         keys = jax.random.split(key, CRITIC_STEPS + 1)
@@ -92,7 +92,8 @@ class WganGp(Method):
         def generator_loss(weights: Any) -> Array:
             return -judge(state.critic, self.sample(weights, keys[0], conditions[0]), conditions[0]).mean()
 
-        updates, moments = rates.optimiser.update(jax.grad(generator_loss)(state.weights), state.moments)
+        gradient = jax.grad(generator_loss)(state.weights)
+        updates, moments = rates.optimiser.update(gradient, state.moments, state.weights)
         state = state._replace(weights=optax.apply_updates(state.weights, updates), moments=moments)
         return state, {"wasserstein": distances.mean()}
 

@@ -268,7 +268,7 @@ class Model(ArrayRuns):
         return stored_record(workdir)
 
     def migrated(self, arrays: dict[str, Any]) -> dict[str, Any]:
-        return migration.migrated(arrays) if self.config.model.method == "hourly" else arrays
+        return migration.migrated(arrays) if self.config.model.method == "hourly" else super().migrated(arrays)
 
     def check_trainable(self) -> None:
         record = self.record
@@ -288,9 +288,9 @@ class Model(ArrayRuns):
         self.calendar.check_region()
 
     def unused_settings(self) -> set[str]:
-        unused = plugins.unused_by(self.method)
+        unused = plugins.unused_by(self.method, self.config)
         if self.config.model.method == "hourly":
-            unused.add("model.penalty")
+            unused |= {"model.penalty", "train.discriminator_learning_rate", "train.optimiser"}
         return unused if self.generates_days else unused | {"data.days_per_class", "model.whiten"}
 
     @cached_property

@@ -70,7 +70,7 @@ def _check_varied(base: Config, vary: Mapping[str, Sequence[Any]]) -> None:
         base.override({field: base.flat().get(field)})  # refuses an unknown field
         if isinstance(values, str) or not isinstance(values, Sized) or not len(values) or "" in list(values):
             raise UserError(f"In `vary`, {field} needs a list of values with none empty.")
-        classes = {value for value in values if isinstance(value, type)}
+        classes = {value for value in values if hasattr(value, "__qualname__")}
         if len(set(map(GivenClass.of, classes))) < len(classes):
             raise UserError(f"In `vary`, {field} has two classes of one name. Give each its own.")
         if field in FIXED:

@@ -26,7 +26,8 @@ from cgan_jax.air.record import Record
 from cgan_jax.air.years.climatology import Climatology, day_numbers
 from cgan_jax.config import Config
 from cgan_jax.errors import UserError
-from cgan_jax.method import Figures, Hyperparameters, Params
+from cgan_jax.method import Figures, Params
+from cgan_jax.plugins import rates_of
 from cgan_jax.roots import least_skewed_root, root_origin, signed_power
 from cgan_jax.train import Run
 from cgan_jax.transform import AnyArray
@@ -231,5 +232,5 @@ def _checked_past(past_features: Callable[[np.ndarray], PastFeatures], values: n
 def run_on(examples: Hours, scaling: Scaling, config: Config, seed: int) -> Run:
     has_a_value = np.isfinite(examples.measured).any(1)
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(has_a_value))
-    rates = Hyperparameters.of(config, len(rows), DECAY_PASSES)
+    rates = rates_of(config, len(rows), DECAY_PASSES)
     return Run(np.uint32(seed), examples, rows.astype(np.int32), np.int32(len(rows)), scaling, rates)

@@ -1,0 +1,58 @@
+"""A GAN's usual settings and layers."""
+
+import jax
+import numpy as np
+import optax
+import pytest
+from stations import TINY, same_runs
+
+import cgan_jax
+from cgan_jax.errors import UserError
+from cgan_jax.jobs import array_runs, plan
+from cgan_jax.train import Program, blank_batch, epoch_inputs, start
+
+SAMPLES = np.random.default_rng(0).gamma(4, size=(200, 4))
+
+
+def first_step(**settings):
+    """How far each network's middle layer moves in one step."""
+    overrides = TINY | {f"train.{name}": value for name, value in settings.items()}
+    model = array_runs(cgan_jax.Arrays.of(SAMPLES), None, overrides)
+    gan, (run,) = model.method, model.start([0])
+    before = start(gan, run.seed, blank_batch(gan, run, 1), run.rates)
+    key, batch = jax.tree.map(lambda steps: steps[0], epoch_inputs(Program(gan, 1, 32), run, 1))
+    after, _ = jax.jit(gan.step)(before, key, batch, run.rates)
+    moves = jax.tree.map(lambda a, b: abs(a - b).max(), after[:2], before[:2])
+    return [float(network["params"]["second"]["kernel"]) for network in moves]
+
+
+def test_the_discriminator_has_its_own_learning_rate_and_a_sweep_of_it_is_one_batch():
+    assert first_step() == pytest.approx([1e-3, 1e-3], rel=0.01)  # Adam's first step is its rate
+    assert first_step(discriminator_learning_rate=2e-4) == pytest.approx([1e-3, 2e-4], rel=0.01)
+    rates = [{"train.discriminator_learning_rate": rate} for rate in (None, 2e-4)]
+    assert len(plan([array_runs(cgan_jax.Arrays.of(SAMPLES), None, TINY | rate) for rate in rates])) == 1
+
+
+def halved_signs(rate):
+    return optax.chain(optax.add_decayed_weights(0.0), optax.sign_sgd(optax.linear_schedule(rate / 2, 0, 1000)))
+
+
+def test_an_own_optimiser_with_a_schedule_trains_both_networks_and_resumes(tmp_path):
+    moves = first_step(optimiser=halved_signs, discriminator_learning_rate=4e-3)
+    assert moves == pytest.approx([5e-4, 2e-3], rel=0.01)
+
+    def fit(folder, epochs):
+        overrides = TINY | {"train.optimiser": "optax:rmsprop", "train.epochs": epochs}
+        return cgan_jax.fit(cgan_jax.Arrays.of(SAMPLES), workdir=tmp_path / folder, overrides=overrides, report=False)
+
+    fit("resumed", 1)
+    assert same_runs(fit("resumed", 2).runs, fit("unbroken", 2).runs)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [({"train.optimiser": "math:sqrt"}, "`train.optimiser` fails"), ({"train.beta1": 0.3}, "the built-in Adam")],
+)
+def test_what_does_not_go_with_an_own_optimiser_is_refused(overrides, message):
+    with pytest.raises(UserError, match=message):
+        cgan_jax.fit_arrays(SAMPLES, overrides=TINY | {"train.optimiser": "optax:sgd"} | overrides)
