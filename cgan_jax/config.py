@@ -43,7 +43,7 @@ def flag(metavar: str, meaning: str, comma_list: bool = False) -> Any:
 
 
 class GivenClass(str):
-    """A class or function that was passed itself, as from a notebook. It is stored and compared as its `module:Name`."""
+    """A class or function that was passed itself, as from a notebook. It is stored and compared as `module:Name`."""
 
     kind: Any
 

@@ -66,7 +66,7 @@ class Gru(cgan_jax.SeriesMethod):
         self, state: State, key: Array, batch: cgan_jax.Stretches, rates: cgan_jax.Hyperparameters
     ) -> tuple[State, dict[str, Array]]:
         loss, gradient = jax.value_and_grad(self.loss)(state.latest, batch)
-        updates, moments = rates.optimiser.update(gradient, state.moments)
+        updates, moments = rates.optimiser.update(gradient, state.moments, state.latest)
         latest, steps = optax.apply_updates(state.latest, updates), state.steps + 1
         return State(rates.averaged(state.weights, latest, steps), latest, moments, steps), {"loss": loss}
 

@@ -106,8 +106,8 @@ def try_next_hour(method: SeriesMethod, weights: Params, scaling: Scaling) -> di
     result = traced(FIELD, call, lambda: _first_hour(blank(), scaling))
     if type(result) is not tuple or len(result) != 2 or layout(result[0]) != layout(memory):
         raise UserError(
-            f"`{FIELD}` must return from `next_hour()` a memory with the shapes and types that its start(weights, lanes) "
-            "gives, and the values."
+            f"`{FIELD}` must return from `next_hour()` a memory with the shapes and types that its "
+            "start(weights, lanes) gives, and the values."
         )
     wanted, found = [LANES, len(scaling.mean)], list(getattr(result[1], "shape", ()))
     if found != wanted:
