@@ -80,7 +80,7 @@ class Checkpoints(NamedTuple):
 
 def _named(state: Any) -> dict[str, Any]:
     leaves = jax.tree.leaves_with_path(state)
-    return {jax.tree_util.keystr(path, simple=True, separator="-"): leaf for path, leaf in leaves}
+    return {jax.tree_util.keystr(path, simple=True, separator="-").replace("/", "-"): leaf for path, leaf in leaves}
 
 
 def _flush(checkpoint: Path) -> None:

@@ -8,6 +8,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import flax.errors
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -16,7 +17,7 @@ from jax import Array
 
 from cgan_jax import __version__
 from cgan_jax.errors import UserError
-from cgan_jax.gan import Gan
+from cgan_jax.gan import Gan, in_training, initial_variables
 from cgan_jax.method import Batch, Hyperparameters, Learner, Method, Params, takes_channels
 from cgan_jax.train import Run, blank_batch
 from cgan_jax.transform import Transform
@@ -34,7 +35,7 @@ def try_training(method: Learner, run: Run, batch_size: int) -> tuple[Params, di
     if run.rates.own_optimiser:
         _try_optimiser(run.rates)
     if isinstance(method, Gan):
-        _try_networks(method, first)
+        _try_networks(method, first, run.transform.channels)
 
     def step() -> Any:
         state = method.init(key, jax.tree.map(jnp.zeros_like, first), run.rates)
@@ -64,27 +65,34 @@ def _try_optimiser(rates: Hyperparameters) -> None:
     traced("train.optimiser", "function(learning_rate).update(gradient, state, weights)", update)
 
 
-def _try_networks(gan: Gan, batch: Batch) -> None:
+def _try_networks(gan: Gan, batch: Batch, channels: int) -> None:
     """Say which of a user's networks and loss does not fit, and how."""
     noise = jnp.zeros((ROWS, gan.latent))
     sample = jnp.zeros((ROWS, batch.sample.shape[1]))
+    judged = sample.reshape(ROWS, *gan.judged_shape)
     condition = jnp.zeros((ROWS, batch.condition.shape[1]))
     logits = jnp.zeros(ROWS)
 
-    def output(part: str, network: nn.Module, x: Array) -> object:
-        variables = network.init(jax.random.key(0), x, condition)
-        if others := set(variables) - {"params"}:
+    def output(network: nn.Module, x: Array) -> Array:
+        key = jax.random.key(0)
+        return in_training(network, initial_variables(network, key, x, condition), key, x, condition)[0]
+
+    def sampled() -> Array:
+        key = jax.random.key(0)
+        try:
+            return gan.sample(initial_variables(gan.generator, key, noise, condition), key, condition)
+        except flax.errors.ModifyScopeVariableError as error:
             raise UserError(
-                f"`model.{part}` keeps {min(others)} beside its parameters, which the GAN cannot update. "
-                "Use LayerNorm in place of BatchNorm, or write a Method."
-            )
-        return network.apply(variables, x, condition)
+                "`model.generator` changes its statistics even while it samples. Give it a parameter train, and write "
+                "BatchNorm(use_running_average=not train)."
+            ) from error
 
     call = f"(noise {list(noise.shape)}, condition {list(condition.shape)})"
-    check_shape("model.generator", call, lambda: output("generator", gan.generator, noise), sample.shape)
-    call = f"(sample {list(sample.shape)}, condition {list(condition.shape)})"
-    shapes = (ROWS,), (ROWS, 1)
-    check_shape("model.discriminator", call, lambda: output("discriminator", gan.discriminator, sample), *shapes)
+    by_channel = [sample.reshape(ROWS, -1, channels).shape] * (channels > 1 or takes_channels(type(gan.generator)))
+    check_shape("model.generator", call, lambda: output(gan.generator, noise), sample.shape, *by_channel)
+    traced("model.generator", call, sampled)
+    call = f"(sample {list(judged.shape)}, condition {list(condition.shape)})"
+    check_shape("model.discriminator", call, lambda: output(gan.discriminator, judged), (ROWS,), (ROWS, 1))
     call = f"(real logits [{ROWS}], fake logits [{ROWS}])"
     check_shape("model.loss", f"discriminator{call}", lambda: gan.loss.discriminator(logits, logits), ())
     check_shape("model.loss", f"generator{call}", lambda: gan.loss.generator(logits, logits), ())
@@ -104,7 +112,7 @@ def _check_state(state: Any) -> None:
 
 def _is_plain(tree: Any) -> bool:
     if isinstance(tree, dict):
-        return all(isinstance(name, str) and "/" not in name and _is_plain(part) for name, part in tree.items())
+        return all(isinstance(name, str) and _is_plain(part) for name, part in tree.items())
     return hasattr(tree, "shape")
 
 

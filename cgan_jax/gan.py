@@ -1,7 +1,9 @@
 """The conditional GAN of every recipe: its step, its two perceptrons, and its losses."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -39,6 +41,7 @@ class Gan(Method):
     noise: str
     latent: int
     length: int
+    judged_shape: tuple[int, ...] = (-1,)  # of a sample, as the discriminator takes it
 
     def __post_init__(self) -> None:
         if type(self.generator) is Generator and self.generator.residual and self.latent < self.length:
@@ -53,9 +56,10 @@ class Gan(Method):
 
     def init(self, key: Array, batch: Batch, rates: Hyperparameters) -> GanState:
         generator_key, discriminator_key = jax.random.split(key)
-        generator = self.generator.init(generator_key, jnp.zeros((1, self.latent)), batch.condition)
-        discriminator = self.discriminator.init(discriminator_key, batch.sample, batch.condition)
-        moments = rates.optimiser.init(generator), rates.discriminator_optimiser.init(discriminator)
+        generator = initial_variables(self.generator, generator_key, jnp.zeros((1, self.latent)), batch.condition)
+        sample = batch.sample.reshape(1, *self.judged_shape)
+        discriminator = initial_variables(self.discriminator, discriminator_key, sample, batch.condition)
+        moments = rates.optimiser.init(_learnt(generator)), rates.discriminator_optimiser.init(_learnt(discriminator))
         if rates.averaging is None:
             return GanState(generator, discriminator, *moments, average=None, steps=None)
         return GanState(generator, discriminator, *moments, average=generator, steps=jnp.zeros((), jnp.int32))
@@ -66,49 +70,61 @@ class Gan(Method):
         With a penalty g, the discriminator's loss gains g / 2 (R1 + R2), where R1 and R2 are the mean squared norms
         of its gradient at real and at fake samples (Mescheder et al., 2018).
         """
+        making_key, judging_key = jax.random.split(key)  # for any dropout
 
-        def make(weights: Params) -> Any:
-            return _for_training(self.generator).apply(weights, batch.noise, batch.condition)
+        def make(weights: Params) -> tuple[Array, Params]:
+            fake, others = in_training(
+                self.generator, state.generator | weights, making_key, batch.noise, batch.condition
+            )
+            return fake.reshape(batch.sample.shape), others
 
-        def judge(weights: Params, samples: Array, conditions: Array) -> Array:
-            logits: Any = _for_training(self.discriminator).apply(weights, samples, conditions)
-            return logits.reshape(len(samples))
+        def judge(variables: Params, samples: Array) -> tuple[Array, Params]:
+            conditions = jnp.tile(batch.condition, (len(samples) // len(batch.condition), 1))
+            shaped = samples.reshape(len(samples), *self.judged_shape)
+            logits, others = in_training(self.discriminator, variables, judging_key, shaped, conditions)
+            return logits.reshape(len(samples)), others
 
         # One forward pass of the generator serves both updates.
-        fake, pull_back = jax.vjp(make, state.generator)
+        fake, pull_back, generator_others = jax.vjp(make, _learnt(state.generator), has_aux=True)
         both = jnp.concatenate([batch.sample, fake])
-        conditions = jnp.tile(batch.condition, (2, 1))
 
-        def discriminator_loss(weights: Params) -> Array:
-            logits, to_inputs = jax.vjp(lambda samples: judge(weights, samples, conditions), both)
+        def discriminator_loss(weights: Params) -> tuple[Array, Params]:
+            logits, to_inputs, others = jax.vjp(partial(judge, state.discriminator | weights), both, has_aux=True)
             total = self.loss.discriminator(*jnp.split(logits, 2))
             if rates.penalty is not None:
                 (slopes,) = to_inputs(jnp.ones_like(logits))
                 total += rates.penalty * jnp.square(slopes).sum(1).mean()
-            return total
+            return total, others
 
-        loss_d, gradient = jax.value_and_grad(discriminator_loss)(state.discriminator)
+        (loss_d, others), gradient = jax.value_and_grad(discriminator_loss, has_aux=True)(_learnt(state.discriminator))
         discriminator, discriminator_moments = _descend(
-            rates.discriminator_optimiser, state.discriminator, state.discriminator_moments, gradient
+            rates.discriminator_optimiser, state.discriminator | others, state.discriminator_moments, gradient
         )
 
         def generator_loss(fake: Array) -> Array:
+            if others:  # batch statistics must be of the same mixture as in the discriminator's own update
+                logits, _ = judge(discriminator, jnp.concatenate([batch.sample, fake]))
+                return self.loss.generator(*jnp.split(logits, 2))
             # Two calls, so that XLA drops the real samples' pass where the loss ignores it.
-            real_logits = judge(discriminator, batch.sample, batch.condition)
-            return self.loss.generator(real_logits, judge(discriminator, fake, batch.condition))
+            return self.loss.generator(judge(discriminator, batch.sample)[0], judge(discriminator, fake)[0])
 
         loss_g, towards_real = jax.value_and_grad(generator_loss)(fake)
         generator, generator_moments = _descend(
-            rates.optimiser, state.generator, state.generator_moments, *pull_back(towards_real)
+            rates.optimiser, state.generator | generator_others, state.generator_moments, *pull_back(towards_real)
         )
 
         steps = None if state.steps is None else state.steps + 1
-        average = None if steps is None else rates.averaged(state.average, generator, steps)
+        average = (
+            None if steps is None else generator | rates.averaged(_learnt(state.average), _learnt(generator), steps)
+        )
         state = GanState(generator, discriminator, generator_moments, discriminator_moments, average, steps)
         return state, {"loss_g": loss_g, "loss_d": loss_d}
 
-    def sample(self, weights: Params, key: Array, condition: Array) -> Any:
-        return self.generator.apply(weights, self.draw_noise(key, (len(condition),)), condition)
+    def sample(self, weights: Params, key: Array, condition: Array) -> Array:
+        generator, mode = _in_mode(self.generator, train=False)
+        noise, rngs = self.draw_noise(key, (len(condition),)), {"dropout": jax.random.fold_in(key, 1)}
+        samples: Any = generator.apply(weights, noise, condition, rngs=rngs, **mode)
+        return samples.reshape(len(condition), -1)
 
     @property
     def cpu_options(self) -> dict[str, Any]:
@@ -118,9 +134,33 @@ class Gan(Method):
         return FINITE_MATHS if is_built_in else {}
 
 
-def _descend(optimiser: Any, weights: Params, moments: Any, gradient: Params) -> tuple[Params, Any]:
-    updates, moments = optimiser.update(gradient, moments, weights)
-    return optax.apply_updates(weights, updates), moments
+def _descend(optimiser: Any, variables: Params, moments: Any, gradient: Params) -> tuple[Params, Any]:
+    updates, moments = optimiser.update(gradient, moments, _learnt(variables))
+    return variables | optax.apply_updates(_learnt(variables), updates), moments
+
+
+def _learnt(variables: Params) -> Params:
+    """Without a network's other collections, such as its batch statistics."""
+    return {"params": variables["params"]}
+
+
+def initial_variables(network: nn.Module, key: Array, x: Array, condition: Array) -> Params:
+    network, mode = _in_mode(network, train=True)
+    return network.init({"params": key, "dropout": jax.random.fold_in(key, 1)}, x, condition, **mode)
+
+
+def in_training(network: nn.Module, variables: Params, key: Array, x: Array, condition: Array) -> tuple[Array, Params]:
+    """A network's output, and its other collections as they are afterwards."""
+    network, mode = _in_mode(network, train=True)
+    others = [name for name in variables if name != "params"]
+    return network.apply(variables, x, condition, rngs={"dropout": key}, mutable=others, **mode)
+
+
+def _in_mode(network: nn.Module, train: bool) -> tuple[nn.Module, dict[str, Any]]:
+    """The network, and the keywords of its call. It is told of training if it has a field or a parameter `train`."""
+    if "train" in inspect.signature(type(network)).parameters:
+        network = network.clone(train=train)
+    return network, {"train": train} if "train" in inspect.signature(network.__call__).parameters else {}
 
 
 # The networks
@@ -130,27 +170,27 @@ class Generator(nn.Module):
     width: int
     residual: bool
     length: int
-    thin: bool = False  # the thin product takes neither `jvp` nor further axes, so only training turns it on
+    train: bool = False  # turns on the thin product, which takes neither `jvp` nor further axes
 
     @nn.compact
     def __call__(
         self, noise: Float[Array, "batch latent"], condition: Float[Array, "batch conditions"]
     ) -> Float[Array, "batch length"]:
-        samples = _perceptron(noise, condition, self.width, self.length, self.thin)
+        samples = _perceptron(noise, condition, self.width, self.length, self.train)
         # Whitened samples are nearly normal already, so the network need only learn the difference.
         return samples + noise[:, : self.length] if self.residual else samples
 
 
 class Discriminator(nn.Module):
     width: int
-    thin: bool = False
+    train: bool = False
 
     @nn.compact
     def __call__(
         self, sample: Float[Array, "batch length"], condition: Float[Array, "batch conditions"]
     ) -> Float[Array, " batch"]:
         """The logit that each sample is real."""
-        return _perceptron(sample, condition, self.width, 1, self.thin)[:, 0]
+        return _perceptron(sample, condition, self.width, 1, self.train)[:, 0]
 
 
 def _perceptron(x: Array, condition: Array, width: int, outputs: int, thin: bool) -> Array:
@@ -221,10 +261,6 @@ def _floored(x: Array) -> Array:
 
 
 _floored.defjvps(lambda tangent, *_: tangent)  # the slope of `maximum` would change how every other slope is rounded
-
-
-def _for_training(network: nn.Module) -> nn.Module:
-    return network.clone(thin=True) if type(network) in (Generator, Discriminator) else network
 
 
 def _product(x: Array, weights: Array, *_: object, **__: object) -> Array:

@@ -25,7 +25,7 @@ from cgan_jax.gan import LOSSES, Discriminator, Generator
 from cgan_jax.method import Hyperparameters, Learner, Method, OwnOptimiser, takes_channels
 
 Base = TypeVar("Base")
-FLAX_FIELDS = ("parent", "name")
+RESERVED = ("parent", "name", "train", "judged_shape")  # parameters that are no options
 PLAIN_TYPES = {kind.__name__: kind for kind in (bool, int, float, str)}
 
 
@@ -129,6 +129,7 @@ def build_method(config: Config, length: int, channels: int, stored_in: Path | N
     model = config.model
     kind = method_class(model.method, stored_in)
     settings = {name: value for name, value in vars(model).items() if name != "options"}
+    steps = length
     if issubclass(kind, Method) and not takes_channels(kind):
         length *= channels
     else:
@@ -151,9 +152,13 @@ def build_method(config: Config, length: int, channels: int, stored_in: Path | N
             settings[part] = _subclass(part, name, stored_in, nn.Module, "a flax.linen.Module")
         if isinstance(settings[part], type):
             kinds[part] = settings[part]
-    options = _options(config, kinds, taken={*settings, *FLAX_FIELDS})
-    for part in kinds.keys() - {"method"}:
-        sizes = {} if part == "loss" else {"width": model.width, "length": length}
+    options = _options(config, kinds, taken={*settings, *RESERVED})
+    for part in sorted(kinds.keys() - {"method"}):
+        sizes: dict[str, Any] = {} if part == "loss" else {"width": model.width, "length": length, "train": False}
+        if part != "loss" and takes_channels(kinds[part]) and "channels" not in options[part]:
+            sizes |= {"length": steps, "channels": channels}
+            if part == "discriminator":
+                settings["judged_shape"] = steps, channels
         settings[part] = _build(part, kinds[part], sizes | options[part])
     return _build("method", kind, settings | options["method"])
 

@@ -19,6 +19,7 @@ from cgan_jax.transform import Transform
 
 BLOCK = 512  # samples a call: one shape, so one compilation
 CALIBRATION_SAMPLES = 32_768
+SLASH = "%2F"  # in a name of Flax's own, as SpectralNorm has them
 DIVERGED_RMSE = 10  # times the deviation of the real values
 
 Labels = Int[np.ndarray, " rows"]
@@ -51,11 +52,13 @@ class TrainedRun:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         tree = {name: value for name, value in vars(self).items() if name != "index"}
-        return traverse_util.flatten_dict(tree | {"figures": np.array(self.figures)}, sep="/")
+        flat = traverse_util.flatten_dict(tree | {"figures": np.array(self.figures)})
+        return {"/".join(name.replace("/", SLASH) for name in path): array for path, array in flat.items()}
 
     @classmethod
     def from_arrays(cls, index: int, arrays: Mapping[str, np.ndarray]) -> "TrainedRun":
-        tree = traverse_util.unflatten_dict(dict(arrays), sep="/")
+        flat = {tuple(name.replace(SLASH, "/") for name in path.split("/")): array for path, array in arrays.items()}
+        tree = traverse_util.unflatten_dict(flat)
         plain = {name: tree[name].item() for name in ("diverged", "failed_check")}
         return cls(index, **tree | plain | {"figures": tuple(tree["figures"].tolist())})
 

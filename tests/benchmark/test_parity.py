@@ -42,7 +42,9 @@ def in_jax(seed):
     (run,) = runs_on(days_of(record_of(hourly()), PAPER.data), PAPER, [seed])
     with enable_x64():
         start = gan.init(epoch_key(seed, 0), jax.tree.map(np.float64, blank_batch(gan, run, 1)), run.rates)
-        steps = functools.partial(jax.lax.scan, lambda state, batch: gan.step(state, None, batch, run.rates))
+        steps = functools.partial(
+            jax.lax.scan, lambda state, batch: gan.step(state, jax.random.key(0), batch, run.rates)
+        )
         end, losses = jax.jit(steps, compiler_options=compiler_options("cpu", FINITE_MATHS))(start, batches)
         return batches, weights(start), weights(end), np.column_stack([losses["loss_g"], losses["loss_d"]])
 

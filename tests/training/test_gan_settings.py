@@ -1,5 +1,6 @@
 """A GAN's usual settings and layers."""
 
+import flax.linen as nn
 import jax
 import numpy as np
 import optax
@@ -56,3 +57,43 @@ def test_an_own_optimiser_with_a_schedule_trains_both_networks_and_resumes(tmp_p
 def test_what_does_not_go_with_an_own_optimiser_is_refused(overrides, message):
     with pytest.raises(UserError, match=message):
         cgan_jax.fit_arrays(SAMPLES, overrides=TINY | {"train.optimiser": "optax:sgd"} | overrides)
+
+
+class Normalised(nn.Module):
+    length: int
+    channels: int
+
+    @nn.compact
+    def __call__(self, noise, condition, train):
+        hidden = nn.BatchNorm(use_running_average=not train, momentum=0.5)(noise + 7)
+        hidden = nn.Dropout(0.5, deterministic=not train)(hidden)
+        samples = nn.SpectralNorm(nn.Dense(self.length * self.channels))(hidden, update_stats=train)
+        return samples.reshape(-1, self.length, self.channels)
+
+
+class Spectral(nn.Module):
+    channels: int
+
+    @nn.compact
+    def __call__(self, sample, condition, train=False):
+        assert sample.shape[1:] == (2, self.channels)
+        hidden = nn.SpectralNorm(nn.Conv(4, (2,)))(sample, update_stats=train)
+        hidden = nn.BatchNorm(use_running_average=not train)(hidden)
+        return nn.Dropout(0.2, deterministic=not train)(hidden).mean((1, 2))
+
+
+def test_flaxs_usual_layers_keep_their_statistics_resume_and_are_switched_off_in_sampling(tmp_path):
+    data = cgan_jax.Arrays.of(np.random.default_rng(0).gamma(4, size=(200, 2, 3)))
+
+    def fit(folder, epochs):
+        overrides = TINY | {"model.generator": Normalised, "model.discriminator": Spectral, "train.epochs": epochs}
+        return cgan_jax.fit(data, workdir=tmp_path / folder, overrides=overrides, report=False)
+
+    fit("resumed", 1)
+    model = fit("resumed", 2)
+    assert same_runs(model.runs, fit("unbroken", 2).runs)
+    weights, key, condition = model.params[0], jax.random.key(0), np.ones((5, 1))
+    assert weights["batch_stats"]["BatchNorm_0"]["mean"] == pytest.approx(7, abs=0.5)
+    plain = Normalised(2, 3).apply(weights, model.method.draw_noise(key, (5,)), condition, train=False)
+    np.testing.assert_array_equal(model.method.sample(weights, key, condition), plain.reshape(5, 6))
+    assert model.sample(9).shape == (9, 2, 3)

@@ -151,7 +151,7 @@ def test_classes_from_a_notebook_are_the_ones_that_train(tmp_path):
         ("generator", Linear, r"gives the shape \[7, 1\].*must give the shape \[7, 24\]"),
         ("generator", NoCondition, r"fails when called as \(noise \[7, 32\], condition \[7, 8\]\)"),
         ("generator", Mismatched, r"TypeError in test_own_parts\.py, line \d+: add got incompatible shapes"),
-        ("generator", Normalised, "keeps batch_stats"),
+        ("generator", Normalised, "even while it samples"),
         ("generator", Constant, "subclass of a flax.linen.Module"),
         ("generator", "absent:Conv", "cannot be imported"),
         ("generator", "absent.py:Conv", "Write absent:Conv"),
