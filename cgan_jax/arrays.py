@@ -11,7 +11,7 @@ import pandas as pd
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
-from cgan_jax.config import NO_FOLD, DataConfig
+from cgan_jax.config import JUDGING_FOLDS, NO_FOLD, DataConfig
 from cgan_jax.errors import UserError, count_of, listing
 
 NAMES = ("samples", "labels", "conditions", "groups")
@@ -19,6 +19,11 @@ DIGEST = "hours"  # the key of a fingerprint under which workdirs keep their dat
 MIN_SAMPLES = 16
 MAX_VALUES = 2048  # in a sample; whitening takes a square matrix of that size
 MAX_CLASSES = MAX_CONDITIONS = 1024
+PROBES, PROBED_STEPS, MAX_OVERLAPPING = 500, 8, 0.15  # so many samples' first steps, and the share of those
+OVERLAP = (
+    "Samples of different folds overlap, as windows cut from one series do, so the scores flatter every method. "
+    "Give samples that overlap the same `groups`."
+)
 _BY_ROW = ("samples", "labels", "conditions", "groups", "numbers", "folds")
 
 
@@ -168,9 +173,8 @@ class Arrays:
     @property
     def notes(self) -> list[str]:
         """What the user should know before training."""
-        if self._has_groups or not _overlap(self.samples):
-            return []
-        return ["Neighbouring samples overlap, so held-out scores will flatter. Give those that do the same `groups`."]
+        is_tested = self.dealt(JUDGING_FOLDS).folds == 0
+        return [OVERLAP] if overlap(self.samples[is_tested], self.samples[~is_tested]) else []
 
     @property
     def _has_groups(self) -> bool:
@@ -277,8 +281,24 @@ def _numbered(name: str, given: ArrayLike, count: int) -> tuple[np.ndarray, np.n
     return places, np.array(distinct.tolist()) if distinct.dtype == object else distinct
 
 
-def _overlap(samples: np.ndarray) -> bool:
-    """Whether most samples begin with the end of the one before, as windows cut from one series do."""
-    earlier, later = samples[:-1][:50], samples[1:][:50]
-    shifts = range(1, samples.shape[1] - 1)
-    return any((earlier[:, shift:] == later[:, :-shift]).all((1, 2)).mean() > 0.9 for shift in shifts)
+def overlap(samples: np.ndarray, others: np.ndarray) -> bool:
+    """Whether many samples begin somewhere inside one of the others, as windows cut from one series do.
+
+    Their beginnings are also looked for backwards, which shows how often one is found by chance.
+    """
+    length = samples.shape[1]
+    size = min(PROBED_STEPS, max(2, length // 2))
+    if length <= size or not len(samples) or not len(others):
+        return False
+    weights = np.random.default_rng(0).random(size)
+
+    def digests(series: np.ndarray) -> np.ndarray:
+        """Of each stretch of `size` steps."""
+        count = series.shape[1] - size + 1
+        return sum(weight * series[:, step : step + count] for step, weight in enumerate(weights))
+
+    beginnings = samples[:: -(-len(samples) // PROBES), :size, 0]
+    inside = pd.Series(digests(others[:, 1:, 0]).ravel())
+    forwards, backwards = (digests(each).ravel() for each in (beginnings, beginnings[:, ::-1]))
+    found = inside[inside.isin([*forwards, *backwards])]
+    return np.isin(forwards, found).mean() - np.isin(backwards, found).mean() > MAX_OVERLAPPING

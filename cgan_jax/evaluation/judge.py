@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from cgan_jax.arrays import Arrays
+from cgan_jax.arrays import Arrays, overlap
 from cgan_jax.config import DataConfig
 from cgan_jax.evaluation.baselines import BASELINES, Baseline
 from cgan_jax.evaluation.copying import Originals
@@ -67,7 +67,7 @@ class Judge:
         """The rows of `scores.csv`. The caller's thread goes on generating, while the others score."""
         rows: dict[tuple, Row] = defaultdict(dict)
         ahead = 1 + len(self.real.names)  # a run's tasks, for each thread
-        self.originals  # noqa: B018, since threads would each make their own
+        self.originals, self.overlaps  # noqa: B018, since threads would each make their own
         with threadpool_limits(1, "blas"):  # every core has work of its own already
             for part in chain(known, chain.from_iterable(in_threads(operator.call, tasks, ahead))):
                 rows[tuple(map(part.get, ROW_KEYS))] |= part
@@ -90,6 +90,12 @@ class Judge:
         if self.folds == 1:
             return [True] * len(self.channels)
         return [all(self.is_enough(real[real.folds == fold]) for fold in range(self.folds)) for real in self.channels]
+
+    @cached_property
+    def overlaps(self) -> bool:
+        """Whether samples that are held out share their values with those that are trained on."""
+        train, test = self.splits(0)[0]
+        return self.held_out and self.own_groups[0] and overlap(test.samples, train.samples)
 
     def is_enough(self, fold: Arrays) -> bool:
         return len(fold) >= MIN_FOLD_SAMPLES
@@ -145,7 +151,8 @@ class Judge:
         """What a channel's row says of how it was scored."""
         own_groups = self.own_groups[place]
         ideals = {name + IDEAL: metric.ideal for name, metric in self.own.items() if not np.isnan(metric.ideal)}
-        how = {"held_out": self.held_out and own_groups, "own_groups": own_groups, "scoring": SCORING}
+        held_out = self.held_out and own_groups and not self.overlaps
+        how = {"held_out": held_out, "overlap": self.overlaps, "own_groups": own_groups, "scoring": SCORING}
         return who._asdict() | {"channel": self.real.names[place]} | how | ideals
 
     def _score_alone(self, who: Entrant, place: int, pool: Arrays, searched: Arrays) -> list[Row]:

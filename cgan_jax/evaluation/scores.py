@@ -20,7 +20,14 @@ CHANGED_SINCE_FIRST = ["novelty", "copied"]
 WITHDRAWN = ["forecast", "augmentation"]  # in the tables of earlier releases, where they are no user's metrics
 
 LEADING = {"source": str, "run": "Int64", "epoch": "Int64", "fold": int, "held_out": bool}
-TRAILING = {"searched": "Int64", "exact_copies": "Int64", "channel": str, "own_groups": bool, "scoring": int}
+TRAILING = {
+    "searched": "Int64",
+    "exact_copies": "Int64",
+    "channel": str,
+    "own_groups": bool,
+    "overlap": "boolean",
+    "scoring": int,
+}
 ROW_KEYS = ["source", "run", "epoch", "fold", "channel"]
 IDEAL = "_ideal"  # ends the heading of the column that has the ideal of a user's metric
 

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from cgan_jax.arrays import OVERLAP
 from cgan_jax.evaluation.metrics import METRICS
 from cgan_jax.evaluation.scores import (
     Design,
     Estimate,
+    Remark,
     Rubric,
     Summary,
     by_channel,
@@ -109,6 +111,7 @@ ARRAYS = Rubric(
         "Studying how the channels move together": ["dependence", "joint_auc"],
     },
     rivals={"copula": "auc"},
+    remarks=[Remark("overlap", OVERLAP)],
 )
 
 

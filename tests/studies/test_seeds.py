@@ -7,6 +7,7 @@ from scipy import stats
 from stations import TINY, same_runs
 
 import cgan_jax
+from cgan_jax.arrays import OVERLAP
 from cgan_jax.errors import UserError
 from cgan_jax.evaluation import judge, metrics
 
@@ -72,3 +73,21 @@ def test_turning_it_on_for_a_stored_workdir_trains_nothing_again_and_keeps_the_e
     model = fit(tmp_path, 7, every=2, report=False, progress=told.append)
     assert [each.runs[0].epoch for each in told] == [5, 6, 7]
     assert model.kept_epochs == [4, 6]
+
+
+@pytest.mark.parametrize("stride", [1, 5, 12])
+def test_overlapping_windows_are_found_in_any_order_and_chance_repeats_are_not(stride):
+    rng = np.random.default_rng(0)
+    windows = np.lib.stride_tricks.sliding_window_view(rng.normal(size=400 * stride).cumsum(), 24)[::stride]
+    assert cgan_jax.Arrays.of(rng.permutation(windows)).notes == [OVERLAP]
+    assert not cgan_jax.Arrays.of(windows[:: -(-24 // stride)]).notes
+    assert not cgan_jax.Arrays.of(rng.integers(2, size=(2000, 24))).notes
+
+
+def test_a_model_of_overlapping_windows_does_not_pass_for_one_that_never_saw_its_test_data(tmp_path):
+    rng = np.random.default_rng(0)
+    windows = rng.permutation(np.lib.stride_tricks.sliding_window_view(rng.normal(size=200), 4))
+    cgan_jax.study(cgan_jax.Arrays.of(windows), vary={"train.beta1": [0.5]}, workdir=tmp_path, overrides=TINY)
+    for said in (repr(cgan_jax.compare(tmp_path)), cgan_jax.load(tmp_path / "train.beta1=0.5").report.text()):
+        assert OVERLAP in said
+        assert "never saw" not in said

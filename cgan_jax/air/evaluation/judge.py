@@ -82,12 +82,13 @@ DAYS = Rubric(
     },
     headings={"channel": "pollutant", "own_groups": "own_weeks", "searched": "days"},
     remarks=[
+        *ARRAYS.remarks,
         Remark(
             "chained",
             "Persistence, midnight and spells measure how the package chains single days, and not the model. "
             "The baselines' days are chained in the same way.",
             metrics=["persistence", "midnight", "spells"],
-        )
+        ),
     ],
 )
 
