@@ -24,6 +24,7 @@ from cgan_jax.report import Report, Section, Table
 
 CHANCE_AUC, GOOD_AUC, POOR_AUC = 0.55, 0.65, 0.8
 MIN_NOVELTY, MAX_COPIED, MAX_NEAR_COPIES = 0.85, 0.15, 0.001
+MAX_ERROR = 0.1  # of the mean, the spread and the high values
 MAX_DETAILED = 4  # more channels get a row each, and no tables of their own
 HELD_OUT = "Judged on data that the generator never saw."
 IN_SAMPLE = "Judged in sample: the generator saw the data that it is compared with, which flatters copying."
@@ -91,10 +92,10 @@ ARRAYS = Rubric(
     baselines={"copula": "Gaussian copula", "resampled": "Samples drawn again"},
     checks={
         "auc": within("auc", 0, GOOD_AUC),
-        "bias": within("bias", -0.1, 0.1),
-        "spread": within("spread", 0.9, 1.1),
+        "bias": within("bias", -MAX_ERROR, MAX_ERROR),
+        "spread": within("spread", 1 - MAX_ERROR, 1 + MAX_ERROR),
         "correlation": small_error("correlation", 0.1, margin=0.05),
-        "p99": within("p99", 0.9, 1.1),
+        "p99": within("p99", 1 - MAX_ERROR, 1 + MAX_ERROR),
         "conditioning": within("conditioning", -0.1, 0.1),
         "novelty": within("novelty", MIN_NOVELTY, math.inf),
         "copied": _few_blends,
@@ -171,7 +172,7 @@ def scores_report(scores: pd.DataFrame, rubric: Rubric, title: str, titles: Mapp
     channels = {(titles or {}).get(name, name): Summary(rows, rubric) for name, rows in by_channel(final).items()}
     first = next(iter(channels.values()))
     caption = basis_of(final, first.design)
-    notes = rubric.remarks_on(final)
+    notes = [*rubric.remarks_on(final), *unreachable(final)]
     if len(channels) > MAX_DETAILED:
         worst = least_real(channels)
         sentences = [
@@ -184,6 +185,20 @@ def scores_report(scores: pd.DataFrame, rubric: Rubric, title: str, titles: Mapp
     tables = [Table(_uses_table(channels), NEVER, printed=True)]
     tables += [Table(_scores_table(each, main=True), named[name] + caption, True) for name, each in channels.items()]
     return Report(title, sentences, [Section("Scores", tables), _all_metrics(channels)], notes)
+
+
+def unreachable(scores: pd.DataFrame) -> list[str]:
+    """Where even real samples miss an ideal on held-out ones, a model is not to blame for missing it too."""
+    redrawn = scores[(scores["source"] == "resampled") & scores["held_out"]]
+    margins = {"auc": GOOD_AUC - 0.5, "bias": MAX_ERROR, "spread": MAX_ERROR}
+    errors = {name: METRICS[name].distance(redrawn[name]).groupby(redrawn["channel"]).mean().max() for name in margins}
+    missed = [f"{name} by {errors[name]:.2f}" for name, margin in margins.items() if errors[name] > margin]
+    if not missed:
+        return []
+    return [
+        f"Even real data, drawn again, miss the ideal of {', '.join(missed)}. The folds differ from each other, as they "
+        "do if the data drift or are few, so read the scores beside that baseline's."
+    ]
 
 
 def basis_of(scores: pd.DataFrame, design: Design) -> str:

@@ -16,7 +16,7 @@ from cgan_jax.errors import UserError, listing
 from cgan_jax.evaluation import figures
 from cgan_jax.evaluation.metrics import Metric
 from cgan_jax.evaluation.scores import Design, Estimate, Rubric, ideal_in_words, of_worst_channels, with_interval
-from cgan_jax.evaluation.verdict import MAX_NEAR_COPIES, MIN_NOVELTY, basis_of, most_copied
+from cgan_jax.evaluation.verdict import MAX_NEAR_COPIES, MIN_NOVELTY, basis_of, most_copied, unreachable
 from cgan_jax.report import Figure, Report, Result, Section, Table
 from cgan_jax.studies.latex import latex_table
 from cgan_jax.studies.variants import Variant, run_scores
@@ -148,7 +148,7 @@ def comparison_of(
     baselines = _baselines(variants, rubric, metrics, design).reindex(columns=table.columns)
 
     verdict = [*in_words(table, metric, design, _twins(variants)), *_copying(table, baselines, metric, rubric)]
-    verdict += [*rubric.remarks_on(scores, metric), *([renew] if outdated else [])]
+    verdict += [*rubric.remarks_on(scores, metric), *unreachable(scores), *([renew] if outdated else [])]
     basis = basis_of(scores, design) + (f" {BY_THE_WORST}" if len(set(scores["channel"]) - {""}) > 1 else "")
     return Comparison(table, baselines, runs, verdict, metric, metrics, variants, basis, about)
 

@@ -91,3 +91,14 @@ def test_a_model_of_overlapping_windows_does_not_pass_for_one_that_never_saw_its
     for said in (repr(cgan_jax.compare(tmp_path)), cgan_jax.load(tmp_path / "train.beta1=0.5").report.text()):
         assert OVERLAP in said
         assert "never saw" not in said
+
+
+@pytest.mark.parametrize("drift", [0, 3])
+def test_it_is_said_where_real_data_miss_an_ideal_too(tmp_path, drift):
+    groups = np.arange(1000) // 200
+    data = cgan_jax.Arrays.of(
+        np.random.default_rng(0).normal(9, size=(1000, 4)) + drift * groups[:, None], groups=groups
+    )
+    cgan_jax.study(data, vary={"train.beta1": [0.5]}, workdir=tmp_path, overrides=TINY)
+    for said in (repr(cgan_jax.compare(tmp_path)), cgan_jax.load(tmp_path / "train.beta1=0.5").report.text()):
+        assert ("drawn again, miss the ideal of auc" in said) == bool(drift)
