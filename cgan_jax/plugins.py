@@ -42,7 +42,7 @@ def find_part(field: str, name: str, stored_in: Path | None) -> Any:
     module, _, attributes = name.partition(":")
     package = module.partition(".")[0]
     try:
-        with _current_folder_searched():
+        with current_folder_searched():
             source = _source_of(package)
             if stored_in is None:
                 _remember(source)
@@ -62,7 +62,7 @@ def find_part(field: str, name: str, stored_in: Path | None) -> Any:
 
 
 @contextlib.contextmanager
-def _current_folder_searched() -> Iterator[None]:
+def current_folder_searched() -> Iterator[None]:
     before = list(sys.path)
     sys.path.append(str(Path.cwd()))
     importlib.invalidate_caches()

@@ -196,8 +196,8 @@ def unreachable(scores: pd.DataFrame) -> list[str]:
     if not missed:
         return []
     return [
-        f"Even real data, drawn again, miss the ideal of {', '.join(missed)}. The folds differ from each other, as they "
-        "do if the data drift or are few, so read the scores beside that baseline's."
+        f"Even real data, drawn again, miss the ideal of {', '.join(missed)}. The folds differ from each other, as "
+        "they do if the data drift or are few, so read the scores beside that baseline's."
     ]
 
 

@@ -2,15 +2,17 @@
 
 import datetime
 import logging
+import pickle
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from cgan_jax.devices import devices, even_chunk
 from cgan_jax.errors import UserError, check_whole, listing
 from cgan_jax.jobs import Chunk, train_chunks
+from cgan_jax.plugins import current_folder_searched
 from cgan_jax.workdir import Workdir
 
 MAX_REQUEUES = 100
@@ -21,40 +23,39 @@ ENDED_LOCALLY = ("FINISHED", "INTERRUPTED")
 log = logging.getLogger("cgan_jax")
 
 
-class _Stored(NamedTuple):
-    """A chunk as a job gets it. Its models are opened there, from their workdirs."""
+def _packed(chunk: Chunk) -> bytes:
+    """Without the data, which a job reads from the workdirs. A config may hold a notebook's classes."""
+    import cloudpickle  # which comes with submitit
 
-    runs: list[tuple[Any, Path, int]]  # each one's class of model, workdir and number
-    slots: int
-    epochs_left: int
+    runs = [(type(model), model.config, model.stored.path, number) for model, number in chunk.runs]
+    return cloudpickle.dumps(chunk._replace(runs=runs))  # type: ignore[arg-type]
 
-    @classmethod
-    def of(cls, chunk: Chunk) -> "_Stored":
-        return cls([(type(model), model.stored.path, number) for model, number in chunk.runs], *chunk[1:])
 
-    def opened(self) -> Chunk:
-        kinds = {path: kind for kind, path, _ in self.runs}
-        models = {path: kind.load(Workdir(path)) for path, kind in kinds.items()}
-        return Chunk([(models[path], number) for _, path, number in self.runs], *self[1:])
+def _unpacked(packed: bytes) -> Chunk:
+    with current_folder_searched():
+        chunk = pickle.loads(packed)
+    kinds = {path: (kind, config, Workdir(path)) for kind, config, path, _ in chunk.runs}
+    models = {path: kind(config, kind.read_data(workdir), workdir) for path, (kind, config, workdir) in kinds.items()}
+    return chunk._replace(runs=[(models[path], number) for *_, path, number in chunk.runs])
 
 
 @dataclass(frozen=True)
 class _ChunkJob:
     needs_gpu: bool
 
-    def __call__(self, chunk: _Stored) -> UserError | None:
+    def __call__(self, chunk: bytes) -> UserError | None:
         """A refusal is returned, so that the waiting command can show it whole."""
         try:
             if self.needs_gpu and devices()[0].platform == "cpu":
                 raise UserError(
                     "The job was given a GPU, and JAX finds none. Install the extra `cuda13`, or leave out `gpus`."
                 )
-            train_chunks([chunk.opened()])
+            train_chunks([_unpacked(chunk)])
         except UserError as error:
             return error
         return None
 
-    def checkpoint(self, chunk: _Stored) -> Any:
+    def checkpoint(self, chunk: bytes) -> Any:
         """What submitit queues again on pre-emption or timeout: the same call, which resumes by itself."""
         import submitit
 
@@ -130,6 +131,7 @@ class Slurm:
             "cpus_per_task": self.cpus,
             "gpus_per_node": self.gpus,
             "mem_gb": self.memory_gb,
+            f"{self.cluster}_setup": ["export PYTHONSAFEPATH=1"],  # or a random.py of the current folder would run
             "slurm_partition": self.partition,
             "slurm_account": self.account,
             "slurm_qos": self.qos,
@@ -138,7 +140,7 @@ class Slurm:
         try:
             executor = submitit.AutoExecutor(logs, self.cluster, slurm_max_num_timeout=MAX_REQUEUES)
             executor.update_parameters(**{name: wish for name, wish in wishes.items() if wish})
-            return executor.map_array(_ChunkJob(needs_gpu=self.gpus > 0), list(map(_Stored.of, chunks)))
+            return executor.map_array(_ChunkJob(needs_gpu=self.gpus > 0), list(map(_packed, chunks)))
         except RuntimeError as error:
             cause = str(error).strip().splitlines()[0]
             raise UserError(

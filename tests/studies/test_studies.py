@@ -142,7 +142,10 @@ def test_a_bad_study_is_refused_before_anything_is_written(tmp_path, vary, messa
     assert not list(tmp_path.iterdir())
 
 
-def test_a_failed_cluster_job_is_named_and_only_it_is_repeated(tmp_path):
+def test_a_failed_cluster_job_is_named_and_only_it_is_repeated(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "random.py").write_text("raise SystemExit('A file of the current folder was run')")
+
     def study():
         settings = TINY | {"train.runs": 1, "train.chunk": 1}  # two jobs of one program
         return cgan_jax.study(
