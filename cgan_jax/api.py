@@ -339,19 +339,18 @@ def are_several_stations(source: Any, options: DataConfig) -> bool:
         return False
     if options.all_stations:
         return True
-    from cgan_jax.air.readers.reading import read_everything
+    from cgan_jax.air.readers.reading import read_files
 
-    record, refused = read_everything(source, options)
-    return len({channel.station for channel in record.channels}) > 1 or bool(refused)
+    return len(read_files(source, options).asked_stations) > 1
 
 
 def is_data(path: Path, options: DataConfig) -> bool:
     """Whether the reader would take a file that it finds in a folder."""
-    from cgan_jax.air.readers.containers.files import Unreadable
-    from cgan_jax.air.readers.reading import read_everything
+    from cgan_jax.air.readers.files import Unreadable
+    from cgan_jax.air.readers.reading import read_files
 
     try:
-        read_everything([path], options)
+        read_files([path], DataConfig(time_column=options.time_column, encoding=options.encoding))
     except UserError as error:
         return not isinstance(error, Unreadable)
     return True
@@ -360,10 +359,15 @@ def is_data(path: Path, options: DataConfig) -> bool:
 def days_in(source: Any, options: DataConfig) -> Arrays:
     """One station's complete days, for the benchmark."""
     from cgan_jax.air.days import check_trainable, days_of
-    from cgan_jax.air.readers.reading import read_channel
+    from cgan_jax.air.readers.reading import read_record
     from cgan_jax.air.record import Record
 
-    days = days_of(Record((read_channel(source, options),)), options)
+    record = read_record(source, options)
+    if len(record.targets) > 1:
+        raise UserError(f"The benchmark takes one pollutant, as in `pollutant={record.targets[0].quantity!r}`.")
+    for note in [*record.notes, *(["Covariates have no use here, and are left out."] if record.covariates else [])]:
+        log.info("%s", note)
+    days = days_of(Record(record.targets), options)
     check_trainable(days, options)
     return days
 

@@ -23,7 +23,7 @@ from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
 import cgan_jax
-from cgan_jax.air.readers.reading import read_stations
+from cgan_jax.air.readers.reading import read_network
 from cgan_jax.config import DataConfig
 from cgan_jax.output.files import write_file
 
@@ -89,7 +89,7 @@ CELL = ["length", "forecaster", "training"]
 def read_city(name: str, data: Path) -> dict[str, pd.Series]:
     """Each station's measured hours. A city's only station goes by its name in SITES."""
     files, pollutant = CITIES[name]
-    channels = read_stations(sorted(data.glob(files)), DataConfig(pollutant=pollutant))
+    channels = read_network(sorted(data.glob(files)), pollutant, DataConfig())
     if len(channels) == 1:
         return {site.station: channels[0].to_series() for site in SITES if site.city == name}
     return {str(channel.station): channel.to_series() for channel in channels}

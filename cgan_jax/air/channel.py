@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -32,6 +33,7 @@ class Origin:
     dropped: dict[str, int] = field(default_factory=dict)  # how many values, by reason
     lost: dict[str, int] = field(default_factory=dict)  # those of them that a user could have taken for measurements
     notes: list[str] = field(default_factory=list)
+    joined: str = ""  # the note, if any, on the files or the names that were taken for its one station
     stuck_runs: list[str] = field(default_factory=list)  # the notes that name one
     detection_limit: float = 0.0  # the highest that the files often give, as in <2
     credit: str = ""  # the line that the licence of the data asks for, where it is known
@@ -154,6 +156,16 @@ class Channel:
         """At these hours."""
         measured = self.measured.reindex(hours, fill_value=False)
         return dataclasses.replace(self, values=self.values.reindex(hours), measured=measured)
+
+    def noted(self, notes: Sequence[str]) -> "Channel":
+        """With more sentences on how it was read."""
+        return dataclasses.replace(self, origin=dataclasses.replace(self.origin, notes=[*self.origin.notes, *notes]))
+
+    def without_daily_means(self) -> "Channel":
+        is_hourly = ~self.values.index.normalize().isin(self.daily)
+        return dataclasses.replace(
+            self, values=self.values.where(is_hourly), measured=self.measured & is_hourly, daily=self.daily[:0]
+        )
 
     def as_measured(self) -> "Channel":
         """Without any filled hour."""

@@ -9,6 +9,7 @@ from cgan_jax import flags, terminal
 from cgan_jax.errors import count_of, listing
 
 if TYPE_CHECKING:
+    from cgan_jax.air.readers.reading import Reading
     from cgan_jax.air.record import Record
     from cgan_jax.config import DataConfig
 
@@ -24,21 +25,23 @@ def inspect_flags(parser: argparse.ArgumentParser) -> None:
 def inspect(args: argparse.Namespace) -> None:
     """Show what is understood of a record, before any training."""
     from cgan_jax.air.calendar import Calendar
-    from cgan_jax.air.readers.reading import SeveralStations, read_record
+    from cgan_jax.air.readers.reading import SeveralStations, read_files
     from cgan_jax.output.tables import check_name
 
     options = flags.config_of(args).data
     Calendar.of(options).check_region()
     if args.out:
         check_name(args.out)
-    if options.all_stations and not args.out:
-        return _list_stations(args, options)
+    lists_all = options.all_stations and not args.out
+    reading = read_files(args.files, options, one_station=not lists_all, takes_days=not args.out)
+    if lists_all:
+        return _list_stations(args, reading)
     try:
-        record = read_record(args.files, options)
+        record = reading.record()
     except SeveralStations:
         if args.out:
             raise
-        return _list_stations(args, options)
+        return _list_stations(args, reading)
     return _show(args, options, record)
 
 
@@ -57,7 +60,8 @@ def _show(args: argparse.Namespace, options: "DataConfig", record: "Record") -> 
         if record.covariates:
             blocks.append(describe_covariates(record.covariates, record.targets[0]))
         blocks[-1] += _open_questions(record)
-        terminal.show_pairs([line for block in blocks for line in [("", ""), *block]][1:])
+        lines = [line for block in blocks for line in [("", ""), *block]][1:]
+        terminal.show_pairs([(label, flags.respelled(text)) for label, text in lines])
     if args.out:
         with contextlib.redirect_stdout(sys.stderr if args.json else sys.stdout):
             terminal.say(f"Wrote {count_of(rows, 'row')} to {args.out}: {record.in_brief}.")
@@ -68,20 +72,19 @@ def _open_questions(record: "Record") -> list[tuple[str, str]]:
     unsaid = {
         "--unit": any(channel.unit is None for channel in record.targets),
         "--clock": record.clock is None,
-        "--stamp=start or --stamp=end": any(channel.origin.stamp is None for channel in record.targets),
+        "--stamp=start or --stamp=end": any(each.origin.stamp is None and each.daily.empty for each in record.targets),
     }
     open_flags = [flag for flag, is_open in unsaid.items() if is_open]
     return [("To declare", ", ".join(open_flags))] if open_flags else []
 
 
-def _list_stations(args: argparse.Namespace, options: "DataConfig") -> None:
+def _list_stations(args: argparse.Namespace, reading: "Reading") -> None:
     import pandas as pd
 
-    from cgan_jax.air.readers.reading import read_everything
     from cgan_jax.air.summary import common_notes, summarise_stations
 
-    record, refused = read_everything(args.files, options)
-    if not (channels := record.channels):
+    channels, refused = reading.channels()
+    if not channels:
         raise next(iter(refused.values()))
     stations = summarise_stations(channels)
     notes = common_notes(channels)
@@ -104,7 +107,9 @@ def _list_stations(args: argparse.Namespace, options: "DataConfig") -> None:
     for cause in dict.fromkeys(causes.values()):
         terminal.say(f"Not read, {listing((label for label in causes if causes[label] == cause), 10)}: {cause}")
     if notes:
-        terminal.say(*notes)
-    if len(stations) > 1:
+        terminal.say(*map(flags.respelled, notes))
+    if len(stations) > 1 and channels[0].origin.stations:
         terminal.say("Choose one with --station.")
+    elif len(stations) > 1:
+        terminal.say("The files name no station. If all are of one, say so with --station=NAME.")
     return None

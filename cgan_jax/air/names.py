@@ -6,7 +6,7 @@ import tomllib
 import unicodedata
 from pathlib import Path
 
-from cgan_jax.errors import Setting, UserError
+from cgan_jax.errors import UserError
 
 _VOCABULARY = tomllib.loads(Path(__file__).with_name("pollutants.toml").read_text("utf-8"))
 POLLUTANTS: dict[str, str] = _VOCABULARY["spellings"]
@@ -123,9 +123,8 @@ def declared_unit(text: str | None) -> str | None:
     """The unit that the user gave. It holds for all that is read, so of a list only one could be right."""
     if text and (re.search(r"[,;](?!\d)", text) or len(_UNIT.findall(plain(text))) > 1):
         raise UserError(
-            Setting("unit"),
-            f" takes one unit for all pollutants, and not {text}. Take one pollutant at a time, or write each unit in "
-            "its column's heading, as in no2 (ppb).",
+            f"`unit` takes one unit for all pollutants, and not {text}. Take one pollutant at a time, or write each "
+            "unit in its column's heading, as in no2 (ppb)."
         )
     return unit_name(text or "")
 

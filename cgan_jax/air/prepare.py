@@ -14,9 +14,7 @@ from cgan_jax.air.channel import Channel
 from cgan_jax.air.days import check_trainable, days_of
 from cgan_jax.air.hourly.series import SeriesMethod
 from cgan_jax.air.model import Model
-from cgan_jax.air.readers.choosing import cause_of
-from cgan_jax.air.readers.reader import with_notes
-from cgan_jax.air.readers.reading import check_no_flags, read_jointly, read_record
+from cgan_jax.air.readers.reading import check_no_flags, read_files, read_record
 from cgan_jax.air.record import MAX_CHANNELS, Record
 from cgan_jax.air.stored import stored_record
 from cgan_jax.config import Config, DataConfig, Overrides, Recipe, load_config
@@ -32,7 +30,8 @@ def as_record(data: Any, options: DataConfig) -> Record:
     if isinstance(data, Record):
         check_no_flags(options)
         return data
-    return (read_jointly if options.joint else read_record)(options.source if data is None else data, options)
+    source = options.source if data is None else data
+    return read_files(source, options).joint() if options.joint else read_record(source, options)
 
 
 def _recipe(record: Record, given: Config) -> str | None:
@@ -123,7 +122,7 @@ def _trainable_part(record: Record, options: DataConfig) -> Record:
                 raise UserError(f"It has too few days of {listing(lacking)}")
             kept.append(channel)
         except UserError as error:
-            faults.append(f"{channel.title}: {cause_of(error)}.")
+            faults.append(f"{channel.title}: {str(error).partition('. ')[0]}.")
     if faults and (len(kept) < 2 or (options.station and not options.all_stations)):
         raise UserError(f"{faults[0]} Add files, or list other stations in `station`.")
     if len(kept) > MAX_CHANNELS:
@@ -131,7 +130,9 @@ def _trainable_part(record: Record, options: DataConfig) -> Record:
             f"One model takes up to {MAX_CHANNELS} channels, and {record.title} has {len(kept)}. List fewer in "
             "`station`, or leave out `joint` to train each station on its own."
         )
-    return Record.of(*with_notes(kept, [f"Left out, {fault}" for fault in faults]), covariates=record.covariates)
+    return Record.of(
+        *(channel.noted([f"Left out, {fault}" for fault in faults]) for channel in kept), covariates=record.covariates
+    )
 
 
 def _with_steps_named(record: Record) -> Record:

@@ -139,7 +139,7 @@ def _hours_of(table: Record, days: pd.DatetimeIndex) -> pd.DataFrame:
 
 
 def _read(file: "Source", own: Record, record: Record, options: DataConfig, dates: pd.DatetimeIndex) -> Record:
-    from cgan_jax.air.readers.reading import read_covariates  # only such a file needs the reader
+    from cgan_jax.air.readers.covariates import read_covariates  # only such a file needs the reader
 
     table = read_covariates(file, own, record.targets[0], options)
     if not dates.isin(table.days).any():

@@ -14,7 +14,7 @@ import pandas as pd
 from cgan_jax.air.evaluation.judge import DAYS
 from cgan_jax.air.model import Model
 from cgan_jax.air.prepare import prepare, settings_for
-from cgan_jax.air.readers.reading import Source, read_each_station
+from cgan_jax.air.readers.reading import Source, read_files
 from cgan_jax.air.summary import shared_lines
 from cgan_jax.config import Recipe, load_config
 from cgan_jax.errors import UserError
@@ -98,7 +98,7 @@ def fit_stations(
     options = load_config(config).override(overrides or {}).data
     if options.joint:
         raise UserError("`fit_stations` trains each station on its own. For one model of all, call `fit`.")
-    found, skipped = read_each_station(options.source if data is None else data, options)
+    found, skipped = read_files(options.source if data is None else data, options).records()
     models: dict[str, Model] = {}
     base = settings_for(next(iter(found.values())), config, overrides) if found else load_config(config)
     if len(found) * base.train.runs > MAX_RUNS:

@@ -18,15 +18,15 @@ def left_out(channel: Channel) -> list[str]:
     """Sentences on the numbers that the files hold and the channel does not, to repeat beside any verdict."""
     if not channel.origin.lost:
         return []
-    return [f"Left out in reading: {_counted(channel.origin.lost)}.", *(f"{run}." for run in channel.origin.stuck_runs)]
+    return [f"Left out in reading: {_counted(channel.origin.lost)}.", *map(_sentence, channel.origin.stuck_runs)]
 
 
 def remarks(channel: Channel) -> list[str]:
-    """What a reader of its counts should know: the hours that were left out or filled, and spikes."""
+    """What bears on its counts: the files that were joined, the hours that were left out or filled, and spikes."""
     hours = channel.to_series()
     if len(channel.daily):  # each counts once
         hours = hours[(hours.index.hour == 0) | ~hours.index.normalize().isin(channel.daily)]
-    sentences = [*left_out(channel), describe_spikes(hours)]
+    sentences = [channel.origin.joined, *left_out(channel), describe_spikes(hours)]
     if channel.origin.neighbours:
         share = channel.measured.sum() / channel.values.count()
         sentences.append(f"{share:.0%} of its hours were measured; the rest were filled from neighbouring stations.")
@@ -37,7 +37,7 @@ def common_notes(channels: Sequence[Channel]) -> list[str]:
     """The reader's notes that hold for all these channels, as those on the files do. Each is a whole sentence."""
     first = channels[0].origin
     shared = [note for note in first.notes if all(note in other.origin.notes for other in channels)]
-    notes = [f"{note.removesuffix('.')}." for note in shared if note not in first.stuck_runs]
+    notes = [_sentence(note) for note in shared if note not in first.stuck_runs]
     if outside := sum(channel.origin.dropped.get(OUTSIDE, 0) for channel in channels):
         notes.append(f"Left out, {OUTSIDE}: {outside:,}.")
     return notes
@@ -57,13 +57,24 @@ def credit_line(channels: Iterable[Channel]) -> str:
     return " ".join(dict.fromkeys(channel.origin.credit for channel in channels if channel.origin.credit))
 
 
+def _sentence(note: str) -> str:
+    """Those of a stored workdir may lack their full stop."""
+    return f"{note.removesuffix('.')}."
+
+
 def _counted(counts: dict[str, int]) -> str:
     return "; ".join(f"{reason}: {count:,}" for reason, count in counts.items())
 
 
 def summarise(channel: Channel, config: DataConfig) -> dict[str, Any]:
-    """Plain values, ready for JSON. Up to `capture_by_year` they count measured hours only."""
-    hours, origin = channel.to_series(), channel.origin
+    """Plain values, ready for JSON. Up to `capture_by_year` they count measured hours only.
+
+    Daily means are counted apart. Only where there is nothing else are the period, mean and highest value theirs.
+    """
+    origin, means = channel.origin, channel.values[channel.daily]
+    every, channel = channel.to_series(), channel.without_daily_means()
+    hours = channel.to_series()
+    shown = hours if hours.count() else every
     filled = channel.fill_gaps(config.fill_hours) if channel.values.count() == hours.count() else channel
     days = days_of(Record((filled,)), config)
     return {
@@ -75,17 +86,18 @@ def summarise(channel: Channel, config: DataConfig) -> dict[str, Any]:
         "unit": channel.unit,
         "clock": channel.clock,
         "stamp": origin.stamp,
-        "first_hour": str(hours.first_valid_index()),
-        "last_hour": str(hours.last_valid_index()),
+        "first_hour": str(shown.first_valid_index()),
+        "last_hour": str(shown.last_valid_index()),
         "days": origin.days,
         "valid_hours": int(hours.count()),
         "complete_days": len(by_day(hours).dropna()),
-        "mean": float(hours.mean()),
-        "max": float(hours.max()),
-        "max_hour": str(hours.idxmax()),
-        "spikes": describe_spikes(hours),
-        "capture": float(hours.notna().mean()),
-        "capture_by_year": {str(year): float(share) for year, share in calendar_years(hours)["capture"].items()},
+        "daily_means": len(means),
+        "mean": float(shown.mean()),
+        "max": float(shown.max()),
+        "max_hour": str(shown.idxmax()),
+        "spikes": describe_spikes(hours if hours.count() else means),
+        "capture": float(shown.notna().mean()),
+        "capture_by_year": {str(year): float(share) for year, share in calendar_years(shown)["capture"].items()},
         "filled_hours": int(filled.values.count() - hours.count()),
         "usable_days": len(days),
         "usable_days_with_filled_hours": int((measured_hours(days, filled) < 24).sum()),
@@ -121,6 +133,7 @@ def describe(channel: Channel, config: DataConfig) -> list[tuple[str, str]]:
         "The file's times": f"the {s['stamp']} of each hour" if s["stamp"] else stamp,
         "Period": f"{s['first_hour'][:16]} to {s['last_hour'][:16]}, {count_of(s['days'], 'day')} in the files",
         "Measured": f"{measured} ({s['capture']:.1%}), {count_of(s['complete_days'], 'complete day')}",
+        "Daily means": s["daily_means"] and f"{s['daily_means']:,}, which only assess, trend and effect take",
         "Data capture": ", ".join(f"{year}: {share:.0%}" for year, share in s["capture_by_year"].items()),
         "Values": f"mean {s['mean']:.5g}, highest {s['max']:.5g} at {s['max_hour'][:16]} ({unit})",
         "Spikes": s["spikes"],
@@ -132,7 +145,10 @@ def describe(channel: Channel, config: DataConfig) -> list[tuple[str, str]]:
         "Notes": "\n".join(s["notes"]),
         "Credit": channel.origin.credit,
     }
-    return [(label, text) for label, text in lines.items() if text]
+    of_hours = (
+        () if s["valid_hours"] else ("The file's times", "Measured", "Filled", "Usable days", "Calendar", "By class")
+    )
+    return [(label, text) for label, text in lines.items() if text and label not in of_hours]
 
 
 def summarise_covariates(covariates: Record, channel: Channel) -> dict[str, dict[str, Any]]:
@@ -188,7 +204,8 @@ def summarise_stations(channels: Sequence[Channel]) -> list[dict[str, Any]]:
                 "unit": channel.unit,
                 "first_hour": str(channel.values.first_valid_index()),
                 "last_hour": str(channel.values.last_valid_index()),
-                "valid_hours": int(channel.measured.sum()),
+                "valid_hours": int(channel.measured.sum()) - 24 * len(channel.daily),
+                "daily_means": len(channel.daily),
             }
             for channel in own
         }

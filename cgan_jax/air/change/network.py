@@ -33,22 +33,31 @@ class Stations:
 
     def __init__(self, data: Record | Source | None, options: DataConfig, network: Source | None = None) -> None:
         source = options.source if data is None else data
-        both = reading.one_pass(source, network, options)  # which saves a fifth of such a job
-        self._network, self._options = both or network, options
+        self._network, self._options = network, options
         is_same = isinstance(source, str | list | PathLike) and repr(source) == repr(network)
         self._are_own_controls = is_same and options.all_stations
+        self._both: reading.Reading | None = None
         self.skipped: dict[str, UserError] = {}
         if isinstance(source, Record):
             reading.check_no_flags(options)
             self.records = _by_station(source)
             self.is_network = len(self.records) > 1
-        elif options.all_stations or "," in (options.station or ""):
-            self.records, self.skipped = reading.read_each_station(source, options, takes_days=True)
-            count = len(self.records) + len(self.skipped)
-            self.is_network = options.all_stations or count > 1  # one name may hold a comma
         else:
-            record = reading.read_record(both or source, options, takes_days=True)
-            self.records, self.is_network = {record.station or "": record}, False
+            is_a_list = options.all_stations or "," in (options.station or "")
+            has_own_columns = options.covariates or options.time_column or options.value_column
+            if is_same and options.station and not has_own_columns:  # one pass saves a fifth of such a job
+                self._both = reading.read_files(source, dataclasses.replace(options, station=None), takes_days=True)
+                found = self._both.at(options.station)
+            else:
+                found = reading.read_files(source, options, one_station=not is_a_list, takes_days=True)
+            if is_a_list:
+                self.records, self.skipped = found.records()
+            else:
+                record = found.record()
+                self.records = {record.station or "": record}
+            self.is_network = (
+                options.all_stations or len(self.records) + len(self.skipped) > 1
+            )  # a name may hold a comma
 
         if not self.records:
             raise _none_left(self.skipped)
@@ -68,13 +77,11 @@ class Stations:
             return list(self._sites.values())
         assert self._network is not None
         pollutant = next(iter(self.records.values())).pollutant
-        options = dataclasses.replace(self._options, pollutant=pollutant, time_column=None, value_column=None)
-        try:
-            return [Site.of(channel) for channel in reading.read_stations(self._network, options, takes_days=True)]
-        except UserError as error:
-            if "pollutant" in error.settings:  # which is the site's, and not the user's to choose
-                raise UserError(f"The network does not have {pollutant}. Give files that name it so.") from error
-            raise UserError(f"In the network: {error}") from error
+        if self._both:
+            channels = self._both.usable([self._options.pollutant or pollutant])
+        else:
+            channels = reading.read_network(self._network, pollutant, self._options, takes_days=True)
+        return [Site.of(channel) for channel in channels]
 
     def answer(
         self, sites: dict[str, Site], at_site: Callable[[Site], R], of_mean: Callable[[dict[str, Site]], R]

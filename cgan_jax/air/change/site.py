@@ -13,7 +13,7 @@ from cgan_jax.air.anomalies import find_steps
 from cgan_jax.air.change.regression import Columns, weather_columns
 from cgan_jax.air.channel import MIN_DAY_HOURS, Channel, daily_means, whole_days
 from cgan_jax.air.names import count_of
-from cgan_jax.air.readers.cleaning.faults import outages
+from cgan_jax.air.readers.faults import outages
 from cgan_jax.air.record import Record
 from cgan_jax.air.spikes import find_spikes, name_spikes
 from cgan_jax.air.summary import common_notes, remarks
@@ -45,7 +45,7 @@ class Site:
         by_day = hours.to_numpy().reshape(-1, 24)
         measured, counts = daily_means(by_day), np.isfinite(by_day).sum(axis=1)
         days = pd.DataFrame({"measured": measured, "hours": counts * np.isfinite(measured)}, hours.index[::24])
-        notes = [*remarks(channel), *common_notes([channel])]
+        notes = list(dict.fromkeys([*remarks(channel), *common_notes([channel])]))
         is_partial = (days["hours"] == 0)[counts > 0]
         if is_partial.any():
             notes.append(f"Left out, for having under {MIN_DAY_HOURS} hours: {count_of(is_partial.sum(), 'day')}.")

@@ -6,6 +6,7 @@ import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,8 +19,9 @@ from cgan_jax.air.channel import Channel, by_day
 from cgan_jax.air.days import Days, days_of, scorable
 from cgan_jax.air.evaluation.judge import DAYS, DayJudge
 from cgan_jax.air.names import POLLUTANTS, pollutant_name, pretty_unit
-from cgan_jax.air.readers.reading import Source, read_members, read_record
-from cgan_jax.air.readers.text_table import headings_of, parse_numbers, read_table
+from cgan_jax.air.readers.missing import out_of_reach
+from cgan_jax.air.readers.reading import Source, read_files, read_record
+from cgan_jax.air.readers.text_table import headings_of, read_table
 from cgan_jax.air.record import WHOLES, PartOfWhole, Record
 from cgan_jax.arrays import Arrays
 from cgan_jax.config import DataConfig
@@ -117,11 +119,25 @@ def _read_members(data: Source, channels: tuple[Channel, ...], options: DataConf
     plain = DataConfig(date_order=options.date_order)
     pollutants = ",".join(channel.quantity for channel in channels) or options.pollutant
     try:
-        return read_members(data, dataclasses.replace(plain, pollutant=pollutants))
+        return _members(data, dataclasses.replace(plain, pollutant=pollutants))
     except UserError as error:
         if len(channels) > 1 or "pollutant" not in error.settings:
             raise
-        return read_members(data, plain)  # a tool may call its one column anything
+        return _members(data, plain)  # a tool may call its one column anything
+
+
+@out_of_reach(
+    vars(DataConfig()).keys() - {"pollutant", "date_order"},
+    "No reading flag reaches synthetic data, so write them as `sample` does: member, date, and the values.",
+)
+def _members(data: Source, options: DataConfig) -> list[Record]:
+    channels = read_files(data, options, use="synthetic").usable()
+    for note in dict.fromkeys(note for channel in channels for note in channel.origin.notes):
+        log.warning("In the synthetic data: %s", note)
+    members = [Record.of(*own) for _, own in groupby(channels, lambda channel: channel.station)]
+    if len({len(member.targets) for member in members}) > 1:
+        raise UserError("Not every member has values of every pollutant. Check the file.")
+    return members
 
 
 def _check_alike(members: Sequence[Channel], channel: Channel) -> None:
@@ -143,8 +159,8 @@ def _undated(data: Any, setting: str, columns: list[str]) -> Arrays | None:
     if is_array(data):
         return _in_calendar(arrays_in(data, setting))
     if isinstance(data, str | PathLike) and _has_day_headings(Path(data).expanduser()):
-        table = read_table(Path(data).expanduser()).rename(columns=str.lower)
-        data = table.assign(**{name: parse_numbers(table[name]) for name in table if name[-3:] in HOUR_COLUMNS})
+        table = read_table(Path(data).expanduser(), is_numeric=lambda heading: heading.lower()[-3:] in HOUR_COLUMNS)
+        data = table.rename(columns=str.lower)
     return _from_frame(data, setting, columns) if isinstance(data, pd.DataFrame) else None
 
 

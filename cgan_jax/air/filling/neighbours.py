@@ -11,9 +11,9 @@ from cgan_jax.air.channel import MIN_DAY_HOURS, Channel
 from cgan_jax.air.filling.autoregression import factor_bytes
 from cgan_jax.air.filling.regression import Roots
 from cgan_jax.air.names import pretty_unit, station_key
+from cgan_jax.air.readers.hours import MAX_YEARS
 from cgan_jax.air.readers.long_table import DEGREES
-from cgan_jax.air.readers.reader import with_notes
-from cgan_jax.air.readers.reading import MAX_YEARS, USUAL_POLLUTANT, Source, read_everything, read_stations
+from cgan_jax.air.readers.reading import USUAL_POLLUTANT, Source, read_files, read_network
 from cgan_jax.air.readers.vocabulary import says
 from cgan_jax.air.record import Record
 from cgan_jax.air.spikes import without_spikes
@@ -70,10 +70,10 @@ def read_selection(source: Source, options: DataConfig) -> Selection:
 
 
 def _read(source: Source, options: DataConfig) -> tuple[Record, list[str]]:
-    record, refused = read_everything(source, options)
-    if not record.channels:
+    channels, refused = read_files(source, options).channels()
+    if not channels:
         raise next(iter(refused.values()))
-    return record, [f"Left out, {subject}: {error}" for subject, error in refused.items()]
+    return Record(tuple(channels)), [f"Left out, {subject}: {error}" for subject, error in refused.items()]
 
 
 def _with_informants(chosen: Record, everyone: Sequence[Channel]) -> tuple[Record, list[str]]:
@@ -111,25 +111,11 @@ def too_large(channels: Sequence[Channel]) -> str:
     return ""
 
 
-def _read_network(site: Channel, source: Source, options: DataConfig) -> list[Channel]:
-    """The site's pollutant at every station in `source`."""
-    options = dataclasses.replace(options, pollutant=site.quantity, time_column=None, value_column=None)
-    try:
-        return read_stations(source, options)
-    except UserError as error:
-        if "pollutant" in error.settings:  # which is the site's, and not the user's to choose
-            raise UserError(
-                f"The network does not have the site's pollutant, {site.quantity}. Give files that have it, with the "
-                "same name for it."
-            ) from error
-        raise UserError(f"In the network: {error}") from error
-
-
 def network_of(site: Channel, source: Source, options: DataConfig) -> Record:
     """The site's measured hours, and then the channels that can speak for it, the nearest in correlation first."""
     if _is_direction(site):
         raise UserError(_about_directions([site]))
-    site, channels = site.as_measured(), _read_network(site, source, options)
+    site, channels = site.as_measured(), read_network(source, site.quantity, options)
     hours = without_spikes(site).values
     table = _table(channels).reindex(hours.index)
     correlations = _correlations(hours, table)
@@ -150,7 +136,7 @@ def network_of(site: Channel, source: Source, options: DataConfig) -> Record:
         )
     if apart := [channels[place].station for place in shared.index[shared < MIN_OVERLAP_HOURS]]:
         note = f"Left out, for sharing under three weeks with the site: {listing(apart)}."
-        (site,) = with_notes([site], [f"{note} To join files, name their station in a column."])
+        site = site.noted([f"{note} To join files, name their station in a column."])
     network = _together([site, *(channels[place] for place in places)])
     _check_alignment(hours, table[places])
     if not _has_enough(network.targets[0].measured & network.measured.iloc[:, 1:].any(axis=1)):

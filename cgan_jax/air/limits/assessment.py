@@ -19,7 +19,7 @@ from cgan_jax.air.limits.findings import Findings
 from cgan_jax.air.limits.limits import Limit
 from cgan_jax.air.limits.report import Answer, LimitResult, where
 from cgan_jax.air.names import POLLUTANTS, find_pollutant
-from cgan_jax.air.readers.reading import ReadingFlags, Source, Subject, as_options, check_no_flags, read_everything
+from cgan_jax.air.readers.reading import ReadingFlags, Source, Subject, as_options, check_no_flags, read_files
 from cgan_jax.air.record import Record
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError, listing
@@ -116,10 +116,9 @@ def assess_source(source: Source, options: DataConfig, choice: Choice) -> Assess
     # A quantity such as H2S is read only when it is asked for. That the files lack one of them is no failure.
     asked = [] if options.pollutant or set(named) <= set(POLLUTANTS) else named
     reading = replace(options, pollutant=",".join(asked)) if asked else options
-    record, refused = read_everything(source, reading, takes_days=True)
-    for name in asked if record.channels else []:
+    channels, refused = read_files(source, reading, takes_days=True).channels()
+    for name in asked if channels else []:
         refused.pop(Subject(name), None)
-    channels = record.channels
     assessment = _assess_channels(channels, refused, choice)
     notes = [*assessment.notes, *_unread(channels, refused, options)]
     if options.covariates or options.covariate_file:

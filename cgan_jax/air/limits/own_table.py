@@ -15,9 +15,9 @@ import pandas as pd
 from cgan_jax.air.limits.counting import RULES
 from cgan_jax.air.limits.limits import FORCES, MICROGRAMS, Limit
 from cgan_jax.air.names import concentration_unit, plain, pollutant_name
-from cgan_jax.air.readers.containers import formats
-from cgan_jax.air.readers.containers.cells import Row
-from cgan_jax.air.readers.containers.files import walk
+from cgan_jax.air.readers.cells import Row
+from cgan_jax.air.readers.files import walk
+from cgan_jax.air.readers.grids import frame_grid, grids
 from cgan_jax.errors import UserError, listing
 
 MAX_ROWS = 1000
@@ -68,7 +68,7 @@ def read_limits(table: str | PathLike[str] | pd.DataFrame) -> list[Limit]:
     """
     if isinstance(table, pd.DataFrame):
         name, standard = "the table of limits", "own"
-        sheets = iter([formats.frame_grid(table.map(_as_typed)).rows()])
+        sheets = iter([frame_grid(table.map(_as_typed)).rows()])
     else:
         name, standard = str(table), Path(table).name.partition(".")[0]
         sheets = _sheets(Path(table).expanduser())
@@ -90,7 +90,7 @@ def _sheets(path: Path) -> Iterator[Iterator[Row]]:
     if not path.is_file():
         raise UserError("there is no such file. Give a table's path, or a limit as PERIOD:LEVEL[:TIMES_ALLOWED].")
     for file in walk([path]):
-        yield from (grid.rows() for grid in formats.grids(file))
+        yield from (grid.rows() for grid in grids(file))
 
 
 def _limits_in(rows: Iterable[Row], standard: str) -> Iterator[Limit]:

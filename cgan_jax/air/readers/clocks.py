@@ -7,9 +7,8 @@ import zoneinfo
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Shaped
 
-from cgan_jax.errors import Setting, UserError, listing, suggestion
+from cgan_jax.errors import UserError, listing, suggestion
 
 LOCAL = "local time with daylight saving"
 _OFFSET = re.compile(r"(?:utc|gmt|z)? ?(?:([+-]) ?(\d\d?):?([0-5]\d)?)?")
@@ -77,20 +76,21 @@ def _zone(clock: str) -> datetime.tzinfo:
     return zoneinfo.ZoneInfo(clock)
 
 
-def offsets_on(clock: str, times: Shaped[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
+def offsets_on(clock: str, times: np.ndarray) -> np.ndarray:
     """Minutes east of UTC. The first of two equal times in autumn is summer time; a skipped time has none."""
-    index = pd.DatetimeIndex(times)
+    index = pd.DatetimeIndex(times.astype("M8[s]"))
     utc = index.tz_localize(_zone(clock), ambiguous=~index.duplicated(), nonexistent="NaT").tz_convert(None)
-    return (times - utc.to_numpy("datetime64[s]")) / np.timedelta64(1, "m")
+    return np.asarray((index - utc).total_seconds() / 60)
 
 
-def in_utc(times: Shaped[np.ndarray, " n"], offsets: Float[np.ndarray, " n"]) -> Shaped[np.ndarray, " n"]:
-    return times - (60 * offsets.astype(float)).astype("timedelta64[s]")
+def in_utc(times: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    return times - (60 * offsets.astype(float)).astype(np.int64)
 
 
-def shown_on(clock: str, utc: Shaped[np.ndarray, " n"]) -> Shaped[np.ndarray, " n"]:
-    """What a clock shows at these instants."""
-    return pd.DatetimeIndex(utc).tz_localize("UTC").tz_convert(_zone(clock)).tz_localize(None).to_numpy("datetime64[s]")
+def shown_on(clock: str, utc: np.ndarray) -> np.ndarray:
+    """What a clock shows at these instants. All times here are seconds since 1970."""
+    shown = pd.DatetimeIndex(utc.astype("M8[s]"), tz="UTC").tz_convert(_zone(clock)).tz_localize(None)
+    return shown.to_numpy("M8[s]").astype(np.int64)
 
 
 def common_clock(clocks: set[str | None]) -> str | None:
@@ -103,9 +103,5 @@ def common_clock(clocks: set[str | None]) -> str | None:
         return LOCAL
     raise UserError(
         f"The files are on different clocks ({listing(sorted(clock or 'unknown' for clock in clocks))}). "
-        "Declare an unknown one with ",
-        Setting("clock"),
-        ", and bring them to one with ",
-        Setting("timezone"),
-        ".",
+        "Declare an unknown one with `clock`, and bring them to one with `timezone`."
     )

@@ -1,31 +1,31 @@
-"""The ways in: `read` for one station, and its kin for each station, a network, and a synthetic table's members."""
+"""The one way in, `read_files`. Its `Reading` gives channels and refusals, and callers choose among those."""
 
-import dataclasses
-import logging
 from collections.abc import Collection, Sequence
-from itertools import groupby
+from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
-from typing import Literal, TypedDict, Unpack
+from pathlib import Path
+from typing import Literal, NamedTuple, TypedDict, Unpack
 
-from cgan_jax.air.channel import Channel
-from cgan_jax.air.names import pollutant_name, pretty_unit
-from cgan_jax.air.readers import choosing
-from cgan_jax.air.readers.choosing import SeveralStations as SeveralStations
-from cgan_jax.air.readers.cleaning.hours import MAX_YEARS as MAX_YEARS
-from cgan_jax.air.readers.containers.files import Source as Source
-from cgan_jax.air.readers.containers.files import Unreadable
-from cgan_jax.air.readers.covariates import read_covariates as read_covariates
-from cgan_jax.air.readers.inventory import candidates
-from cgan_jax.air.readers.long_table import is_empty
-from cgan_jax.air.readers.reader import NoHours, with_notes
-from cgan_jax.air.readers.reader import Reader as Reader
-from cgan_jax.air.readers.reader import Subject as Subject
-from cgan_jax.air.record import Record
+from cgan_jax.air.calendar import period
+from cgan_jax.air.channel import Channel, Origin, whole_days
+from cgan_jax.air.names import POLLUTANTS, is_pollutant, pollutant_name, pretty_unit
+from cgan_jax.air.readers import clocks, missing
+from cgan_jax.air.readers.covariates import Weather, side_by_side
+from cgan_jax.air.readers.hours import STUCK, Treatment, check_span, clean
+from cgan_jax.air.readers.long_table import Log, Names, Segment, explain, first_few
+from cgan_jax.air.readers.scanning import Contents, scan
+from cgan_jax.air.readers.selecting import Quantities
+from cgan_jax.air.readers.sources import Opened, open_source
+from cgan_jax.air.readers.sources import Source as Source
+from cgan_jax.air.readers.stations import Station, by_station, called, named_stations
+from cgan_jax.air.readers.timing import Declared
+from cgan_jax.air.readers.wanted import Wanted, by_heading, candidates, meant
+from cgan_jax.air.record import MAX_POLLUTANTS, Record
 from cgan_jax.config import Config, DataConfig
-from cgan_jax.errors import Setting, UserError, listing, suggestion
+from cgan_jax.errors import UserError, listing, suggestion
 
 USUAL_POLLUTANT = "NO2"
-log = logging.getLogger("cgan_jax")
 
 
 class ReadingFlags(TypedDict, total=False):
@@ -48,6 +48,20 @@ class ReadingFlags(TypedDict, total=False):
     covariate_file: str | PathLike[str] | Sequence[str | PathLike[str]]
 
 
+class SeveralStations(UserError):
+    """The files have several stations, and none was chosen."""
+
+
+class Subject(NamedTuple):
+    """What a refusal is about: a quantity, a station or a file, or a quantity at a station."""
+
+    quantity: str | None = None
+    place: str | None = None
+
+    def __str__(self) -> str:
+        return " at ".join(filter(None, self))
+
+
 def read(source: Source, **flags: Unpack[ReadingFlags]) -> Record:
     """One station's hourly record, or with `joint=True` one record of several stations.
 
@@ -59,7 +73,22 @@ def read(source: Source, **flags: Unpack[ReadingFlags]) -> Record:
         The cleaned hours, with any covariates. Its `notes` say what was left out.
     """
     options = as_options(flags)
-    return read_jointly(source, options) if options.joint else read_record(source, options)
+    return read_files(source, options).joint() if options.joint else read_record(source, options)
+
+
+def read_record(source: Source, options: DataConfig) -> Record:
+    return read_files(source, options, one_station=True).record()
+
+
+def read_network(source: Source, pollutant: str, options: DataConfig, takes_days: bool = False) -> list[Channel]:
+    """A site's pollutant at every station of other files."""
+    own = replace(options, pollutant=pollutant, station=None, time_column=None, value_column=None)
+    way_out = f"Give files that have {pollutant} by that name, and one column of whole times, headed 'date'."
+    try:
+        with missing.out_of_reach(("pollutant", "time_column", "value_column"), way_out):
+            return read_files(source, own, takes_days=takes_days, use="network").usable()
+    except UserError as error:
+        raise UserError(f"In the network: {error}") from error
 
 
 def as_options(flags: ReadingFlags) -> DataConfig:
@@ -73,188 +102,353 @@ def check_no_flags(options: DataConfig, but: Collection[str] = ()) -> None:
     """Beside a record that is read already, a reading flag would be passed over in silence."""
     for name in ReadingFlags.__annotations__:
         if getattr(options, name) and name not in but:
-            reason = " applies when files are read, and this record is read already. Pass it to `read`."
-            raise UserError(Setting(name), reason)
+            raise UserError(
+                f"`{name}` applies when files are read, and this record is read already. Pass it to `read`."
+            )
 
 
-def read_channel(source: Source, options: DataConfig) -> Channel:
-    """One pollutant at one station. The reader's notes are logged."""
-    record = read_record(source, options)
-    if len(record.targets) > 1:
-        first = Setting("pollutant", record.targets[0].quantity)
-        raise UserError("One pollutant at a time can be taken here. Give a single name, as in ", first, ".")
-    for note in record.origin.notes:
-        log.info("%s", note)
-    if record.covariates:
-        log.warning("Covariates have no use here, and are left out: %s", listing(record.covariates.values))
-    return record.target
+def read_files(
+    source: Source,
+    options: DataConfig,
+    *,
+    one_station: bool = False,
+    takes_days: bool = False,
+    use: Literal["record", "network", "synthetic"] = "record",
+) -> "Reading":
+    """What a source holds of the stations and pollutants that the options name, or of all.
 
-
-def one_pass(site: object, network: object, options: DataConfig) -> Reader | None:
-    """A reader that stands for both sources, where the site is one station of the network's own files."""
-    is_one_station = options.station and not options.all_stations and "," not in options.station
-    is_plain = not (options.covariates or options.time_column or options.value_column)  # these are the site's alone
-    if is_one_station and is_plain and isinstance(site, str | list | PathLike) and repr(site) == repr(network):
-        return Reader(site, dataclasses.replace(options, station=None), USUAL_POLLUTANT, takes_days=True)
-    return None
-
-
-def read_record(source: Source | Reader, options: DataConfig, takes_days: bool = False) -> Record:
-    """One station's pollutants and covariates, in one pass over its files.
-
-    A pollutant's daily means are refused, unless the caller `takes_days` and so heeds `Channel.daily`.
+    Args:
+        source: As for `read`.
+        options: The reading flags.
+        one_station: Whether to take a built-in record's usual station, unless another is named.
+        takes_days: Whether a pollutant's daily means will do. The caller must then heed `Channel.daily`.
+        use: The flags are the "record"'s. For its "network" they only stand in where a file says nothing. So they do
+            for "synthetic" data, in which nothing is taken for a fault: a generator must answer for its stuck runs.
     """
-    if isinstance(source, Reader):
-        reader = source.at(str(options.station))
-    else:
-        reader = Reader(source, options, USUAL_POLLUTANT, _own_covariates(options), single=True, takes_days=takes_days)
-    reader.check_for_records()
-    inventory = reader.inventory
-    station = choosing.one_station(inventory, reader.pollutants)
-    held = {name: choosing.segments_of(inventory, name, station, None) for name in reader.pollutants}
-    record = reader.record(station, held)
-    return Record(with_notes(record.channels, choosing.unused_paths(reader.opened, inventory, record.title)))
-
-
-def read_each_station(
-    source: Source, options: DataConfig, takes_days: bool = False
-) -> tuple[dict[str, Record], dict[str, UserError]]:
-    """As `read_record` for every station, or those listed, in one pass; and why each of the others cannot be had.
-
-    Unless some are named, the pollutant is NO2, or the only one that there is.
-    """
-    reader = _network_reader(source, options, takes_days)
-    found = {}
-    skipped = {str(subject): error for subject, error in (reader.refusals() | reader.failures()).items()}
-    for station, held in reader.by_station().items():
-        label = station.label if station else "site"
-        lacking = [name for name in reader.pollutants if is_empty(held.get(name, []))]
-        if len(lacking) == len(reader.pollutants):  # `refusals` or `unused` names it
-            continue
-        try:
-            if lacking:
-                raise UserError(f"It has no {pollutant_name(lacking[0])}.")
-            found[label] = reader.record(station, held)
-        except UserError as error:
-            skipped[label] = error
-    if not found and not skipped:
-        raise _no_value(reader)
-    notes = reader.unused()
-    return {label: Record(with_notes(record.channels, notes)) for label, record in found.items()}, skipped
-
-
-def read_jointly(source: Source, options: DataConfig) -> Record:
-    """One record of every station, or of those listed. A station need not have every pollutant.
-
-    Of all stations, one that cannot be read is left out and named in the notes. One that was listed must be there.
-    """
-    if _own_covariates(options):
-        raise UserError(
-            "One model of several stations takes the same covariates for all. Give them in a ",
-            Setting("covariate_file"),
-            ".",
-        )
-    reader = _network_reader(source, options)
-    record, refused = reader.joint_record()
-    for subject, error in refused.items():
-        if record is None or reader.inventory.request.stations:
-            raise UserError(f"{subject}: ", *error.args)
-    if record is None:
-        raise _no_value(reader)
-    if not record.is_network:
-        raise UserError(Setting("joint"), f" needs several stations, and there is only {record.title}. Leave it out.")
-    _check_units(record)
-    lost = [f"Left out, {subject}: {choosing.cause_of(error)}" for subject, error in refused.items()]
-    return Record(with_notes(record.channels, [*reader.unused(), *lost]))
-
-
-def _check_units(record: Record) -> None:
-    """A pollutant has one column in a network's tables."""
-    firsts: dict[str, Channel] = {}
-    for channel in record.targets:
-        if (first := firsts.setdefault(channel.quantity, channel)).unit != channel.unit:
-            both = " and ".join(f"{each.title} ({pretty_unit(each.unit)})" for each in (first, channel))
-            raise UserError(f"{both} differ in their unit. Convert one, or list others in ", Setting("station"), ".")
-
-
-def _network_reader(source: Source, options: DataConfig, takes_days: bool = False) -> Reader:
-    reader = Reader(source, options, covariates=_own_covariates(options), takes_days=takes_days)
-    reader.check_found()
-    if not options.pollutant and len(reader.pollutants) > 1:
-        if USUAL_POLLUTANT not in reader.pollutants:
-            choice = Setting("pollutant"), f": {listing(reader.pollutants)}."
-            raise UserError("There are several pollutants. Choose with ", *choice)
-        reader.pollutants = (USUAL_POLLUTANT,)
-    reader.check_for_records()
-    return reader
-
-
-def read_everything(
-    source: Source, options: DataConfig, takes_days: bool = False
-) -> tuple[Record, dict[Subject, UserError]]:
-    """Every station's known pollutants, and what was refused. The options' `pollutant` and `station` narrow it."""
-    reader = Reader(source, options, takes_days=takes_days)
-    if options.covariate_file:  # which may have the columns of `where`, and is not read here
-        choosing.note_filters(reader.inventory)
-    else:
-        choosing.check_filters(reader.inventory)
-    reader.check_found()
-    channels, refused = reader.channels(reader.treatment())
-    refused |= reader.refusals()
-    if not channels and not refused:
-        raise _no_value(reader)
-    return Record(with_notes(channels, reader.unused())), refused
-
-
-@choosing.beside_the_record()
-def read_stations(source: Source | Reader, options: DataConfig, takes_days: bool = False) -> list[Channel]:
-    """A channel for every station of a network that has valid hours of one pollutant.
-
-    A file that names no station is one of its own. What is declared stands in only where a file says nothing.
-    """
-    options = dataclasses.replace(options, station=None)
-    reader = source if isinstance(source, Reader) else Reader(source, options, USUAL_POLLUTANT, takes_days=takes_days)
-    choosing.note_filters(reader.inventory)
-    channels, refused = reader.channels(reader.treatment(insistent=False))
-    for error in refused.values():
-        if not (channels and isinstance(error, NoHours | Unreadable)):
-            raise error
-    if not channels:
-        inventory = reader.inventory
-        raise _no_value(reader) if inventory.segments else choosing.not_found(inventory, reader.pollutants[0])
-    lost = [f"Left out, {subject}: {choosing.cause_of(error)}" for subject, error in refused.items()]
-    return list(with_notes(channels, [*reader.unused(), *lost]))
-
-
-@choosing.out_of_reach(
-    vars(DataConfig()).keys() - {"pollutant", "date_order"},
-    "No reading flag reaches synthetic data, so write them as `sample` does: member, date, and the values.",
-)
-def read_members(source: Source, options: DataConfig) -> list[Record]:
-    """Each member of a synthetic table, as it is: a generator must answer for its stuck runs and wild values."""
-    reader = Reader(source, dataclasses.replace(options, station=None), USUAL_POLLUTANT)
-    for name in reader.pollutants:
-        if name not in reader.inventory.having:
-            raise choosing.not_found(reader.inventory, name)
-    channels, refused = reader.channels(
-        reader.treatment(insistent=False)._replace(may_have_codes=False, may_stick=False)
-    )
-    for error in refused.values():
-        raise error
-    for note in [*reader.inventory.log.notes, *reader.unused()]:
-        log.warning("In the synthetic data: %s", note)
-    members = [Record.of(*own) for _, own in groupby(channels, lambda channel: channel.station)]
-    if not members or any(len(member.targets) < len(reader.pollutants) for member in members):
-        raise NoHours(f"Not every member has values of {listing(reader.pollutants)}. Check the file.")
-    return members
-
-
-def _no_value(reader: Reader) -> NoHours:
-    return NoHours(f"There is no value of {listing(reader.pollutants)}. Check the files.")
-
-
-def _own_covariates(options: DataConfig) -> tuple[str, ...]:
-    """Those to look for in the record's files."""
+    opened = open_source(source, options)
+    options, is_record = opened.options, use == "record"
     if options.covariate_file and not options.covariates:
-        raise UserError("Name the columns to take from the file of covariates with ", Setting("covariates"), ".")
-    return () if options.covariate_file else candidates(options.covariates)
+        raise UserError("Name the columns to take from the file of covariates with `covariates`.")
+    own = candidates(options.covariates) if is_record and not options.covariate_file else ()
+    stations = () if options.all_stations else candidates(options.station)
+    wanted = Wanted(options, candidates(options.pollutant) or None, own, stations)
+    if one_station and options.preferred_station and not options.station:
+        contents = _scan(opened, replace(wanted, stations=(options.preferred_station,)))
+        contents = contents if _has_pollutant(contents) else _scan(opened, wanted)
+    else:
+        contents = _scan(opened, wanted)
+    if contents.refused and not _has_pollutant(contents):
+        raise next(iter(contents.refused.values()))
+    weather = (
+        Weather.read(options.covariate_files, str(options.covariates), options)
+        if options.covariate_file and is_record
+        else None
+    )
+    notes = missing.unmet_conditions(contents, *([weather.contents] if weather else []), strict=is_record)
+    declared = Declared(options.clock, options.stamp, options.unit, insistent=is_record)
+    span = period(options.start, options.end)
+    treatment = Treatment(declared, options.timezone, span, takes_days, as_it_is=use == "synthetic")
+    return Reading(opened, options, contents, weather, treatment, notes)
+
+
+def _has_pollutant(contents: Contents) -> bool:
+    quantities = contents.quantities(set(contents.stations))
+    return bool(quantities) and any(map(quantities.has, contents.wanted.pollutants or quantities.choices))
+
+
+def _scan(opened: Opened, wanted: Wanted) -> Contents:
+    """Files are read again only if what is wanted turns out to go by another name."""
+    contents, typed = scan(opened.tables, wanted), opened.options.pollutant
+    if typed and is_pollutant(typed) and not (contents.refused or _has_pollutant(contents)):
+        contents = scan(opened.tables, wanted := replace(wanted, unnamed=pollutant_name(typed)))  # the tables name none
+    named = named_stations(filter(None, contents.stations))
+    asked = {station for names, station in named.items() if wanted.may_be_at(names)}
+    if missed := [names.main for names, station in named.items() if station in asked and not wanted.may_be_at(names)]:
+        return scan(opened.tables, replace(wanted, stations=(*wanted.stations, *missed)))
+    return contents
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A source's tables. Values are converted and cleaned when their channels are asked for."""
+
+    source: Opened
+    options: DataConfig
+    contents: Contents
+    weather: Weather | None
+    treatment: Treatment
+    notes: list[str]
+
+    def at(self, station: str | None) -> "Reading":
+        """Some of the stations, without another pass over the files."""
+        return replace(self, options=replace(self.options, station=station))
+
+    def channels(self, pollutants: Sequence[str] = ()) -> tuple[list[Channel], dict[Subject, UserError]]:
+        """Every station's pollutants, and why each of the others that is there, or was asked for, cannot be had."""
+        names = pollutants or self.pollutants
+        stations, channels, refused = self._stations(names), [], {}
+        notes = self._notes(stations, names)
+        for station, segments in stations.items():
+            for name in _held(segments, names):
+                try:
+                    channels.append(self._channel(station, name, segments, self.treatment, notes))
+                except UserError as error:
+                    refused[Subject(pollutant_name(name), station.label)] = error
+        return channels, refused | self._lacking(stations, names)
+
+    def usable(self, pollutants: Sequence[str] = ()) -> list[Channel]:
+        """The channels of a record's pollutants. Of all stations, one that cannot be read is named in their notes."""
+        channels, refused = self.channels(pollutants or self._of_a_record())
+        if refused and (self.asked_stations or self.treatment.as_it_is or not channels):
+            raise UserError("{}: {}".format(*next(iter(refused.items()))))
+        return [channel.noted([f"Left out, {what}: {why}" for what, why in refused.items()]) for channel in channels]
+
+    def record(self) -> Record:
+        """The only station's pollutants, beside its covariates."""
+        for error in self.contents.refused.values():
+            raise error
+        names = self._of_a_record() if self.options.pollutant else self._usual  # else the station is asked for first
+        every = self._stations(names, self._covariates)
+        stations = [station for station, segments in every.items() if _held(segments, names, usable=True)]
+        if self.options.preferred_station and (preferred := called(stations, self.options.preferred_station)[:1]):
+            stations = preferred + [station for station in stations if station.is_of_files]
+        if len(stations) > 1:
+            raise _several(stations)
+        names, station = self._of_a_record(), next(iter(stations or every))
+        return self._record(station, names, every[station], self._notes({station: every[station]}, names, alone=True))
+
+    def records(self) -> tuple[dict[str, Record], dict[str, UserError]]:
+        """Each station's record, and why each of the others cannot be had."""
+        names, records = self._of_a_record(), {}
+        stations = self._stations(names, self._covariates)
+        notes = self._notes(stations, names)
+        refused = {str(subject): error for subject, error in self._lacking(stations, names).items()}
+        for station, segments in stations.items():
+            try:
+                if _held(segments, names):
+                    records[station.label or "site"] = self._record(station, names, segments, notes)
+            except UserError as error:
+                refused[station.label or "site"] = error
+        return records, refused
+
+    def joint(self) -> Record:
+        """One record of several stations, of which each need not have every pollutant."""
+        if self._covariates:
+            raise UserError("One model of several stations takes the same covariates for all. Give a `covariate_file`.")
+        weather = self.weather and self.weather.at(None)
+        record = Record.of(*replace(self, treatment=self._beside(weather)).usable())
+        if not record.is_network:
+            raise UserError(f"`joint` needs several stations, and there is only {record.title}. Leave it out.")
+        clocks.common_clock({channel.clock for channel in record.targets})
+        firsts: dict[str, Channel] = {}
+        for channel in record.targets:  # a pollutant has one column in a network's tables
+            if (first := firsts.setdefault(channel.quantity, channel)).unit != channel.unit:
+                both = " and ".join(f"{each.title} ({pretty_unit(each.unit)})" for each in (first, channel))
+                raise UserError(f"{both} differ in their unit. Convert one, or list others in `station`.")
+        return record.with_covariates(weather.beside(record.targets[0]) if weather else None)
+
+    @cached_property
+    def pollutants(self) -> tuple[str, ...]:
+        """Those that were named; or else the known ones that are there; or else the only quantity."""
+        if self.options.pollutant:
+            return meant(self.options.pollutant, self._quantities.has)
+        others = [name for name in self._quantities.choices if not by_heading(self._covariates, name)]
+        return tuple(filter(self._quantities.has, POLLUTANTS)) or (tuple(others) if len(others) == 1 else ())
+
+    @cached_property
+    def _usual(self) -> tuple[str, ...]:
+        """The pollutants that were named; or else NO2, unless another is all that can be had; or else those."""
+        if self.options.pollutant:
+            return self.pollutants
+        given = set(map(pollutant_name, self._covariates))
+        usable = [name for name in self.pollutants if self._quantities.has(name, usable=True) and name not in given]
+        if USUAL_POLLUTANT in self.pollutants and self._quantities.choices != usable[:1]:
+            return (USUAL_POLLUTANT,)
+        return tuple(usable) or self.pollutants[:1]
+
+    def _of_a_record(self) -> tuple[str, ...]:
+        if len(self._usual) != 1 and not self.options.pollutant:
+            raise self._not_found(None)
+        if len(self._usual) > MAX_POLLUTANTS:
+            raise UserError(f"`pollutant` takes up to {MAX_POLLUTANTS} names, and not {len(self._usual)}.")
+        learnt = {pollutant_name(name).casefold() for name in self._usual}
+        if both := [name for name in self._covariates if pollutant_name(name).casefold() in learnt]:
+            raise UserError(f"{both[0]} cannot be its own covariate. Leave it out of `covariates`.")
+        return self._usual
+
+    @cached_property
+    def _covariates(self) -> tuple[str, ...]:
+        """Those in the record's own files."""
+        return meant(self.options.covariates, self._quantities.has) if self.contents.wanted.covariates else ()
+
+    @cached_property
+    def _named(self) -> dict[Names, Station]:
+        return named_stations(filter(None, self.contents.stations))
+
+    @cached_property
+    def _labels(self) -> list[str]:
+        return [station.label for station in sorted(set(self._named.values()), key=lambda station: station.order)]
+
+    @cached_property
+    def asked_stations(self) -> tuple[str, ...]:
+        """The stations that were asked for. Where files name none, a list is of their paths."""
+        text = None if self.options.all_stations else self.options.station
+        paths = {name for table in self.contents.tables for name in (table.source, Path(table.source).name)}
+        is_a_list = self._named or paths & {*candidates(text)[:-1]}
+        return meant(text, lambda name: called(self._named.values(), name) or not is_a_list)
+
+    @cached_property
+    def _chosen(self) -> set[Names | None]:
+        asked = {station for name in self.asked_stations for station in called(self._named.values(), name)}
+        return {None, *(names for names, station in self._named.items() if station in asked or not self.asked_stations)}
+
+    @cached_property
+    def _quantities(self) -> Quantities:
+        return self.contents.quantities(self._chosen)
+
+    def _stations(self, names: Sequence[str], covariates: Sequence[str] = ()) -> dict[Station, list[Segment]]:
+        segments = self.contents.segments([*names, *(name for name in covariates if name not in names)], self._chosen)
+        if not (stations := by_station(segments, names, self._named, self.asked_stations)):
+            raise self._not_found(names[0] if self.options.pollutant else None)
+        # The only station of files that name none needs no label, but in a network.
+        own = [station for station in stations if _held(stations[station], names, usable=True)] or list(stations)
+        if len(own) == 1 and not (self._named or self.asked_stations) and self.treatment.declared.insistent:
+            return {at._replace(label="") if at in own else at: segments for at, segments in stations.items()}
+        return stations
+
+    def _channel(
+        self, station: Station, name: str, every: list[Segment], treatment: Treatment, notes: list[str]
+    ) -> Channel:
+        segments = [segment for segment in every if segment.name == name]
+        quantity, first, last = segments[0].quantity, self.options.start, self.options.end
+        hours = clean(segments, treatment._replace(is_amount=quantity in POLLUTANTS))
+        if hours.values.empty:
+            span = f" from {first or 'the start'} to {last or 'the end'}" if first or last else ""
+            raise UserError(f"There is no valid hour of {quantity}{span}. Check the files and the reading flags.")
+        check_span(hours.values, "The record", ", or give `start` and `end`")
+        values, log = whole_days(hours.values), Log.joined([hours.log, self.contents.log])
+        layouts = [segment.table.layout for segment in segments]
+        origin = Origin(
+            layout=", ".join(sorted({layout.name for layout in layouts})),
+            stamp=hours.stamp,
+            days=min(hours.days, len(values) // 24),
+            stations=self._labels,
+            pollutants=self._quantities.choices,
+            dropped=dict(log.dropped),
+            lost=dict(log.lost),
+            notes=list(dict.fromkeys(filter(None, [station.note, *log.notes, *notes]))),
+            joined=station.note,
+            stuck_runs=[note for note in hours.log.notes if STUCK in note],
+            detection_limit=hours.detection_limit,
+            station_name=station.name,
+            roles=explain(segments),
+            credit=" ".join(sorted({layout.credit for layout in layouts} - {""})),
+        )
+        label, origin = (None, origin.as_example()) if self.source.synthetic else (station.label or None, origin)
+        return Channel(values, values.notna(), quantity, label, hours.unit, hours.clock, origin, daily=hours.daily)
+
+    def _record(self, station: Station, names: Sequence[str], segments: list[Segment], notes: list[str]) -> Record:
+        for name in (*names, *self._covariates):
+            if all(segment.name != name for segment in segments):
+                raise self._not_found(name, station.label)
+        weather = self.weather and self.weather.at(station.label, self.contents.tables[0].station_heading)
+        targets = [self._channel(station, name, segments, self._beside(weather), notes) for name in names]
+        columns = [channel.column for channel in targets]
+        if twice := [channel.quantity for channel in targets if columns.count(channel.column) > 1]:
+            raise UserError(f"`pollutant` names {twice[0]} twice. Name each once.")
+        clock = clocks.common_clock({channel.clock for channel in targets})
+        if not self._covariates:
+            return Record.of(*targets, covariates=weather.beside(targets[0]) if weather else None)
+        treatment = self.treatment._replace(declared=self.treatment.declared._replace(unit=None))
+        if clock not in (None, clocks.LOCAL):  # they may lie in another of the files
+            treatment = treatment._replace(timezone=clock)
+        return Record.of(*targets, covariates=side_by_side(segments, self._covariates, treatment, []))
+
+    def _beside(self, weather: Weather | None) -> Treatment:
+        """A declared clock that the covariates need is not meant for a record that has its own."""
+        if weather and weather.lacks_a_clock:
+            return self.treatment._replace(declared=self.treatment.declared._replace(insistent=False))
+        return self.treatment
+
+    def _notes(self, stations: dict[Station, list[Segment]], names: Sequence[str], alone: bool = False) -> list[str]:
+        """On the files that were joined, and on the files, tables and stations of which nothing is taken."""
+        what = " or ".join(map(pollutant_name, names)) if len(names) < 3 else "any of the pollutants"
+        taken = [segment for segments in stations.values() for segment in segments]
+        notes = [*(station.note for station in stations if station.note and station.is_of_files), *self.notes]
+        files, tables = {each.table.file for each in taken}, {(each.table.source, each.table.line) for each in taken}
+        if others := sorted({table.file for table in self.contents.tables} - files):
+            where = " at the chosen stations" if self.contents.wanted.stations or self.asked_stations else ""
+            notes.append(f"Left out, files without {what}{where}: {first_few(others, 10)}.")
+        read = [(each.source, each.plan.header.line) for each in self.contents.tables if each.file in files]
+        if idle := [f"{source} line {line}" for source, line in read if (source, line) not in tables]:
+            notes.append(f"Left out, tables with nothing that was asked for: {first_few(idle)}.")
+        used = [Path(each.table.file) for each in taken if self.treatment.inside(each.values.time).any()]
+        given = [path for path in self.source.given if any(Path(file).is_relative_to(path) for file in files)]
+        if any(self.treatment.span) and (
+            late := [x for x in given if not any(file.is_relative_to(x) for file in used)]
+        ):
+            notes.append(f"Left out, with no hourly value in the period: {first_few(late, 10)}.")
+        having = {station.label for station, segments in stations.items() if _held(segments, names)}
+        if not (alone or self.asked_stations) and (without := [label for label in self._labels if label not in having]):
+            notes.append(f"Left out, stations without {what}: {listing(without)}.")
+        return notes
+
+    def _lacking(self, stations: dict[Station, list[Segment]], names: Sequence[str]) -> dict[Subject, UserError]:
+        """The files that cannot be read, and the pollutants and stations that were asked for and have no values."""
+        found = {Subject(place=file): error for file, error in self.contents.refused.items()}
+        held = {station: own for station, segments in stations.items() if (own := _held(segments, names))}
+        for name in names:
+            if not self._quantities.has(name):
+                found[Subject(name)] = self._not_found(name)
+            elif (self.options.pollutant or not held) and not any(name in own for own in held.values()):
+                found[Subject(name)] = UserError(f"Every value of {name} is empty.")
+        for name in self.asked_stations:
+            if not called([*stations, *self._named.values()], name):
+                problem = f"There is no station {name}. The files have {listing(self._labels)}."
+                found[Subject(place=name)] = UserError(problem)
+            elif not called(held, name):
+                found[Subject(place=name)] = UserError(f"Station {name} has no {listing(names)}.")
+        return found
+
+    def _not_found(self, name: str | None, station: str = "") -> UserError:
+        choices, station = self._quantities.choices, station or ",".join(self.asked_stations)
+        if not self.contents.stations:
+            return UserError("There are no hourly values in the files. Check the path.")
+        if self._chosen.isdisjoint(self.contents.stations):
+            return UserError(f"There is no station {station}. {missing.choice('station', self._labels)}")
+        at = f" at station {station}" if station and self._labels else ""
+        if name in self._covariates:
+            others = [each for each in choices if each not in map(pollutant_name, self._usual)]
+            return UserError(f"There is no {name}{at}. {missing.choice('covariates', others)}")
+        problem = f"There is no {name}" if name else "It is unclear which of several quantities to take"
+        way_out = missing.choice("pollutant", choices)
+        if not self._labels and len(choices) > 1 and not POLLUTANTS.keys() & choices:
+            if not name:
+                way_out += " If these are stations, name their pollutant there."
+            elif is_pollutant(name):
+                way_out += f" If one of them holds {name}, name it in `value_column`."
+        return UserError(f"{problem}{at}. {way_out}")
+
+
+def _held(segments: list[Segment], names: Sequence[str], usable: bool = False) -> list[str]:
+    """The names that have values, readable or not. An empty column is a pollutant that the station does not measure."""
+
+    def is_held(name: str) -> bool:
+        own = [segment for segment in segments if segment.name == name]
+        if own and all(segment.objection for segment in own):
+            return not usable
+        return any(not (segment.objection or segment.is_empty) for segment in own)
+
+    return list(filter(is_held, names))
+
+
+def _several(stations: list[Station]) -> UserError:
+    named = [station.label for station in stations if not station.is_of_files]
+    if len(named) > 1:
+        return SeveralStations(f"There are several stations. Choose one with `station`: {listing(named)}.")
+    if named:
+        return UserError(f"Some files name no station. If all are of {named[0]}, say so with `station={named[0]!r}`.")
+    return SeveralStations(
+        f"The files name no station, and may be of several: {first_few([each.label for each in stations], 12)}. If "
+        "all are of one, say so with `station='NAME'`. If not, give one station's files."
+    )

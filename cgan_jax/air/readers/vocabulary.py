@@ -42,6 +42,10 @@ class Layout(NamedTuple):
         """Whether this network means a quantity of some kind, such as 'direction', by a heading."""
         return kind in self.quantities and bool(re.fullmatch(self.quantities[kind], plain(heading)))
 
+    def is_speed(self, heading: str) -> bool:
+        """The wind's."""
+        return self.calls(heading, "speed") or says("speed", heading)
+
 
 def _layout(entry: dict[str, Any]) -> Layout:
     columns = {

@@ -146,7 +146,7 @@ def test_the_site_is_not_its_own_control(found):
         (SITE.mask((SITE.index > "2021-02") & (SITE.index < "2021-12")), {}, "in the second year before"),
         (SITE, {"network": CONTROLS[CONTROLS["date"] < SINCE]}, "at a control station: 0 of"),
         (SITE, {"network": scaled_after(CONTROLS, {"S1": -0.1, "S2": -0.1})}, "no mean above zero .* None is left"),
-        (SITE, {"network": CONTROLS.rename(columns={"no2": "o3"})}, "The network does not have NO2"),
+        (SITE, {"network": CONTROLS.rename(columns={"no2": "o3"})}, "In the network: There is no NO2"),
         (SITE.mask(SITE.index.year == 2022, -20), {}, "no mean above zero to compare with"),
         (SITE, {"network": CONTROLS[CONTROLS["date"] >= SINCE]}, "No control station measured half of the year"),
         (SITE, {"network": controls(seed=1)}, "control stations .* explain next to nothing"),

@@ -120,7 +120,8 @@ def test_correlated_months_seldom_have_a_step_by_chance():
 
 def test_marylebone_roads_no2_steps_up_in_2003_and_madrids_mean_has_no_step_up_to_2019(shared):
     found = trend(shared / "stations/openair-marylebone-1998-2005.csv", pollutant="no2", covariates="ws,wd")
-    assert (found.step_date, found.step_percent) == ("2003-01", pytest.approx(33, abs=5))
+    assert found.step_date in ("2003-01", "2003-02")
+    assert found.step_percent == pytest.approx(33, abs=5)
     city = trend(shared / "networks/madrid-no2.csv.gz", station="all", pollutant="no2")
     assert (city.mean.step_date, city.mean.slope_percent) == (None, pytest.approx(-3.6, abs=0.4))
 

@@ -164,7 +164,7 @@ def test_a_network_that_cannot_help_is_refused(site, stations, message):
 
 
 def test_another_pollutant_is_refused():
-    with pytest.raises(UserError, match="site's pollutant, NO2"):
+    with pytest.raises(UserError, match="In the network: There is no NO2"):
         cgan_jax.fill(record_of(CAMPAIGN), network([1]).rename(columns={"no2": "o3"}))
 
 

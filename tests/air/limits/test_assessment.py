@@ -133,8 +133,9 @@ def test_daily_ozone_cannot_be_assessed():
     ("station", "expected"),
     [
         (None, {("Park", 2019): 10, ("Road", 2019): 30, ("more.csv", 2020): 50}),
-        ("Park,Road", {("Park", 2019): 10, ("Road", 2019): 30, ("more.csv", 2020): 50}),
-        ("Raod", {("more.csv", 2020): 50}),
+        ("Park,Road", {("Park", 2019): 10, ("Road", 2019): 30}),
+        ("Park,more.csv", {("Park", 2019): 10, ("more.csv", 2020): 50}),
+        ("Hill", {("Hill", 2020): 50}),
         ("Road", {("Road", 2019): 30, ("Road", 2020): 50}),
     ],
 )

@@ -1,24 +1,26 @@
 """Follow the advice of a refusal, as a user would."""
 
+import ast
 import dataclasses
 import re
 
 from cgan_jax.config import FIELDS, Config
-from cgan_jax.errors import Setting, UserError
+from cgan_jax.errors import SETTING, UserError
 
-# They stand for a heading that only the user can name.
+# They stand for a name that only the user can give.
 PLACEHOLDERS = re.compile(r"\b(DATE|HOUR|TIME|COLUMN|VALUE|NAME)\b")
 
 
 def proposals(error, options):
     """Each way out that names a flag and its value, or lists the values, as changed options."""
-    for setting, after in zip(error.args, [*error.args[1:], ""], strict=True):
-        if not isinstance(setting, Setting) or f"data.{(name := setting.name.removeprefix('data.'))}" not in FIELDS:
-            continue
-        value = setting.value
-        if value is None and (listed := re.match(r"(?::| from) (.+?)(?:, |\.$|\. )", after)):
+    for found in SETTING.finditer(str(error)):
+        name, after = found[1], str(error)[found.end() :]
+        value = ast.literal_eval(found[2] or "None")
+        if value is None and (listed := re.match(r": (.+?)(?:, |\.$|\. )", after)):
             value = listed[1]
-        if "Leave it out." in after:
+        if f"data.{name}" not in FIELDS:
+            continue
+        if after.endswith("Leave it out."):
             yield dataclasses.replace(options, **{name: None})
         elif value is not None and not PLACEHOLDERS.search(str(value)):
             value = [*(options.where or ()), value] if name == "where" else value

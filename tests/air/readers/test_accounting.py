@@ -6,8 +6,8 @@ import pytest
 from air.readers.tables import CLEAN, lines
 
 import cgan_jax
-from cgan_jax.air.readers import choosing
-from cgan_jax.air.readers.reading import read_each_station, read_everything, read_record, read_stations
+from cgan_jax.air.readers import scanning
+from cgan_jax.air.readers.reading import read_files, read_network, read_record
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError
 
@@ -66,8 +66,8 @@ def test_a_path_that_gives_nothing_is_named_by_every_way_in(output, assess, save
         assert reason in " ".join(said.split())
         assert str(folder) in said
     options = DataConfig(**{flag[2:].split("=")[0].replace("from", "start"): flag.split("=")[1] for flag in flags})
-    notes = [read_each_station(paths, options)[0]["Park"].notes]
-    notes += [] if options.station else [read_stations(paths, options)[0].origin.notes]
+    notes = [read_files(paths, options).records()[0]["Park"].notes]
+    notes += [] if options.station else [read_network(paths, "NO2", options)[0].origin.notes]
     assert all(any(reason in note and str(folder) in note for note in each) for each in notes)
 
 
@@ -86,7 +86,7 @@ def test_empty_folders_and_archives_and_links_to_folders_are_not_passed_over(sav
 def test_a_file_of_covariates_that_has_none_is_named(read, saved_as):
     files = [saved_as(lines(f"date,{name}", lambda t, v: f"{t},{v}"), name) for name in ("temp", "rh")]
     notes = read(CLEAN, covariates="temp", covariate_file=files).covariates.notes
-    assert f"Left out, files without the covariates: {files[1]}" in notes
+    assert f"Left out, files without the covariates: {files[1]}." in notes
 
 
 def test_every_value_of_a_condition_must_be_in_some_row(assess, read, saved_as):
@@ -99,7 +99,7 @@ def test_every_value_of_a_condition_must_be_in_some_row(assess, read, saved_as):
 
 def test_a_network_names_the_stations_and_values_that_give_nothing(saved_as):
     paths = [saved_as(TWO, "two"), saved_as(at("Old", 2019), "old"), saved_as(at("Mast", header="ws"), "mast")]
-    records = read_stations(paths, DataConfig(start="2021", where=("site=Park,Road,Old,Mast,Site",)))
+    records = read_network(paths, "NO2", DataConfig(start="2021", where=("site=Park,Road,Old,Mast,Site",)))
     notes = " ".join(records[0].origin.notes)
     assert [record.station for record in records] == ["Park", "Road"]
     assert all(text in notes for text in ("NO2 at Old", "stations without NO2: Mast", "No row has site=Site"))
@@ -107,8 +107,7 @@ def test_a_network_names_the_stations_and_values_that_give_nothing(saved_as):
 
 def test_a_station_or_pollutant_that_was_asked_for_and_is_empty_is_named(saved_as):
     text = lines("date,site,no2,o3", lambda t, v: f"{t},Park,{v},\n{t},Road,,")
-    everything, refused = read_everything(saved_as(text), DataConfig(station="Park,Road", pollutant="no2,o3"))
-    records = everything.records
+    records, refused = read_files(saved_as(text), DataConfig(station="Park,Road", pollutant="no2,o3")).channels()
     assert ([record.title for record in records], set(map(str, refused))) == (["NO2 at Park"], {"o3", "Road"})
 
 
@@ -127,14 +126,14 @@ def test_all_stations_with_covariates_are_read_in_one_pass_as_each_is_alone(save
     path, walked = saved_as(TWO), []
     flags = {"covariates": "ws", "covariate_file": str(saved_as(TWO, "weather")) if apart else None}
     alone = {site: read_record(path, DataConfig(station=site, **flags)).fingerprint() for site in ("Park", "Road")}
-    walk = choosing.walk
-    monkeypatch.setattr(choosing, "walk", lambda paths: walked.extend(paths) or walk(paths))
-    found, skipped = read_each_station(path, DataConfig(station="all", **flags))
+    walk = scanning.walk
+    monkeypatch.setattr(scanning, "walk", lambda paths: walked.extend(paths) or walk(paths))
+    found, skipped = read_files(path, DataConfig(station="all", **flags)).records()
     assert ({site: joint.fingerprint() for site, joint in found.items()}, skipped) == (alone, {})
     assert len(walked) == 1 + apart
 
 
 def test_files_that_are_sites_of_their_own_keep_their_own_covariates(saved_as):
-    paths = [saved_as(lines("date,no2,ws", lambda t, v, n=n: f"{t},{n * v},{n}"), str(n)) for n in (1, 2)]
-    found, _ = read_each_station(paths, DataConfig(covariates="ws"))
+    paths = [saved_as(lines("date,no2,ws", lambda t, v, n=n: f"{t},{n * v},{n}"), f"site-{n}") for n in (1, 2)]
+    found, _ = read_files(paths, DataConfig(covariates="ws")).records()
     assert [joint.covariates.values["ws"].mean() for joint in found.values()] == [1, 2]

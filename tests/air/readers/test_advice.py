@@ -5,12 +5,13 @@ import shlex
 
 import pytest
 from air.readers.advice import following_advice
-from air.readers.tables import CLEAN, HOURS, lines
+from air.readers.tables import CLEAN, HOURS, across, days, lines
 
 import cgan_jax
-from cgan_jax.air.readers.reading import read_covariates, read_members, read_stations
-from cgan_jax.config import DataConfig
-from cgan_jax.errors import Setting, UserError
+from cgan_jax.air.readers.covariates import read_covariates
+from cgan_jax.air.readers.reading import read_network
+from cgan_jax.config import FIELDS, DataConfig
+from cgan_jax.errors import UserError
 
 PARK = lines("date,site,no2", lambda t, v: f"{t},Park,{v}")
 
@@ -21,11 +22,11 @@ def temperature(unit="", hours=HOURS):
 
 @pytest.mark.parametrize(
     "advice",
-    [(Setting("clock", "UTC"), "."), (Setting("station"), ": A, B."), ("Choose one with ", Setting("end"), ": 4.")],
+    ["`clock='UTC'`.", "`station`: A, B.", "Choose one with `end`: 4."],
 )
 def test_advice_that_leads_nowhere_fails_a_test(advice):
     def stubborn(source, options):
-        raise UserError("No. ", *advice)
+        raise UserError(f"No. {advice}")
 
     with pytest.raises(AssertionError):
         following_advice(stubborn)("file", DataConfig())
@@ -74,7 +75,7 @@ def test_a_missing_unit_is_proposed_from_the_other_file(saved_as):
         for name, hours in [("no2 (ppb)", HOURS[:240]), ("no2", HOURS[240:])]
     )
     with pytest.raises(UserError, match="unit='ppb'"):
-        cgan_jax.read([saved_as(early, "early"), saved_as(late, "late")])
+        cgan_jax.read([saved_as(early, "part-1"), saved_as(late, "part-2")])
 
 
 NO_HOURS = lines("date,slot,temp", lambda t, v: f"{t.date()},x{t.hour},{v}")
@@ -102,12 +103,12 @@ def test_other_files_are_not_told_to_use_the_records_flags(read, saved_as):
     other = saved_as(NO_HOURS, "other")
     for reading in (
         lambda: read(CLEAN, covariates="temp", covariate_file=other),
-        lambda: read_stations(saved_as(NO_HOURS.replace("temp", "no2").replace("date", "when?")), DataConfig()),
-        lambda: read_members(saved_as(AMBIGUOUS), DataConfig(pollutant="temp")),
+        lambda: read_network(saved_as(NO_HOURS.replace("temp", "no2").replace("date", "when?")), "NO2", DataConfig()),
+        lambda: cgan_jax.evaluate(real=saved_as(CLEAN, "real"), synthetic=saved_as(AMBIGUOUS.replace("temp", "no2"))),
     ):
         with pytest.raises(UserError) as refusal:
             reading()
-        assert refusal.value.settings == []
+        assert {f"data.{name}" for name in refusal.value.settings}.isdisjoint(FIELDS)
 
 
 @pytest.mark.parametrize(
@@ -135,3 +136,25 @@ def test_the_flag_that_a_command_proposes_can_be_pasted(output, saved_as, tmp_pa
 def test_the_pollutant_is_not_offered_as_its_own_covariate(read):
     with pytest.raises(UserError, match="There is only ws"):
         read(lines("date,no2,ws", lambda t, v: f"{t},{v},1"), covariates="temp")
+
+
+def test_a_few_hours_with_two_values_are_named_and_blamed_on_no_column(read):
+    text = days(
+        f"Station ID,Pollutant,Date,{across('H{:02}', range(1, 25))}",
+        lambda d, vs: f"31129,NO2,{d:%F},{across('{}', vs)}",
+    )
+    repeats = [row.rpartition(",")[0] + ",0.5" for row in text.splitlines()[1:9]]
+    record = read(text + "\n".join(repeats))
+    assert (record.target.measured.sum(), record.origin.lost) == (472, {"times with conflicting values": 8})
+
+
+def test_the_advice_on_unknown_flags_leaves_the_rare_ones_out(read):
+    text = lines("date,no2,QC Code", lambda t, v: f"{t},{v},{9 * (t.hour == 3)}")
+    with pytest.raises(UserError, match=r"'0' on 460 values, '9' on 20 values.*`where='QC Code=0'`"):
+        read(text)
+    assert read(text, where="QC Code=0").target.measured.sum() == 460
+
+
+def test_a_skipped_file_is_named_in_full_with_its_reason(saved_as):
+    saved_as("", "St. Mary 2020.csv")
+    assert "St. Mary 2020.csv (it is empty)." in cgan_jax.read(saved_as(CLEAN).parent).notes[0]

@@ -8,7 +8,8 @@ import pytest
 from air.readers.tables import CLEAN, HOUR, HOURS, lines
 
 import cgan_jax
-from cgan_jax.air.readers.reading import read_covariates, read_members
+from cgan_jax.air.readers.covariates import read_covariates
+from cgan_jax.air.readers.reading import read_files
 from cgan_jax.config import Config, DataConfig
 from cgan_jax.errors import UserError
 
@@ -30,7 +31,9 @@ def test_each_pollutant_has_its_own_unit_and_gaps(read):
 
 def test_pollutants_may_lie_in_several_files(saved_as):
     ozone = lines("date,o3", lambda t, v: f"{t + 24 * HOUR},{v}")
-    frame = cgan_jax.read([saved_as(CLEAN, "a"), saved_as(ozone, "b")], pollutant="o3,no2").to_frame()
+    frame = cgan_jax.read(
+        [saved_as(CLEAN, "park-no2.csv"), saved_as(ozone, "park-o3.csv")], pollutant="o3,no2"
+    ).to_frame()
     assert (list(frame), len(frame), len(frame.dropna())) == (["o3", "no2"], 21 * 24, 19 * 24)
 
 
@@ -122,8 +125,8 @@ def test_inspect_shows_and_writes_them_all(output, saved_as, tmp_path):
 def test_a_synthetic_table_is_read_as_it_is():
     stuck = HOURS.mask(HOURS.index.day > 10, 9999.0)
     table = pd.concat([pd.DataFrame({"member": member, "no2": stuck, "o3": HOURS}) for member in range(2)])
-    members = read_members(table, DataConfig(pollutant="no2,o3"))
-    assert [member.to_frame().mean().tolist() for member in members] == [[stuck.mean(), HOURS.mean()]] * 2
+    channels = read_files(table, DataConfig(pollutant="no2,o3"), use="synthetic").usable()
+    assert [channel.values.mean() for channel in channels] == [stuck.mean(), HOURS.mean()] * 2
 
 
 def test_a_declared_decimal_mark_does_not_reach_a_column_that_shows_its_own(read, saved_as):

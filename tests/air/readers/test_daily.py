@@ -1,10 +1,12 @@
 """Daily means: who takes them, which day each is of, and what must not pass for one."""
 
+import json
+
 import pandas as pd
 import pytest
 from air.readers.tables import CLEAN, HOURS
 
-from cgan_jax.air.readers.reading import read_record
+from cgan_jax.air.readers.reading import read_files, read_record
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError
 
@@ -31,7 +33,7 @@ DAILY = {
 
 @pytest.mark.parametrize("text", DAILY.values(), ids=DAILY)
 def test_a_daily_mean_holds_for_its_own_day_and_only_where_days_are_taken(saved_as, text):
-    channel = read_record(saved_as(text), DataConfig(pollutant="pm10"), takes_days=True).target
+    channel = read_files(saved_as(text), DataConfig(pollutant="pm10"), takes_days=True).record().target
     assert list(channel.daily) == list(MEANS.index)
     assert channel.values.dropna().tolist() == MEANS.repeat(24).tolist()
     with pytest.raises(UserError, match="`assess`, `trend` and `effect` take daily means"):
@@ -54,12 +56,16 @@ NO_DAILY_MEANS = {
 @pytest.mark.parametrize("text", NO_DAILY_MEANS.values(), ids=NO_DAILY_MEANS)
 def test_other_values_do_not_pass_for_daily_means(saved_as, text):
     with pytest.raises(UserError, match="hourly"):
-        read_record(saved_as(text), DataConfig(pollutant="pm10"), takes_days=True)
+        read_files(saved_as(text), DataConfig(pollutant="pm10"), takes_days=True).record()
 
 
 def test_a_day_that_has_hours_keeps_them(saved_as):
     daily = table("date,no2", lambda d, v: f"{d + 15 * DAY:%Y-%m-%d},{v}")
-    channel = read_record([saved_as(CLEAN), saved_as(daily, "filters")], DataConfig(), takes_days=True).target
+    channel = (
+        read_files([saved_as(CLEAN), saved_as(daily, "filters")], DataConfig(station="Park"), takes_days=True)
+        .record()
+        .target
+    )
     assert channel.values.tolist() == [*HOURS, *MEANS.iloc[5:].repeat(24)]
     assert channel.origin.lost == {"daily means of days that have hours": 5}
 
@@ -67,7 +73,7 @@ def test_a_day_that_has_hours_keeps_them(saved_as):
 def test_a_filter_and_the_analyser_that_replaced_it_may_share_a_column(saved_as):
     before = MEANS.shift(-28, "D")
     path = saved_as(table("date,no2", lambda t, v: f"{t},{v}", pd.concat([before, HOURS])))
-    assert list(read_record(path, DataConfig(), takes_days=True).target.daily) == list(before.index)
+    assert list(read_files(path, DataConfig(), takes_days=True).record().target.daily) == list(before.index)
     hourly = read_record(path, DataConfig()).target
     assert (hourly.values.tolist(), hourly.origin.lost) == (HOURS.tolist(), {"means over more than an hour": 20})
 
@@ -77,3 +83,10 @@ def test_a_daily_covariate_holds_for_its_whole_day(read, saved_as, flags):
     traffic = saved_as(table("date,cars", lambda d, v: f"{d:%Y-%m-%d},{v}"), "traffic")
     record = read(CLEAN, covariates="cars", covariate_file=traffic, **flags)
     assert record.covariates.values["cars"].tolist() == MEANS.repeat(24).tolist()
+
+
+def test_inspect_shows_daily_means_and_says_that_a_timezone_does_not_move_them(output, saved_as):
+    arguments = "inspect", saved_as(DAILY["dates alone"]), "--clock=UTC", "--timezone=UTC+8"
+    found = json.loads(output(*arguments, "--json"))
+    assert (found["daily_means"], found["valid_hours"], found["mean"]) == (20, 0, MEANS.mean())
+    assert "--timezone does not move them" in " ".join(output(*arguments).split())

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from cgan_jax.air.readers.containers import files
+from cgan_jax.air.readers import madrid
 from cgan_jax.errors import UserError
 
 
@@ -39,19 +39,21 @@ def mirror(folder, server, name, content):
 
 def test_files_are_downloaded_once(tmp_path, server):
     for _ in range(2):
-        assert [file.read_bytes() for file in files.download(mirror(tmp_path, server, "a.csv", b"hours"))] == [b"hours"]
+        assert [file.read_bytes() for file in madrid.download(mirror(tmp_path, server, "a.csv", b"hours"))] == [
+            b"hours"
+        ]
     assert server.requests == 1
 
 
 def test_a_stall_is_tried_again(tmp_path, server, monkeypatch):
-    monkeypatch.setattr(files, "TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr(madrid, "TIMEOUT_SECONDS", 0.5)
     server.stalls = 1
-    (file,) = files.download(mirror(tmp_path, server, "a.csv", b"hours"))
+    (file,) = madrid.download(mirror(tmp_path, server, "a.csv", b"hours"))
     assert file.read_bytes() == b"hours"
 
 
 @pytest.mark.parametrize(("name", "content"), [("a.csv", b"other bytes"), ("missing.csv", b"hours")])
 def test_a_failed_download_keeps_nothing_and_gives_both_ways_out(tmp_path, server, name, content):
     with pytest.raises(UserError, match=r"(?s)CGAN_JAX_DATA.*example"):
-        files.download(mirror(tmp_path, server, name, content))
+        madrid.download(mirror(tmp_path, server, name, content))
     assert not list((tmp_path / "cgan-jax").iterdir())

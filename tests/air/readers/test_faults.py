@@ -3,7 +3,7 @@ import pytest
 from stations import hourly
 
 import cgan_jax
-from cgan_jax.air.readers.reading import read_record
+from cgan_jax.air.readers.reading import read_files
 from cgan_jax.air.summary import describe, left_out
 from cgan_jax.config import DataConfig
 
@@ -64,7 +64,7 @@ def test_spikes_stay_and_are_named():
 def test_short_outages_written_as_zero_are_left_out_and_named(step):
     values = HOURS.resample(step).mean()
     is_out = np.random.default_rng(0).random(len(values)) < 0.1
-    channel = read_record(values.mask(is_out, 0), DataConfig(), takes_days=True).target
+    channel = read_files(values.mask(is_out, 0), DataConfig(), takes_days=True).record().target
     assert channel.values.mean() == pytest.approx(values[~is_out].mean())
     assert f"of exactly 0, taken for outages: {is_out.sum()}" in left_out(channel)[0]
 
@@ -77,6 +77,10 @@ def test_short_outages_written_as_zero_are_left_out_and_named(step):
 def test_zeros_that_the_air_comes_down_to_stay(values):
     assert (values == 0).sum() > 50
     assert cgan_jax.read(values).target.measured.all()
+
+
+def test_a_few_stray_hours_of_zero_stay():
+    assert cgan_jax.read(HOURS.mask(np.arange(len(HOURS)) % 300 == 0, 0)).target.measured.all()
 
 
 def test_a_run_below_a_detection_limit_is_no_stuck_analyser_and_counts_as_half_of_it():

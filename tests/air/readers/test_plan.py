@@ -1,5 +1,6 @@
 """Every column and title gets one role, and every line and value is accounted for."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -9,33 +10,31 @@ from air.readers.tables import CLEAN, HOUR, HOURS, across, days, lines
 
 import cgan_jax
 from cgan_jax.air.names import unit_in_heading
-from cgan_jax.air.readers.choosing import scan
-from cgan_jax.air.readers.containers import files
-from cgan_jax.air.readers.inventory import Request
+from cgan_jax.air.readers import files
 from cgan_jax.air.readers.long_table import MAX_NOTES, Log, explain
-from cgan_jax.air.readers.reading import one_pass, read_everything, read_record, read_stations
-from cgan_jax.air.readers.shapes import melting
+from cgan_jax.air.readers.reading import read_files, read_network, read_record
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError
 
 FIRST, SECOND = HOURS[:240], HOURS[240:]
 
 
-def segments_in(path, *names, stations=(), **options):
-    inventory = scan([path], Request(DataConfig(**options), names or ("NO2",), stations=stations))
-    return [segment for segments in inventory.segments.values() for segment in segments]
+def segments_in(path, *names, **flags):
+    contents = read_files(path, DataConfig(**flags)).contents
+    stations = {each for each in contents.stations if not each or flags.get("station") in (None, each.main)}
+    return contents.segments(names or ["NO2"], stations)
 
 
 def test_the_plan_states_the_role_of_every_column_and_title(saved_as):
     header = "Air report\nTimes are UTC+1\nNo,date,site,lat,NO2,status,PM10,remark\n,,,,ppb,,ug/m3,"
     text = lines(header, lambda t, v: f"{t.day * 24 + t.hour},{t},Park,40.4,{v},V,1,fine") + "Hour ending\n"
     (segment,) = segments_in(saved_as(text))
-    assert [tuple(role) for role in segment.account.roles] == [
+    assert [tuple(role) for role in segment.table.roles] == [
         ("No", "not used", "it counts the rows"),
         ("date", "time", "by its heading or cells"),
         ("site", "station", "by its heading"),
         ("lat", "not used", "it describes the site or the instrument"),
-        ("NO2", "value", "by its name"),
+        ("NO2", "value", "it holds numbers or names a pollutant"),
         ("status", "flag", "by its heading"),
         ("PM10", "value", "it holds numbers or names a pollutant"),
         ("remark", "not used", "it holds no numbers"),
@@ -46,7 +45,7 @@ def test_the_plan_states_the_role_of_every_column_and_title(saved_as):
     ]
     assert explain([segment])[-2:] == [
         "485 lines: 480 of values, 4 of titles and header, 1 of the footer",
-        "960 values: 480 not asked for, 480 read",
+        "960 values: 480 read, 480 not asked for",
     ]
 
 
@@ -94,10 +93,9 @@ def generated(seed):
 def test_values_used_and_values_dropped_add_up_to_those_given(saved_as, monkeypatch, seed):
     if seed >= 6:
         monkeypatch.setattr(files, "BLOCK_BYTES", 4000)
-        monkeypatch.setattr(melting, "ROWS_AT_ONCE", 100)
     rows, planted, good = generated(seed)
     path = saved_as("\n".join(rows) + "\n")
-    accounts = [segment.account for segment in segments_in(path, stations=("Park",), where=("kit=new",))]
+    accounts = [segment.table for segment in segments_in(path, station="Park", where=("kit=new",))]
     kinds = sum((account.lines for account in accounts), Counter())
     fates = sum((account.values for account in accounts), Counter())
     assert (kinds.total(), kinds["damaged"]) == (len(rows), planted["damaged"])
@@ -114,7 +112,7 @@ def test_values_used_and_values_dropped_add_up_to_those_given(saved_as, monkeypa
 def test_rows_and_tables_that_give_nothing_are_named(read):
     merged = lines("date,pollutant,value", lambda t, v: f"{t},{'' if t.hour == 3 else 'NO2'},{v}")
     assert read(merged).origin.dropped == {"rows that name no quantity": 20}
-    assert "nothing that was asked for: line 482" in str(read(CLEAN + CLEAN.replace("no2", "o3")).origin.notes)
+    assert re.search("was asked for: .* line 482", str(read(CLEAN + CLEAN.replace("no2", "o3")).origin.notes))
     rolling = "NO2 is an 8-hour mean\n" + lines("date,no2", lambda t, v: f"{t},{v}", SECOND)
     record = read(lines("date,no2", lambda t, v: f"{t},{v}", FIRST) + rolling)
     assert (record.target.measured.sum(), "Left out, 240 values of NO2" in str(record.origin.notes)) == (240, True)
@@ -199,7 +197,7 @@ def test_a_column_that_may_name_stations_never_joins_those_that_measured_in_turn
         for text, hours in zip(texts, [FIRST, SECOND], strict=True)
     )
     one_file = first + second.partition("\n")[2]
-    for source in saved_as(one_file, "both"), [saved_as(first, "a"), saved_as(second, "b")]:
+    for source in saved_as(one_file, "both"), [saved_as(first, "1"), saved_as(second, "2")]:
         with pytest.raises(UserError, match=f"column {heading} may name several stations"):
             cgan_jax.read(source)
     assert read(first).to_series().equals(FIRST)
@@ -220,20 +218,17 @@ def test_one_pass_gives_the_site_and_the_network_as_two_would(saved_as):
         for name in ("Park", "Bridge")
     ]
     options = DataConfig(station="Bridge")
-    both = one_pass(files, list(files), options)
-    site, alone = read_record(both, options), read_record(files, options)
+    both = read_files(files, DataConfig())
+    site, alone = both.at("Bridge").record(), read_record(files, options)
     assert (site.fingerprint(), site.station, site.notes) == (alone.fingerprint(), "Bridge", alone.notes)
-    network = [(each.station, each.values.mean(), each.origin.notes) for each in read_stations(both, options)]
-    assert network == [(each.station, each.values.mean(), each.origin.notes) for each in read_stations(files, options)]
+    network = [(each.station, each.values.mean(), each.origin.notes) for each in both.usable()]
+    assert network == [(x.station, x.values.mean(), x.origin.notes) for x in read_network(files, "NO2", options)]
     with pytest.raises(UserError, match="There is no station Road"):
-        read_record(both, DataConfig(station="Road"))
-    assert one_pass(files[:1], files, options) is None
+        both.at("Road").record()
 
 
 def test_notes_beyond_those_shown_are_counted():
-    log = Log()
-    for number in [*range(MAX_NOTES + 3), 0]:
-        log.note(f"Note {number}")
+    log = Log.joined(Log(notes=[f"Note {number}"]) for number in [*range(MAX_NOTES + 3), 0])
     assert (len(log.notes), log.notes[-1][:28]) == (MAX_NOTES + 1, "Further notes, not shown: 3.")
 
 
@@ -295,14 +290,9 @@ def test_a_condition_on_two_columns_of_one_name_is_a_question(read):
         read(lines("date,kit,PM10,kit,NO2", lambda t, v: f"{t},a,1,b,{v}"), where="kit=a")
 
 
-def test_the_values_of_a_condition_that_matched_are_recorded(saved_as):
-    path = saved_as(lines("date,site,no2", lambda t, v: f"{t},Park,{v}\n{t},Road,1"))
-    assert scan([path], Request(DataConfig(where=("site=park,Raod",)), None)).matched == {"site": {"park"}}
-
-
-def test_advice_on_unknown_flags_loses_no_kind_of_hour(read):
+def test_advice_on_unknown_flags_counts_each_and_proposes_no_list_that_keeps_all(read):
     text = lines("date,no2,qc", lambda t, v: f"{t},{v},{'Invalid' if t.day == 1 else t.day < 5}")
-    with pytest.raises(UserError, match="where='qc=False,True'"):
+    with pytest.raises(UserError, match=r"'False' on 384 values, 'True' on 72 .*if only 'False' is.*'qc=False'"):
         read(text)
     assert read(text, where="qc=False,True").target.measured.sum() == 19 * 24
 
@@ -367,7 +357,7 @@ def test_the_eeas_sampling_points_in_spain_are_one_station(saved_as):
         "Samplingpoint,Pollutant,Start,Value,Validity",
         lambda t, v: "\n".join(f"{point},{code},{t},{v},1" for point, code in points),
     )
-    found = [(r.station, r.pollutant) for r in read_everything(saved_as(text), DataConfig())[0].records]
+    found = [(r.station, r.quantity) for r in read_files(saved_as(text), DataConfig()).channels()[0]]
     assert found == [("08019043", "NO2"), ("28079004", "NO2"), ("28079004", "O3")]
 
 
@@ -415,7 +405,7 @@ def test_meteoblues_offset_and_units_are_in_rows_of_their_own(read):
 
 def test_a_weather_services_layout_says_what_its_headings_do_not(saved_as):
     dwd = lines("STATIONS_ID;MESS_DATUM;F;D;eor", lambda t, v: f"1;{t:%Y%m%d%H};2;{v};eor")
-    assert [(p.is_wind_speed, p.unit) for p in segments_in(saved_as(dwd), "F", "D")] == [(True, None), (False, "°")]
+    assert [(each.name, each.unit) for each in segments_in(saved_as(dwd), "D")] == [("F", None), ("D", "°")]
     meteostat = lines("year,month,day,hour,temp,temp_source", lambda t, v: f"{t:%Y,%m,%d,%H},{v},metar")
     assert cgan_jax.read(saved_as(meteostat)).clock == "UTC"
 

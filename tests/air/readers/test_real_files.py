@@ -8,7 +8,7 @@ import pytest
 import cgan_jax
 from cgan_jax.air.channel import calendar_years
 from cgan_jax.air.days import days_of
-from cgan_jax.air.readers.reading import read_everything
+from cgan_jax.air.readers.reading import read_files
 from cgan_jax.air.summary import summarise
 from cgan_jax.config import DataConfig, load_config
 from cgan_jax.errors import UserError
@@ -170,12 +170,11 @@ def test_other_shapes_and_awkward_files(shared, output, folder):
 
 def test_madrids_slow_pollutants_keep_their_runs_and_its_ozone_its_rounded_months(shared):
     options = DataConfig(pollutant="so2,co,benzene,o3")
-    everything, refused = read_everything(shared / "madrid/record", options)
-    records = everything.records
+    records, refused = read_files(shared / "madrid/record", options).channels()
     assert (len(records), refused) == (40, {})
     assert not any("hours of a stuck analyser" in record.origin.dropped for record in records)
-    ozone = next(record for record in records if (record.station, record.pollutant) == ("8", "O3"))
-    assert (ozone.origin.station_name, ozone.target.measured["2017"].mean() > 0.95) == ("Escuelas Aguirre", True)
+    ozone = next(record for record in records if (record.station, record.quantity) == ("8", "O3"))
+    assert (ozone.origin.station_name, ozone.measured["2017"].mean() > 0.95) == ("Escuelas Aguirre", True)
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,9 @@ from air.readers.tables import CLEAN, HOUR, HOURS, across, days, lines
 
 import cgan_jax
 from cgan_jax.air.names import to_micrograms
-from cgan_jax.air.readers.containers import files
-from cgan_jax.air.readers.containers.cells import RowBatch
-from cgan_jax.air.readers.reading import read_everything, read_stations
-from cgan_jax.air.readers.shapes import melting
+from cgan_jax.air.readers import files
+from cgan_jax.air.readers.cells import Batch
+from cgan_jax.air.readers.reading import read_files, read_network
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError
 
@@ -246,7 +245,6 @@ def test_every_shape_reads_the_same(read, shape):
 )
 def test_the_size_of_the_pieces_changes_nothing(read, monkeypatch, shape):
     monkeypatch.setattr(files, "BLOCK_BYTES", 2000)
-    monkeypatch.setattr(melting, "ROWS_AT_ONCE", 100)
     content, flags = SHAPES[shape]
     pd.testing.assert_series_equal(read(content, **flags).to_series(), HOURS)
 
@@ -267,7 +265,7 @@ def test_a_flag_beside_each_hour_is_followed(read, headings):
 
 def test_a_column_a_station_serves_as_a_network(saved_as):
     path = saved_as(SHAPES["a column a station"][0])
-    records = read_stations(path, DataConfig(pollutant="no2"))
+    records = read_network(path, "NO2", DataConfig(pollutant="no2"))
     assert [(r.station, r.values.iloc[0]) for r in records] == [("Park", HOURS.iloc[0]), ("Road", 1)]
 
 
@@ -305,7 +303,7 @@ def test_a_files_name_tells_the_pollutant_of_its_stations(saved_as):
         (CLEAN, {"where": "POC=2"}, "no table has"),
         (CLEAN, {"where": "POC"}, "COLUMN=VALUE"),
         (CLEAN, {"encoding": "klingon"}, "no encoding"),
-        (lines("date,no2,Calidad", lambda t, v: f"{t},{v},{1 + (t.hour == 3)}"), {}, "where='Calidad=1,2'"),
+        (lines("date,no2,Calidad", lambda t, v: f"{t},{v},{1 + (t.hour == 3)}"), {}, "where='Calidad=1'"),
         (lines("date,no2,status,qc", lambda t, v: f"{t},{v},OK,{'*' * (t.hour == 3)}"), {}, "column qc"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
@@ -410,7 +408,7 @@ def test_the_epas_local_time_is_standard_time_all_year(read):
     )
     record = read(text, timezone="UTC")
     assert record.to_series().dropna().equals(HOURS.shift(8, freq="h"))
-    assert record.origin.notes == ["24 values carry a qualifier, and are kept."]
+    assert record.origin.notes == ["Values that carry a qualifier are kept: 24."]
     with pytest.raises(UserError, match="its clock is UTC-08:00"):
         read(text, clock="America/Los_Angeles")
 
@@ -425,7 +423,7 @@ def test_a_mark_among_whole_numbers_parts_thousands(read, separator, marked):
 
 def test_values_below_a_limit_are_counted(read):
     record = read(lines("date,no2", lambda t, v: f"{t},{'<2' if t.hour == 3 else v}"))
-    assert (record.target.values.min(), record.origin.notes[0][:35]) == (1, "20 values are written as below a li")
+    assert (record.target.values.min(), record.origin.notes[0][-24:]) == (1, " half of that limit: 20.")
 
 
 def test_a_change_of_unit_outside_the_period_is_no_obstacle(read):
@@ -445,7 +443,7 @@ def test_a_code_joins_a_stations_spellings_across_files(saved_as):
 def test_a_copy_with_fewer_decimals_is_no_conflict(saved_as):
     saved_as(CLEAN, "a.csv")
     path = saved_as(lines("date,no2", lambda t, v: f"{t},{v:.0f}"), "b.csv")
-    assert cgan_jax.read(path.parent).to_series().equals(HOURS)
+    assert cgan_jax.read(path.parent, station="Park").to_series().equals(HOURS)
 
 
 @pytest.mark.parametrize("steps", [(80, 80), (145, 145), (80, 120)])
@@ -463,14 +461,12 @@ def test_everything_is_read_though_one_station_cannot_be(saved_as):
     rows = lines("date,site,no2,o3,ws", lambda t, v: f"{t},10,{v},{v + 1},1\n{t},9,{v + 2},x{v},1")
     saved_as("date,no2,no2\n" + "not a time,1\n" * 9, "broken.csv")
     path = saved_as(rows, "network.csv")
-    everything, refused = read_everything([path, path.with_name("broken.csv")], DataConfig())
-    records = everything.records
-    found = [(r.station, r.pollutant, r.target.values.iloc[0] - HOURS.iloc[0]) for r in records]
+    records, refused = read_files([path, path.with_name("broken.csv")], DataConfig()).channels()
+    found = [(r.station, r.quantity, r.values.iloc[0] - HOURS.iloc[0]) for r in records]
     assert found == [("9", "NO2", 2), ("10", "NO2", 0), ("10", "O3", 1)]
     assert list(map(str, refused)) == ["O3 at 9", str(path.with_name("broken.csv"))]
-    everything, refused = read_everything(path, DataConfig(station="10,11", pollutant="o3,ws,so2"))
-    records = everything.records
-    assert ([r.pollutant for r in records], list(map(str, refused))) == (["O3", "ws"], ["so2", "11"])
+    records, refused = read_files(path, DataConfig(station="10,11", pollutant="o3,ws,so2")).channels()
+    assert ([r.quantity for r in records], list(map(str, refused))) == (["O3", "ws"], ["so2", "11"])
 
 
 def test_a_column_that_cannot_tell_its_decimal_mark_asks(read):
@@ -488,7 +484,7 @@ def test_rows_are_freed_without_the_garbage_collector(tmp_path):
     gc.disable()
     try:
         assert cgan_jax.read(path).unit == "ppb"
-        assert not any(type(each) is RowBatch for each in gc.get_objects())
+        assert not any(type(each) is Batch for each in gc.get_objects())
     finally:
         gc.enable()
 

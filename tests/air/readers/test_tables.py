@@ -10,7 +10,7 @@ import pytest
 from air.readers.tables import CLEAN, HOUR, HOURS, lines
 
 import cgan_jax
-from cgan_jax.air.readers.containers import files
+from cgan_jax.air.readers import files
 from cgan_jax.errors import UserError
 
 
@@ -71,7 +71,9 @@ SAME = {
     ),
     "gzip": gzip.compress(CLEAN.encode()),
     "zip with a readme": zipped(data=CLEAN, readme="About these data"),
-    "two files": zipped(a="\n".join(CLEAN.splitlines()[:200]), b="date,no2\n" + "\n".join(CLEAN.splitlines()[150:])),
+    "two files": zipped(
+        part1="\n".join(CLEAN.splitlines()[:200]), part2="date,no2\n" + "\n".join(CLEAN.splitlines()[150:])
+    ),
     "Excel": saved(lambda file: HOURS.to_frame().to_excel(file, startrow=2, engine="openpyxl")),
     "Parquet": saved(HOURS.to_frame().to_parquet),
 }
@@ -115,7 +117,7 @@ REFUSED = {
     "conflicting values": CLEAN + CLEAN.replace(".25", ".5"),
     "meaning is unknown": lines("date,no2,flag", lambda t, v: f"{t},{v},{t.day % 2}"),
     "flags whose meaning": lines("date,no2,flag", lambda t, v: f"{t},{v},{t.day == 3}"),
-    "give `stamp='end'`": zipped(a=SAME["24:00"], b=CLEAN.replace("2021", "2022")),
+    "give `stamp='end'`": zipped(y2021=SAME["24:00"], y2022=CLEAN.replace("2021", "2022")),
     "limit of 100 years": CLEAN + "1021-03-01 00:00:00,5\n",
     "archives deep": gzip.compress(gzip.compress(gzip.compress(SAME["gzip"]))),
 }
@@ -177,7 +179,7 @@ def test_what_is_kept_in_doubt_is_named(read):
     assert read(lines("date,cars", lambda t, v: f"{t},{-500 if t.hour == 3 else v}")).target.values.min() > 0
     flags = read(lines("date,no2,flag", lambda t, v: f"{t},{v},{t.day % 2}"), value_column="no2")
     assert flags.target.measured.all()
-    assert "unknown (0, 1)" in flags.origin.notes[1]
+    assert "unknown: '1' on 240 values, '0' on 240" in flags.origin.notes[0]
 
 
 def test_yes_under_invalid_means_invalid(read):
@@ -266,3 +268,28 @@ def test_a_list_of_units_is_refused_and_not_taken_for_its_first(unit):
     with pytest.raises(UserError, match="one unit for all pollutants"):
         cgan_jax.read(table, pollutant="no2,pm10", unit=unit)
     assert cgan_jax.read(table, pollutant="no2", unit="0,1 ppm").unit == "0.1 ppm"
+
+
+@pytest.mark.parametrize("spelling", ["%d-%b-%y %H:%M", "%d %B %y %H:%M", "%d/%m/%y %H:%M", '"%b %d, %y %H:%M"'])
+@pytest.mark.parametrize("year", [1969, 1975, 2030])
+def test_a_year_in_two_digits_has_one_century_however_the_month_is_written(read, spelling, year):
+    assert read(lines("date,no2", lambda t, v: f"{t.replace(year=year):{spelling}},{v}")).period[:4] == str(year)
+
+
+def test_times_with_an_offset_are_not_guessed_to_end_their_hour(read):
+    record = read(lines("date,no2", lambda t, v: f"{t + HOUR:%FT%H:%M}+01:00,{v}"), timezone="UTC")
+    assert (record.origin.stamp, record.to_series().equals(HOURS)) == (None, True)
+
+
+def test_brackets_are_an_accountants_minus_unless_the_column_has_another(read):
+    def temperatures(minus):
+        return lines("date,no2,temp", lambda t, v: f"{t},{v},{['(0.5)', minus, v][min(t.hour, 2)]}")
+
+    assert read(temperatures("(2)"), covariates="temp").covariates.values["temp"].iloc[:2].tolist() == [-0.5, -2]
+    assert "Left out of temp, unreadable times or values: 20." in read(temperatures("-2"), covariates="temp").notes
+
+
+def test_a_tables_numbers_are_not_guessed_at_again():
+    numbers = pd.Series(np.resize([600, 1.25, 700, 1.125, 800, 0.1], len(HOURS)), HOURS.index, name="cars")
+    for kind in "float64", "float32", "Float64":
+        assert cgan_jax.read(numbers.astype(kind)).to_series().tolist() == numbers.tolist()

@@ -40,7 +40,7 @@ def test_calms_do_not_turn_a_south_wind_and_a_calm_hour_has_no_direction(read):
 
     covariates = read(lines("date,no2,ws,wd", rows), covariates="ws,wd").covariates
     np.testing.assert_allclose(covariates.values["wd"], np.where(HOURS.index.hour == 3, np.nan, 175))
-    assert "Left out of wd, calm hours, which have no direction: 20" in covariates.notes
+    assert "Left out of wd, calm hours, which have no direction: 20." in covariates.notes
 
 
 @pytest.mark.parametrize("covariates", ["ws,wd", "wd"])
@@ -104,3 +104,25 @@ def test_a_declared_clock_overrules_a_title_and_says_so(read):
     record = read("All times are UTC+2\n" + CLEAN, clock="UTC")
     assert record.clock == "UTC"
     assert any("UTC+02:00" in note for note in record.origin.notes)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "moved", "unmoved"),
+    [
+        ("STATIONS_ID;MESS_DATUM;{}", "1;{:%Y%m%d%H};{}", ["R1", "SD_SO", "F", "D"], ["TT_TU", "P"]),
+        ("valid_time;latitude;longitude;{}", "{};48;11;{}", ["tp", "strd", "sshf", "e", "avg_tprate"], ["t2m", "sp"]),
+    ],
+    ids=["DWD", "ERA5"],
+)
+def test_sums_and_means_of_the_hour_before_their_stamp_are_moved_there(read, saved_as, header, row, moved, unmoved):
+    for name in moved + unmoved:
+        weather = saved_as(lines(header.format(name), row.format), "weather")
+        found = read(CLEAN, covariates=name, covariate_file=weather, clock="UTC").covariates.values[name].dropna()
+        assert found.equals(HOURS.shift(-(name in moved), freq="h")), name
+
+
+def test_a_wind_that_is_the_record_itself_stays_as_written_and_says_so(read):
+    text = lines("STATIONS_ID;MESS_DATUM;F", lambda t, v: f"1;{t:%Y%m%d%H};{v}")
+    assert read(text, pollutant="F").to_series().tolist() == HOURS.tolist()
+    assert "give `stamp='end'`" in read(text, pollutant="F").notes[0]
+    assert read(text, pollutant="F", stamp="end").to_series().first_valid_index() == HOURS.index[0] - HOUR
