@@ -1,6 +1,6 @@
 """A user's own table of limits, as text, Excel, Parquet or a DataFrame.
 
-Such a table is small and decides verdicts, so every cell is either understood in full or refused by its line.
+Such a table is small and decides verdicts, so a cell is a comment, is understood in full, or is refused by line.
 """
 
 import re
@@ -41,7 +41,7 @@ _HEADINGS = {
     "since": r"since",
     "source": r"(source|reference)s?",
 }
-_CITATION_HEADINGS = r"legal(basis|reference)|law|legislation|regulation|directive|citation|url|link|readin"
+_COMMENT_HEADINGS = r"legal(basis|reference)|law|legislation|regulation|directive|citation|url|link|readin"
 _NOTE_HEADINGS = r"(note|comment|remark)s?|description|purpose"
 _ROW_NUMBER_HEADINGS = r"|#|id|no|row|index|unnamed0"
 _PERIODS = {
@@ -51,14 +51,7 @@ _PERIODS = {
     "year": r"(1|one|calendar)?(y|yr|year|yearly|annual)",
 }
 _BLANK = r"|[–—]|na|nan|none|null"
-
-# A comment that holds one of these may be a part of the limit.
-_TERMS = re.compile(
-    r"exceed|allow|permit|percentile|quantile|averag|\b(times|once|twice|mean|median|highest|maximum|summer|winter)\b"
-    r"|\b(hours?|days|years)\b|\b(a|per) year|\d ?%(?![0-9a-f]{2})|^[\d.,]{1,3}$"
-)
 _CITED_NUMBER = re.compile(r"\b(annex|article|table|section|schedule|part|page) [\d.]+|\b(19|20)\d\d\b[\d/-]*")
-_NUMBER = re.compile(r"\b[px]?\d")
 
 
 def read_limits(table: str | PathLike[str] | pd.DataFrame) -> list[Limit]:
@@ -75,7 +68,7 @@ def read_limits(table: str | PathLike[str] | pd.DataFrame) -> list[Limit]:
     try:
         limits = [limit for rows in sheets for limit in _limits_in(rows, standard)]
     except UserError as error:
-        raise UserError(f"In {name}, ", *error.args) from error
+        raise UserError(f"In {name}, {error}") from error
     if not limits:
         raise UserError(f"There are no limits in {name}. {PLAIN_FORM}")
     return limits
@@ -107,7 +100,7 @@ def _limits_in(rows: Iterable[Row], standard: str) -> Iterator[Limit]:
             if set(map(_field_of, cells)) >= REQUIRED:
                 headings, above = cells, None
             elif line == 0 or re.match(r"#|sources?:|sep=.?$|$", text, re.IGNORECASE):  # line 0 is a sheet's name
-                _check_comment(text)
+                continue
             elif len(filled) == 1:
                 raise UserError(
                     f"'{text[:60]}' is neither the headings nor a whole limit. Write what it says into each row that "
@@ -121,8 +114,7 @@ def _limits_in(rows: Iterable[Row], standard: str) -> Iterator[Limit]:
                 above = _limit(fields, above, standard)
                 yield above
         except UserError as error:
-            place = f"line {line}" if line else "a sheet's name"
-            raise UserError(f"{place}: ", *error.args, f"\n{PLAIN_FORM}") from error
+            raise UserError(f"line {line}: {error}\n{PLAIN_FORM}") from error
     if len(first_rows) > MAX_ROWS:
         raise UserError(f"there are more than {MAX_ROWS:,} rows. Keep the limits that you need.")
     _check_not_padded(levels)
@@ -159,39 +151,26 @@ def _fields(headings: list[str], cells: list[str]) -> dict[str, str]:
     if any(cells[len(headings) :]):
         raise UserError("there are more cells than headings. Write decimals with a point, and put text in quotes.")
     known = [_field_of(heading) for heading in headings]
-    fields = dict.fromkeys(_HEADINGS, "")
+    fields = dict.fromkeys([*_HEADINGS, "notes"], "")
     for place, (heading, cell) in enumerate(zip_longest(headings, cells[: len(headings)], fillvalue="")):
         if (field := known[place]) and known.count(field) > 1:
             raise UserError(f"two columns could hold the {field}. Remove one.")
         if field:
             fields[field] = cell
-        elif not _is(_BLANK, cell):
+        elif _is(_NOTE_HEADINGS, heading):
+            fields["notes"] += f" {cell}"
+        elif not (_is(_BLANK, cell) or _is(_COMMENT_HEADINGS, heading)):
             _check_other_column(heading, cell, is_first=not any(known[:place]))
-    _check_comment(fields["source"])
     return fields | {"heading's unit": concentration_unit(headings[known.index("level")]) or ""}
 
 
 def _check_other_column(heading: str, cell: str, is_first: bool) -> None:
-    if _is(_CITATION_HEADINGS, heading):
-        _check_comment(cell)
-    elif _is(_NOTE_HEADINGS, heading):
-        _check_comment(cell)
-        if _NUMBER.search(_CITED_NUMBER.sub("", plain(cell))):
-            raise UserError(f"the note '{cell[:60]}' holds a number. Put it under allowed, years or source.")
-    elif re.search("percentile|quantile", _spelling(heading)):
+    if re.search("percentile|quantile", _spelling(heading)):
         raise UserError("percentiles are not supported. Give the exceedances that are allowed a year.")
-    elif not (is_first and cell.isdigit() and _is(_ROW_NUMBER_HEADINGS, heading)):
+    if not (is_first and cell.isdigit() and _is(_ROW_NUMBER_HEADINGS, heading)):
         raise UserError(
             f"the column '{heading}', which holds '{cell[:60]}', is not understood. Name it unit, allowed, years or "
             "standard; or notes, if it only comments."
-        )
-
-
-def _check_comment(text: str) -> None:
-    if concentration_unit(text) or _TERMS.search(plain(text)):
-        raise UserError(
-            f"'{text[:60]}' may change a limit, and comments are not applied. Put what it says under period, unit, "
-            "allowed or years, and take it out."
         )
 
 
@@ -202,6 +181,8 @@ def _limit(fields: dict[str, str], above: Limit | None, standard: str) -> Limit:
         raise UserError("no pollutant is named. Add it.")
     standard = fields["standard"] or (above.standard if above else standard)
     period = _period(fields["period"])
+    if period != "year" and not fields["allowed"] and re.search(r"\b\d", _CITED_NUMBER.sub("", plain(fields["notes"]))):
+        raise UserError("a note holds a number, and notes are never applied. Fill in allowed, with 0 if none is.")
     level, unit_beside = _level(fields["level"])
     counted = "hours?" if period == "hour" else "days?"
     allowed = _count(fields, "allowed", rf"(times?|{counted})?{_A_YEAR}", default=0)

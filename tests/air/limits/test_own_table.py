@@ -57,6 +57,23 @@ def test_columns_that_only_comment_are_allowed(tmp_path):
     assert described(path) == ["SO2 day 90 (0) None"]
 
 
+def test_comments_are_not_searched_for_meaning(tmp_path):
+    (path := tmp_path / "limits.csv").write_text(
+        "# Means and maxima for the summer campaign, in ug/m3\npollutant,period,level,allowed,source,notes\n"
+        "NO2,hour,200,18,Annex XI (hourly mean),not to be exceeded more than 18 times a year\n"
+    )
+    assert described(path) == ["NO2 hour 200 (18) None"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["group-rows", "merged-unit", "mixed-separators", "notes", "percentile", "unit-in-pollutant", "unit-in-title"],
+)
+def test_the_awkward_tables_are_refused_by_line(shared, name):
+    with pytest.raises(UserError, match=r"line \d"):
+        read_limits(shared / "troubles/limits" / f"{name}.csv")
+
+
 @pytest.mark.parametrize("rows", ["PM2.5,year,9.0", "PM2.5,year,9.0\nNO2,year,40", "PM2.5,year,9.0 ug/m3\nCO,8h,8.5"])
 def test_a_decimal_zero_that_was_typed_is_kept(tmp_path, rows):
     (path := tmp_path / "limits.csv").write_text(f"sep=,\npollutant,period,level\n{rows}")
@@ -77,7 +94,6 @@ UNCLEAR = [
     (f"{HEAD}\nbenzene,year,3.4\nNO2,year,40.0", "line 3: the level 40.0 is stricter"),
     # Titles, footers and rows that are no limit
     (f"Values in ppm\n{HEAD}\nCO,8h,9", "line 1: 'Values in ppm' is neither"),
-    (f"# Values in ppm\n{HEAD}\nCO,8h,9", "line 1: .*may change a limit"),
     (f"{HEAD}\nSO2,day,90\nDrei Überschreitungen sind zulässig", "line 3: .* is neither"),
     (f"{HEAD}\nSO2,day,90\nNH3,,\n,hour,9", "line 3: 'NH3' is neither"),
     (f"{HEAD}\nSO2,day,90\nSO2;hour;300\nCO,day,9000", "line 3: 'SO2;hour;300' is neither"),
@@ -91,9 +107,7 @@ UNCLEAR = [
     (f"{HEAD},season\nO3,8h,60,peak", "line 2: the column 'season'"),
     (f"{HEAD},Percentile\nSO2,day,125,99.2", "line 2: percentiles are not supported"),
     (f"{HEAD} (P98)\nSO2,day,125", "line 1: .*not the headings"),
-    (f"{HEAD},remarks\nSO2,day,125,may be passed twice", "line 2: .*may change a limit"),
     (f"{HEAD},remarks\nSO2,day,125,3 veces por año", "line 2: .*holds a number"),
-    (f"{HEAD},source\nSO2,day,125,Annex XI (3 times a year)", "line 2: .*may change a limit"),
     (f"{HEAD}\nSO2,day,125 ug/m3 on 3 days", "line 2: the unit"),
     (f"{HEAD},allowed\nSO2,day,125,3\n,hour,350,", "line 3: allowed is blank"),
     # Units
@@ -115,13 +129,12 @@ def test_an_unclear_table_is_refused_by_line_with_the_plain_form(tmp_path, text,
         read_limits(path)
 
 
-@pytest.mark.parametrize(("sheet", "cause"), [("In ppb", "a sheet's name"), ("More", "line 1")])
-def test_no_sheet_of_a_workbook_is_passed_over(tmp_path, sheet, cause):
+def test_no_sheet_of_a_workbook_is_passed_over(tmp_path):
     frame = pd.read_csv(io.StringIO(PLAIN))
     with pd.ExcelWriter(tmp_path / "limits.xlsx") as book:
         frame.to_excel(book, index=False)
-        frame.rename(columns={"level": "Grenzwert"}).to_excel(book, sheet_name=sheet, index=False)
-    with pytest.raises(UserError, match=cause):
+        frame.rename(columns={"level": "Grenzwert"}).to_excel(book, sheet_name="More", index=False)
+    with pytest.raises(UserError, match="line 1"):
         read_limits(tmp_path / "limits.xlsx")
 
 
