@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
-from scipy.optimize import minimize
 
 from cgan_jax.air.anomalies import yearly_waves
 from cgan_jax.air.calendar import Calendar, harmonics
@@ -11,6 +10,8 @@ from cgan_jax.air.record import Record
 
 UNPENALISED = 100  # a column times this needs so small a weight that the penalty leaves it free
 LEAST_SHARE = 0.01  # of the mean. A lower day is noise about zero, and is fitted as this
+MAX_ROUNDS = 100
+TOLERANCE = 1e-4  # of a day's logarithm
 
 Columns = Float[np.ndarray, "days columns"]
 
@@ -20,21 +21,22 @@ def fit(
 ) -> Float[np.ndarray, " columns"]:
     """The weights w of ln E[y] = x·w, for y in units of its mean: a gamma regression with a ridge penalty of 1.
 
-    They minimise Σ (y exp(-x·w) + x·w) + |w|² / 2 over the `learnt` days (McCullagh and Nelder, 1989). That is
-    scikit-learn's `GammaRegressor`, whose import alone would take a quarter of a command's time.
+    Newton's method minimises Σ (y exp(-x·w) + x·w) + |w|² / 2 over the `learnt` days (McCullagh and Nelder, 1989).
+    That is scikit-learn's `GammaRegressor`, whose import alone would take a quarter of a command's time.
     """
     x = columns[learnt]
     y = np.maximum(measured[learnt] / np.abs(measured[learnt]).mean(), LEAST_SHARE)
-
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = x @ weights
-        ratios = y * np.exp(-logs)
-        return np.sum(ratios + logs) + weights @ weights / 2, x.T @ (1 - ratios) + weights
-
-    def curvature(weights: np.ndarray) -> np.ndarray:
-        return x.T * (y * np.exp(-x @ weights)) @ x + np.eye(len(weights))
-
-    return minimize(loss, np.zeros(x.shape[1]), jac=True, hess=curvature, method="dogleg", tol=1e-2).x
+    weights = np.zeros(x.shape[1])
+    for _ in range(MAX_ROUNDS):
+        ratios = y * np.exp(-x @ weights)
+        gradient = x.T @ (1 - ratios) + weights
+        curvature = x.T * ratios @ x + np.eye(len(weights))
+        step = np.linalg.solve(curvature, gradient)
+        longest = np.abs(x @ step).max()
+        weights -= step / max(1, longest)  # a step that moves no logarithm by over 1 always lowers the loss
+        if longest < TOLERANCE:
+            break
+    return weights
 
 
 def calendar_columns(dates: pd.DatetimeIndex, calendar: Calendar) -> Columns:

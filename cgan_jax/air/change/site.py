@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool
-from scipy.sparse.csgraph import connected_components
 
 from cgan_jax.air.anomalies import find_steps
 from cgan_jax.air.change.regression import Columns, weather_columns
@@ -158,6 +157,8 @@ def normalised(days: pd.DataFrame, usual_days: slice = slice(None)) -> tuple[pd.
 
 def mean_site(sites: Mapping[str, Site], reference: slice = slice(None)) -> Site:
     """The stations' mean as one more station, with the mean weather of the covariates that all of them kept."""
+    from scipy.sparse.csgraph import connected_components  # slow to import, and only a network needs it
+
     measured = pd.concat({label: site.days["measured"] for label, site in sites.items()}, axis=1, sort=True).asfreq("D")
     present = measured.loc[reference].notna().to_numpy(float)
     groups, group_of = connected_components(present.T @ present >= MIN_SHARED_DAYS)

@@ -11,7 +11,7 @@ from stations import hourly, record_of, weather
 from cgan_jax.air.change.estimate import effect
 from cgan_jax.air.change.periods import Periods
 from cgan_jax.air.change.placebos import PlaceboTest
-from cgan_jax.air.change.regression import fit
+from cgan_jax.air.change.regression import LEAST_SHARE, fit
 
 SINCE = "2024-01-01"
 SITE = hourly(1095 + 366)
@@ -29,12 +29,14 @@ def quiet():
     return effect(record_of(SITE), SINCE, "2024-06")
 
 
-def test_the_fit_is_scikit_learns_gamma_regression():
+@pytest.mark.parametrize("wildest", [1, 10_000])
+def test_the_fit_is_scikit_learns_gamma_regression(wildest):
     rng = np.random.default_rng(0)
     columns = rng.normal(size=(300, 5))
     measured = rng.gamma(4, 10 * np.exp(columns @ [0.5, -0.3, 0, 0.1, 0]))
+    measured[:3] *= wildest
     oracle = GammaRegressor(alpha=1 / 200, fit_intercept=False, tol=1e-9)
-    oracle.fit(columns[:200], measured[:200] / measured[:200].mean())
+    oracle.fit(columns[:200], np.maximum(measured[:200] / measured[:200].mean(), LEAST_SHARE))
     assert fit(columns, measured, np.arange(300) < 200) == pytest.approx(oracle.coef_, abs=1e-3)
 
 
