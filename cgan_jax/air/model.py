@@ -52,6 +52,7 @@ class Model(ArrayRuns):
     Attributes:
         config: The settings that they were trained with.
         record: The hours that they learnt from.
+        classes: The names of the classes of day, such as "winter working".
     """
 
     data: Days
