@@ -170,8 +170,8 @@ def scores_report(scores: pd.DataFrame, rubric: Rubric, title: str, titles: Mapp
     """The verdict, and the scores behind it. `titles` are the channels', by their names."""
     final = last_epoch(scores)
     channels = {(titles or {}).get(name, name): Summary(rows, rubric) for name, rows in by_channel(final).items()}
-    first = next(iter(channels.values()))
-    caption = basis_of(final, first.design)
+    *_, last = channels.values()
+    caption = basis_of(final, last.design)
     notes = [*rubric.remarks_on(final), *unreachable(final)]
     if len(channels) > MAX_DETAILED:
         worst = least_real(channels)
@@ -183,7 +183,14 @@ def scores_report(scores: pd.DataFrame, rubric: Rubric, title: str, titles: Mapp
     named = {name: "" if name == "value" else f"{name}: " for name in channels}
     sentences = [named[name] + headline(each) for name, each in channels.items()]
     tables = [Table(_uses_table(channels), NEVER, printed=True)]
-    tables += [Table(_scores_table(each, main=True), named[name] + caption, True) for name, each in channels.items()]
+    tables += [
+        Table(
+            _scores_table(each, name if len(channels) > 1 else "Metric", main=True),
+            caption if each is last else "",
+            True,
+        )
+        for name, each in channels.items()
+    ]
     return Report(title, sentences, [Section("Scores", tables), _all_metrics(channels)], notes)
 
 
@@ -210,7 +217,9 @@ def least_real(channels: Mapping[str, Summary]) -> str:
 
 
 def _all_metrics(channels: Mapping[str, Summary]) -> Section:
-    tables = [Table(_scores_table(each, main=False), name * (name != "value")) for name, each in channels.items()]
+    tables = [
+        Table(_scores_table(each, "Metric" if name == "value" else name, main=False)) for name, each in channels.items()
+    ]
     return Section("Every metric", ["The baselines are fitted on the same data as the model.", *tables])
 
 
@@ -240,7 +249,7 @@ def _channels_table(channels: Mapping[str, Summary]) -> pd.DataFrame:
     return pd.DataFrame(rows).fillna("n/a")
 
 
-def _scores_table(scores: Summary, main: bool) -> pd.DataFrame:
+def _scores_table(scores: Summary, title: str, main: bool) -> pd.DataFrame:
     """Where it has every metric, each interval goes under its mean, to make room for their meanings."""
     sources = {"synthetic": "Synthetic", **scores.rubric.baselines}
     rows = []
@@ -254,4 +263,4 @@ def _scores_table(scores: Summary, main: bool) -> pd.DataFrame:
                 cells = {label: cell.replace(" (", "\n(") for label, cell in cells.items()}
             rows.append({"Metric": name, "Ideal": ideal_in_words(metric.ideal), **cells, "Meaning": metric.meaning})
     table = pd.DataFrame(rows, columns=["Metric", "Ideal", *sources.values(), *([] if main else ["Meaning"])])
-    return table.dropna(axis=1, how="all").fillna("")
+    return table.dropna(axis=1, how="all").fillna("").rename(columns={"Metric": title})
