@@ -20,7 +20,7 @@ from cgan_jax.config import Config
 class Setup(NamedTuple):
     contender: str
     config: Config
-    days: Arrays
+    data: Arrays
     seeds: range
     threads: int
     device: str  # PyTorch's
@@ -46,10 +46,10 @@ def _jax(setup: Setup) -> Ready:
     from cgan_jax.train import Placement, Program, Trainer
 
     size, settings = local_chunk(len(setup.seeds)), setup.config.train
-    program = Program(build_method(setup.config, *setup.days.samples.shape[1:]), settings.steps, settings.batch_size)
+    program = Program(build_method(setup.config, *setup.data.samples.shape[1:]), settings.steps, settings.batch_size)
     start, trainers = time.perf_counter(), []
     for first in setup.seeds[::size]:
-        runs = runs_on(setup.days, setup.config, setup.seeds[first : first + size])
+        runs = runs_on(setup.data, setup.config, setup.seeds[first : first + size])
         trainers.append(Trainer(program, Placement.of(size), runs))
 
     def multiply(size: int) -> Callable[[], object]:
@@ -78,16 +78,16 @@ def _torch(setup: Setup) -> Ready:
     torch.set_num_threads(setup.threads)
     torch.set_float32_matmul_precision("highest")
     torch.set_flush_denormal(True)  # as XLA does; Adam's moments would slow PyTorch down otherwise
-    rows = np.array([setup.days.training_rows(setup.config.data, seed) for seed in setup.seeds])
-    days = setup.days.values[rows].astype(np.float32)
-    conditions = np.eye(len(setup.days.classes), dtype=np.float32)[setup.days.labels[rows]]
-    days = (days - days.mean((1, 2), keepdims=True)) / days.std((1, 2), keepdims=True)
+    rows = np.array([setup.data.training_rows(setup.config.data, seed) for seed in setup.seeds])
+    samples = setup.data.values[rows].astype(np.float32)
+    conditions = np.eye(len(setup.data.classes), dtype=np.float32)[setup.data.labels[rows]]
+    samples = (samples - samples.mean((1, 2), keepdims=True)) / samples.std((1, 2), keepdims=True)
     models: list[Any]
     if setup.contender == "torch_plain":
-        models = [PlainRun(setup.config, days[0], conditions[0], setup.device)]
+        models = [PlainRun(setup.config, samples[0], conditions[0], setup.device)]
     else:
         parts = np.array_split(np.arange(len(rows)), -(-len(rows) // runs_a_batch(setup.device)))
-        models = [BatchedRuns(setup.config, days[part], conditions[part], setup.device) for part in parts]
+        models = [BatchedRuns(setup.config, samples[part], conditions[part], setup.device) for part in parts]
 
     def multiply(size: int) -> Callable[[], object]:
         matrix = torch.ones(size, size, device=setup.device)

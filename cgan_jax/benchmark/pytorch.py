@@ -23,22 +23,22 @@ def perceptron(inputs: int, width: int, outputs: int) -> nn.Sequential:
 
 
 class PlainRun:
-    def __init__(self, config: Config, days: np.ndarray, conditions: np.ndarray, device: str) -> None:
-        """`days` are the run's own, scaled, and their type sets that of the weights."""
+    def __init__(self, config: Config, samples: np.ndarray, conditions: np.ndarray, device: str) -> None:
+        """`samples` are the run's own, scaled, and their type sets that of the weights."""
         model, train, classes = config.model, config.train, conditions.shape[1]
         self.latent, self.batch_size = model.latent, train.batch_size
-        self.days, self.conditions = torch.tensor(days, device=device), torch.tensor(conditions, device=device)
-        self.generator = perceptron(model.latent + classes, model.width, 24).to(self.days)
-        self.discriminator = perceptron(24 + classes, model.width, 1).append(nn.Sigmoid()).to(self.days)
+        self.samples, self.conditions = torch.tensor(samples, device=device), torch.tensor(conditions, device=device)
+        self.generator = perceptron(model.latent + classes, model.width, 24).to(self.samples)
+        self.discriminator = perceptron(24 + classes, model.width, 1).append(nn.Sigmoid()).to(self.samples)
         self.generator_adam, self.discriminator_adam = (
             torch.optim.Adam(network.parameters(), train.learning_rate, (train.beta1, train.beta2))
             for network in (self.generator, self.discriminator)
         )
-        self.loss, self.ones, self.zeros = nn.BCELoss(), *(self.days.new_full((self.batch_size, 1), v) for v in (1, 0))
+        self.loss, self.ones, self.zeros = nn.BCELoss(), *(self.samples.new_full((self.batch_size, 1), v) for v in (1, 0))
 
     def step(self, real: Tensor, condition: Tensor, noise: Tensor) -> Tensor:
-        def judge(days: Tensor) -> Tensor:
-            return self.discriminator(torch.cat([days, condition], 1))
+        def judge(samples: Tensor) -> Tensor:
+            return self.discriminator(torch.cat([samples, condition], 1))
 
         fake = self.generator(torch.cat([noise, condition], 1))
         self.discriminator_adam.zero_grad()
@@ -55,9 +55,9 @@ class PlainRun:
     def epoch(self) -> list[float]:
         """The mean losses. Fetching them waits for the device."""
         losses = []
-        for rows in torch.randperm(len(self.days), device=self.days.device).split(self.batch_size):
-            noise = 2 * torch.rand(len(rows), self.latent, device=self.days.device) - 1
-            losses.append(self.step(self.days[rows], self.conditions[rows], noise))
+        for rows in torch.randperm(len(self.samples), device=self.samples.device).split(self.batch_size):
+            noise = 2 * torch.rand(len(rows), self.latent, device=self.samples.device) - 1
+            losses.append(self.step(self.samples[rows], self.conditions[rows], noise))
         return torch.stack(losses).mean(0).tolist()
 
 
@@ -108,14 +108,14 @@ class Perceptrons:
 class BatchedRuns:
     """The fastest: batched products, gradients by hand, and one fused Adam a network."""
 
-    def __init__(self, config: Config, days: np.ndarray, conditions: np.ndarray, device: str) -> None:
-        """`days` are scaled, [runs, n, 24], and their type sets that of the weights."""
+    def __init__(self, config: Config, samples: np.ndarray, conditions: np.ndarray, device: str) -> None:
+        """`samples` are scaled, [runs, n, 24], and their type sets that of the weights."""
         model, classes = config.model, conditions.shape[-1]
         self.latent, self.batch_size = model.latent, config.train.batch_size
-        self.days, self.conditions = torch.tensor(days, device=device), torch.tensor(conditions, device=device)
-        self.generator = Perceptrons(self.days, [model.latent + classes, model.width, model.width, 24], config)
-        self.discriminator = Perceptrons(self.days, [24 + classes, model.width, model.width, 1], config)
-        self.signs = self.days.new_tensor([-1, 1]).repeat_interleave(self.batch_size)[:, None]
+        self.samples, self.conditions = torch.tensor(samples, device=device), torch.tensor(conditions, device=device)
+        self.generator = Perceptrons(self.samples, [model.latent + classes, model.width, model.width, 24], config)
+        self.discriminator = Perceptrons(self.samples, [24 + classes, model.width, model.width, 1], config)
+        self.signs = self.samples.new_tensor([-1, 1]).repeat_interleave(self.batch_size)[:, None]
         self.graph: torch.cuda.CUDAGraph | None = None
 
     def step(self, real: Tensor, condition: Tensor, noise: Tensor) -> Tensor:
@@ -132,16 +132,16 @@ class BatchedRuns:
         return torch.cat([functional.softplus(caught).sum(1), functional.softplus(wrong).sum(1)], 1) / size
 
     def _steps(self) -> Tensor:
-        runs, count, _ = self.days.shape
-        order = torch.rand(runs, count, 1, device=self.days.device).argsort(1)
-        noise = self.days.new_empty(runs, count, self.latent).uniform_(-1, 1)
-        drawn = self.days.take_along_dim(order, 1), self.conditions.take_along_dim(order, 1), noise
+        runs, count, _ = self.samples.shape
+        order = torch.rand(runs, count, 1, device=self.samples.device).argsort(1)
+        noise = self.samples.new_empty(runs, count, self.latent).uniform_(-1, 1)
+        drawn = self.samples.take_along_dim(order, 1), self.conditions.take_along_dim(order, 1), noise
         batches = zip(*(tensor.split(self.batch_size, 1) for tensor in drawn), strict=True)
         return torch.stack([self.step(*batch) for batch in batches]).mean(0)
 
     def epoch(self) -> list[list[float]]:
         """Each run's mean losses. Fetching them waits for the device. On a GPU the epoch is one CUDA graph."""
-        if not self.days.is_cuda:
+        if not self.samples.is_cuda:
             with torch.inference_mode():
                 return self._steps().tolist()
         if self.graph is None:

@@ -66,12 +66,12 @@ class Contender:
         return time.perf_counter() - start
 
 
-def benchmark(days: Arrays, config: Config, counts: Sequence[int]) -> dict[str, Any]:
+def benchmark(samples: Arrays, config: Config, counts: Sequence[int]) -> dict[str, Any]:
     rows, peaks, cores = [], [], joblib.cpu_count()
     for runs in counts:
         log.info("Timing %s", count_of(runs, "run"))
         with contextlib.ExitStack() as stack:
-            contenders = _start(Setup("jax", config, days, range(runs), cores, "cpu"), stack)
+            contenders = _start(Setup("jax", config, samples, range(runs), cores, "cpu"), stack)
             deadline = time.monotonic() + ROUNDS_SECONDS
             while (done := len(contenders[0].seconds)) < MIN_ROUNDS or (
                 done < MAX_ROUNDS and time.monotonic() < deadline
@@ -87,7 +87,7 @@ def benchmark(days: Arrays, config: Config, counts: Sequence[int]) -> dict[str, 
         row["share_of_peak"] = step_flops(config) / (row["ms_per_run_step"] / 1000) / max(peaks)
     facts = contenders[0].facts
     return {
-        "record": days.title,
+        "record": samples.title,
         "hardware": {
             "processor": _processor(),
             "cores": cores,

@@ -47,7 +47,7 @@ def _imported(name: str) -> Any:
 
 
 def _check_arguments(function: Callable[..., Any]) -> None:
-    """Before hours of training."""
+    """Before a long training."""
     try:
         inspect.signature(function).bind("train", "test", "fake")
     except (TypeError, ValueError) as error:

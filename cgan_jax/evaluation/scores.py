@@ -63,7 +63,7 @@ class Rubric:
 
     def is_free_name(self, name: str) -> bool:
         """Whether a user's metric may be called so. The last names are those of a comparison's runs."""
-        taken = {*self.columns, *self.headings.values(), "variant", "station", "seed", "diverged", "distance"}
+        taken = {*self.columns, *self.headings.values(), "variant", "seed", "diverged", "distance"}
         return name.isidentifier() and name not in taken and not name.endswith(IDEAL)
 
     def table(self, rows: Iterable[Row]) -> pd.DataFrame:

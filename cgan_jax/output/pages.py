@@ -23,7 +23,7 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "legend.frameon": False,
     "lines.linewidth": 1.4,
-    "text.parse_math": False,  # a station's name may hold a $
+    "text.parse_math": False,  # a channel's name may hold a $
 }
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parents[1]),  # each lies beside the code that fills it

@@ -54,7 +54,7 @@ def write_table(path: Path, pieces: Iterable[pd.DataFrame], overwrite: bool = Fa
 
     Args:
         path: Its suffix gives the format.
-        pieces: The rows. Users' text, such as a station's name, stays text in a CSV.
+        pieces: The rows. Users' text, such as a label, stays text in a CSV.
         overwrite: Whether a file of the user's may be replaced.
     """
     check_place_for_data(path)

@@ -1,1 +1,1 @@
-"""What takes many trainings: sweeps, a network's stations, Slurm, comparison, and the PyTorch benchmark."""
+"""What takes many trainings: sweeps, their comparison, and Slurm."""
