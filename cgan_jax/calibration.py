@@ -6,10 +6,9 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.special import ndtr, ndtri
 
+from cgan_jax.roots import spike_fence, tail_share
+
 KNOTS = 512
-TAIL_SHARE = 0.001
-TAIL_VALUES = 30  # fewer would not give the tail's scale
-FENCE_SCALES = 12  # an exponential tail gets this far once in 160,000 of its values
 UNTRUSTED_SHARE = 0.2  # of the tail's values: the highest count only as high as the next
 
 Roots = Float[np.ndarray, "_ length"]
@@ -43,19 +42,6 @@ class QuantileMap(NamedTuple):
         beyond = generated > self.knots[-1]
         mapped[beyond] += self.tail[1] * np.log1p((generated[beyond] - self.knots[-1]) / self.tail[0])
         return mapped
-
-
-def tail_share(count: int) -> float:
-    """The share of so many values that make up their upper tail."""
-    return min(max(TAIL_SHARE, TAIL_VALUES / count), 0.05)
-
-
-def spike_fence(values: np.ndarray, distinct: int | None = None) -> float:
-    """The value above which one is no part of the tail. It rests on two quantiles, so a few values cannot move it."""
-    share = tail_share(distinct or values.size)
-    inner, outer = np.quantile(values, [1 - 10 * share, 1 - share])
-    scale = (outer - inner) / np.log(10)  # that of an exponential tail through both
-    return float(outer + FENCE_SCALES * scale) if scale > 0 else np.inf
 
 
 def _tail(values: np.ndarray, share: float) -> tuple[float, float]:

@@ -1,10 +1,13 @@
-"""The root that evens out a long upper tail. It takes NumPy's arrays and JAX's, and imports only NumPy."""
+"""A long upper tail: the root that evens it out, and where it ends. It imports only NumPy."""
 
 from typing import Any
 
 import numpy as np
 
 CUBE_ROOT = 3.0
+TAIL_SHARE = 0.001
+TAIL_VALUES = 30  # fewer would not give the tail's scale
+FENCE_SCALES = 12  # an exponential tail gets this far once in 160,000 of its values
 
 
 def signed_power(x: Any, exponent: Any) -> Any:
@@ -23,3 +26,16 @@ def least_skewed_root(values: np.ndarray) -> float:
         return abs(np.mean((x - x.mean()) ** 3)) / x.std() ** 3
 
     return CUBE_ROOT if skew(np.cbrt(values - root_origin(values))) < skew(values) else 1.0
+
+
+def tail_share(count: int) -> float:
+    """The share of so many values that make up their upper tail."""
+    return min(max(TAIL_SHARE, TAIL_VALUES / count), 0.05)
+
+
+def spike_fence(values: np.ndarray, distinct: int | None = None) -> float:
+    """The value above which one is no part of the tail. It rests on two quantiles, so a few values cannot move it."""
+    share = tail_share(distinct or values.size)
+    inner, outer = np.quantile(values, [1 - 10 * share, 1 - share])
+    scale = (outer - inner) / np.log(10)  # that of an exponential tail through both
+    return float(outer + FENCE_SCALES * scale) if scale > 0 else np.inf

@@ -12,10 +12,7 @@ from jaxtyping import Float
 
 from cgan_jax.air.calendar import harmonics
 from cgan_jax.air.record import Record
-
-TAIL_SHARE = 0.001
-TAIL_HOURS = 30  # fewer would not give the tail's scale
-FENCE_SCALES = 12  # an exponential tail gets this far once in 160,000 of its hours
+from cgan_jax.roots import spike_fence
 
 YEAR = pd.Timedelta(days=365.25)
 MONTH = YEAR / 12
@@ -27,22 +24,6 @@ MIN_RANK_SHIFT = 0.03  # of ranks from 0 to 1. Without it, the least wobble of a
 MIN_LINE_GAIN = 4.0  # in variances of a month: how much better a straight line must fit, for a shift to be gradual
 MIN_MONTHS = 18  # in fewer, a step cannot be told from the seasons
 MIN_MONTH_HOURS = 120
-
-
-def tail_share(hours: int) -> float:
-    """The share of a record's highest hours that make up its tail."""
-    return min(max(TAIL_SHARE, TAIL_HOURS / hours), 0.05)
-
-
-def spike_fence(values: np.ndarray, hours: int | None = None) -> float:
-    """The value above which an hour is a spike. It rests on two quantiles, so a few hours cannot move it.
-
-    `hours` is the number of distinct hours, where `values` repeats them.
-    """
-    share = tail_share(hours or values.size)
-    inner, outer = np.quantile(values, [1 - 10 * share, 1 - share])
-    scale = (outer - inner) / np.log(10)  # that of an exponential tail through both
-    return float(outer + FENCE_SCALES * scale) if scale > 0 else np.inf
 
 
 def describe_spikes(hours: pd.Series) -> str:

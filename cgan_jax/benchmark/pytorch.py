@@ -34,7 +34,10 @@ class PlainRun:
             torch.optim.Adam(network.parameters(), train.learning_rate, (train.beta1, train.beta2))
             for network in (self.generator, self.discriminator)
         )
-        self.loss, self.ones, self.zeros = nn.BCELoss(), *(self.samples.new_full((self.batch_size, 1), v) for v in (1, 0))
+        self.loss, self.ones, self.zeros = (
+            nn.BCELoss(),
+            *(self.samples.new_full((self.batch_size, 1), v) for v in (1, 0)),
+        )
 
     def step(self, real: Tensor, condition: Tensor, noise: Tensor) -> Tensor:
         def judge(samples: Tensor) -> Tensor:
