@@ -4,19 +4,8 @@ import difflib
 import numbers
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
 SETTING = re.compile(r"`([a-z][\w.]*)(?:=([^`]+))?`")  # how a message names one: `train.epochs` or `station='4'`
-
-
-class Setting(NamedTuple):
-    """A keyword such as `start`, or a config field such as `train.epochs`; perhaps with a value to give it."""
-
-    name: str
-    value: object = None
-
-    def __str__(self) -> str:
-        return f"`{self.name}`" if self.value is None else f"`{self.name}={self.value!r}`"
 
 
 class UserError(ValueError):
@@ -24,11 +13,6 @@ class UserError(ValueError):
 
     It is a `ValueError`. Where the message names a setting, Python shows the keyword, and a command shows its flag.
     """
-
-    # Its arguments are text and `Setting`s, as in UserError("Choose one with ", Setting("station"), ".").
-
-    def __str__(self) -> str:
-        return "".join(map(str, self.args))
 
     @property
     def settings(self) -> list[str]:

@@ -43,11 +43,6 @@ def key(text: str) -> str:
 _BY_SPELLING = {key(spelling): name for name, spellings in POLLUTANTS.items() for spelling in spellings.split()}
 
 
-def count_of(count: int, one: str, several: str = "") -> str:
-    """As '1 row' or '1,200 rows'."""
-    return f"1 {one}" if count == 1 else f"{count:,} {several or one + 's'}"
-
-
 def without_brackets(heading: str) -> str:
     return _BRACKETS.sub("", heading).strip() or heading.strip()
 

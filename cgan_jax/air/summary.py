@@ -8,10 +8,10 @@ from cgan_jax.air.anomalies import describe_spikes
 from cgan_jax.air.calendar import CLASS_NAMES
 from cgan_jax.air.channel import OUTSIDE, Channel, by_day, calendar_years
 from cgan_jax.air.days import days_of, measured_hours
-from cgan_jax.air.names import count_of, pretty_unit
+from cgan_jax.air.names import pretty_unit
 from cgan_jax.air.record import Record
 from cgan_jax.config import DataConfig
-from cgan_jax.errors import listing
+from cgan_jax.errors import count_of, listing
 
 
 def left_out(channel: Channel) -> list[str]:

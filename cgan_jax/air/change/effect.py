@@ -9,8 +9,8 @@ from cgan_jax.air.change.placebos import Change
 from cgan_jax.air.change.result import StationResult, figures, pairs
 from cgan_jax.air.change.site import covered
 from cgan_jax.air.channel import MIN_CAPTURE, Channel
-from cgan_jax.air.names import count_of, pretty_unit
-from cgan_jax.errors import listing
+from cgan_jax.air.names import pretty_unit
+from cgan_jax.errors import count_of, listing
 from cgan_jax.output.tables import number
 from cgan_jax.report import Figure, Section, Table
 

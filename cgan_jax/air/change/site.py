@@ -11,12 +11,11 @@ from jaxtyping import Bool
 from cgan_jax.air.anomalies import find_steps
 from cgan_jax.air.change.regression import Columns, weather_columns
 from cgan_jax.air.channel import MIN_DAY_HOURS, Channel, daily_means, whole_days
-from cgan_jax.air.names import count_of
 from cgan_jax.air.readers.faults import outages
 from cgan_jax.air.record import Record
 from cgan_jax.air.spikes import find_spikes, name_spikes
 from cgan_jax.air.summary import common_notes, remarks
-from cgan_jax.errors import UserError, listing
+from cgan_jax.errors import UserError, count_of, listing
 
 MIN_SHARE = 0.5  # of a month, a year or a placebo, for its mean to be used
 MIN_SHARED_DAYS = 90  # from which two stations' levels can be compared

@@ -16,10 +16,9 @@ from cgan_jax.air.change.result import NetworkResult, StationResult, figures, pa
 from cgan_jax.air.change.site import Site, mean_site, normalised
 from cgan_jax.air.change.slope import Slope, find_steps
 from cgan_jax.air.channel import Channel
-from cgan_jax.air.names import count_of
 from cgan_jax.air.record import Record
 from cgan_jax.config import Config, load_config
-from cgan_jax.errors import UserError, listing
+from cgan_jax.errors import UserError, count_of, listing
 from cgan_jax.report import Figure, Section
 
 MIN_SPAN_MONTHS = 24

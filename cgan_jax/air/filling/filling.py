@@ -21,12 +21,12 @@ from cgan_jax.air.filling.regression import YEAR_HOURS
 from cgan_jax.air.filling.report import SUFFIXES, reading_notes, report_of
 from cgan_jax.air.filling.sampler import MIN_EXPLAINED, GapSampler, SelfCheck
 from cgan_jax.air.limits.choice import Choice, OwnLimits
-from cgan_jax.air.names import count_of, pretty_unit
+from cgan_jax.air.names import pretty_unit
 from cgan_jax.air.readers.reading import ReadingFlags, Source, as_options, check_no_flags, read_record
 from cgan_jax.air.record import Record
 from cgan_jax.air.years.fill_error import ALTERNATIVES, FillError
 from cgan_jax.config import DataConfig
-from cgan_jax.errors import UserError, check_whole, listing
+from cgan_jax.errors import UserError, check_whole, count_of, listing
 from cgan_jax.output.files import check_replaceable
 from cgan_jax.output.tables import check_name, number, write_table
 from cgan_jax.report import Report, Result

@@ -9,8 +9,7 @@ from cgan_jax.air.limits import report
 from cgan_jax.air.limits.counting import BREACH, INCOMPLETE, MET
 from cgan_jax.air.limits.limits import Limit
 from cgan_jax.air.limits.report import ABOUT_LABELS, ABOUT_MARKS, Answer, capture_text, cut_text, year_text
-from cgan_jax.air.names import count_of
-from cgan_jax.errors import listing
+from cgan_jax.errors import count_of, listing
 from cgan_jax.report import Figure, Section, Table
 
 ABOUT_CUTS = "The cut is how much lower every hour would have had to be, for the limit to be met."

@@ -16,8 +16,8 @@ from cgan_jax.air.limits import report
 from cgan_jax.air.limits.counting import INCOMPLETE
 from cgan_jax.air.limits.limits import Limit
 from cgan_jax.air.limits.report import ABOUT_LABELS, ABOUT_MARKS, ANY, Answer, LimitResult
-from cgan_jax.air.names import count_of, pretty_unit
-from cgan_jax.errors import listing
+from cgan_jax.air.names import pretty_unit
+from cgan_jax.errors import count_of, listing
 from cgan_jax.report import Figure, Report, Section, Table
 
 LIKELY, POSSIBLE = 0.5, 0.1  # chances of a breach

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from cgan_jax.air.channel import OUTSIDE
-from cgan_jax.air.names import count_of, declared_unit, plain, pretty_unit
+from cgan_jax.air.names import declared_unit, plain, pretty_unit
 from cgan_jax.air.readers import clocks, faults, timing, wind
 from cgan_jax.air.readers.files import blamed
 from cgan_jax.air.readers.long_table import DAILY_ADVICE, DAY, HOUR, NOT_HOURLY, Flag, Log, Segment, Values
 from cgan_jax.air.readers.timing import Declared
 from cgan_jax.air.readers.wanted import comparable
-from cgan_jax.errors import UserError, listing
+from cgan_jax.errors import UserError, count_of, listing
 
 MAX_YEARS = 100
 MAX_CONFLICTS = 0.1  # above this share, the files are probably two different series

@@ -11,9 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgan_jax.air.names import count_of
 from cgan_jax.air.readers.vocabulary import Layout
-from cgan_jax.errors import UserError, listing
+from cgan_jax.errors import UserError, count_of, listing
 
 HOUR, DAY = 3600, 86400  # seconds
 DEGREES = "°"  # the unit of an angle
