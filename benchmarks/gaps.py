@@ -25,7 +25,7 @@ from matplotlib.figure import Figure
 import cgan_jax
 from cgan_jax.air.channel import daily_means
 from cgan_jax.air.filling.filling import Filling
-from cgan_jax.output.pages import REAL, SYNTHETIC, band, date_axis, panels, png
+from cgan_jax.output.figures import REAL, SYNTHETIC, band, date_axis, panels, png
 
 WEEK = 168
 TEST_MONTHS = 3, 6, 9, 12  # of AQI-36

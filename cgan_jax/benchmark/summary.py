@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cgan_jax.errors import count_of
-from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, png
+from cgan_jax.output.figures import NEUTRAL, REAL, SYNTHETIC, png
 from cgan_jax.output.tables import number
 
 NAMES = {"jax": "JAX", "torch_fastest": "Fastest PyTorch", "torch_plain": "Plain PyTorch"}

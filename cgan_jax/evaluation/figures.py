@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from cgan_jax.evaluation.metrics import Metric
 from cgan_jax.evaluation.scores import of_worst_channels
-from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, band, panels, png
+from cgan_jax.output.figures import NEUTRAL, REAL, SYNTHETIC, band, panels, png
 
 SHOWN_SAMPLES = 6
 MAX_NUMBERED = 8  # channels, for the correlations to be written into their squares

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cgan_jax.air.anomalies import YEAR
-from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, date_axis, png
+from cgan_jax.output.figures import NEUTRAL, REAL, SYNTHETIC, date_axis, png
 
 MAX_INCHES = 180  # a browser shows no taller image
 

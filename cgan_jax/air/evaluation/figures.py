@@ -16,7 +16,7 @@ from cgan_jax.air.record import Record
 from cgan_jax.evaluation.copying import neighbours
 from cgan_jax.evaluation.figures import SHOWN_SAMPLES, quantile_plot
 from cgan_jax.evaluation.metrics import column_correlations
-from cgan_jax.output.pages import REAL, SYNTHETIC, band, date_axis, panels, png, small_multiples
+from cgan_jax.output.figures import REAL, SYNTHETIC, band, date_axis, panels, png, small_multiples
 
 HOURS, HOUR_TICKS = np.arange(24), [0, 6, 12, 18]
 SEARCHED_DAYS = 2000

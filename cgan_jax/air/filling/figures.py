@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from cgan_jax.air.filling.years import Members
 from cgan_jax.air.names import pretty_unit
-from cgan_jax.output.pages import REAL, SYNTHETIC, band, date_axis, panels, png
+from cgan_jax.output.figures import REAL, SYNTHETIC, band, date_axis, panels, png
 
 if TYPE_CHECKING:
     from cgan_jax.air.filling.filling import Filling

@@ -15,7 +15,7 @@ from cgan_jax.air.limits.counting import BREACH, INCOMPLETE, MET
 from cgan_jax.air.limits.limits import Limit
 from cgan_jax.air.limits.report import year_text
 from cgan_jax.air.names import pretty_unit
-from cgan_jax.output.pages import NEUTRAL, REAL, SYNTHETIC, png
+from cgan_jax.output.figures import NEUTRAL, REAL, SYNTHETIC, png
 
 OUTCOMES = {
     BREACH: (SYNTHETIC, "Above the limit"),

@@ -1,13 +1,10 @@
-"""What all figures and pages share."""
+"""What all figures share."""
 
-import base64
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from typing import Any, ParamSpec
 
-import jinja2
 import numpy as np
 from matplotlib import dates as mdates
 from matplotlib import style
@@ -25,11 +22,6 @@ _STYLE: Any = {
     "lines.linewidth": 1.4,
     "text.parse_math": False,  # a channel's name may hold a $
 }
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parents[1]),  # each lies beside the code that fills it
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-)
 P = ParamSpec("P")
 
 
@@ -74,11 +66,6 @@ def band(axes: Any, x: Any, members: np.ndarray, colour: str, label: str | None 
     low, middle, high = np.quantile(members, [(1 - cover) / 2, 0.5, (1 + cover) / 2], axis=0)
     axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
     axes.plot(x, middle, color=colour, label=label)
-
-
-def render(template: str, figures: Mapping[str, bytes], **facts: Any) -> str:
-    inline = {name: "data:image/png;base64," + base64.b64encode(image).decode() for name, image in figures.items()}
-    return _TEMPLATES.get_template(template).render(figures=inline, **facts)
 
 
 def date_axis(axes: Any) -> None:
