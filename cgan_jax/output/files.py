@@ -107,7 +107,7 @@ def check_replaceable(paths: Iterable[Path], overwrite: bool) -> None:
 
 
 def check_place_for_data(path: Path) -> None:
-    """Samples and other data can be read again, so they replace no file in a folder of inputs, and none of a workdir's."""
+    """Data can be read again, so they replace no file in a folder of inputs, and none of a workdir's."""
     real = Path(os.path.realpath(path))
     workdirs = [folder for folder in real.parents[:2] if os.path.isfile(folder / "config.json")]  # noqa: PTH113
     is_stored = any(_OF_A_WORKDIR.fullmatch(real.relative_to(folder).as_posix()) for folder in workdirs)
