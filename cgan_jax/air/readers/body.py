@@ -142,10 +142,10 @@ def _has_values(cells: list[str], time: int) -> bool:
 
 def _check_damage(damaged: list[int], count: int, header: Header) -> None:
     if len(damaged) > max(3, MAX_DAMAGE * count):
-        commas = " If decimals are marked with commas, separate the columns with semicolons." * (
-            header.separator == ","
-        )
+        way_out = "Give every column a heading, and every row a cell under each."
+        if header.separator == ",":
+            way_out += " If decimals are marked with commas, separate the columns with semicolons."
         raise UserError(
             f"{len(damaged):,} rows do not have the header's {len(header.headings)} cells, the first on line "
-            f"{damaged[0]}. Give every column a heading, and every row a cell under each.{commas}"
+            f"{damaged[0]}. {way_out}"
         )

@@ -122,7 +122,7 @@ def side_by_side(segments: Sequence[Segment], names: Sequence[str], treatment: T
         if hours.values.empty:
             raise UserError(f"The covariate {name} has no valid hour. Leave it out of `covariates`.")
         columns[name], units[name] = (hours.values % 360, DEGREES) if is_angle else (hours.values, hours.unit)
-        angles += [name] * is_angle
+        angles += [name] if is_angle else []
         notes = [*notes, *hours.log.notes, *(f"Left out of {name}, {why}: {n:,}." for why, n in hours.log.lost.items())]
     values = pd.concat(columns, axis=1, sort=True)
     check_span(values, "The table of covariates")

@@ -167,7 +167,7 @@ def is_all_words(cells: list[str]) -> bool:
 
 def _goes_on(cells: list[str]) -> bool:
     """Whether a row is the header's too. A labelled one, as of station codes, may hold numbers."""
-    labels = PLAIN.columns["station"] + PLAIN.columns["station_code"] + PLAIN.columns["no_value"]
+    labels = (name for role in ("station", "station_code", "coordinate", "no_value") for name in PLAIN.columns[role])
     return short_key(cells[0]) in labels or is_all_words(cells)
 
 

@@ -1,7 +1,6 @@
 """The one path from the segments of a quantity at a station to its hourly values."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from cgan_jax.air.channel import OUTSIDE
-from cgan_jax.air.names import declared_unit, plain, pretty_unit
+from cgan_jax.air.names import declared_unit, pretty_unit
 from cgan_jax.air.readers import clocks, faults, timing, wind
 from cgan_jax.air.readers.files import blamed
 from cgan_jax.air.readers.long_table import DAILY_ADVICE, DAY, HOUR, NOT_HOURLY, Flag, Log, Segment, Values
+from cgan_jax.air.readers.stations import check_one_place
 from cgan_jax.air.readers.timing import Declared
-from cgan_jax.air.readers.wanted import comparable
 from cgan_jax.errors import UserError, count_of, listing
 
 MAX_YEARS = 100
@@ -86,7 +85,7 @@ def clean(segments: Sequence[Segment], treatment: Treatment) -> Hours:
             raise segment.failure or segment.objection  # type: ignore[misc]
     sieve = _Sieve(treatment, log := Log())
     logs, segments = [segment.log for segment in segments], [each for each in segments if not each.objection]
-    _check_one_place(segments)
+    check_one_place(segments)
     values, segments, clock, stamp = _on_one_clock(segments, treatment, log)
     if (is_daily := values.step == DAY).any():  # where a day has both, its hours are taken
         has_hours = np.isin(values.time // DAY, values.time[values.measured & ~is_daily] // DAY)
@@ -132,21 +131,6 @@ def check_span(hours: pd.Series | pd.DataFrame, what: str, other_way: str = "") 
     if last.year - first.year >= MAX_YEARS:
         span = f"{what} runs from {first.date()} to {last.date()}"
         raise UserError(f"{span}, past the limit of {MAX_YEARS} years. Mend a mistyped date{other_way}.")
-
-
-def _check_one_place(segments: Sequence[Segment]) -> None:
-    """Stations that measured in turn have no time in common, so no conflict would show that they are mixed."""
-    texts: dict[str, dict[str, str]] = defaultdict(dict)
-    for heading, text in sorted({place for segment in segments for place in segment.places}):
-        texts[heading].setdefault(comparable(plain(text)), text)
-    for heading, own in texts.items():
-        if len(own) > 1:
-            first, *_ = own.values()
-            rename = "" if segments[0].station else " If so, head it 'station'."
-            raise UserError(
-                f"The column {heading} may name several stations ({listing(own.values(), 8)}).{rename} To take some "
-                f"rows as one series, list them, as in `where={f'{heading}={first}'!r}`."
-            )
 
 
 def _on_one_clock(

@@ -145,7 +145,7 @@ def _from_the_header(columns: dict[int, str], table: Context, rows: list[_Header
     for at, (quantity, heading) in enumerate(zip(quantities, headings, strict=True)):
         stated = [names.unit_in_heading(quantity), names.unit_of_values(heading)]
         unit = next(filter(None, stated + [names.unit_name(row[at].strip("()[]")) for row in units]), None)
-        period = [row[at] for row in periods] + [heading] * (not quantity and len(headings) == 1)
+        period = [row[at] for row in periods] + ([heading] if not quantity and len(headings) == 1 else [])
         station = tuple(row[at] for row in stations if row[at])
         labels.append(Label(places[at], heading, quantity, station, unit, " ".join(period)))
     return labels
@@ -197,6 +197,7 @@ def _with_the_files_pollutant(labels: list[Label], table: Context, wanted: Wante
     titles = [each for each in table.titles.earlier + table.titles.above if each.role == "pollutant"]
     title = titles[0].value if len({each.about for each in titles}) == 1 else None
     are_stations = not table.has_station_column and (len(labels) > 1 or wanted.names_station(headings))
+    are_stations = are_stations and not any(map(is_generic, headings))
     file_name = re.sub(r"(?<=\d{4})(?=\D)", " ", PurePath(table.file).stem)
     if not (source := title or (file_name if are_stations and _names_a_pollutant(file_name) else wanted.unnamed)):
         return labels
@@ -206,6 +207,7 @@ def _with_the_files_pollutant(labels: list[Label], table: Context, wanted: Wante
     def relabelled(label: Label) -> Label:
         heading = label.heading
         is_another_quantity = by_heading(wanted.names, heading) or _is_weather(heading) or says("summary", heading)
+        is_another_quantity |= bool(label.unit) and not names.concentration_unit(label.unit or "")
         if is_another_quantity if are_stations else not (is_generic(heading) or says("version", heading)):
             return label
         station = label.station or ((names.without_brackets(heading),) if are_stations else ())
@@ -244,7 +246,8 @@ def _with_values(labels: list[Label], sample: Batch) -> tuple[list[Label], bool]
     holding, taken = [], np.zeros(len(sample.lines), bool)
     for label in labels:
         has_value = sample.cells(label.column).map(lambda text: is_number(text) and not text.startswith("-99"))
-        holding += [label] * bool(has_value.any())
+        if has_value.any():
+            holding.append(label)
         if (taken & has_value).any():
             return holding, True
         taken |= has_value

@@ -78,9 +78,9 @@ class Log:
             whole.dropped += log.dropped
             whole.lost += log.lost
             whole.notes += log.notes
-        notes = list(dict.fromkeys(whole.notes))
-        more = [f"Further notes, not shown: {len(notes) - MAX_NOTES:,}. Read fewer files to see them."]
-        whole.notes = notes[:MAX_NOTES] + more * (len(notes) > MAX_NOTES)
+        whole.notes = list(dict.fromkeys(whole.notes))
+        if (more := len(whole.notes) - MAX_NOTES) > 0:
+            whole.notes[MAX_NOTES:] = [f"Further notes, not shown: {more:,}. Read fewer files to see them."]
         return whole
 
     def drop(self, reason: str, count: int, places: Sequence[str] = (), harmless: bool = False) -> None:
@@ -95,7 +95,7 @@ class Log:
 
 def first_few(places: Sequence[object], most: int = 5) -> str:
     """Each in full, since it is a path's end that tells it from the others."""
-    return ", ".join(map(str, places[:most])) + f" and {len(places) - most:,} more" * (len(places) > most)
+    return ", ".join(map(str, places[:most])) + (f" and {len(places) - most:,} more" if places[most:] else "")
 
 
 class Names(NamedTuple):

@@ -177,7 +177,8 @@ def _column(column: ValueColumn, table: _Table) -> _Column:
             heading, cells = header.headings[places[0]], table.cells(*places)
             meanings = [flag_means(text, heading, header.layout) for text in cells.texts]
             flag[np.array([meaning is False for meaning in meanings])[cells.codes]] = Flag.INVALID
-            doubts += [(heading, Cells(cells.codes.reshape(width, -1).T, cells.texts))] * (None in meanings)
+            if None in meanings:
+                doubts.append((heading, Cells(cells.codes.reshape(width, -1).T, cells.texts)))
     return _Column(column, value.reshape(width, -1).T, flag.reshape(width, -1).T, fits, doubts)
 
 
@@ -326,8 +327,9 @@ def _with_steps(values: Values, table: _Table, column: ValueColumn, quantity: Qu
 
 def _timing(table: _Table, rows: np.ndarray, quantity: str, log: Log) -> Timing:
     timing, layout = table.timing, table.plan.header.layout
-    for zones in map(table.cells, table.plan.columns("zone")[:1]):
-        if not timing.stated_clock and is_clock(zone := zones.texts[zones.codes[rows[0]]]):
+    if not timing.stated_clock and table.plan.columns("zone"):
+        zones = table.cells(table.plan.columns("zone")[0])
+        if is_clock(zone := zones.texts[zones.codes[rows[0]]]):
             timing = timing._replace(stated_clock=clock_name(zone))
     if not layout.calls(quantity, "hour_before"):
         return timing

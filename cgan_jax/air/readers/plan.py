@@ -86,14 +86,14 @@ def decide(file: str, header: Header, time: list[int], sample: Batch, wanted: Wa
     has_stations, titles = columns.name_stations, Titles.of(header)
     context = Context(file, header, sample, titles, time[0], bool(pollutant), has_stations)
     labels, header_rows = find_labels(headings, context, wanted)
-    for column in pollutant if all(label.quantity for label in labels) else ():
-        columns.roles[column] = Role(header.headings[column], UNUSED, "the headings name the quantities")
+    if pollutant and all(label.quantity for label in labels):
+        columns.roles[pollutant[0]] = Role(header.headings[pollutant[0]], UNUSED, "the headings name the quantities")
     values = [column._replace(label=label) for column, label in zip(values, labels, strict=True)]
 
     conditions = {name: found for name in wanted.conditions if (found := columns.of_condition(name))}
     inherited = set(said("station", titles.earlier)) - set(said("station", statements(header.above)))
     names_stations = has_stations or any(label.station and label.station[0] not in inherited for label in labels)
-    places = {*header.columns("region"), *(() if names_stations else columns.like_stations())}
+    places = {*header.columns("region", "coordinate"), *(() if names_stations else columns.like_stations())}
     places -= {column for found in conditions.values() for column in found}
     return Plan(
         header, columns.roles, values, first_hour, conditions, names_stations, [*places], header_rows, titles, []
@@ -204,7 +204,7 @@ class _Columns:
         self.give(
             UNUSED, header.columns("time", "hour", "year", "month", "day", "minute"), "other columns give the time"
         )
-        self.give(UNUSED, header.columns("no_value", "region"), "it describes the site or the instrument")
+        self.give(UNUSED, header.columns("no_value", "region", "coordinate"), "it describes the site or the instrument")
         self._with_role("ratification")  # ratified or not, every value counts
         return self._with_role("flag"), self._with_role("unit")
 

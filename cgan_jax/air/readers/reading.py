@@ -200,7 +200,8 @@ class Reading:
         """The channels of a record's pollutants. Of all stations, one that cannot be read is named in their notes."""
         channels, refused = self.channels(pollutants or self._of_a_record())
         if refused and (self.asked_stations or self.treatment.as_it_is or not channels):
-            raise UserError("{}: {}".format(*next(iter(refused.items()))))
+            subject, error = next(iter(refused.items()))
+            raise UserError(f"{subject}: {error}")
         return [channel.noted([f"Left out, {what}: {why}" for what, why in refused.items()]) for channel in channels]
 
     def record(self) -> Record:

@@ -9,14 +9,18 @@ from typing import NamedTuple
 import pandas as pd
 
 from cgan_jax.air.names import POLLUTANTS, plain, station_key
+from cgan_jax.air.readers.header import short_key
 from cgan_jax.air.readers.long_table import DAY, Names, Segment, first_few
-from cgan_jax.air.readers.vocabulary import WORDS
+from cgan_jax.air.readers.vocabulary import PLAIN, WORDS
 from cgan_jax.air.readers.wanted import comparable
-from cgan_jax.errors import listing
+from cgan_jax.errors import UserError, listing
 
 MAX_OVERLAP = 0.1  # the share of a file's hours for which another file of its station may have other values
-_DATE_WORDS = rf"(?<![a-z])(?:{'|'.join(WORDS['calendar'] + WORDS['in_a_files_name'])})(?![a-z])"
-_POLLUTANTS = rf"(?<![a-z])(?:{'|'.join(re.escape(name.lower()) for name in [*POLLUTANTS, 'pm25', 'ozone'])})(?![a-z])"
+MAX_DEGREES = 0.05  # by which one station's coordinates may differ, as when they are rounded or corrected
+_DATE_WORDS = rf"(?<![a-z])(?:{'|'.join(WORDS['in_a_files_name'])})(?![a-z])"
+_POLLUTANTS = (
+    rf"(?<![a-z])(?:{'|'.join(re.escape(name.lower()) for name in [*POLLUTANTS, 'pm25', 'ozone'])})(?![a-z\d])"
+)
 _SUFFIXES = r"\.(?:csv|tsv|txt|dat|xml|xls[xmb]?|ods|parquet|zip|gz)(?![a-z\d])"
 # What may differ between the names of one station's files: any number; or, if that joins too much, only a date.
 _NUMBERS = r"\d+", r"(?<!\d)(?:19|20)\d\d(?:[-_. ]?\d\d){0,2}(?!\d)"
@@ -102,6 +106,23 @@ def called(stations: Iterable[Station], typed: str) -> list[Station]:
     return next(filter(None, (list(filter(test, stations)) for test in tests)), [])
 
 
+def check_one_place(segments: Sequence[Segment]) -> None:
+    """Stations that measured in turn have no time in common, so no conflict would show that they are mixed."""
+    by_heading: dict[str, dict[str, str]] = defaultdict(dict)
+    for heading, text in sorted({place for segment in segments for place in segment.places}):
+        by_heading[heading].setdefault(comparable(plain(text)), text)
+    for heading, texts in ((heading, list(own.values())) for heading, own in by_heading.items() if len(own) > 1):
+        if short_key(heading) in PLAIN.columns["coordinate"]:
+            degrees = pd.to_numeric(pd.Series(texts).str.replace(",", "."), errors="coerce")
+            if not degrees.max() - degrees.min() > MAX_DEGREES:
+                continue
+        rename = "" if segments[0].station else " If so, head it 'station'."
+        raise UserError(
+            f"The column {heading} may name several stations ({listing(texts, 8)}).{rename} To take some rows as one "
+            f"series, list them, as in `where={f'{heading}={texts[0]}'!r}`."
+        )
+
+
 def _unnamed_stations(segments: Sequence[Segment]) -> dict[str, Station]:
     """The station of each file or sheet that names none. Its label is the path of its first."""
     by_source = defaultdict(list)
@@ -131,7 +152,8 @@ def _stem(source: str, numbers: str) -> str:
     text = plain(source)
     for pattern in _SUFFIXES, _POLLUTANTS, _DATE_WORDS, numbers:
         text = re.sub(pattern, " ", text)
-    return "".join(dict.fromkeys(re.findall(r"[^\W_]+", text)))  # an archive repeats its file's name
+    parts = (re.sub(r"[\W_]", "", part) for part in re.split(r"[/\\]", text))
+    return "/".join(dict.fromkeys(filter(None, parts)))  # an archive repeats its file's name
 
 
 def _overlap(sources: list[list[Segment]]) -> bool:

@@ -51,12 +51,16 @@ def test_a_sites_number_is_unique_only_within_its_county(saved_as):
     assert stations_in(saved_as(text)) == {"99-001-0007": 240, "99-003-0007": 240}
 
 
-@pytest.mark.parametrize("region", ["city", "Province", "County Code"])
+@pytest.mark.parametrize("region", ["city", "Province", "County Code", "network", "latitude"])
 def test_namesakes_in_two_regions_are_never_joined(read, region):
     text = in_turn(f"{region},station", "1,Centre", "2,Centre")
     with pytest.raises(UserError, match=f"column {region} may name several stations"):
         read(text)
     assert read(text, where=f"{region}=2").to_series().equals(SECOND)
+
+
+def test_coordinates_that_were_only_corrected_are_one_place(read):
+    assert read(in_turn("lat,lon", "40.42,-3.71", "40.4239,-3.7123")).to_series().equals(HOURS)
 
 
 def test_a_long_table_asks_which_of_its_numbers_are_the_values(read):
@@ -101,9 +105,11 @@ def test_files_whose_names_differ_only_in_numbers_or_dates_are_joined_and_named(
         {"road.csv": FIRST, "park.csv": SECOND},
         {"road/2015.csv": FIRST, "park/2016.csv": SECOND},
         {"site-a.csv": FIRST, "site-b.csv": SECOND},
+        {"Spring Street.csv": FIRST, "Winter Street.csv": SECOND},
+        {"NO0110A.csv": FIRST, "CO0110A.csv": SECOND},
         {"site-1.csv": HOURS, "site-2.csv": HOURS[:30] + 1},
     ],
-    ids=["names", "folders", "letters", "overlap"],
+    ids=["names", "folders", "letters", "seasons", "countries", "overlap"],
 )
 def test_other_files_are_stations_of_their_own(folder, files):
     path = folder(files)
@@ -159,5 +165,6 @@ def test_versions_and_summaries_of_a_series_are_no_stations(read, saved_as):
         read(lines("date,raw,corrected", lambda t, v: f"{t},{v},{v + 1}"), pollutant="no2")
     alone = read(lines("date,Registros validados,Registros preliminares", lambda t, v: f"{t},{v},"), pollutant="no2")
     assert (alone.station, alone.to_series().equals(HOURS)) == (None, True)
-    text = lines("date,Road,Park,Mean", lambda t, v: f"{t},{v},{v + 2},{v + 1}")
+    assert read(lines("date,value,quota", lambda t, v: f"{t},{v},100"), pollutant="no2").to_series().equals(HOURS)
+    text = lines("date,Road,Park,Mean,Mast (°C)", lambda t, v: f"{t},{v},{v + 2},{v + 1},5")
     assert list(stations_in(saved_as(text), pollutant="no2")) == ["Park", "Road"]
