@@ -76,7 +76,9 @@ class Rubric:
 
     def written(self, scores: pd.DataFrame) -> pd.DataFrame:
         """The table as users get it. That of plain arrays has no empty column."""
-        return scores.rename(columns=self.headings) if self.headings else scores.dropna(axis=1, how="all")
+        if self.headings or scores.empty:  # as when every run diverged
+            return scores.rename(columns=self.headings)
+        return scores.dropna(axis=1, how="all")
 
     def read(self, path: Path) -> pd.DataFrame:
         """The whole lines of a `scores.csv`. The first release's loses the metrics that meant something else."""

@@ -160,7 +160,7 @@ def _read_workdir(workdir: Workdir, rubric: Rubric) -> Variant:
     weights = {name: array for name, array in (workdir.read_run(0) or {}).items() if name.startswith("weights/")}
     healthy = epochs[epochs["run"].isin(rows.index)]
     scores, healthy = (table.assign(run=table["run"] + train.seed) for table in (scores, healthy))
-    return Variant(workdir.path, recipe, seeds_of(config), scores, healthy, joblib.hash(weights) if len(rows) else None)
+    return Variant(workdir.path, recipe, seeds_of(config), scores, healthy, joblib.hash(weights) if 0 in rows else None)
 
 
 def _read_tool(folder: Path, rubric: Rubric) -> Variant:

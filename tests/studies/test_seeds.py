@@ -102,3 +102,11 @@ def test_it_is_said_where_real_data_miss_an_ideal_too(tmp_path, drift):
     cgan_jax.study(data, vary={"train.beta1": [0.5]}, workdir=tmp_path, overrides=TINY)
     for said in (repr(cgan_jax.compare(tmp_path)), cgan_jax.load(tmp_path / "train.beta1=0.5").report.text()):
         assert ("drawn again, miss the ideal of auc" in said) == bool(drift)
+
+
+def test_a_variant_whose_runs_all_diverged_is_ranked_last(tmp_path):
+    cgan_jax.study(DATA, vary={"train.learning_rate": [1e-3, 1e20, 1e21]}, workdir=tmp_path, overrides=TINY)
+    comparison = cgan_jax.compare(tmp_path)
+    assert list(comparison.table.query("metric == 'auc'")["diverged"]) == [0, 2, 2]
+    assert "identically" not in repr(comparison)
+    assert comparison.write(tmp_path).exists()
