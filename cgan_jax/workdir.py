@@ -119,7 +119,7 @@ class Workdir:
 
     @property
     def has_trained(self) -> bool:
-        return self.exists and (any(self.path.glob("model/run-*")) or any(self.path.glob("checkpoints/*/*")))
+        return self.exists and (any(self.path.glob("model/**/run-*")) or any(self.path.glob("checkpoints/*/*")))
 
     def obstacle(self, job: Job) -> str | None:
         """Why a job cannot go on in this folder, if it cannot."""

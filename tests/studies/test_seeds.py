@@ -110,3 +110,14 @@ def test_a_variant_whose_runs_all_diverged_is_ranked_last(tmp_path):
     assert list(comparison.table.query("metric == 'auc'")["diverged"]) == [0, 2, 2]
     assert "identically" not in repr(comparison)
     assert comparison.write(tmp_path).exists()
+
+
+def test_an_epoch_that_was_kept_before_any_checkpoint_holds_the_workdir_for_its_job(tmp_path):
+    def stop(progress):
+        if progress.runs[0].epoch == 3:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        fit(tmp_path, 4, every=2, progress=stop)
+    with pytest.raises(UserError, match="another job"):
+        cgan_jax.fit(DATA, workdir=tmp_path, overrides=TINY | {"train.learning_rate": 0.05})
