@@ -59,7 +59,7 @@ def try_sampling(method: Method, weights: Params, transform: Transform) -> dict[
 
 def _try_optimiser(rates: Hyperparameters) -> None:
     def update() -> Any:
-        optimiser, weights = rates._replace(learning_rate=jnp.ones(())).optimiser, {"params": jnp.zeros((2, 2))}
+        optimiser, weights = rates.optimiser, {"params": jnp.zeros((2, 2))}
         return optimiser.update(weights, optimiser.init(weights), weights)[0]
 
     traced("train.optimiser", "function(learning_rate).update(gradient, state, weights)", update)

@@ -35,9 +35,11 @@ class Batch(NamedTuple):
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class OwnOptimiser:
-    """It holds no array, so it is compiled in, while the numbers beside it are traced."""
+    """It is compiled in, with its rates: some of optax's schedules take only a plain number."""
 
-    make: Callable[[Any], optax.GradientTransformation]
+    make: Callable[[float], optax.GradientTransformation]
+    learning_rate: float
+    discriminator_learning_rate: float
 
 
 class Hyperparameters(NamedTuple):
@@ -73,12 +75,14 @@ class Hyperparameters(NamedTuple):
     def optimiser(self) -> optax.GradientTransformation:
         """Adam with the config's learning rate, decay and betas; or what `train.optimiser` makes of that rate."""
         if self.own_optimiser:
-            return self.own_optimiser.make(self.learning_rate)
+            return self.own_optimiser.make(self.own_optimiser.learning_rate)
         return optax.adam(self.learning_rate if self.decay_steps is None else self.rate_at, self.beta1, self.beta2)
 
     @property
     def discriminator_optimiser(self) -> optax.GradientTransformation:
         """The same at the discriminator's learning rate."""
+        if self.own_optimiser:
+            return self.own_optimiser.make(self.own_optimiser.discriminator_learning_rate)
         rate = self.discriminator_learning_rate
         return (self if rate is None else self._replace(learning_rate=rate)).optimiser
 

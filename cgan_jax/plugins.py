@@ -166,7 +166,10 @@ def build_method(config: Config, length: int, channels: int, stored_in: Path | N
 def rates_of(config: Config, rows: int, passes: float) -> Hyperparameters:
     """The learning rate has halved after `train.decay` times `passes` passes over the rows."""
     model, train = config.model, config.train
-    own = None if train.optimiser == "adam" else OwnOptimiser(find_part("train.optimiser", train.optimiser, None))
+    both = train.learning_rate, train.discriminator_learning_rate or train.learning_rate
+    own = (
+        None if train.optimiser == "adam" else OwnOptimiser(find_part("train.optimiser", train.optimiser, None), *both)
+    )
     rates = Hyperparameters(
         train.learning_rate,
         train.beta1,
@@ -174,7 +177,7 @@ def rates_of(config: Config, rows: int, passes: float) -> Hyperparameters:
         model.penalty,
         model.averaging,
         decay_steps=train.decay and train.decay * (passes * rows) / train.batch_size,
-        discriminator_learning_rate=train.discriminator_learning_rate or train.learning_rate,
+        discriminator_learning_rate=both[1],
         own_optimiser=own,
     )
     return jax.tree.map(float, rates)

@@ -35,7 +35,8 @@ def test_the_discriminator_has_its_own_learning_rate_and_a_sweep_of_it_is_one_ba
 
 
 def halved_signs(rate):
-    return optax.chain(optax.add_decayed_weights(0.0), optax.sign_sgd(optax.linear_schedule(rate / 2, 0, 1000)))
+    schedule = optax.warmup_cosine_decay_schedule(rate / 2, rate, 10, 1000)
+    return optax.chain(optax.add_decayed_weights(0.0), optax.sign_sgd(schedule))
 
 
 def test_an_own_optimiser_with_a_schedule_trains_both_networks_and_resumes(tmp_path):
