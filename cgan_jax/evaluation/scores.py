@@ -186,7 +186,7 @@ class Design(NamedTuple):
     """
 
     unit: Unit
-    size: int  # the number of units
+    size: str  # the number of units, or its range over the variants
     folds: int  # that the data were dealt into
 
     @classmethod
@@ -194,8 +194,9 @@ class Design(NamedTuple):
         """Folds that were all tested on the same few samples would pass their agreement off as a narrow interval."""
         folds = folds or int(runs["fold"].max()) + 1
         unit: Unit = "run" if runs["fold"].nunique() == 1 else "fold" if own_groups else None
-        count = runs[unit].nunique() if unit else 1
-        return cls(unit if count > 1 else None, count, folds)
+        counts = runs.groupby(runs.get("variant", lambda _: ""))[unit or "fold"].nunique()
+        size = " to ".join(map(str, sorted({counts.min(), counts.max()})))
+        return cls(unit if counts.max() > 1 else None, size, folds)
 
     def means(self, rows: pd.DataFrame, columns: Any) -> Any:
         """For each unit."""
@@ -228,10 +229,11 @@ class Design(NamedTuple):
 class Summary:
     """One channel's scores at the last epoch, by source and metric."""
 
-    def __init__(self, rows: pd.DataFrame, rubric: Rubric) -> None:
+    def __init__(self, rows: pd.DataFrame, rubric: Rubric, folds: int = 0) -> None:
+        """`folds` is the number that the data were dealt into, where the runs may not have reached the last."""
         self.rows, self.rubric = rows, rubric
         self.ours = rows[rows["source"] == "synthetic"]
-        self.design = Design.of(self.ours, rows["own_groups"].all())
+        self.design = Design.of(self.ours, rows["own_groups"].all(), folds)
         self.metrics = rubric.metrics_in(self.ours)
 
     @cached_property

@@ -132,7 +132,7 @@ def training_report(model: ArrayRuns) -> Report:
         channels = {name: Summary(rows, model.rubric) for name, rows in by_channel(last_epoch(scores)).items()}
         shown = [names.index(least_real(channels))]
     of_data = model.data_report(shown)
-    of_scores = scores_report(scores, model.rubric, of_data.title, model.titles)
+    of_scores = scores_report(scores, model.rubric, of_data.title, model.titles, model.config.data.folds)
     return replace(
         of_data,
         headline=[*of_scores.headline, *of_data.headline],

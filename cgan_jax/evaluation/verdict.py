@@ -166,10 +166,14 @@ def _against(scores: Summary, baseline: str) -> str:
     return f"The baseline ({label}) {how}: {metric} {scores.of(metric, baseline).mean:.3g}."
 
 
-def scores_report(scores: pd.DataFrame, rubric: Rubric, title: str, titles: Mapping[str, str] | None = None) -> Report:
+def scores_report(
+    scores: pd.DataFrame, rubric: Rubric, title: str, titles: Mapping[str, str] | None = None, folds: int = 0
+) -> Report:
     """The verdict, and the scores behind it. `titles` are the channels', by their names."""
     final = last_epoch(scores)
-    channels = {(titles or {}).get(name, name): Summary(rows, rubric) for name, rows in by_channel(final).items()}
+    channels = {
+        (titles or {}).get(name, name): Summary(rows, rubric, folds) for name, rows in by_channel(final).items()
+    }
     *_, last = channels.values()
     caption = basis_of(final, last.design)
     notes = [*rubric.remarks_on(final), *unreachable(final)]

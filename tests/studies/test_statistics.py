@@ -74,7 +74,7 @@ def test_folds_that_share_their_training_data_give_no_more_false_verdicts_than_t
     """Nadeau and Bengio's model: the folds' differences are correlated by the share of the data that each tests on."""
     correlation = 0.2 + 0.8 * np.eye(5)
     gaps = np.random.default_rng(0).multivariate_normal(np.zeros(5), correlation, 2000)
-    design, zero = Design("fold", 5, 5), pd.Series(np.zeros(5))
+    design, zero = Design("fold", "5", 5), pd.Series(np.zeros(5))
     assert np.mean([design.gap(pd.Series(each), zero).p_value < 0.05 for each in gaps]) < 0.06
     assert np.mean(stats.ttest_1samp(gaps, 0, axis=1).pvalue < 0.05) > 0.1
 
@@ -86,6 +86,7 @@ def test_runs_of_one_fold_are_tested_over_their_seeds():
     assert set(table["over"]) == {"seeds"}
     assert tuple(table.loc[1, ["low", "high"]]) == pytest.approx(stats.ttest_1samp(other, 0).confidence_interval())
     assert table.loc[1, "p_value"] == pytest.approx(stats.ttest_rel(best, other).pvalue)
+    assert "over 8 seeds" in Design.of(runs.assign(run=range(16)), own_groups=True).in_words
     other_seeds = rank(runs.assign(run=range(16)), "auc")
     assert other_seeds.loc[1, "p_value"] == pytest.approx(stats.ttest_ind(best, other, equal_var=False).pvalue)
     assert table.loc[1, "beats_best"] == stats.mannwhitneyu(best, other).statistic / 64

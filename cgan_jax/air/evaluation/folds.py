@@ -119,7 +119,7 @@ def score_folds(
 
     scores = judge.table(tasks())
     folder.write_scores(scores)
-    return Scored(DAYS.written(scores), scores_report(scores, DAYS, record.title, record.titles))
+    return Scored(DAYS.written(scores), scores_report(scores, DAYS, record.title, record.titles, config.folds))
 
 
 def _identity(workdir: Workdir) -> dict[str, Any]:
