@@ -246,7 +246,9 @@ def compare(
     folders = comparable_folders([workdirs] if isinstance(workdirs, str | PathLike) else workdirs)
     facts, first = read_facts(folders[0]), Workdir(folders[0])
     arrays, about = first.exists and first.holds_arrays, ["the same data"]
-    if not arrays:
+    if arrays:
+        about = [first.read_arrays().title]
+    else:
         from cgan_jax.air.names import pollutant_name
         from cgan_jax.air.stored import stored_record
 

@@ -163,6 +163,8 @@ class ArrayRuns:
         """What `report.html` shows."""
         from cgan_jax.evaluation.training import training_report
 
+        if self._epoch:
+            raise UserError("The report is of the last epoch, and draws the earlier ones. Load without `epoch`.")
         return training_report(self)
 
     # The runs
@@ -201,7 +203,7 @@ class ArrayRuns:
         if epoch not in self.kept_epochs:
             known = listing([*self.kept_epochs, self.config.train.epochs])
             raise UserError(
-                f"`epoch` must be one of {known}, not {epoch}. `train.score_every` keeps others in training."
+                f"`epoch` must be one of {known}, not {epoch}. `train.score_every` keeps an epoch only as the training passes it."
             )
         earlier = copy.copy(self)
         earlier.config, earlier._epoch = self.config.override({"train.epochs": epoch}), epoch

@@ -115,6 +115,8 @@ def _over_epochs(
         if np.isfinite(marks.get(column, np.nan)):
             axes.axhline(marks[column], color="black", linestyle="--", linewidth=0.8, label=marked)
         axes.set(title=title, xlabel="Epoch", xscale="log" if max(lengths) > 4 * min(lengths) else "linear")
+        if axes.get_xscale() == "linear":
+            axes.locator_params(axis="x", integer=True, nbins=5)
         axes.xaxis.set_major_formatter("{x:g}")
         legend |= {str(line.get_label()): line for line in axes.lines}
     for axes in grid.flat[len(titles) :]:

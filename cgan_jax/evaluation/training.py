@@ -137,8 +137,14 @@ def training_report(model: ArrayRuns) -> Report:
         of_data,
         headline=[*of_scores.headline, *of_data.headline],
         sections=[of_scores.sections[0], *of_data.sections, *of_scores.sections[1:], _training(model, scores)],
-        notes=[*of_scores.notes, *of_data.notes, *model.notes],
+        notes=[*of_scores.notes, *of_data.notes, *_epochs_not_kept(model), *model.notes],
     )
+
+
+def _epochs_not_kept(model: ArrayRuns) -> list[str]:
+    lacking = set(filter(model.keeps, range(1, model.config.train.epochs))) - set(model.kept_epochs)
+    passed = f"The epochs up to {max(lacking, default=0)} were trained before `train.score_every` was set."
+    return [f"{passed} To score them too, train in a new workdir."] if lacking else []
 
 
 def figure(name: str, caption: str, draw: Any) -> Figure:

@@ -1,6 +1,7 @@
 """Whether one variant is really better than another."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -101,7 +102,8 @@ class Comparison(Result):
         """A row for each variant and baseline, with each interval under its mean."""
         lines: dict[str, dict[str, str]] = defaultdict(dict)
         for row in rows.to_dict("records"):
-            line, metric = lines[row["variant"]], self.metrics[row["metric"]]
+            label = re.sub(r",(?=(?:data|model|train)\.)", ",\n", row["variant"])  # a line for each varied field
+            line, metric = lines[label], self.metrics[row["metric"]]
             if row["metric"] == self.metric and not row["baseline"]:
                 line["Runs"] = f"{row['runs']}" + (f"\n{row['diverged']} diverged" if row["diverged"] else "")
                 line["p-value"] = "" if math.isnan(row["p_value"]) else f"{row['p_value']:.2g}"
