@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.special import ndtr, ndtri
 
-from cgan_jax.roots import spike_fence, tail_share
+from cgan_jax.tails import spike_fence, tail_share
 
 KNOTS = 512
 UNTRUSTED_SHARE = 0.2  # of the tail's values: the highest count only as high as the next

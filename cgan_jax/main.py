@@ -18,7 +18,7 @@ from absl import app
 from absl import logging as absl_logging
 from absl.logging import converter
 
-from cgan_jax import __version__, process
+from cgan_jax import __version__, startup
 from cgan_jax.config import DataConfig
 from cgan_jax.errors import UserError, printable
 from cgan_jax.flags import Parser, command_word, inputs_of, parse, with_flagfiles
@@ -106,7 +106,7 @@ def _under_absl(asked: Invocation) -> None:
 
 
 def main() -> None:
-    process.tune()
+    startup.tune()
     signal.signal(signal.SIGTERM, _interrupt)
     try:
         app.run(_under_absl, flags_parser=lambda argv: invocation(argv[1:]))

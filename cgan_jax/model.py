@@ -19,9 +19,9 @@ from jaxtyping import Float, Int
 
 from cgan_jax import dry_run, plugins
 from cgan_jax.arrays import Arrays, checked_conditions
+from cgan_jax.batches import runs_on
 from cgan_jax.config import FIELDS, Config
 from cgan_jax.errors import UserError, check_whole, count_of, listing
-from cgan_jax.examples import runs_on
 from cgan_jax.method import Method, Params
 from cgan_jax.migration import migrate_checkpoint
 from cgan_jax.output.tables import number

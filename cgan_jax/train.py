@@ -49,7 +49,7 @@ class Run(NamedTuple):
 
 
 class Examples(Protocol):
-    """A NamedTuple of arrays with a row for each example, which makes batches of them. See examples.py."""
+    """A NamedTuple of arrays with a row for each example, which makes batches of them. See batches.py."""
 
     def draw(self, method: Any, run: Run, key: Array, shape: tuple[int, int]) -> Any:
         """What an epoch's batches are made from, stacked by step. `shape` is (steps, batch)."""

@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 
 from cgan_jax.arrays import Arrays
 from cgan_jax.config import ModelConfig
-from cgan_jax.roots import least_skewed_root, root_origin, signed_power
+from cgan_jax.tails import least_skewed_root, root_origin, signed_power
 
 MIN_SPREAD = 0.1  # under any continuous conditions, relative to the usual spread
 MAX_SCALE_RATIO = 30  # whitening would take a narrower column for a stuck one

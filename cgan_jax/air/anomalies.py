@@ -12,7 +12,7 @@ from jaxtyping import Float
 
 from cgan_jax.air.calendar import harmonics
 from cgan_jax.air.record import Record
-from cgan_jax.roots import spike_fence
+from cgan_jax.tails import spike_fence
 
 YEAR = pd.Timedelta(days=365.25)
 MONTH = YEAR / 12

@@ -12,7 +12,7 @@ from cgan_jax.air.record import Record
 from cgan_jax.arrays import Arrays
 from cgan_jax.config import DataConfig, ModelConfig
 from cgan_jax.errors import UserError, listing
-from cgan_jax.roots import CUBE_ROOT
+from cgan_jax.tails import CUBE_ROOT
 
 MIN_CLASS_DAYS = 4
 FIRST_MONDAY = np.datetime64("1900-01-01", "s")

@@ -22,9 +22,9 @@ from cgan_jax.air.stored import store_record, stored_record
 from cgan_jax.air.years.climatology import Climatology, SeriesRequest
 from cgan_jax.air.years.fill_error import with_fill_error
 from cgan_jax.air.years.sampler import DaySampler
+from cgan_jax.batches import runs_on
 from cgan_jax.config import Config
 from cgan_jax.errors import UserError, check_whole, count_of, listing
-from cgan_jax.examples import runs_on
 from cgan_jax.method import Method, Params
 from cgan_jax.model import ArrayRuns
 from cgan_jax.output.tables import check_name, write_table

@@ -40,8 +40,8 @@ def _jax(setup: Setup) -> Ready:
         os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[0]  # one card, as PyTorch has
     import jax
 
+    from cgan_jax.batches import runs_on
     from cgan_jax.devices import devices, local_chunk
-    from cgan_jax.examples import runs_on
     from cgan_jax.plugins import build_method
     from cgan_jax.train import Placement, Program, Trainer
 

@@ -11,10 +11,10 @@ import pytest
 from stations import hourly, record_of
 
 from cgan_jax.air.days import days_of
+from cgan_jax.batches import runs_on
 from cgan_jax.benchmark.race import step_flops
 from cgan_jax.config import load_config
 from cgan_jax.devices import FINITE_MATHS, compiler_options
-from cgan_jax.examples import runs_on
 from cgan_jax.method import Batch, Hyperparameters
 from cgan_jax.plugins import build_method
 from cgan_jax.train import blank_batch, epoch_key

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from stations import hourly, record_of
 
 from cgan_jax.air.days import days_of
+from cgan_jax.batches import runs_on
 from cgan_jax.config import Config, ModelConfig, load_config
 from cgan_jax.devices import FINITE_MATHS, compiler_options
 from cgan_jax.errors import UserError
-from cgan_jax.examples import runs_on
 from cgan_jax.gan import LOSSES
 from cgan_jax.plugins import build_method
 from cgan_jax.train import Program, blank_batch, epoch_inputs, start

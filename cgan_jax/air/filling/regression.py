@@ -8,7 +8,7 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from cgan_jax.air.calendar import Calendar, harmonics, week_numbers
-from cgan_jax.roots import root_origin
+from cgan_jax.tails import root_origin
 
 YEAR_HOURS = 24 * 365
 FREE = 30.0  # a column scaled by this all but escapes the ridge

@@ -28,7 +28,7 @@ from cgan_jax.config import Config
 from cgan_jax.errors import UserError
 from cgan_jax.method import Figures, Params
 from cgan_jax.plugins import rates_of
-from cgan_jax.roots import least_skewed_root, root_origin, signed_power
+from cgan_jax.tails import least_skewed_root, root_origin, signed_power
 from cgan_jax.train import Run
 from cgan_jax.transform import AnyArray
 

@@ -10,8 +10,8 @@ from jax._src.compilation_cache import compress_executable, decompress_executabl
 from stations import hourly
 
 PROGRAM = """
-from cgan_jax import process
-process.tune()
+from cgan_jax import startup
+startup.tune()
 import jax
 print(jax.jit(lambda x: 2 * x + 1)(3.0), jax.config.jax_compilation_cache_max_size)
 """
