@@ -203,7 +203,8 @@ class ArrayRuns:
         if epoch not in self.kept_epochs:
             known = listing([*self.kept_epochs, self.config.train.epochs])
             raise UserError(
-                f"`epoch` must be one of {known}, not {epoch}. `train.score_every` keeps an epoch only as the training passes it."
+                f"`epoch` must be one of {known}, not {epoch}. "
+                "`train.score_every` keeps an epoch only as the training passes it."
             )
         earlier = copy.copy(self)
         earlier.config, earlier._epoch = self.config.override({"train.epochs": epoch}), epoch

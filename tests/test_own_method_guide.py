@@ -11,13 +11,16 @@ import cgan_jax
 GUIDE = (Path(__file__).parents[1] / "docs/guides/own-method.md").read_text("utf-8")
 MANUAL = {"__name__": __name__}
 for block in re.findall(r"```python\n(.*?)```", GUIDE, re.S):
-    if "\nclass " in block:
+    if "\nclass " in block or "def warmed_up" in block:
         exec(block, MANUAL)
 
 
 @pytest.mark.parametrize(
     "parts",
-    [{"model.generator": MANUAL["Conv"], "model.loss": MANUAL["Hinge"]}, {"model.method": MANUAL["Flow"]}],
+    [
+        {"model.generator": MANUAL["Conv"], "model.loss": MANUAL["Hinge"]},
+        {"model.method": MANUAL["Flow"], "train.optimiser": MANUAL["warmed_up"]},
+    ],
     ids=["networks", "method"],
 )
 def test_the_guides_classes_train_and_sample(parts):
