@@ -1,6 +1,7 @@
 """The figures of any training: its samples, their dependence, and its curves."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from statistics import NormalDist
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 from jaxtyping import Float
 from matplotlib.figure import Figure
 
+from cgan_jax import report
 from cgan_jax.evaluation.metrics import Metric
 from cgan_jax.evaluation.scores import of_worst_channels
 from cgan_jax.output.figures import NEUTRAL, REAL, SYNTHETIC, band, panels, png
@@ -80,6 +82,20 @@ def curves(variants: Mapping[str, pd.DataFrame], real_rmse: float | None = None)
     columns = dict.fromkeys(name for epochs in variants.values() for name in epochs)
     titles = {name: TITLES.get(name, name) for name in columns if name not in ("run", "epoch", "seconds")}
     return _over_epochs(variants, titles, {"rmse": real_rmse} if real_rmse else {}, "Real data")
+
+
+def over_training(
+    variants: Mapping[str, pd.DataFrame], metrics: Mapping[str, Metric], file: str
+) -> list[report.Figure]:
+    """The main metrics against the epoch, and then the others; or nothing, where no earlier epoch was scored."""
+    if all(rows["epoch"].nunique() < 2 for rows in variants.values()):
+        return []
+    main = {name: metric for name, metric in metrics.items() if metric.main}
+    others = {name: metric for name, metric in metrics.items() if not metric.main}
+    return [
+        report.Figure(partial(scores, variants, main), OVER_TRAINING, f"{file}.png"),
+        report.Figure(partial(scores, variants, others), "The other metrics.", f"{file}-others.png"),
+    ]
 
 
 @png

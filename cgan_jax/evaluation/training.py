@@ -21,6 +21,7 @@ from cgan_jax.model import ArrayRuns
 from cgan_jax.report import Figure, Report, Section, Table
 
 SHOWN_SAMPLES = 1500
+OF_THE_RUNS = "Median and range of the runs"
 UNLISTED = ("data.source", "data.preferred_station")  # they choose the data when none are given
 log = logging.getLogger("cgan_jax")
 
@@ -155,16 +156,13 @@ def _training(model: ArrayRuns, scores: pd.DataFrame) -> Section:
     from cgan_jax.evaluation import figures  # Matplotlib is slow to import, and a study does without
 
     epochs = model.history[model.history["run"].isin([run.index for run in model.healthy])]
-    curves = partial(figures.curves, {"Median and range of the runs": epochs}, _real_rmse(model))
+    curves = partial(figures.curves, {OF_THE_RUNS: epochs}, _real_rmse(model))
     unlisted = {*UNLISTED, *model.unused_settings()}
     settings = [(name, str(value)) for name, value in model.config.flat().items() if value is not None]
     listed = pd.DataFrame([each for each in settings if each[0] not in unlisted], columns=["Setting", "Value"])
     caption = "The method's own figures after each epoch, before calibration. A lower loss is not a better generator."
-    parts: list[Any] = [figure("curves", caption, curves), Table(listed)]
-    if scores["epoch"].nunique() > 1:
-        draw = partial(figures.scores, {"Median and range of the runs": scores}, model.rubric.metrics_in(scores))
-        parts.insert(0, figure("scores", figures.OVER_TRAINING, draw))
-    return Section("Training", parts)
+    scored = figures.over_training({OF_THE_RUNS: scores}, model.rubric.metrics_in(scores), "figures/scores")
+    return Section("Training", [*scored, figure("curves", caption, curves), Table(listed)])
 
 
 def _real_rmse(model: ArrayRuns) -> float:

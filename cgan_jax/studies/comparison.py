@@ -115,9 +115,7 @@ class Comparison(Result):
 
     def _figures(self, main: pd.DataFrame) -> Iterator[Figure]:
         scores = {name: variant.scores for name, variant in self.variants.items()}
-        if any(each["epoch"].nunique() > 1 for each in scores.values()):
-            draw = partial(figures.scores, scores, self.metrics)
-            yield Figure(draw, figures.OVER_TRAINING, "comparison-scores.png")
+        yield from figures.over_training(scores, self.metrics, "comparison-scores")
         caption = "Each dot is one seed. The black mark is the mean with any interval, and the dashed line the ideal."
         yield Figure(partial(figures.seeds, self.runs, main), caption)
         if epochs := {name: variant.epochs for name, variant in self.variants.items() if len(variant.epochs)}:
