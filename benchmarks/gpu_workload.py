@@ -1,5 +1,6 @@
 """The epoch that `fit` compiles, for so many runs at once. Only this file reaches into the engine."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -25,14 +26,15 @@ class Workload:
         self._placement = Placement.of(count, "vmap")
         self._each = model.start(range(count))
         examples, owners, bare = pack(self._each)
-        self.inputs = *self._placement.share((examples, np.int32(1))), *map(self._placement.stack, (owners, bare))
+        shared = self._placement.share((examples, np.int32(1)))
+        self.inputs = *shared, self._placement.stack(owners), self._placement.stack(bare)
 
     def start(self) -> Any:
         """Every run's state before training."""
         method, first = self._program.method, self._each[0]
         blank = blank_batch(method, first, 1)
         seeds = np.array([run.seed for run in self._each])
-        return jax.jit(jax.vmap(lambda seed: start.__wrapped__(method, seed, blank, first.rates)))(seeds)
+        return jax.jit(jax.vmap(lambda seed: inspect.unwrap(start)(method, seed, blank, first.rates)))(seeds)
 
     def epoch(self) -> Callable[..., Any]:
         """`epoch(*inputs, states)` gives the states and figures. It is a new function, so it is traced anew."""
