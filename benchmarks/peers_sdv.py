@@ -1,8 +1,8 @@
 """Train one of SDV's synthesizers on days, and sample days of given classes. peers.py runs it; it needs only sdv.
 
-Usage: python scripts/peers_sdv.py FOLDER NAME SETTINGS
+Usage: python benchmarks/peers_sdv.py FOLDER NAME SETTINGS
 
-FOLDER has days.csv (a class and 24 hours a row) and wanted.csv (a class a row), and gets sampled.csv.
+FOLDER has days.csv (24 hours and a label a row) and wanted.csv (a label a row), and gets sampled.csv.
 SETTINGS is JSON: the synthesizer's own arguments; `transform`, a list of steps to apply to the days first; and `days`,
 to learn from only that many.
 """
@@ -19,15 +19,14 @@ from sdv.metadata import Metadata
 from sdv.single_table import CTGANSynthesizer, TVAESynthesizer
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, QuantileTransformer
+from sklearn.preprocessing import FunctionTransformer
 
 STEPS = {
     "root": FunctionTransformer(np.cbrt, lambda roots: roots**3),
-    "quantile": QuantileTransformer(output_distribution="normal"),
     "pca": PCA(),
 }
 ROW_MODELS = {"ctgan": CTGANSynthesizer, "tvae": TVAESynthesizer}
-CLASS = {"class": {"sdtype": "categorical"}}
+CLASS = {"label": {"sdtype": "categorical"}}
 NUMBER = {"sdtype": "numerical"}
 
 
@@ -48,15 +47,15 @@ def as_sequences(days: np.ndarray, classes: pd.Series, wanted: pd.DataFrame, set
     sequences = [{"context": [label], "data": [list(day)]} for label, day in zip(classes, days, strict=True)]
     model = PARModel(verbose=False, **settings)
     model.fit_sequences(sequences, context_types=["categorical"], data_types=["continuous"])
-    return np.array([model.sample_sequence([label], 24)[0] for label in wanted["class"]])
+    return np.array([model.sample_sequence([label], 24)[0] for label in wanted["label"]])
 
 
 def main(folder: Path, name: str, settings: dict) -> None:
-    table = pd.read_csv(folder / "days.csv", dtype={"class": str})
+    table = pd.read_csv(folder / "days.csv", dtype={"label": str})
     if "days" in settings:
         table = table.sample(settings.pop("days"), random_state=0, ignore_index=True)
     wanted = pd.read_csv(folder / "wanted.csv", dtype=str)
-    classes = table.pop("class")
+    classes = table.pop("label")
     real = table.to_numpy(float)
     transform = make_pipeline(FunctionTransformer(), *(STEPS[step] for step in settings.pop("transform", [])))
     days = transform.fit_transform(real)
@@ -67,7 +66,7 @@ def main(folder: Path, name: str, settings: dict) -> None:
     else:
         sampled = as_rows(name, days, classes, wanted, settings)
     sampled = transform.inverse_transform(sampled).clip(real.min(), real.max())  # as SDV does without a transform
-    pd.DataFrame(sampled).to_csv(folder / "sampled.csv", index=False)
+    pd.DataFrame(sampled, columns=table.columns).to_csv(folder / "sampled.csv", index=False)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
-"""Does synthetic data help a forecaster? Usage: python scripts/augmentation.py DATA [FOLDER]. It resumes.
+"""Does synthetic data help to forecast tomorrow's 24 hours from a short record?
 
-DATA holds the files that CITIES names. docs/evidence.md says where they are from, and explains the experiment.
+    python benchmarks/forecasters.py [--out=FOLDER]
+
+A record is a site's last 56, 122 or 365 days before six months of test. A forecaster learns from it alone, and then
+with each kind of added data. The same command resumes. records.py lists the data.
 """
 
+import argparse
 import functools
-import io
-import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from records import CAMBRIDGE, DINGLING, DONGSI, MADRID, MARYLEBONE
 from scipy import stats
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.exceptions import ConvergenceWarning
@@ -23,14 +25,7 @@ from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
 import cgan_jax
-from cgan_jax.air.readers.reading import read_network
-from cgan_jax.config import DataConfig
 from cgan_jax.output.files import write_file
-
-
-class City(NamedTuple):
-    files: str
-    pollutant: str
 
 
 class Site(NamedTuple):
@@ -39,11 +34,11 @@ class Site(NamedTuple):
     test_start: str
 
 
-CITIES = {
-    "Madrid": City("madrid/record", "no2"),
-    "Beijing": City("stations/beijing-*.csv", "pm2.5"),
-    "London": City("stations/openair-marylebone-*.csv", "no2"),
-    "Cambridge": City("weather/cambridge-roadside-2014-2019.csv", "no2"),
+CITIES: dict[str, dict[str, Any]] = {
+    "Madrid": {"source": MADRID, "pollutant": "no2", "joint": True},
+    "Beijing": {"source": [DONGSI, DINGLING], "pollutant": "pm2.5", "joint": True},
+    "London": {"source": MARYLEBONE, "pollutant": "no2"},
+    "Cambridge": {"source": CAMBRIDGE, "pollutant": "no2"},
 }
 # No two sites of a city share a test day. Records end with a season, so that none has only a few days of one.
 SITES = (
@@ -74,22 +69,13 @@ FORECASTERS = {
         {"alpha": [1, 3, 10, 30]},
     ),
 }
-LABELS = {
-    "Jitter": "With jitter",
-    "GAN": "With the GAN",
-    "Hourly": "With the hourly method",
-    "Hourly, --network": "Hourly, with --network",
-    "fill": "With fill, and no generator",
-    "Full record": "The full real record",
-}
 CELL = ["length", "forecaster", "training"]
 
 
 @functools.cache
-def read_city(name: str, data: Path) -> dict[str, pd.Series]:
+def read_city(name: str) -> dict[str, pd.Series]:
     """Each station's measured hours. A city's only station goes by its name in SITES."""
-    files, pollutant = CITIES[name]
-    channels = read_network(sorted(data.glob(files)), pollutant, DataConfig())
+    channels = cgan_jax.read(**CITIES[name]).targets
     if len(channels) == 1:
         return {site.station: channels[0].to_series() for site in SITES if site.city == name}
     return {str(channel.station): channel.to_series() for channel in channels}
@@ -133,14 +119,11 @@ def members_of(table: pd.DataFrame) -> list[pd.Series]:
     return [member.set_index("date").iloc[:, -1] for _, member in table.groupby("member")]
 
 
-def generated(
-    record: pd.Series, config: str | None, workdir: Path, network: pd.DataFrame | None = None
-) -> list[pd.Series]:
-    """Series of the dates that the generator learnt from: the record's, or with a network the network's."""
-    model = cgan_jax.fit(record, config, workdir=workdir, overrides=OVERRIDES, network=network, report=False)
+def generated(record: pd.Series, config: str | None, workdir: Path) -> list[pd.Series]:
+    """Series of the record's own dates."""
+    model = cgan_jax.fit(record, config, workdir=workdir, overrides=OVERRIDES, report=False)
     first, last = model.record.hours[[0, -1]]
-    members = MEMBERS if network is None else network_members(network)
-    return members_of(model.sample(start=f"{first:%Y-%m-%d}", end=f"{last:%Y-%m-%d}", members=members))
+    return members_of(model.sample(start=f"{first:%Y-%m-%d}", end=f"{last:%Y-%m-%d}", members=MEMBERS))
 
 
 def network_members(network: pd.DataFrame) -> int:
@@ -161,7 +144,6 @@ def training_sets(site: Site, days: int, past: dict[str, pd.Series], folder: Pat
     if others := [hours.reset_index().assign(station=name) for name, hours in past.items() if name != site.station]:
         network = pd.concat(others)
         filling = cgan_jax.fill(record, network, members=network_members(network), unit="ug/m3")
-        sets["Hourly, --network"] = [record, *generated(record, HOURLY, folder / "network", network)]
         sets["fill"] = [record, *members_of(filling.table())]
     return sets
 
@@ -171,8 +153,7 @@ def forecast_errors(sets: dict[str, list[pd.Series]], test: pd.Series) -> list[d
     scale = Scale(sets["Real alone"][0])
     examples = {name: scale.examples(series) for name, series in sets.items()}
     test_inputs, _ = scale.examples([test])
-    today, tomorrow = np.hsplit(day_pairs(test)[0], 2)
-    persistence = np.abs(today - tomorrow).mean()
+    tomorrow = day_pairs(test)[0][:, 24:]
     rows = []
     for forecaster, (estimator, grid) in FORECASTERS.items():
         # Chosen on the real record alone, so that added data cannot win merely by mending a poor setting.
@@ -181,15 +162,15 @@ def forecast_errors(sets: dict[str, list[pd.Series]], test: pd.Series) -> list[d
         for name, (inputs, targets) in examples.items():
             forecast = scale.concentrations(chosen.fit(inputs, targets).predict(test_inputs))
             error = np.abs(forecast - tomorrow).mean()
-            rows.append({"forecaster": forecaster, "training": name, "error": error, "persistence": persistence})
+            rows.append({"forecaster": forecaster, "training": name, "error": error})
     return rows
 
 
-def trial(site: Site, length: str, data: Path, folder: Path) -> pd.DataFrame:
+def trial(site: Site, length: str, folder: Path) -> pd.DataFrame:
     """One record's errors. They are kept in the folder, and worked out only once."""
     path = folder / f"{site.city}-{site.station}-{RECORD_DAYS[length]}.csv"
     if not path.exists():
-        stations, start = read_city(site.city, data), pd.Timestamp(site.test_start)
+        stations, start = read_city(site.city), pd.Timestamp(site.test_start)
         past = {name: hours.loc[: start - HOUR] for name, hours in stations.items()}
         test = stations[site.station].loc[start : start + pd.DateOffset(months=TEST_MONTHS) - HOUR]
         sets = training_sets(site, RECORD_DAYS[length], past, path.with_suffix(""))
@@ -198,70 +179,28 @@ def trial(site: Site, length: str, data: Path, folder: Path) -> pd.DataFrame:
     return pd.read_csv(path).assign(city=site.city, station=site.station, length=length)
 
 
-def summarise(log_ratios: pd.Series, by: list[str]) -> pd.DataFrame:
-    """The mean change in per cent with Student's 95% interval, where each value is one observation."""
-    groups = log_ratios.dropna().groupby(by, sort=False)
-    mean, count = groups.mean(), groups.count()
-    half = stats.t.ppf(0.975, count - 1) * groups.sem()
-    percent = 100 * np.expm1(pd.DataFrame({"change": mean, "low": mean - half, "high": mean + half}))
-    return percent.assign(better=groups.agg(lambda each: (each < 0).sum()), count=count)
+def change(log_ratios: pd.Series) -> str:
+    """In per cent, with Student's 95% interval, where each value is one observation."""
+    mean, half = log_ratios.mean(), stats.t.ppf(0.975, len(log_ratios) - 1) * log_ratios.sem()
+    return "{:+.1f} ({:+.1f} to {:+.1f})".format(*100 * np.expm1([mean, mean - half, mean + half]))
 
 
-def print_table(title: str, log_ratios: pd.Series) -> None:
-    """A row for each length and forecaster, and a column for each training set."""
-    summary = summarise(log_ratios, CELL)
-    cell = "{change:+.1f} ({low:+.1f} to {high:+.1f}) {better:.0f}/{count:.0f}"
-    cells = summary.apply(lambda row: cell.format(**row), axis=1).unstack()
-    print(f"\n{title}\n{cells.reindex(list(RECORD_DAYS), level=0).to_string()}")
-
-
-def draw(log_ratios: pd.Series) -> bytes:
-    summary = summarise(log_ratios, CELL)
-    figure = Figure(figsize=(10, 5.4), layout="constrained")
-    panels = figure.subplots(1, len(RECORD_DAYS), sharex=True, sharey=True)
-    for panel, length in zip(panels, RECORD_DAYS, strict=True):
-        for place, (forecaster, marker) in enumerate(zip(FORECASTERS, "os^", strict=True)):
-            rows = summary.loc[length, forecaster].loc[list(LABELS)]
-            heights = np.arange(len(rows)) + 0.22 * (place - 1)
-            panel.hlines(heights, rows["low"], rows["high"], color=f"C{place}")
-            panel.plot(rows["change"], heights, marker, color=f"C{place}", markersize=5, label=forecaster)
-        panel.axvline(0, color="black", linewidth=0.8)
-        panel.grid(axis="x", alpha=0.3)
-        panel.spines[["top", "right"]].set_visible(False)
-        panel.set_title(f"{length} of real data")
-    counts = summary["count"].groupby("training").max()
-    panels[0].set_yticks(range(len(LABELS)), [f"{label}\n({counts[name]} sites)" for name, label in LABELS.items()])
-    panels[0].invert_yaxis()
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False)
-    figure.supxlabel("Change in the error of tomorrow's forecast, %, with 95% intervals. Left is better.", size=11)
-    figure.savefig(image := io.BytesIO(), format="png", dpi=110)
-    return image.getvalue()
-
-
-def report(table: pd.DataFrame, folder: Path) -> None:
-    logs = np.log(table.set_index(["city", "station", *CELL])[["error", "persistence"]])
-
-    def against(training: str, *others: str) -> pd.Series:
-        wide = logs["error"].unstack()
-        return wide[list(others)].sub(wide[training], axis=0).stack().dropna()
-
-    changes = against("Real alone", *LABELS)
-    print_table("Change in error against real data alone, %; its interval; and the sites that gained", changes)
-    print_table("The same, with each city as one observation", changes.groupby(["city", *CELL]).mean())
-    with_network = changes.unstack().dropna().stack()
-    print_table("The same, at the sites that have a network", with_network)
-    print_table("Against jitter", against("Jitter", "GAN", "Hourly"))
-    print_table("Against the filled record", against("fill", "Hourly, --network"))
-    ridge = logs["error"].xs(("Ridge", "Real alone"), level=("forecaster", "training"))
-    print_table("Against ridge on real data alone", logs["error"].sub(ridge))
-    print_table("Against repeating today", logs["error"] - logs["persistence"])
-    write_file(folder / "augmentation.png", draw(changes))
-
-
-def main(data: str, folder: str = "runs/augmentation") -> None:
-    trials = [trial(site, length, Path(data), Path(folder)) for site in SITES for length in RECORD_DAYS]
-    report(pd.concat(trials), Path(folder))
+def report(trials: pd.DataFrame) -> None:
+    logs = np.log(trials.set_index(["city", "station", *CELL])["error"])
+    alone = logs.xs("Real alone", level="training")
+    changes = logs.unstack().drop(columns="Real alone").sub(alone, axis=0).stack().dropna()
+    tables = {
+        "Change in the error against the real record alone, %": changes,
+        "The same, with each city as one observation": changes.groupby(["city", *CELL]).mean(),
+        "Against ridge regression on the real record alone": logs.sub(alone.xs("Ridge", level="forecaster")),
+    }
+    for title, log_ratios in tables.items():
+        cells = log_ratios.groupby(CELL).agg(change).unstack().reindex(list(RECORD_DAYS), level="length")
+        print(f"\n{title}\n{cells.to_string()}")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--out", type=Path, default=Path("runs/forecasters"))
+    out = parser.parse_args().out
+    report(pd.concat(trial(site, length, out) for site in SITES for length in RECORD_DAYS))
