@@ -17,6 +17,7 @@ from cgan_jax.air.readers.vocabulary import LAYOUTS, PATTERNS, PLAIN, Layout, sa
 from cgan_jax.errors import UserError, listing
 
 MAX_HEADER_ROWS = 12
+LAYOUT_ROWS = 5  # of values, in which a network's sign is looked for
 TIME_NAMES = {name for layout in LAYOUTS for role in ("time", "year") for name in layout.columns[role]}
 TIME_NAMES |= {"season", "h00"}  # of a table of days
 # No Western word has four such signs in a row, but Chinese, Cyrillic or Korean text read as Western does.
@@ -48,7 +49,7 @@ class Header:
     @functools.cached_property
     def layout(self) -> Layout:
         rows = [*(cells for _, cells in self.above), self.headings, *(cells for _, cells in self.below)]
-        top = " ".join(" ".join(cells) for cells in rows + self.sample[:5]).lower()
+        top = " ".join(" ".join(cells) for cells in rows + self.sample[:LAYOUT_ROWS]).lower()
         return next(
             each for each in LAYOUTS if self._keys.keys() >= {*each.marks.split()} and re.search(each.sign, top)
         )

@@ -95,7 +95,7 @@ def clean(segments: Sequence[Segment], treatment: Treatment) -> Hours:
     log.drop(OUTSIDE, (~inside).sum(), harmless=True)
     files = {segments[at].table.file for at in pd.unique(values.segment[inside])}
     days = len(pd.unique(values.time[inside] // DAY))
-    counts = np.bincount(values.flag[inside], minlength=len(Flag))
+    counts = np.bincount(values.flag[inside], minlength=Flag.INVALID + 1)
     log.drop("values flagged invalid", counts[Flag.INVALID])
     log.drop("empty values", counts[Flag.EMPTY], harmless=True)
     log.notes += [f"{sentence}: {counts[flag]:,}." for flag, sentence in _KEPT.items() if counts[flag]]

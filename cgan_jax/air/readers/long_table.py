@@ -3,7 +3,6 @@
 Its rows are kept in segments, each one quantity at one station in one table, so that what they share is held once.
 """
 
-import enum
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -21,8 +20,8 @@ NOT_HOURLY = "means over more than an hour"
 DAILY_ADVICE = "`assess`, `trend` and `effect` take daily means. For this, export hourly data."
 
 
-class Flag(enum.IntEnum):
-    """What a cell holds. Those before EMPTY are measurements."""
+class Flag:
+    """What a cell holds. Those before EMPTY are measurements. NumPy would widen an array to meet an enum."""
 
     MEASURED = 0
     BELOW_LIMIT = 1

@@ -164,8 +164,7 @@ def _table(plan: Plan, batch: Batch, wanted: Wanted, account: Account) -> _Table
 
 def _column(column: ValueColumn, table: _Table) -> _Column:
     plan, header, width = table.plan, table.plan.header, len(column.places)
-    beside = [cell for cells in header.sample[:30] for cell in cells[:30]]
-    value, flag = read_numbers(table.batch, column.places, table.wanted.options.decimal, beside, header.separator)
+    value, flag = read_numbers(table.batch, column.places, table.wanted.options.decimal, plan.marked, header.separator)
     for comments in map(table.cells, plan.columns("comment")):
         flag[np.tile(comments.map(bool), width) & (flag == Flag.MEASURED)] = Flag.QUALIFIED
     fits, doubts = np.ones(len(table.time), bool), []

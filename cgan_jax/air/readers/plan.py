@@ -4,6 +4,7 @@ import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from cgan_jax.air import names
 from cgan_jax.air.readers.cells import Batch, Row
 from cgan_jax.air.readers.files import Unreadable
-from cgan_jax.air.readers.header import Header
+from cgan_jax.air.readers.header import LAYOUT_ROWS, Header
 from cgan_jax.air.readers.labels import Context, Label, find_labels, is_generic
 from cgan_jax.air.readers.long_table import Role
 from cgan_jax.air.readers.numbers import is_missing, is_number
@@ -49,6 +50,7 @@ class Plan(NamedTuple):
     places: list[int]  # other columns that may tell stations apart
     header_rows: list[Statement]
     titles: Titles
+    marked: list[str]  # some cells with a point or a comma, which may show the decimal mark
     footer: list[Row]
 
     def columns(self, *roles: str) -> list[int]:
@@ -95,8 +97,19 @@ def decide(file: str, header: Header, time: list[int], sample: Batch, wanted: Wa
     names_stations = has_stations or any(label.station and label.station[0] not in inherited for label in labels)
     places = {*header.columns("region", "coordinate"), *(() if names_stations else columns.like_stations())}
     places -= {column for found in conditions.values() for column in found}
+    marked = sorted({cell for cells in header.sample[:30] for cell in cells[:30] if "." in cell or "," in cell})
     return Plan(
-        header, columns.roles, values, first_hour, conditions, names_stations, [*places], header_rows, titles, []
+        header=replace(header, sample=header.sample[:LAYOUT_ROWS]),  # every table's plan is held
+        roles=columns.roles,
+        values=values,
+        first_hour=first_hour,
+        conditions=conditions,
+        names_stations=names_stations,
+        places=sorted(places),
+        header_rows=header_rows,
+        titles=titles,
+        marked=marked,
+        footer=[],
     )
 
 

@@ -383,12 +383,10 @@ class Reading:
         read = [(each.source, each.plan.header.line) for each in self.contents.tables if each.file in files]
         if idle := [f"{source} line {line}" for source, line in read if (source, line) not in tables]:
             notes.append(f"Left out, tables with nothing that was asked for: {first_few(idle)}.")
-        used = [Path(each.table.file) for each in taken if self.treatment.inside(each.values.time).any()]
-        given = [path for path in self.source.given if any(Path(file).is_relative_to(path) for file in files)]
-        if any(self.treatment.span) and (
-            late := [x for x in given if not any(file.is_relative_to(x) for file in used)]
-        ):
-            notes.append(f"Left out, with no hourly value in the period: {first_few(late, 10)}.")
+        if any(self.treatment.span):
+            used = {each.table.file for each in taken if self.treatment.inside(each.values.time).any()}
+            if late := [path for path in self.source.given if _holds(path, files) and not _holds(path, used)]:
+                notes.append(f"Left out, with no hourly value in the period: {first_few(late, 10)}.")
         having = {station.label for station, segments in stations.items() if _held(segments, names)}
         if not (alone or self.asked_stations) and (without := [label for label in self._labels if label not in having]):
             notes.append(f"Left out, stations without {what}: {listing(without)}.")
@@ -429,6 +427,11 @@ class Reading:
             elif is_pollutant(name):
                 way_out += f" If one of them holds {name}, name it in `value_column`."
         return UserError(f"{problem}{at}. {way_out}")
+
+
+def _holds(path: Path, files: set[str]) -> bool:
+    """A file in an archive is named as if the archive were a folder."""
+    return any(Path(file).is_relative_to(path) for file in files)
 
 
 def _held(segments: list[Segment], names: Sequence[str], usable: bool = False) -> list[str]:

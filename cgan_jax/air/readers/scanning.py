@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
+import pyarrow as pa
 
 from cgan_jax.air.readers.body import pieces, sort_remarks
 from cgan_jax.air.readers.cells import Grid
@@ -102,6 +103,7 @@ def scan(source: list[Path] | pd.DataFrame, wanted: Wanted) -> Contents:
         raise blamed(*next(iter(skipped.items())))
     causes = [f"{name} ({str(error).split('. ')[0].rstrip('.')})" for name, error in skipped.items()]
     log.drop("files without hourly data", len(causes), causes, harmless=True)
+    pa.default_memory_pool().release_unused()  # what parsing took, before the values need their own
     return Contents(wanted, tables, refused, log)
 
 

@@ -76,6 +76,7 @@ def select(pieces: Iterable[Piece], plan: Plan, wanted: Wanted) -> Selection:
     count, unfit, above = 0, 0, ""
     stations, pollutant = plan.columns(*STATION_ROLES), plan.columns("pollutant")
     quantities = _quantities([column.label for column in plan.values])
+    station_of = functools.cache(lambda texts: _station(dict(zip(stations, texts, strict=True)), plan))
     for piece in pieces:
         batch = piece.values
         remarks += piece.remarks
@@ -97,7 +98,7 @@ def select(pieces: Iterable[Piece], plan: Plan, wanted: Wanted) -> Selection:
         for texts in distinct:
             if texts not in known and fits.any():
                 known[texts] = len(offers)
-                station = _station(dict(zip(stations, texts, strict=False)), plan)
+                station = station_of(texts[: len(stations)])
                 own = list(_offers(station, texts[-1] if pollutant else "", plan, quantities))
                 everyone |= {at: wanted.may_be_at(at) for _, at, _ in own if at not in everyone}
                 offers.append([offer for offer in own if everyone[offer.station]])
