@@ -68,7 +68,7 @@ class Batch(NamedTuple):
     def cells(self, *columns: int) -> Cells:
         """Several columns follow one another."""
         chunks = [chunk for column in columns for chunk in self.table.column(column).chunks]
-        stored = [getattr(chunk, "dictionary", getattr(chunk, "values", chunk)) for chunk in chunks]
+        stored = [_stored(chunk) for chunk in chunks]
         if len({each.type for each in stored}) != 1:
             stored = [each.cast(pa.string()) for each in stored] or [pa.array([], pa.string())]
         coded = pa.concat_arrays(stored).dictionary_encode("encode")
@@ -126,11 +126,18 @@ def filled_width(cells: list[str]) -> int:
     return next((width for width in range(len(cells), 0, -1) if cells[width - 1].strip()), 0)
 
 
+def _stored(chunk: pa.Array) -> pa.Array:
+    """Its distinct cells, its runs, or else its cells."""
+    if isinstance(chunk, pa.DictionaryArray):
+        return chunk.dictionary
+    return chunk.values if isinstance(chunk, pa.RunEndEncodedArray) else chunk
+
+
 def _for_each_row(chunk: pa.Array, codes: np.ndarray) -> np.ndarray:
-    """From the codes of what a chunk stores, which may be its distinct cells or its runs."""
-    if pa.types.is_dictionary(chunk.type):
+    """From the codes of what it stores."""
+    if isinstance(chunk, pa.DictionaryArray):
         return codes[chunk.indices.to_numpy()]
-    if pa.types.is_run_end_encoded(chunk.type):
+    if isinstance(chunk, pa.RunEndEncodedArray):
         return codes.repeat(np.diff(chunk.run_ends.to_numpy(), prepend=0))
     return codes
 

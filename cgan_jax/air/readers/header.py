@@ -94,7 +94,7 @@ class Header:
 
 
 def find_header(grid: Grid, time_column: str | None = None, first: Header | None = None) -> Header:
-    head = [(line, [cell.strip() for cell in cells]) for line, cells in grid.head]
+    head = [(line, list(map(str.strip, cells))) for line, cells in grid.head]
     rows = [cells for _, cells in head]
     if headings := madrid.headings(head):
         at = next(at for at, cells in enumerate(rows) if cells[0].startswith("28"))

@@ -20,6 +20,8 @@ from cgan_jax.air.readers.vocabulary import Layout, is_a_daily_mean, is_longer_t
 from cgan_jax.air.readers.wanted import Wanted, is_heading, means
 from cgan_jax.errors import listing
 
+FEW_ROWS = 1000  # which are held as they are
+
 
 class Quantity(NamedTuple):
     name: str  # the pollutant, or else the heading
@@ -107,7 +109,9 @@ def select(pieces: Iterable[Piece], plan: Plan, wanted: Wanted) -> Selection:
         group[fits] = np.array([known.get(texts, -1) for texts in distinct], int)[codes]
         keep = np.array([*is_wanted, False])[group]
         keep[[0, -1]] = True
-        kept.append(_compact(batch.where(keep), plan, wanted))
+        kept.append(batch.where(keep))
+        if len(kept) > 1 or keep.sum() > FEW_ROWS:
+            kept[-2:] = [_compact(each, plan, wanted) for each in kept[-2:]]
         groups.append(group[keep])
         count, unfit = count + len(fits), unfit + int((~fits).sum())
     table = pa.concat_tables([batch.table for batch in kept], promote_options="permissive")
