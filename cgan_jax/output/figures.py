@@ -32,7 +32,7 @@ def png(draw: Callable[P, Figure]) -> Callable[P, bytes]:
     def rendered(*args: P.args, **kwargs: P.kwargs) -> bytes:
         with style.context(["default", _STYLE]):
             figure = draw(*args, **kwargs)
-            figure.set_dpi(170)
+            figure.set_dpi(140)
             FigureCanvasAgg(figure).print_png(file := io.BytesIO())  # `savefig` would lay it out twice
         return file.getvalue()
 

@@ -26,42 +26,45 @@ SECTOR, BINS, MIN_BIN_HOURS = 45, 12, 24  # of a covariate: degrees of a directi
 Fakes = Float[np.ndarray, "fakes 24"]
 
 
-def _by_class(real: Days, fake: Fakes, quantity: str) -> tuple[Figure, list[tuple]]:
-    """A row for each season, with the real and the synthetic days of each class side by side."""
-    seasons = np.unique(real.labels // 2)
-    figure, grid = small_multiples(len(seasons), 4, 0.6 + 1.8 * len(seasons), "Hour of the day", quantity, sharey=True)
+def _sides(real: Days, fake: Fakes, label: int) -> list[tuple[str, np.ndarray, str]]:
+    """A class's real and synthetic days, with their names and colours. They are equally many, as ranges need."""
+    synthetic = fake[np.resize(real.labels, len(fake)) == label][: real.counts[label]]
+    return [("Real", real.values[real.labels == label], REAL), ("Synthetic", synthetic, SYNTHETIC)]
+
+
+def _day_panels(columns: int, quantity: str) -> tuple[Figure, np.ndarray]:
+    figure, grid = small_multiples(2, columns, 4.4, "Hour of the day", quantity, sharey=True)
     grid[0, 0].set(xticks=HOUR_TICKS, xlim=(0, 23))
     grid[0, 0].locator_params(axis="y", nbins=4)
-    cells, fake_labels = [], np.resize(real.labels, len(fake))
-    for label in np.unique(real.labels):
-        pair = grid[np.searchsorted(seasons, label // 2), 2 * (label % 2) :]
-        sources = (
-            ("real", real.values[real.labels == label], REAL),
-            ("synthetic", fake[fake_labels == label], SYNTHETIC),
-        )
-        for axes, (name, days, colour) in zip(pair, sources, strict=False):
-            axes.set_title(f"{CLASS_NAMES[label].capitalize()}, {name}")
-            cells.append((axes, days[: real.counts[label]], colour))  # equally many, or the ranges would differ
-    return figure, cells
+    return figure, grid
 
 
 @png
 def profiles(real: Days, fake: Fakes, quantity: str) -> Figure:
-    figure, cells = _by_class(real, fake, quantity)
-    for axes, days, colour in cells:
-        mean, deviation = days.mean(0), days.std(0)
-        axes.fill_between(HOURS, days.min(0), days.max(0), color=colour, alpha=0.13, linewidth=0)
-        axes.fill_between(HOURS, mean - deviation, mean + deviation, color=colour, alpha=0.3, linewidth=0)
-        axes.plot(HOURS, mean, color=colour)
+    """A column for each season, and a row for each type of day."""
+    seasons = np.unique(real.labels // 2)
+    figure, grid = _day_panels(len(seasons), quantity)
+    for label in np.unique(real.labels).tolist():
+        axes = grid[label % 2, np.searchsorted(seasons, label // 2)]
+        axes.set_title(CLASS_NAMES[label].capitalize())
+        for name, values, colour in _sides(real, fake, label):
+            mean, deviation = values.mean(0), values.std(0)
+            axes.fill_between(HOURS, mean - deviation, mean + deviation, color=colour, alpha=0.2, linewidth=0)
+            axes.plot(HOURS, mean, color=colour, label=name)
+            axes.plot(HOURS, values.max(0), ":", color=colour, linewidth=0.9)
+    figure.legend(*axes.get_legend_handles_labels(), loc="lower right", ncols=2, borderaxespad=0)
     return figure
 
 
 @png
 def days(real: Days, fake: Fakes, quantity: str) -> Figure:
-    figure, cells = _by_class(real, fake, quantity)
-    rng = np.random.default_rng(0)
-    for axes, days, colour in cells:
-        axes.plot(HOURS, rng.permutation(days)[:SHOWN_SAMPLES].T, color=colour, linewidth=0.9, alpha=0.8)
+    """Of the four commonest classes, real above synthetic."""
+    labels = np.sort(np.argsort(-real.counts)[: min(4, np.count_nonzero(real.counts))]).tolist()
+    (figure, grid), rng = _day_panels(len(labels), quantity), np.random.default_rng(0)
+    for column, label in zip(grid.T, labels, strict=True):
+        for axes, (name, values, colour) in zip(column, _sides(real, fake, label), strict=True):
+            axes.plot(HOURS, rng.permutation(values)[:SHOWN_SAMPLES].T, color=colour, linewidth=0.9, alpha=0.8)
+            axes.set_title(f"{CLASS_NAMES[label].capitalize()}, {name.lower()}")
     return figure
 
 
@@ -94,7 +97,7 @@ def distributions(real: Days, fake: Fakes, quantity: str) -> Figure:
 
 @png
 def closest(real: Days, fake: Fakes, quantity: str) -> Figure:
-    figure, grid = small_multiples(2, 4, 4.2, "Hour of the day", quantity, sharey=False)
+    figure, grid = small_multiples(1, 4, 2.5, "Hour of the day", quantity, sharey=False)
     fake = fake[np.random.default_rng(0).permutation(len(fake))[:SEARCHED_DAYS]]
     near = neighbours(Days.unchecked(fake, np.zeros(len(fake), int), [0]), real, np.asarray)
     # Relative to a day's own variation, or the quietest days would always win.
