@@ -58,6 +58,12 @@ def compiler_options(platform: str, of_the_method: Mapping[str, Any]) -> dict[st
     return {name: value for group in groups if group and _accepted(**group) for name, value in group.items()}
 
 
+def run_once_options() -> dict[str, Any]:
+    """For a program that takes far longer to compile than to run. XLA's older emitters halve that time."""
+    older = {"xla_cpu_use_fusion_emitters": False}
+    return QUICKLY_COMPILED | (older if _accepted(**older) else {})
+
+
 @functools.cache
 def _accepted(**options: Any) -> bool:
     try:

@@ -22,7 +22,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Float, Int
 
 from cgan_jax.checkpoints import Checkpoint, Checkpoints
-from cgan_jax.devices import QUICKLY_COMPILED, check_memory, compiler_options, devices
+from cgan_jax.devices import check_memory, compiler_options, devices, run_once_options
 from cgan_jax.method import Figures, Hyperparameters, Learner, Params, State
 
 CHECKPOINT_SECONDS = 10
@@ -75,7 +75,6 @@ def epoch_key(seed: Any, epoch: Array | int) -> Array:
     return jax.random.fold_in(jax.random.key(seed), epoch)
 
 
-@functools.partial(jax.jit, static_argnums=0, compiler_options=QUICKLY_COMPILED)
 def start(method: Learner, seed: Any, batch: Any, rates: Hyperparameters) -> State:
     return method.init(epoch_key(seed, 0), batch, rates)
 
@@ -196,8 +195,13 @@ def _rounded_up(size: int) -> int:
     return -(-size // step) * step
 
 
+@functools.cache
+def _compiled_start() -> Any:
+    return jax.jit(start, static_argnums=0, compiler_options=run_once_options())
+
+
 def state_shapes(method: Learner, run: Run) -> State:
-    return start.eval_shape(method, run.seed, blank_batch(method, run, 1), run.rates)
+    return _compiled_start().eval_shape(method, run.seed, blank_batch(method, run, 1), run.rates)
 
 
 def traced_epoch(program: Program, run: Run) -> Any:
@@ -221,7 +225,9 @@ class Trainer:
         self._epoch = lowered.compile()
         check_memory(self._epoch, list(placement.mesh.devices))
         blank = blank_batch(program.method, runs[0], 1)
-        self._states = placement.stack(states or [start(program.method, run.seed, blank, run.rates) for run in runs])
+        self._states = placement.stack(
+            states or [_compiled_start()(program.method, run.seed, blank, run.rates) for run in runs]
+        )
         self.figures = (*lowered.out_info[1], "seconds")
 
     def _arguments(self, epoch: int) -> tuple:
