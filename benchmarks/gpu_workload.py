@@ -1,6 +1,5 @@
 """The epoch that `fit` compiles, for so many runs at once. Only this file reaches into the engine."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -34,7 +33,7 @@ class Workload:
         method, first = self._program.method, self._each[0]
         blank = blank_batch(method, first, 1)
         seeds = np.array([run.seed for run in self._each])
-        return jax.jit(jax.vmap(lambda seed: inspect.unwrap(start)(method, seed, blank, first.rates)))(seeds)
+        return jax.jit(jax.vmap(lambda seed: start(method, seed, blank, first.rates)))(seeds)
 
     def epoch(self) -> Callable[..., Any]:
         """`epoch(*inputs, states)` gives the states and figures. It is a new function, so it is traced anew."""
