@@ -51,7 +51,7 @@ def profiles(real: Days, fake: Fakes, quantity: str) -> Figure:
             mean, deviation = values.mean(0), values.std(0)
             axes.fill_between(HOURS, mean - deviation, mean + deviation, color=colour, alpha=0.2, linewidth=0)
             axes.plot(HOURS, mean, color=colour, label=name)
-            axes.plot(HOURS, values.max(0), ":", color=colour, linewidth=0.9)
+            axes.plot(HOURS, np.quantile(values, [0, 1], axis=0).T, ":", color=colour, linewidth=0.9)
     figure.legend(*axes.get_legend_handles_labels(), loc="lower right", ncols=2, borderaxespad=0)
     return figure
 

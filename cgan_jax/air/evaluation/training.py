@@ -31,7 +31,7 @@ RMSE_DAYS = 1000  # of each class, from each run
 MAX_NETWORKS = 3  # pollutants whose stations are drawn together, so that the page stays under 5 MB
 MIN_SERIES_HOURS = 24 * 14
 CAPTIONS = {
-    "profiles": "Each class's mean (line), one standard deviation (band) and highest values (dots), over equally many days.",
+    "profiles": "Each class's mean (line), one standard deviation (band) and range (dots), over equally many days.",
     "days": "Six days of each of the commonest classes, picked at random.",
     "distributions": "Quantiles of all hours, and the correlation between the hours of a day.",
     "closest": "Of 2,000 synthetic days, those that come closest to a real one. A copy would lie on top of it.",
