@@ -292,7 +292,7 @@ def overlap(samples: np.ndarray, others: np.ndarray) -> bool:
         return False
     weights = np.random.default_rng(0).random(size)
 
-    def digests(series: np.ndarray) -> np.ndarray:
+    def digests(series: np.ndarray) -> Any:
         """Of each stretch of `size` steps."""
         count = series.shape[1] - size + 1
         return sum(weight * series[:, step : step + count] for step, weight in enumerate(weights))
