@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,7 @@ from cgan_jax.errors import UserError
 def test_a_country_that_lacks_its_regions_common_holidays_asks_for_the_region(country):
     with pytest.raises(UserError, match="Name the region") as refusal:
         Calendar(region=country).check_region()
-    Calendar(region=refusal.value.args[1].value).check_region()
+    Calendar(region=re.search(r"holidays='(.+?)'", str(refusal.value))[1]).check_region()
 
 
 @pytest.mark.parametrize("region", [None, "US", "FR", "NL", "GB-ENG", "ES-MD"])

@@ -73,7 +73,7 @@ def variant(folder, memory, spread):
 def test_variants_that_only_sample_differently_are_said_to_have_trained_identically(studied, file, tmp_path):
     folder, _, table = studied
     twins = "; ".join(variant(folder, 0.9, spread).name for spread in (0, 1))
-    assert f"trained identically, and ended with the same weights: {twins}." in cgan_jax.compare(folder).verdict[-1]
+    assert f"trained identically, and ended with the same weights: {twins}." in repr(cgan_jax.compare(folder))
     assert len(table) == 8
     twin = cgan_jax.load(variant(folder, 0.9, 0))
     settings = OWN | {"model.options.memory": 0.9, "model.options.spread": 0}
@@ -125,7 +125,8 @@ def test_labels_that_come_in_turn_are_in_every_fold_and_overlapping_windows_are_
     data = Arrays.of(windows, np.arange(100) % 5)
     assert (pd.crosstab(data.labels, data.dealt(5).folds) == 4).all(axis=None)
     assert "overlap" in data.notes[0]
-    assert not Arrays.of(windows, groups=np.arange(100) // 20).notes
+    within = np.arange(100) % 20 <= 10  # the others cross into the next group
+    assert not Arrays.of(windows[within], groups=np.flatnonzero(within) // 20).notes
     assert not Arrays.of(SAMPLES).notes
 
 

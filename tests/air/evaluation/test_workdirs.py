@@ -79,7 +79,7 @@ def test_the_first_releases_novelty_is_never_set_beside_todays(tmp_path):
 def test_a_baselines_days_are_chained_as_the_models_are_and_the_report_says_whose_work_that_is(model):
     persistence = model.scores.groupby("source")["persistence"].mean()
     assert np.ptp(persistence) < 0.1  # left in no order, a baseline's would be near -0.7
-    assert "how the package chains" in cgan_jax.compare(model.workdir.path, metric="persistence").verdict[-1]
+    assert "how the package chains" in repr(cgan_jax.compare(model.workdir.path, metric="persistence"))
     assert "persistence" not in repr(cgan_jax.compare(model.workdir.path))
 
 

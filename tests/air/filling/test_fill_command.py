@@ -21,7 +21,7 @@ def test_a_campaign_is_filled_and_trained_on_with_its_network(tmp_path, output):
     assert pd.read_parquet(tmp_path / "filled.parquet")["no2"].count() == 2 * 8760
     output("train", *inputs, f"--workdir={tmp_path}/w", *TINY_FLAGS)
     assert "incomplete" in output("risk", tmp_path / "w", "--unit=ppb", "--members=10")
-    assert "Only 15.3% of the hours" in (tmp_path / "w/report.html").read_text("utf-8")
+    assert "15% of its hours were measured" in (tmp_path / "w/report.html").read_text("utf-8")
     summer = cgan_jax.load(tmp_path / "w").sample(days=2000, season="summer").iloc[:, 2:]
     assert summer.mean(axis=None) == pytest.approx(hourly(365)["2021-06":"2021-08"].mean(), rel=0.1)
 
