@@ -325,6 +325,6 @@ def fill(
         A `Filling`.
     """
     filling = filling_of(site, network, as_options(flags), members, seed, Choice.of(standard, limits))
-    for note in Report("", (), notes=filling.omitted, reading=reading_notes(filling.record.targets)).remarks:
+    for note in filling.omitted:  # the report has the notes on the input too
         log.warning("%s", note)
     return filling
