@@ -93,7 +93,7 @@ JOBS = {
 
 def write_inputs(folder: Path) -> None:
     import numpy as np
-    from cgan_jax.air.readers.containers.files import madrid_files
+    from  import madrid_files
     from scipy.signal import lfilter
 
     import cgan_jax
