@@ -93,13 +93,13 @@ JOBS = {
 
 def write_inputs(folder: Path) -> None:
     import numpy as np
-    from  import madrid_files
     from scipy.signal import lfilter
 
     import cgan_jax
+    from cgan_jax.air.readers import madrid
 
     (folder / "city").mkdir()
-    for path in MADRID.iterdir() if isinstance(MADRID, Path) else madrid_files():
+    for path in MADRID.iterdir() if isinstance(MADRID, Path) else madrid.paths():
         (folder / "city" / path.name).symlink_to(path)
     rng = np.random.default_rng(0)
     hours = cgan_jax.read(MADRID, station="56").to_frame()
