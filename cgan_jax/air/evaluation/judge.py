@@ -12,7 +12,7 @@ import pandas as pd
 
 from cgan_jax.air.calendar import CLASSES
 from cgan_jax.air.days import Days, scorable
-from cgan_jax.air.evaluation.series import continuity, nights, series_dates, years_in
+from cgan_jax.air.evaluation.series import MIN_YEAR_DAYS, continuity, nights, series_dates, years_in
 from cgan_jax.air.evaluation.skill import REGRESSORS, HeldOutHours, Members
 from cgan_jax.air.record import PartOfWhole
 from cgan_jax.air.years.chain import Chain, Draw
@@ -27,6 +27,7 @@ from cgan_jax.evaluation.scores import Remark, Row, Rubric, Summary
 from cgan_jax.evaluation.verdict import ARRAYS, ORIGINAL, Support, within
 
 MAX_EXTRA_BREAKS = 0.05  # the share of hours, beyond the record's own, in which a part may exceed its whole
+CHAINED_DAYS = 10  # of each month: in 16 lanes, still several times as many nights as a fold has
 MIN_GAIN = 0.05  # in R², over the clock's: a daily profile explains much, and needs no covariate
 
 
@@ -176,6 +177,8 @@ class DayJudge(Judge):
         train: Any = self.splits(who.fold)[0].train
         calendar, dates = self.climatology.calendar, self.spans[who.fold % len(self.spans)]
         dates = dates[np.isin(calendar.labels(dates), train.labels)]
+        if len(dates) >= MIN_YEAR_DAYS:
+            dates = dates[dates.day <= CHAINED_DAYS]
         with contextlib.suppress(UserError):  # too few days follow another
             lanes = Chain.fit(train, self.climatology.levels[0]).series(draw, dates, calendar, 0, rng)
             first = Days.on(dates, lanes[0], calendar)
