@@ -13,6 +13,7 @@ from jax import Array
 from jaxtyping import Float
 
 from cgan_jax.air.hourly.past import FEATURES
+from cgan_jax.air.hourly.products import product
 from cgan_jax.devices import laid_out
 from cgan_jax.method import Params
 
@@ -88,7 +89,7 @@ class Layer(NamedTuple):
     bias: Float[Array, " outputs"]
 
     def __call__(self, x: Float[Array, "inputs batch"]) -> Float[Array, "outputs batch"]:
-        return self.kernel @ x + self.bias[:, None]
+        return product(self.kernel, x) + self.bias[:, None]
 
 
 class Network(NamedTuple):
@@ -111,9 +112,9 @@ class Network(NamedTuple):
         units, outputs = self._before_this_hour(inputs)
         if self.from_earlier is not None and self.from_hidden is not None:
             told = _told(values, anchor, known).reshape(-1, len(inputs.anchor))
-            units += (self.from_earlier.reshape(-1, len(told)) @ told).reshape(units.shape)
+            units += product(self.from_earlier.reshape(-1, len(told)), told).reshape(units.shape)
             units, hidden = jnp.split(units, [OUTPUTS], axis=1)
-            outputs += self.from_hidden @ nn.silu(hidden)
+            outputs += product(self.from_hidden, nn.silu(hidden))
         likelihoods = Mixture.of(outputs + units).log_probability(lower - anchor, upper - anchor)
         return -(known * likelihoods).sum() / jnp.maximum(known.sum(), 1)
 
@@ -126,8 +127,8 @@ class Network(NamedTuple):
         def channel(told: Array, head: tuple) -> tuple[Array, Array]:
             """`told` is zero for the channels that are still to come."""
             is_own, anchor, units, outputs, from_earlier, from_hidden, noise = head
-            units += from_earlier @ told.reshape(-1, batch)
-            outputs += from_hidden @ nn.silu(units[OUTPUTS:])
+            units += product(from_earlier, told.reshape(-1, batch))
+            outputs += product(from_hidden, nn.silu(units[OUTPUTS:]))
             value = anchor + Mixture.of(outputs + units[:OUTPUTS]).draw(noise)
             return jnp.where(is_own[:, None, None], _told(value, anchor, jnp.ones_like(value)), told), value
 
@@ -144,7 +145,7 @@ class Network(NamedTuple):
         trunk = nn.silu(self.first(joined))
         trunk += nn.silu(self.second(trunk))
         past = joined[: channels * FEATURES].reshape(channels, FEATURES, batch)
-        return self.to_units(trunk).reshape(channels, -1, batch), self.from_past @ past
+        return self.to_units(trunk).reshape(channels, -1, batch), product(self.from_past, past)
 
     @classmethod
     def of(cls, weights: Params) -> "Network":

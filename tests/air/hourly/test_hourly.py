@@ -2,6 +2,7 @@
 
 import dataclasses
 import shutil
+from functools import partial
 
 import jax
 import numpy as np
@@ -17,6 +18,7 @@ from cgan_jax.air.hourly.conditions import WeatherYears, quick_uniform
 from cgan_jax.air.hourly.examples import Hours
 from cgan_jax.air.hourly.health import failed_check
 from cgan_jax.air.hourly.network import Mixture, MixtureNoise
+from cgan_jax.air.hourly.products import product
 from cgan_jax.air.model import Model
 from cgan_jax.air.prepare import settings_for
 from cgan_jax.air.record import Record
@@ -127,6 +129,15 @@ def test_the_mixtures_likelihood_and_its_slope_are_right_far_out_in_a_tail():
         return mixture.log_probability(np.array([50]), np.array([50.01]))[0]
 
     assert jax.jit(jax.value_and_grad(log_probability))(0.0) == pytest.approx((np.log(1 - np.exp(-1)) - 5000, 100))
+
+
+def test_the_quick_product_has_the_plain_ones_value_and_slopes():
+    weights, x = (np.random.default_rng(0).normal(size=shape) for shape in ((2, 8, 3), (2, 3, 5)))
+
+    def cubed(function):
+        return jax.jit(jax.value_and_grad(lambda *operands: (function(*operands) ** 3).sum(), (0, 1)))(weights, x)
+
+    jax.tree.map(partial(np.testing.assert_allclose, rtol=1e-4), cubed(product), cubed(jax.numpy.matmul))
 
 
 def test_quick_noise_is_uniform_and_unrelated_between_places_keys_and_streams():
