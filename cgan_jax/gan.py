@@ -113,10 +113,10 @@ class Gan(Method):
             rates.optimiser, state.generator | generator_others, state.generator_moments, *pull_back(towards_real)
         )
 
-        steps = None if state.steps is None else state.steps + 1
-        average = (
-            None if steps is None else generator | rates.averaged(_learnt(state.average), _learnt(generator), steps)
-        )
+        average = steps = None
+        if state.steps is not None:
+            steps = state.steps + 1
+            average = generator | rates.averaged(_learnt(state.average), _learnt(generator), steps)
         state = GanState(generator, discriminator, generator_moments, discriminator_moments, average, steps)
         return state, {"loss_g": loss_g, "loss_d": loss_d}
 

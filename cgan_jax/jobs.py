@@ -100,14 +100,13 @@ def plan(models: Sequence[ArrayRuns], cluster: Cluster | None = None) -> list[Ch
     for model in models:
         settings, workdir = model.config.train, model.workdir
         terms = jax.tree.structure(rates_of(model.config, 1, 1))  # which rates are off, and which optimiser
+        kind = _program(model), settings.epochs, settings.batching, settings.score_every, terms
         for number in range(settings.runs):
             if not (workdir and workdir.is_finished(number)):
                 left = settings.epochs - (workdir.latest_epoch(number) if workdir else 0)
-                alike[left, _program(model), settings.epochs, settings.batching, settings.score_every, terms].append(
-                    (model, number)
-                )
+                alike[left, kind].append((model, number))
     chunks = []
-    for (left, *_), runs in alike.items():
+    for (left, _), runs in alike.items():
         size = min(_chunk_size(runs[0][0], len(runs), cluster), len(runs))
         chunks += [Chunk(runs[first : first + size], size, left) for first in range(0, len(runs), size)]
     return chunks
