@@ -24,9 +24,9 @@ class Workload:
         self._program = Program(model.method, config.train.steps, config.train.batch_size)
         self._placement = Placement.of(count, "vmap")
         self._each = model.start(range(count))
-        examples, owners, bare = pack(self._each)
+        examples, bare = pack(self._each)
         shared = self._placement.share((examples, np.int32(1)))
-        self.inputs = *shared, self._placement.stack(owners), self._placement.stack(bare)
+        self.inputs = *shared, self._placement.stack(bare)
 
     def start(self) -> Any:
         """Every run's state before training."""

@@ -29,24 +29,25 @@ class Samples(NamedTuple):
         order_key, offset_key, noise_key = jax.random.split(key, 3)
         order = jax.random.permutation(order_key, shape[0] * shape[1]).reshape(shape)
         rows = run.rows_in(order, offset_key)
-        samples = run.transform.encode(self.values, self.conditions)[rows]
+        values, conditions = run.take(slice(None))
+        samples = run.transform.encode(values, conditions)[rows]
         if takes_channels(type(method)):
             samples = samples.reshape(*shape, -1, run.transform.channels)
-        return Batch(samples, self.conditions[rows], method.draw_noise(noise_key, shape))
+        return Batch(samples, conditions[rows], method.draw_noise(noise_key, shape))
 
     def batch(self, method: Method, run: Run, key: Array, drawn: Batch) -> Batch:
         return drawn
 
     def watch(self, method: Method, run: Run, weights: Params) -> Figures:
         """The paper's metric: the RMSE of generated samples to their class's mean, averaged over the classes."""
-        classes = len(run.transform.centre)
-        members = self.conditions[:, :classes]
+        own, classes = run.take(slice(None)), len(run.transform.centre)
+        members = own.conditions[:, :classes]
         counts = members.sum(0)
-        profiles = members.T @ self.values / jnp.maximum(counts, 1)[:, None]
+        profiles = members.T @ own.values / jnp.maximum(counts, 1)[:, None]
         conditions = wanted = jnp.eye(classes).repeat(WATCHED, axis=0)
         if run.transform.slope is not None:
             rows = run.rows[jnp.arange(len(wanted)) % run.size]
-            conditions = jnp.hstack([wanted, self.conditions[rows, classes:]])
+            conditions = jnp.hstack([wanted, own.conditions[rows, classes:]])
         key = jax.random.key(0)  # the same noise at every epoch, so that the curve shows the weights alone
         generated = run.transform.decode(method.sample(weights, key, conditions), conditions)
         # Not `wanted @ profiles`, which XLA merges with another product and cannot compile for 1,000 runs on a GPU.

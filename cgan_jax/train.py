@@ -42,6 +42,12 @@ class Run(NamedTuple):
     size: np.int32  # how many rows come before any padding
     transform: Any  # a NamedTuple of the arrays that take examples to the method's space
     rates: Hyperparameters
+    place: np.int32 | None = None  # of its own examples, where those of several runs are stacked
+
+    def take(self, rows: Any) -> Any:
+        """Those rows of its examples. A stack is read where it lies, since a run's set may be too large to copy."""
+        index = rows if self.place is None else (self.place, rows)
+        return jax.tree.map(lambda table: table[index], self.examples)
 
     def rows_in(self, order: Int[Array, "steps batch"], key: Array) -> Int[Array, "steps batch"]:
         """Going round its rows from a random start uses them as evenly as their number allows."""
@@ -153,26 +159,25 @@ def lifted_epoch(program: Program, placement: Placement) -> Any:
     """`train_epoch` for stacked runs and states: spread over the devices, and mapped within each."""
 
     @jax.default_matmul_precision("highest")  # a GPU would otherwise round float32 products to TF32
-    def on_device(examples: Any, epoch: Array, owners: Array, runs: Run, states: State) -> Any:
-        def one(given: tuple[Array, Run, State]) -> tuple[State, Figures]:
-            owner, run, state = given
-            own = jax.tree.map(lambda sets: sets[owner], examples)
-            return train_epoch(program, run._replace(examples=own), state, epoch)
+    def on_device(examples: Any, epoch: Array, runs: Run, states: State) -> Any:
+        def one(given: tuple[Run, State]) -> tuple[State, Figures]:
+            run, state = given
+            return train_epoch(program, run._replace(examples=examples), state, epoch)
 
         if placement.vectorised:
-            return jax.vmap(one)((owners, runs, states))
+            return jax.vmap(one)((runs, states))
         # One run after another, so that its weights and moments stay in the core's cache for a whole epoch.
-        return jax.lax.map(one, (owners, runs, states))
+        return jax.lax.map(one, (runs, states))
 
-    mesh, specs = placement.mesh, (SHARED, SHARED, RUNS, RUNS, RUNS)
+    mesh, specs = placement.mesh, (SHARED, SHARED, RUNS, RUNS)
     spread = jax.shard_map(on_device, mesh=mesh, in_specs=specs, out_specs=RUNS, check_vma=False)
     of_the_method = {} if program.own_optimiser else getattr(program.method, "cpu_options", {})
     options = compiler_options(mesh.devices[0].platform, of_the_method)
-    return jax.jit(spread if mesh.size > 1 else on_device, donate_argnums=4, compiler_options=options)
+    return jax.jit(spread if mesh.size > 1 else on_device, donate_argnums=3, compiler_options=options)
 
 
-def pack(runs: Sequence[Run]) -> tuple[Any, list[np.int32], list[Run]]:
-    """Each distinct set of examples once, stacked; the place of each run's set; and the runs without their sets."""
+def pack(runs: Sequence[Run]) -> tuple[Any, list[Run]]:
+    """Each distinct set of examples once, stacked; and the runs, which then hold only their set's place."""
     sets = {id(run.examples): run.examples for run in runs}
     digests = {identity: joblib.hash(examples, "sha1") for identity, examples in sets.items()}
     distinct = {digests[identity]: examples for identity, examples in sets.items()}
@@ -184,10 +189,13 @@ def pack(runs: Sequence[Run]) -> tuple[Any, list[np.int32], list[Run]]:
             place[: len(array)] = array
         return stack
 
-    owners = [np.int32(list(distinct).index(digests[id(run.examples)])) for run in runs]
     capacity = max(length, *(len(run.rows) for run in runs))
-    bare = [run._replace(examples=None, rows=np.resize(run.rows, capacity)) for run in runs]
-    return jax.tree.map(stacked, *distinct.values()), owners, bare
+
+    def bare(run: Run) -> Run:
+        place = list(distinct).index(digests[id(run.examples)])
+        return run._replace(examples=None, rows=np.resize(run.rows, capacity), place=np.int32(place))
+
+    return jax.tree.map(stacked, *distinct.values()), list(map(bare, runs))
 
 
 def _rounded_up(size: int) -> int:
@@ -218,9 +226,9 @@ class Trainer:
     ) -> None:
         """Without `states`, the runs start afresh."""
         self._count, self._placement = len(runs), placement
-        examples, owners, bare = pack(runs)
+        examples, bare = pack(runs)
         self._examples = placement.share(examples)
-        self._runs = placement.stack(owners), placement.stack(bare)
+        self._runs = placement.stack(bare)
         shapes = placement.stacked_shapes(state_shapes(program.method, runs[0]))
         lowered = lifted_epoch(program, placement).lower(*self._arguments(1), shapes)
         blank = blank_batch(program.method, runs[0], 1)
@@ -236,7 +244,7 @@ class Trainer:
         self.figures = (*lowered.out_info[1], "seconds")
 
     def _arguments(self, epoch: int) -> tuple:
-        return self._examples, self._placement.share(np.int32(epoch)), *self._runs
+        return self._examples, self._placement.share(np.int32(epoch)), self._runs
 
     def epoch(self, number: int) -> Float[np.ndarray, "runs figures"]:
         """Train the epoch of that number, and wait for it."""

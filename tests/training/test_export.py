@@ -42,12 +42,11 @@ def test_the_lifted_epoch_and_the_sampler_lower_for_cuda_at_full_precision(recip
     method, placement = model.method, Placement.of(runs, "vmap")
     program = Program(method, config.train.steps, config.train.batch_size)
     (run,) = model.start([0])
-    state, (examples, owners, bare) = state_shapes(method, run), pack([run])
+    state, (examples, bare) = state_shapes(method, run), pack([run])
     epoch = (
         lifted_epoch(program, placement),
         examples,
         np.int32(1),
-        placement.stack(owners),
         placement.stack(bare),
         placement.stacked_shapes(state),
     )

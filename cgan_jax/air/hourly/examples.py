@@ -152,7 +152,7 @@ class Hours(NamedTuple):
     def batch(self, method: Any, run: Run, key: Array, drawn: tuple[Array, Any]) -> Stretches:
         ends, noise = drawn
         hours = ends[:, None] + jnp.arange(1 - method.stretch, 1)
-        taken = jax.tree.map(lambda table: table[hours.clip(0)], self)
+        taken = run.take(hours.clip(0))
         known = jnp.isfinite(taken.measured) & (hours >= 0)[..., None]
         values, condition = jnp.where(known, taken.values, 0), disturbed(taken.condition, key)
         return Stretches(values, known.astype(values.dtype), taken.lower, taken.upper, condition, taken.past, noise)
