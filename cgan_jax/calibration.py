@@ -1,10 +1,11 @@
 """After training, give a run's samples the means, variances and quantiles of its training data."""
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy.special import ndtr, ndtri
+from numpy.typing import ArrayLike
 
 from cgan_jax.tails import spike_fence, tail_share
 
@@ -23,19 +24,19 @@ class QuantileMap(NamedTuple):
     @classmethod
     def fit(cls, real: np.ndarray, generated: np.ndarray, distinct: int | None = None) -> "QuantileMap":
         """`distinct` is the number of distinct values, where `real` repeats them."""
-        real = real[real <= spike_fence(real, distinct)]
-        reach = -ndtri(10 / generated.size)
-        levels = ndtr(np.linspace(-reach, reach, KNOTS))
-        ordered = np.sort(generated, axis=None)  # quantiles are found sooner so
-        values = np.quantile(np.sort(real), levels)
+        real = np.sort(real[real <= spike_fence(real, distinct)])
+        generated = np.sort(generated, axis=None)
+        reach = -NormalDist().inv_cdf(10 / generated.size)
+        levels = np.array([NormalDist().cdf(score) for score in np.linspace(-reach, reach, KNOTS).tolist()])
+        values = _quantiles(real, levels)
 
         # The highest real values are too few to copy, so an exponential tail takes over.
         share = tail_share(distinct or real.size)
         threshold, scale = _tail(real, share)
         in_tail = 1 - levels < share
         values[in_tail] = threshold + scale * np.log(share / (1 - levels[in_tail]))
-        _, generated_scale = _tail(ordered, share)
-        return cls(np.quantile(ordered, levels), values, np.array([max(generated_scale, 1e-9), scale]))
+        _, generated_scale = _tail(generated, share)
+        return cls(_quantiles(generated, levels), values, np.array([max(generated_scale, 1e-9), scale]))
 
     def apply(self, generated: Float[np.ndarray, " *shape"]) -> Float[np.ndarray, " *shape"]:
         mapped = np.interp(generated, self.knots, self.values)
@@ -44,13 +45,21 @@ class QuantileMap(NamedTuple):
         return mapped
 
 
-def _tail(values: np.ndarray, share: float) -> tuple[float, float]:
+def _quantiles(ordered: np.ndarray, levels: ArrayLike) -> np.ndarray:
+    """`np.quantile` of sorted values, without its pass over them all."""
+    share, below = np.modf(np.multiply(levels, len(ordered) - 1))
+    lower, upper = ordered[np.array([below, below + (share > 0)], int)]
+    return lower + share * (upper - lower)
+
+
+def _tail(ordered: np.ndarray, share: float) -> tuple[float, float]:
     """The threshold of the highest share of values, and the scale of an exponential above it.
 
     The scale is the maximum-likelihood estimate with the very highest values censored, so their size cannot move it.
     """
-    threshold, ceiling = np.quantile(values, [1 - share, 1 - share * UNTRUSTED_SHARE])
-    mean_excess = (np.clip(values, threshold, ceiling) - threshold).mean() / share
+    threshold, ceiling = _quantiles(ordered, [1 - share, 1 - share * UNTRUSTED_SHARE])
+    highest = ordered[ordered.searchsorted(threshold) :]
+    mean_excess = (np.minimum(highest, ceiling) - threshold).sum() / (share * len(ordered))
     return float(threshold), float(mean_excess / (1 - UNTRUSTED_SHARE))
 
 
@@ -87,4 +96,4 @@ def _moments(roots: Roots, labels: Labels, classes: int) -> tuple[np.ndarray, np
     shares = np.eye(classes)[labels]
     shares /= np.maximum(shares.sum(0), 1)
     means = shares.T @ roots
-    return means, shares.T @ (roots - means[labels]) ** 2 + 1e-12
+    return means, np.maximum(shares.T @ roots**2 - means**2, 0) + 1e-12

@@ -23,7 +23,8 @@ def least_skewed_root(values: np.ndarray) -> float:
     """A cube root suits a long upper tail, but would give any other column a long lower one."""
 
     def skew(x: np.ndarray) -> float:
-        return abs(np.mean((x - x.mean()) ** 3)) / x.std() ** 3
+        centred = x - x.mean()
+        return abs(np.mean(centred**2 * centred)) / x.std() ** 3  # NumPy is slow to cube
 
     return CUBE_ROOT if skew(np.cbrt(values - root_origin(values))) < skew(values) else 1.0
 
