@@ -14,7 +14,7 @@ from cgan_jax.air.calendar import CLASSES
 from cgan_jax.air.channel import Channel, by_day
 from cgan_jax.air.days import Days, scorable
 from cgan_jax.air.evaluation.judge import DayJudge
-from cgan_jax.air.evaluation.series import hours_of, series_dates
+from cgan_jax.air.evaluation.series import hours_of, series_dates, years_in
 from cgan_jax.air.evaluation.skill import Members
 from cgan_jax.air.model import Model
 from cgan_jax.air.summary import credit_line, describe, remarks, shared_lines
@@ -25,6 +25,7 @@ from cgan_jax.evaluation.metrics import sample_rmse
 from cgan_jax.evaluation.training import SHOWN_SAMPLES, dependence_figure, figure
 from cgan_jax.output.tables import number
 from cgan_jax.report import Figure, Report, Section, Table
+from cgan_jax.threads import in_threads
 
 MEMBERS = 16
 RMSE_DAYS = 1000  # of each class, from each run
@@ -119,8 +120,12 @@ def _days(model: Model, real: Days, shown: Sequence[int]) -> Section:
 
 def _years(model: Model, dates: pd.DatetimeIndex, shown: Sequence[int]) -> Section:
     record, run = model.record, model.healthy[0].index
+
+    def of_one_year(year: pd.DatetimeIndex) -> Members:
+        return np.stack(list(model.years(year, MEMBERS, None, year[0].year, run)))
+
     try:
-        members = np.stack(list(model.years(dates, MEMBERS, None, 0, run)))
+        members = np.concatenate(list(in_threads(of_one_year, years_in(dates))), axis=2)
     except UserError as error:
         return Section("Years", [f"This model gives no continuous series over the record's dates. {error}"])
     parts: list[Any] = [f"The series are those of run {run}. {model.level_in_words(dates[0].year, None)}"]
