@@ -10,7 +10,6 @@ from scipy.special import ndtr, ndtri
 
 from cgan_jax.arrays import Arrays
 
-MAX_MIXED = 1000
 MAX_PAIRED = 500  # samples at once, since pairing them costs the cube of their number
 
 Samples = Float[np.ndarray, "n values"]
@@ -70,14 +69,12 @@ class _ClassCopula:
         self.deviations = np.maximum(scores.std(0), 1e-12)
         self.centre = real.conditions.mean(0)
         self.slopes = np.linalg.lstsq(real.conditions - self.centre, scores)[0]
-        self.residuals = scores - (real.conditions - self.centre) @ self.slopes
-        if len(real) > MAX_MIXED:
-            self.residuals = np.linalg.qr(self.residuals, mode="r")  # fewer rows with the same covariance
+        residuals = scores - (real.conditions - self.centre) @ self.slopes
+        # A root of their covariance. Unlike Cholesky's, it exists even where that is singular.
+        self.root = np.linalg.qr(residuals, mode="r") / np.sqrt(len(real))
 
     def draw(self, conditions: Float[np.ndarray, "n k"], rng: np.random.Generator) -> Samples:
-        # Mixing the real residuals with normal weights has their covariance, even when it is singular.
-        weights = rng.standard_normal((len(conditions), len(self.residuals)))
-        mixed = weights @ self.residuals / np.sqrt(len(self.ordered))
+        mixed = rng.standard_normal((len(conditions), len(self.root))) @ self.root
         levels = ndtr(((conditions - self.centre) @ self.slopes + mixed) / self.deviations)
         # Each position's quantile at its level, between the two real values around it
         share, below = np.modf(levels * (len(self.ordered) - 1))
