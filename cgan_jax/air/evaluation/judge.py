@@ -27,7 +27,7 @@ from cgan_jax.evaluation.scores import Remark, Row, Rubric, Summary
 from cgan_jax.evaluation.verdict import ARRAYS, ORIGINAL, Support, within
 
 MAX_EXTRA_BREAKS = 0.05  # the share of hours, beyond the record's own, in which a part may exceed its whole
-CHAINED_DAYS = 10  # of each month: in 16 lanes, still several times as many nights as a fold has
+CHAINED_DAYS = 7  # a week of each month: in 16 lanes, still several times as many nights as a fold has
 MIN_GAIN = 0.05  # in R², over the clock's: a daily profile explains much, and needs no covariate
 
 
