@@ -101,7 +101,8 @@ def select(pieces: Iterable[Piece], plan: Plan, wanted: Wanted) -> Selection:
             if texts not in known and fits.any():
                 known[texts] = len(offers)
                 station = station_of(texts[: len(stations)])
-                own = list(_offers(station, texts[-1] if pollutant else "", plan, quantities))
+                written = texts[-1] if pollutant else ""
+                own = list(_offers(station, written, plan, quantities)) if everyone.get(station, True) else []
                 everyone |= {at: wanted.may_be_at(at) for _, at, _ in own if at not in everyone}
                 offers.append([offer for offer in own if everyone[offer.station]])
                 is_wanted.append(any(_is_wanted(offer.quantity, plan.header.layout, wanted) for offer in offers[-1]))
