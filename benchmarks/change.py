@@ -9,19 +9,11 @@
     python benchmarks/change.py scaling      the CPU time for 24 and for 240 made-up stations
     python benchmarks/change.py figures      draw the manual's figures into docs/figures
 
-The folder that CGAN_JAX_DATA names holds these public files. Without it, only Madrid's record is downloaded.
-
-    madrid/record/                                "Calidad del aire. Datos horarios" of datos.madrid.es
-    stations/beijing-dongsi-2013-2017.csv         Dongsi, in UCI's "Beijing Multi-Site Air Quality" (Song Xi Chen)
-    stations/openair-marylebone-1998-2005.csv     `mydata` of the R package openair
-    weather/cambridge-roadside-2014-2019.csv      Defra's UK-AIR data: cambridge_roadside_5year.csv and _covid.csv
-    weather/cambridge-roadside-2019-2022.csv      of github.com/sbrownscott/shp-deweathering
-    weather/spain-five-cities-2015-2018.zip       N. Jhana's energy and weather data of Spain, on Kaggle
+records.py lists the data.
 """
 
 import argparse
 import dataclasses
-import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -32,6 +24,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from records import DATA, MADRID
 from scipy.signal import lfilter
 from scipy.stats import theilslopes
 
@@ -43,8 +36,6 @@ from cgan_jax.air.change.placebos import PlaceboTest
 from cgan_jax.air.change.site import network_mean
 from cgan_jax.air.change.slope import Slope, find_steps
 
-DATA = Path(os.environ.get("CGAN_JAX_DATA", ""))
-MADRID = DATA / "madrid/record" if "CGAN_JAX_DATA" in os.environ else "madrid"
 ZONE_STATION, ZONE = "35", ("2018-11-30", "2019-11-29")  # Madrid Central, and its first year
 KEPT = 0.7  # of the values, by a planted cut
 SLOPES = -10, -3, 5

@@ -4,16 +4,10 @@
     python benchmarks/gaps.py weeks [--figure=PNG]     gaps of one, two and four weeks in Madrid's NO2 of 2018 and 2019
     python benchmarks/gaps.py campaigns                eight weeks in each season of 2019, at each of Madrid's stations
 
-The folder that CGAN_JAX_DATA names holds these public files:
-
-    madrid/record/               "Calidad del aire. Datos horarios" of datos.madrid.es. Without the variable,
-                                 they are downloaded.
-    networks/aqi36-ground.csv    data/pm25/SampleData/pm25_ground.txt of github.com/LMZZML/PriSTI
-    networks/aqi36-missing.csv   pm25_missing.txt, beside it
+records.py lists the data.
 """
 
 import argparse
-import os
 import time
 from pathlib import Path
 from typing import Any
@@ -21,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from records import DATA, MADRID
 
 import cgan_jax
 from cgan_jax.air.channel import daily_means
@@ -38,9 +33,7 @@ NO2: dict[str, Any] = {"pollutant": "no2", "unit": "ug/m3"}
 
 def madrid(first: str, last: str) -> pd.DataFrame:
     """NO2, with a column for each station."""
-    folder = os.environ.get("CGAN_JAX_DATA")
-    source = Path(folder, "madrid/record") if folder else "madrid"
-    record = cgan_jax.read(source, pollutant="no2", start=first, end=last, joint=True)
+    record = cgan_jax.read(MADRID, pollutant="no2", start=first, end=last, joint=True)
     return record.values.set_axis([f"Station {station}" for station in record.stations], axis=1)
 
 
@@ -88,7 +81,7 @@ def scores(members: np.ndarray, given: pd.DataFrame, hidden: pd.DataFrame) -> di
 
 def aqi36() -> pd.DataFrame:
     """Only the test months' values are hidden, so all others are learnt from."""
-    folder = Path(os.environ["CGAN_JAX_DATA"], "networks")
+    folder = DATA / "networks"
     missing, ground = (
         pd.read_csv(folder / f"aqi36-{name}.csv", index_col=0, parse_dates=True) for name in ("missing", "ground")
     )
@@ -174,8 +167,8 @@ def main() -> None:
     parser.add_argument("trial", choices=["aqi36", "weeks", "campaigns"])
     parser.add_argument("--figure", type=Path, help="with `weeks`, draw three stations' hidden hours")
     args = parser.parse_args()
-    if args.trial == "aqi36" and "CGAN_JAX_DATA" not in os.environ:
-        parser.error("set CGAN_JAX_DATA to the folder that has the benchmark's files. --help says which.")
+    if args.trial == "aqi36" and not (DATA / "networks").is_dir():
+        parser.error("set CGAN_JAX_DATA to the folder that has the benchmark's files. records.py says which.")
     trials = {"aqi36": aqi36, "weeks": lambda: weeks(args.figure), "campaigns": campaigns}
     print(trials[args.trial]().to_string(float_format="{:.5g}".format))
     print(f"{time.process_time():.0f} s of CPU")

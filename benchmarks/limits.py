@@ -5,11 +5,10 @@
     python benchmarks/limits.py ozone      # synthetic days of high ozone, beside the real ones
     python benchmarks/limits.py scaling    # the CPU time of `assess` for 24 and for 240 made-up stations
 
-Madrid's record is read from madrid/record under CGAN_JAX_DATA if it is there, and else as `madrid`.
+records.py says where Madrid's record comes from.
 """
 
 import argparse
-import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from records import MADRID
 
 import cgan_jax
 from cgan_jax.air.channel import Channel, calendar_years
@@ -30,11 +30,6 @@ FIGURES = {
     "EU from 2030: day 50 (18)": "days above 50",
     "EU 2008/50: hour 200 (18)": "hours above 200",
 }
-
-
-def madrid() -> Path | str:
-    folder = Path(os.environ.get("CGAN_JAX_DATA", ""), "madrid", "record")
-    return folder if folder.is_dir() else "madrid"
 
 
 def before(year: int, *channels: Channel) -> cgan_jax.Record:
@@ -59,7 +54,7 @@ def level_trials(channels: list[Channel], year: int) -> Iterator[tuple[str, floa
 
 
 def levels() -> pd.DataFrame:
-    record = cgan_jax.read(madrid(), station="all", joint=True, pollutant=POLLUTANTS)
+    record = cgan_jax.read(MADRID, station="all", joint=True, pollutant=POLLUTANTS)
     rows = []
     for name, places in record.places.items():
         for year in TESTED_YEARS:
@@ -71,7 +66,7 @@ def levels() -> pd.DataFrame:
 
 
 def years() -> pd.DataFrame:
-    record = cgan_jax.read(madrid(), station="all", joint=True, pollutant="NO2")
+    record = cgan_jax.read(MADRID, station="all", joint=True, pollutant="NO2")
     trials = []
     for channel in record.targets[::2]:
         real = cgan_jax.assess(cgan_jax.Record.of(channel)).table.query("outcome != 'incomplete'")
@@ -87,7 +82,7 @@ def years() -> pd.DataFrame:
 
 
 def ozone() -> pd.DataFrame:
-    record = cgan_jax.read(madrid(), station="8", pollutant="O3")
+    record = cgan_jax.read(MADRID, station="8", pollutant="O3")
     rows = {}
     for name, config in {"GAN": None, "hourly": "configs/hourly.py"}.items():
         with tempfile.TemporaryDirectory() as folder:

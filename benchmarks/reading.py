@@ -3,7 +3,7 @@
     python benchmarks/reading.py [--megabytes=850] [--against=FOLDER]
 
 `--against` names a checkout of another version, whose commands then run in turn with this one's.
-Madrid's record is read from madrid/record under CGAN_JAX_DATA if it is there, and else as `madrid`.
+records.py says where Madrid's record comes from.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from records import MADRID
 
 HEADER = (
     "State Code,County Code,Site Num,Parameter Code,POC,Latitude,Longitude,Datum,Parameter Name,Date Local,Time Local,"
@@ -65,8 +66,7 @@ def main() -> None:
     parser.add_argument("--against", type=Path, action="append", default=[])
     args = parser.parse_args()
     checkouts = [Path(__file__).resolve().parents[1], *(folder.resolve() for folder in args.against)]
-    record = Path(os.environ.get("CGAN_JAX_DATA", ""), "madrid", "record").resolve()
-    madrid = str(record) if record.is_dir() else "madrid"
+    madrid = str(MADRID)
 
     with tempfile.TemporaryDirectory() as folder:
         national = Path(folder) / "hourly_42602_2023.csv"
