@@ -196,7 +196,7 @@ def _with_exceedances(found: Effect, choice: Choice) -> Effect:
         measured, expected, least, most = (int(limit.statistic(scale * hours)) for scale in scales)
         counts = {"measured": measured, "expected": expected, "avoided": expected - measured}
         rows.append(limit.columns() | counts | {"low": least - measured, "high": most - measured})
-    uncounted = tuple(map(str, counted.omitted))
+    uncounted = counted.omitted
     if need_hours:
         uncounted += (f"Daily means cannot be counted against {listing(need_hours)}.",)
     return dataclasses.replace(found, exceedances=pd.DataFrame(rows, columns=EXCEEDANCE_COLUMNS), uncounted=uncounted)

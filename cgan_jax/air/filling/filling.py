@@ -68,7 +68,7 @@ class Filling(Result):
         self._gaps = gaps = Gaps.of(self.record, selection.filled, self._extends)
         quantities = list(self.record.places)
         self._counted = [years.counted_limits(each, choice or Choice.of(), quantities) for each in self.channels]
-        uncounted = dict.fromkeys(str(reason) for each in self._counted for reason in each.omitted)
+        uncounted = dict.fromkeys(reason for each in self._counted for reason in each.omitted)
         self.omitted = [*gaps.notes, *selection.omitted, *uncounted]
         if options.covariates:
             self.omitted.append(f"Covariates have no use here, and are left out: {options.covariates}.")

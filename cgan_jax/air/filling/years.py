@@ -33,13 +33,13 @@ def counted_limits(channel: Channel, choice: Choice, among: Sequence[str] = ()) 
     except UserError as error:
         if not is_default:
             raise
-        return Applied([], 1.0, channel.unit or "", (UserError(f"Exceedances are not counted. {error}"),))
+        return Applied([], 1.0, channel.unit or "", (f"Exceedances are not counted. {error}",))
     counted = [limit for limit in applied.limits if limit.period != "year"]
     notes = choice.notes(pollutants)
     yearly = [limit for limit in applied.limits if limit.period == "year"]
     if named := [limit.label for limit in yearly if not counted or limit not in built_in_limits()]:
         notes.append(f"A limit on the yearly mean has no exceedances to count: {listing(named)}.")
-    return applied._replace(limits=counted, omitted=tuple(map(UserError, notes)))
+    return applied._replace(limits=counted, omitted=tuple(notes))
 
 
 def yearly_means(channel: Channel, members: Members) -> pd.DataFrame:

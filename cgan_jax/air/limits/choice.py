@@ -25,7 +25,7 @@ class Applied(NamedTuple):
     limits: list[Limit]
     factor: float
     unit: str
-    omitted: tuple[UserError, ...] = ()  # what is not counted, and why
+    omitted: tuple[str, ...] = ()  # what is not counted, and why
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,6 @@ class Hours(NamedTuple):
     clock: str | None
     stamp: str | None
     days: int  # that have a row in the files
-    files: set[str]  # that have a row within the span
     daily: pd.DatetimeIndex  # the days whose hours hold a daily mean
     detection_limit: float  # the highest that the files often give, as in <2; else 0
     log: Log
@@ -93,7 +92,6 @@ def clean(segments: Sequence[Segment], treatment: Treatment) -> Hours:
 
     inside = treatment.inside(values.time)
     log.drop(OUTSIDE, (~inside).sum(), harmless=True)
-    files = {segments[at].table.file for at in pd.unique(values.segment[inside])}
     days = len(pd.unique(values.time[inside] // DAY))
     counts = np.bincount(values.flag[inside], minlength=Flag.INVALID + 1)
     log.drop("values flagged invalid", counts[Flag.INVALID])
@@ -123,7 +121,7 @@ def clean(segments: Sequence[Segment], treatment: Treatment) -> Hours:
         )
         if treatment.timezone and not treatment.is_covariate:
             log.notes.append("Daily means keep the dates that their files give: `timezone` does not move them.")
-    return Hours(hours, unit, clock, stamp, days, files, daily, limit, Log.joined([*logs, log]))
+    return Hours(hours, unit, clock, stamp, days, daily, limit, Log.joined([*logs, log]))
 
 
 def check_span(hours: pd.Series | pd.DataFrame, what: str, other_way: str = "") -> None:

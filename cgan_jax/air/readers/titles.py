@@ -33,8 +33,8 @@ class Titles(NamedTuple):
     footer: list[Statement]
 
     @classmethod
-    def of(cls, header: Header, footer: Sequence[Row] = ()) -> "Titles":
-        return cls(statements(header.above or header.earlier), statements(header.earlier), statements(footer, True))
+    def of(cls, header: Header) -> "Titles":
+        return cls(statements(header.above or header.earlier), statements(header.earlier), footer=[])
 
     def unit(self, quantity: str, is_alone: bool) -> str | None:
         """That of a line about this quantity; or else of one about units, if it has no other quantity to mean."""

@@ -43,11 +43,8 @@ class FillError(NamedTuple):
 def with_fill_error(members: Iterable[np.ndarray], channel: Channel, seed: int) -> Iterator[np.ndarray]:
     """Each member's days, [dates, 24], as another plausible filling would have made them.
 
-    A member's error depends on the seed and its own number alone. A record that was all measured has none.
+    A member's error depends on the seed and its own number alone.
     """
-    if not channel.origin.neighbours:
-        yield from members
-        return
     error, floor = FillError.of(channel.origin), channel.floor
     # Neighbouring alternatives cover the range evenly, so they are taken in turn.
     first = int(np.random.default_rng([seed, ERROR_STREAM]).integers(len(error.shifts)))

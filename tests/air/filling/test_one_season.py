@@ -63,9 +63,8 @@ def test_a_models_members_stray_as_far_as_the_fillings_in_the_mean_and_in_the_hi
         assert np.mean(ranges[0]) == pytest.approx(np.mean(ranges[1]), rel=0.05)
 
 
-def test_a_measured_record_has_no_such_error_and_one_of_format_1_only_that_of_its_level():
+def test_a_record_of_format_1_has_only_the_error_of_its_level():
     record, days = record_of(hourly(30)).target, by_day(hourly(30)).to_numpy()
-    np.testing.assert_array_equal(next(with_fill_error([days], record, seed=0)), days)
     old = dataclasses.replace(record, origin=Origin(neighbours=["S1"], level_error=0.1))
     factors = np.log(np.array(list(with_fill_error([days] * 100, old, seed=0))) / days).reshape(100, -1)
     assert np.ptp(factors, axis=1).max() < 1e-6
