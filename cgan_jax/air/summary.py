@@ -18,7 +18,7 @@ def left_out(channel: Channel) -> list[str]:
     """Sentences on the numbers that the files hold and the channel does not, to repeat beside any verdict."""
     if not channel.origin.lost:
         return []
-    return [f"Left out in reading: {_counted(channel.origin.lost)}.", *map(_sentence, channel.origin.stuck_runs)]
+    return [f"Left out in reading: {_counted(channel.origin.lost)}.", *map(as_sentence, channel.origin.stuck_runs)]
 
 
 def remarks(channel: Channel) -> list[str]:
@@ -37,7 +37,7 @@ def common_notes(channels: Sequence[Channel]) -> list[str]:
     """The reader's notes that hold for all these channels, as those on the files do. Each is a whole sentence."""
     first = channels[0].origin
     shared = [note for note in first.notes if all(note in other.origin.notes for other in channels)]
-    notes = [_sentence(note) for note in shared if note not in first.stuck_runs]
+    notes = [as_sentence(note) for note in shared if note not in first.stuck_runs]
     if outside := sum(channel.origin.dropped.get(OUTSIDE, 0) for channel in channels):
         notes.append(f"Left out, {OUTSIDE}: {outside:,}.")
     return notes
@@ -57,7 +57,7 @@ def credit_line(channels: Iterable[Channel]) -> str:
     return " ".join(dict.fromkeys(channel.origin.credit for channel in channels if channel.origin.credit))
 
 
-def _sentence(note: str) -> str:
+def as_sentence(note: str) -> str:
     """Those of a stored workdir may lack their full stop."""
     return f"{note.removesuffix('.')}."
 

@@ -9,7 +9,7 @@ import pandas as pd
 from cgan_jax.air.channel import Channel
 from cgan_jax.air.names import pretty_unit
 from cgan_jax.air.record import Record
-from cgan_jax.air.summary import credit_line, left_out, shared_lines
+from cgan_jax.air.summary import as_sentence, credit_line, left_out, shared_lines
 from cgan_jax.output.tables import number
 from cgan_jax.report import Figure, Report, Section, Table
 
@@ -69,10 +69,7 @@ def report_of(filling: "Filling", table: str) -> Report:
 
 def reading_notes(channels: Sequence[Channel]) -> list[str]:
     """What the reader left out or assumed, said once, after the channels that it is about."""
-    lines = {
-        channel.title: [*left_out(channel), *(f"{note.removesuffix('.')}." for note in channel.origin.notes)]
-        for channel in channels
-    }
+    lines = {channel.title: [*left_out(channel), *map(as_sentence, channel.origin.notes)] for channel in channels}
     return shared_lines(lines)
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 from cgan_jax.air.channel import Channel
 from cgan_jax.air.limits.counting import BREACH, INCOMPLETE, MET, RULES
 from cgan_jax.air.limits.limits import Limit
-from cgan_jax.air.summary import common_notes, credit_line, remarks, shared_lines
+from cgan_jax.air.summary import as_sentence, common_notes, credit_line, remarks, shared_lines
 from cgan_jax.errors import UserError, listing
 from cgan_jax.output.tables import number
 from cgan_jax.report import Result, Section, Table
@@ -59,7 +59,7 @@ class LimitResult(Result):
         for channel, sentences in found:
             notes = [note for note in channel.origin.notes if note not in channel.origin.stuck_runs]
             lines[channel.title] = [" ".join(sentences)] if sentences else []
-            lines[channel.title] += [f"{note.removesuffix('.')}." for note in notes]
+            lines[channel.title] += map(as_sentence, notes)
         return lines
 
     @property
