@@ -1,11 +1,12 @@
 """Keep generated values within what is possible: their range, the record's decimals, and a part below its whole."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from cgan_jax.air.record import PartOfWhole, Record
 
 Days = Float[np.ndarray, "pollutants days 24"]
+Hours = Float[np.ndarray, " _"]
 
 
 class Bounds:
@@ -24,21 +25,25 @@ class Bounds:
             self._lower_part(days, pair, _excess(generated, pair).ravel())
         return days + 0.0  # turns -0 into 0
 
-    def _lower_part(self, days: Days, pair: PartOfWhole, tie_breakers: Float[np.ndarray, " hours"]) -> None:
-        """Where a part reaches its whole, its excess may be no more than that of the record's hour of the same rank.
-
-        So a record that never breaks the order gives samples that never do, and two instruments that often disagree
-        go on disagreeing. A plain clip would make the two equal in too many hours.
-        """
-        excess, real = _excess(days, pair).ravel(), self._real_excesses[pair]
-        reached = np.flatnonzero(excess >= 0)
-        worst_first = reached[np.lexsort([-tie_breakers[reached], -excess[reached]])]
-        shares_above = (np.arange(len(reached)) + 0.5) / len(excess)
-        allowed = real[::-1][(shares_above * len(real)).astype(int)]
+    def _lower_part(self, days: Days, pair: PartOfWhole, tie_breakers: Hours) -> None:
+        excess = _excess(days, pair).ravel()
+        worst_first, allowed = allowed_excesses(excess, self._real_excesses[pair], tie_breakers)
         whole = pair.factor * days[pair.whole].flat[worst_first]
         highest = np.maximum(whole + allowed, np.minimum(whole, self._lowest[pair.part]))
         part, steps = days[pair.part].flat, 10 ** self._decimals[pair.part]
         part[worst_first] = np.minimum(part[worst_first], np.floor(highest * steps + 1e-6) / steps)
+
+
+def allowed_excesses(excess: Hours, real: Hours, tie_breakers: Hours) -> tuple[Int[np.ndarray, " reached"], Hours]:
+    """The hours in which a part reaches its whole, and for each the excess of the record's hour of the same rank.
+
+    So a record that never breaks the order gives values that never do, and two instruments that often disagree go on
+    disagreeing. A plain clip would make the two equal in too many hours. `real` is sorted, and NaN is no excess.
+    """
+    reached = np.flatnonzero(excess >= 0)
+    worst_first = reached[np.lexsort([-tie_breakers[reached], -excess[reached]])]
+    shares_above = (np.arange(len(reached)) + 0.5) / np.isfinite(excess).sum()
+    return worst_first, real[::-1][(shares_above * len(real)).astype(int)]
 
 
 def _excess(values: np.ndarray, pair: PartOfWhole) -> np.ndarray:

@@ -3,17 +3,14 @@
 import numpy as np
 from jaxtyping import Float
 
+from cgan_jax.air.bounds import Hours, allowed_excesses
 from cgan_jax.air.filling.autoregression import Mask
 from cgan_jax.air.record import Record
 
-Hours = Float[np.ndarray, " hours"]
-
 
 class Parts:
-    """Where a filled part reaches its whole, its excess is cut to that of the record's hour of the same rank.
+    """Moves filled hours to their `allowed_excesses`, and no measured one.
 
-    So a record that never breaks the order gives fillings that never do, and two instruments that often disagree go on
-    disagreeing. A plain clip would make the two equal in too many hours. Measured hours do not move.
     `steps` says how many of each channel's least digit make a unit.
     """
 
@@ -23,7 +20,7 @@ class Parts:
             pair: self._values[:, pair.part] - pair.factor * self._values[:, pair.whole]
             for pair in record.parts_of_wholes
         }
-        self._real = {pair: excess[np.isfinite(excess)] for pair, excess in excesses.items()}
+        self._real = {pair: np.sort(excess[np.isfinite(excess)]) for pair, excess in excesses.items()}
 
     def in_order(self, drawn: Float[np.ndarray, " wanted"]) -> Float[np.ndarray, " wanted"]:
         """Raise the filled wholes of measured parts, from the smallest part up. Then lower the filled parts."""
@@ -50,11 +47,8 @@ class Parts:
 
 
 def _surplus(excess: Hours, real: Hours) -> Hours:
-    """How far each excess of zero or more lies above the real one of its rank. NaN is no excess."""
-    (reached,) = np.nonzero(excess >= 0)
-    reached = reached[np.argsort(-excess[reached], kind="stable")]
-    shares_above = (np.arange(len(reached)) + 0.5) / np.isfinite(excess).sum()
-    allowed = np.quantile(real, 1 - shares_above, method="nearest") if len(real) else 0
+    """How far each excess lies above the allowed one. Where the two were never measured together, none is allowed."""
+    reached, allowed = allowed_excesses(excess, real if len(real) else np.zeros(1), tie_breakers=excess)
     surplus = np.zeros(len(excess))
     surplus[reached] = np.maximum(excess[reached] - allowed, 0)
     return surplus
