@@ -325,6 +325,6 @@ def fill(
         A `Filling`.
     """
     filling = filling_of(site, network, as_options(flags), members, seed, Choice.of(standard, limits))
-    for note in filling.omitted:  # the report has the notes on the input too
+    for note in [*filling.omitted, *(() if network is None else reading_notes(filling.record.targets))]:
         log.warning("%s", note)
     return filling
