@@ -84,6 +84,10 @@ class Findings:
         else:
             subject = f"{above} of {count_of(len(rows), 'station')} {'was' if above == 1 else 'were'}"
             details.append(f"{worst['place']} was furthest above, and needed a cut of {cut}.")
+        hardest = missed[missed["place"] == worst["place"]].nlargest(1, "reduction_percent").iloc[0]
+        if hardest["reduction_percent"] > worst["reduction_percent"]:
+            larger = cut_text(hardest["reduction_percent"], hardest["complete"])
+            details.append(f"To meet that standard's other limits too, it needed {larger}.")
         if (anywhere := missed["place"].nunique()) > above:
             details.append(f"Counting the other limits for {limit.pollutant}, that makes {anywhere} stations.")
         sentence = f"{subject} above the {limit.called} for {limit.pollutant} in {year}."
@@ -174,8 +178,8 @@ def ranking_year(rows: pd.DataFrame) -> int:
 def ranked(rows: pd.DataFrame, year: int) -> pd.DataFrame:
     """One limit's stations in a year: those above it first and those not judged last, each by their mean or count."""
     rows = rows[rows["year"] == year]
-    keys = pd.DataFrame({"outcome": rows["outcome"].map({BREACH: 2, MET: 1, INCOMPLETE: 0}), "figure": _figures(rows)})
-    return rows.loc[keys.sort_values(["outcome", "figure"], ascending=False).index]
+    keys = rows.assign(outcome=rows["outcome"].map({BREACH: 2, MET: 1, INCOMPLETE: 0}), figure=_figures(rows))
+    return rows.loc[keys.sort_values(["outcome", "figure", "reduction_percent"], ascending=False).index]
 
 
 def _figures(rows: pd.DataFrame) -> pd.Series:

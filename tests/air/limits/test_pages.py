@@ -1,4 +1,5 @@
 import re
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -75,6 +76,21 @@ def test_the_station_that_is_named_as_furthest_above_is_first_in_every_table():
     assert "Often was furthest above, and needed a cut of 5%" in result.answers[0].detail
     summary, ranking, years, _ = map(cells, page_of(result)("table"))
     assert [summary[0][4], ranking[0][0], years[0][0]] == ["Often"] * 3
+
+
+def test_a_cut_that_meets_only_the_yearly_limit_is_not_passed_off_as_enough():
+    hours = 0 * hourly(365) + 45
+    assert "other limits" not in assess(record_of(hours), standard="2008").answers[0].detail
+    hours.iloc[:30] = 400
+    detail = assess(record_of(hours), standard="2008").answers[0].detail
+    assert "a cut of 13%. To meet that standard's other limits too, it needed 50%." in detail
+
+
+def test_of_two_stations_with_the_same_count_the_one_that_needs_the_larger_cut_is_furthest_above():
+    near, far = 0 * hourly(365) + 10, 0 * hourly(365) + 10
+    near.iloc[:30], far.iloc[:30] = 210, 400
+    for records in permutations([record_of(near, station="Near"), record_of(far, station="Wide")]):
+        assert "Wide was furthest above" in assess(list(records), standard="2008").answers[0].detail
 
 
 @pytest.mark.parametrize(("level", "days", "share"), [(90, 304, "83.2%"), (45, 320, "87.6%"), (10, 320, "87.6%")])
