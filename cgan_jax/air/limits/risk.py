@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from cgan_jax.air.limits import report
-from cgan_jax.air.limits.counting import INCOMPLETE
 from cgan_jax.air.limits.limits import Limit
 from cgan_jax.air.limits.report import ABOUT_LABELS, ABOUT_MARKS, ANY, Answer, LimitResult
 from cgan_jax.air.names import pretty_unit
@@ -244,7 +243,7 @@ class Risk(LimitResult):
         panels = {}
         for limit, stations in self._stations.items():
             row = pd.concat([self._zones[limit], stations]).iloc[0]
-            real = self._measured[limit].query(f"outcome != '{INCOMPLETE}'").groupby("year")["value"].max()
+            real = self._measured[limit].query("complete").groupby("year")["value"].max()
             panels[limit] = self.members.iloc[:, row.name].to_numpy(), real, row["chance"]
         subject = self.title if len(self._places) == 1 else "The worst station of each year"
         title = f"{subject}: years like the record's, not a forecast{self._scenario}"

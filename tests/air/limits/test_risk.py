@@ -95,6 +95,14 @@ def test_ten_real_years_fit_80_columns_with_no_figure_broken():
     assert [line.split() for line in narrow] == [line.split() for line in wide]
 
 
+def test_a_part_of_a_year_is_not_drawn_among_the_real_years_though_it_is_a_breach():
+    hours = 0 * hourly(365 + 200) + 30
+    hours["2022"] = 90
+    risk = risk_of(Planted([channel_of(hours)], lambda dates, member: [np.full(len(dates), 30)]), 10, standard="2008")
+    _, _, panels = risk.report.figures[0].draw.args
+    assert [real.to_dict() for _, real, _ in panels.values()] == [{2021: 0}, {2021: 30}]
+
+
 def test_the_law_in_force_leads_though_it_is_met():
     risk = risk_of(Planted([channel_of(hourly(730))], lambda dates, member: [np.full(len(dates), 30)]), 10)
     assert [answer.sentence for answer in risk.answers[:2]] == [
