@@ -25,19 +25,21 @@ class Table:
 
     def text(self, width: int) -> str:
         import rich.box  # a page alone needs no rich
+        import rich.cells
         import rich.console
         import rich.table
 
         grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for name in self.rows.columns:
-            grid.add_column(printable(name), overflow="fold")
+        for name, cells in self.rows.items():  # a name or a number that is cut in two reads as another
+            words = " ".join(map(printable, [name, *cells])).split()
+            grid.add_column(printable(name), overflow="fold", min_width=max(map(rich.cells.cell_len, words), default=0))
         for row in self.rows.itertuples(index=False):
             grid.add_row(*map(printable, row))
         text = io.StringIO()
         console = rich.console.Console(
             file=text, width=width, markup=False, emoji=False, force_jupyter=False, color_system=None
         )
-        console.print(grid, highlight=False)
+        console.print(grid, highlight=False, crop=False)
         lines = [*text.getvalue().splitlines(), printable(self.caption)]
         return "\n".join(line.rstrip() for line in lines).rstrip()
 

@@ -25,6 +25,12 @@ def test_the_terminal_has_the_answer_the_printed_tables_and_the_notes_and_draws_
     assert "Only on the page" not in text
 
 
+def test_a_table_too_wide_for_the_terminal_cuts_no_name_or_number_in_two():
+    cells = ["model.options.beta=0.1", "10.611 (10.563 to 10.660)", "10.672 (10.601 to 10.702)"]
+    text = Table(pd.DataFrame([cells], columns=["Variant", "auc", "bias"])).text(30)
+    assert set(" ".join(cells).split()) <= set(text.split())
+
+
 def test_users_text_stays_text_on_the_page_and_in_a_notebook():
     page, view = report().page(), report().view()
     assert "<b>" not in page + view
