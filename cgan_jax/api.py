@@ -257,7 +257,7 @@ def compare(
             record = stored_record(first)
             about = [record.title, record.targets[0].origin.credit]
     variants = read_variants(folders, rubric_of(arrays), pollutant, labels or {})
-    return comparison_of(variants, rubric_of(arrays), metric, facts["folds"], about)
+    return comparison_of(variants, rubric_of(arrays), metric, facts["folds"], about, pollutant)
 
 
 def risk(folder: str | PathLike[str], members: int = 200, **options: "Unpack[RiskOptions]") -> "Risk":

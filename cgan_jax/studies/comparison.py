@@ -124,7 +124,7 @@ class Comparison(Result):
 
 
 def comparison_of(
-    variants: dict[str, Variant], rubric: Rubric, metric: str, folds: int, about: Sequence[str]
+    variants: dict[str, Variant], rubric: Rubric, metric: str, folds: int, about: Sequence[str], channel: str | None
 ) -> Comparison:
     scores = pd.concat([variant.scores for variant in variants.values()], ignore_index=True)
     known = {**rubric.metrics, **_own_metrics(variants, rubric)}
@@ -149,7 +149,11 @@ def comparison_of(
 
     verdict = [*in_words(table, metric, design, _twins(variants)), *_copying(table, baselines, metric, rubric)]
     verdict += [*rubric.remarks_on(scores, metric), *unreachable(scores), *([renew] if outdated else [])]
-    basis = basis_of(scores, design) + (f" {BY_THE_WORST}" if len(set(scores["channel"]) - {""}) > 1 else "")
+    basis = basis_of(scores, design)
+    if channel:
+        basis += f" The scores are those of {channel} alone."
+    elif len(set(scores["channel"]) - {""}) > 1:
+        basis += f" {BY_THE_WORST}"
     return Comparison(table, baselines, runs, verdict, metric, metrics, variants, basis, about)
 
 

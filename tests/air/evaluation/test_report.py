@@ -52,6 +52,8 @@ def test_skill_is_stored_and_printed_beside_boosted_trees(model):
 def test_compare_takes_the_worst_pollutant_or_the_one_asked_for(model):
     crps = model.scores.query("source == 'synthetic'").pivot(index="run", columns="pollutant", values="crps")
     np.testing.assert_allclose(cgan_jax.compare(model.workdir.path).runs["crps"], crps[crps.mean().idxmax()])
-    np.testing.assert_allclose(cgan_jax.compare(model.workdir.path, pollutant="PM25").runs["crps"], crps["pm2.5"])
+    chosen = cgan_jax.compare(model.workdir.path, pollutant="PM25")
+    np.testing.assert_allclose(chosen.runs["crps"], crps["pm2.5"])
+    assert all("those of PM2.5 alone" in text for text in (repr(chosen), chosen.to_latex()))
     with pytest.raises(UserError, match=r"from pm2\.5, pm10"):
         cgan_jax.compare(model.workdir.path, pollutant="o3")
