@@ -168,7 +168,7 @@ class NetworkResult(Result, Generic[R]):
                 "allows for their moving together, and does not shrink as if each were new evidence."
             )
             sections.append(Section("The stations' mean", [how, figure]))
-            caveats["the mean"] = self.mean.caveats
+            caveats["The mean"] = self.mean.caveats
         return Report(
             title=f"{first.NAME.capitalize()}: {first.channel.quantity} at each station",
             headline=[self.sentence, self.tally],

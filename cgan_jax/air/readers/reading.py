@@ -379,7 +379,7 @@ class Reading:
         files, tables = {each.table.file for each in taken}, {(each.table.source, each.table.line) for each in taken}
         if others := sorted({table.file for table in self.contents.tables} - files):
             where = " at the chosen stations" if self.contents.wanted.stations or self.asked_stations else ""
-            notes.append(f"Left out, files without {what}{where}: {first_few(others, 10)}.")
+            notes.append(f"Left out of the record, files without {what}{where}: {first_few(others, 10)}.")
         read = [(each.source, each.plan.header.line) for each in self.contents.tables if each.file in files]
         if idle := [f"{source} line {line}" for source, line in read if (source, line) not in tables]:
             notes.append(f"Left out, tables with nothing that was asked for: {first_few(idle)}.")
