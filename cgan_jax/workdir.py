@@ -79,6 +79,8 @@ class Workdir:
     @cached_property
     def job(self) -> Job:
         if not self.exists:
+            if inside := min(self.path.glob("*/config.json"), default=None):
+                raise UserError(f"{self.path} is not a workdir, but a folder of them. Give one, as {inside.parent}.")
             raise UserError(
                 f"{self.path} is not a workdir: it has no config.json. Give a folder that `cgan-jax train` made."
             )

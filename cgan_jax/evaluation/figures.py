@@ -18,8 +18,8 @@ from cgan_jax.output.figures import NEUTRAL, REAL, SYNTHETIC, band, panels, png
 SHOWN_SAMPLES = 6
 MAX_NUMBERED = 8  # channels, for the correlations to be written into their squares
 OVER_TRAINING = (
-    "The scores at the epochs that were kept: median and range over the runs. Verdicts and rankings take the last "
-    "epoch, since to pick the best one on the test data would flatter it."
+    "The scores at the epochs that were kept: median and range over the runs, of each metric's worst channel. "
+    "Rankings take the last epoch, since to pick the best one on the test data would flatter it."
 )
 TITLES = {"loss_g": "Generator's loss", "loss_d": "Discriminator's loss", "rmse": "RMSE to the class's mean"}
 
@@ -45,7 +45,7 @@ def samples(real: Float[np.ndarray, "n length"], fake: Float[np.ndarray, "n leng
         axes.plot(rows[:SHOWN_SAMPLES].T, ".-" if rows.shape[1] < 8 else "-", color=colour, linewidth=0.9)
         axes.set(title=name, xlabel="Position")
         band(ranges, np.arange(rows.shape[1]), rows, colour, name)
-    ranges.set(title="Median and range", xlabel="Position")
+    ranges.set(title="Median, and 5 to 95%", xlabel="Position")
     ranges.legend()
     quantile_plot(quantiles, real, fake, "values")
     return figure
@@ -125,8 +125,9 @@ def _over_epochs(
                 table = epochs.pivot(index="run", columns="epoch", values=column)
                 colour = SYNTHETIC if len(variants) == 1 else f"C{place}"
                 band(axes, table.columns.to_numpy(int), table.to_numpy(float), colour, variant, cover=1)
-                if table.shape[1] == 1:  # a line needs two epochs
-                    axes.plot(table.columns, table.median(), "o", color=colour)
+                if table.shape[1] == 1:  # a line and a band need two epochs
+                    axes.lines[-1].set_marker("o")
+                    axes.vlines(table.columns, table.min(), table.max(), colour, alpha=0.5)
                 lengths.append(table.columns.max())
         if np.isfinite(marks.get(column, np.nan)):
             axes.axhline(marks[column], color="black", linestyle="--", linewidth=0.8, label=marked)

@@ -9,7 +9,7 @@ from stations import TINY, same_runs
 import cgan_jax
 from cgan_jax.arrays import OVERLAP
 from cgan_jax.errors import UserError
-from cgan_jax.evaluation import judge, metrics
+from cgan_jax.evaluation import figures, judge, metrics
 
 DATA = cgan_jax.Arrays.of(np.random.default_rng(0).gamma(4, size=(200, 4)))
 
@@ -65,6 +65,10 @@ def test_a_kept_epoch_is_scored_and_sampled_as_a_model_that_was_trained_for_that
     comparison.write(tmp_path)
     assert (tmp_path / "comparison-scores.png").exists()
     assert (tmp_path / "long/figures/scores.png").exists()
+    drawn = figures.scores.__wrapped__(*comparison.report.figures[0].draw.args)
+    assert [text.get_text() for text in drawn.legends[0].get_texts()] == ["long", "short", "Ideal"]
+    with pytest.raises(UserError, match=r"a folder of them\. Give one, as .*long"):
+        cgan_jax.load(tmp_path)
 
 
 def test_turning_it_on_for_a_stored_workdir_trains_nothing_again_and_keeps_the_epochs_from_there_on(tmp_path):
