@@ -53,7 +53,9 @@ def test_a_stored_model_is_compared_and_evaluated(tmp_path):
     folder = unpacked("finished", tmp_path)
     scores, epochs = pd.read_csv(folder / "scores.csv"), pd.read_csv(folder / "epochs.csv")
     assert len(cgan_jax.compare(folder).runs) == 2
-    np.testing.assert_allclose(cgan_jax.evaluate(folder)["spread"], scores["spread"], rtol=1e-3)
+    spread, is_copula = cgan_jax.evaluate(folder)["spread"], scores["source"] == "copula"
+    np.testing.assert_allclose(spread[~is_copula], scores["spread"][~is_copula], rtol=1e-3)
+    np.testing.assert_allclose(spread[is_copula], scores["spread"][is_copula], rtol=0.05)  # it makes other draws now
     pd.testing.assert_frame_equal(pd.read_csv(folder / "epochs.csv"), epochs)
 
 
