@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from numpy.typing import ArrayLike
 
 from cgan_jax.tails import spike_fence, tail_share
 
@@ -45,9 +44,9 @@ class QuantileMap(NamedTuple):
         return mapped
 
 
-def _quantiles(ordered: np.ndarray, levels: ArrayLike) -> np.ndarray:
+def _quantiles(ordered: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """`np.quantile` of sorted values, without its pass over them all."""
-    share, below = np.modf(np.multiply(levels, len(ordered) - 1))
+    share, below = np.modf(levels * (len(ordered) - 1))
     lower, upper = ordered[np.array([below, below + (share > 0)], int)]
     return lower + share * (upper - lower)
 
@@ -57,7 +56,7 @@ def _tail(ordered: np.ndarray, share: float) -> tuple[float, float]:
 
     The scale is the maximum-likelihood estimate with the very highest values censored, so their size cannot move it.
     """
-    threshold, ceiling = _quantiles(ordered, [1 - share, 1 - share * UNTRUSTED_SHARE])
+    threshold, ceiling = _quantiles(ordered, 1 - share * np.array([1, UNTRUSTED_SHARE]))
     highest = ordered[ordered.searchsorted(threshold) :]
     mean_excess = (np.minimum(highest, ceiling) - threshold).sum() / (share * len(ordered))
     return float(threshold), float(mean_excess / (1 - UNTRUSTED_SHARE))

@@ -161,7 +161,7 @@ class Estimate(NamedTuple):
         if counts.max() == 1:
             return cls(mean)
         if counts.min() == 1:
-            return cls._student(mean, max(sides, key=len).var(ddof=1) * (1 / counts).sum(), counts.max() - 1)
+            return cls._student(mean, max(sides, key=len).var(ddof=1) * (1 / counts).sum(), int(counts.max()) - 1)
         shares = np.array([each.var(ddof=1) for each in sides]) / counts
         freedom = shares.sum() ** 2 / (shares**2 / (counts - 1)).sum() if shares.any() else 1
         return cls._student(mean, shares.sum(), freedom)

@@ -230,7 +230,7 @@ def _checked_past(past_features: Callable[[np.ndarray], PastFeatures], values: n
 
 
 def run_on(examples: Hours, scaling: Scaling, config: Config, seed: int) -> Run:
-    has_a_value = np.isfinite(examples.measured).any(1)
+    has_a_value = np.isfinite(np.asarray(examples.measured)).any(1)
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(has_a_value))
     rates = rates_of(config, len(rows), DECAY_PASSES)
     return Run(np.uint32(seed), examples, rows.astype(np.int32), np.int32(len(rows)), scaling, rates)

@@ -82,7 +82,7 @@ class Log:
             whole.notes[MAX_NOTES:] = [f"Further notes, not shown: {more:,}. Read fewer files to see them."]
         return whole
 
-    def drop(self, reason: str, count: int, places: Sequence[str] = (), harmless: bool = False) -> None:
+    def drop(self, reason: str, count: int | np.integer, places: Sequence[str] = (), harmless: bool = False) -> None:
         """It is `harmless` if no number is lost that a user could have taken for a measurement of the period."""
         if count:
             self.dropped[reason] += int(count)

@@ -96,7 +96,7 @@ def select(pieces: Iterable[Piece], plan: Plan, wanted: Wanted) -> Selection:
         if pollutant:
             nameless += batch.lines[fits & ~keys[-1].map(bool)].tolist()
 
-        codes, distinct = combinations([Cells(cells.codes[fits], cells.texts) for cells in keys], fits.sum())
+        codes, distinct = combinations([Cells(cells.codes[fits], cells.texts) for cells in keys], int(fits.sum()))
         for texts in distinct:
             if texts not in known and fits.any():
                 known[texts] = len(offers)
