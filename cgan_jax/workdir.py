@@ -73,9 +73,6 @@ class Workdir:
     def latest_epoch(self, run: int) -> int:
         return max(saved_epochs(self.checkpoints(run)), default=0)
 
-    def figure(self, name: str) -> Path:
-        return self.path / "figures" / f"{name}.png"
-
     @cached_property
     def job(self) -> Job:
         if not self.exists:

@@ -77,7 +77,7 @@ def test_days_risk_and_the_report_have_every_pollutant(joint):
     assert days.filter(like="no2").median(axis=None) == pytest.approx(60, rel=0.1)
     assert not days.duplicated().any()
     assert set(joint.risk(10).limits["pollutant"]) == {"NO2", "CO"}
-    assert joint.workdir.figure("dependence").exists()
+    assert (joint.workdir.path / "figures/dependence.png").exists()
 
 
 def test_a_member_is_the_same_however_many_are_asked_for(joint):
