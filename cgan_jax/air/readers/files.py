@@ -15,7 +15,7 @@ from cgan_jax.errors import UserError
 MAX_FILE_BYTES = 2**32
 MAX_TOTAL_BYTES = 2**33
 MAX_WHOLE_BYTES = 2**29  # of what cannot be read in pieces: a workbook, XML, an archive inside another
-BLOCK_BYTES = 2**22
+BLOCK_BYTES = 2**23  # with half as much, reading Madrid's files has twice the page faults, and is a tenth slower
 MAX_FILES = 50_000
 MAX_NESTING = 3
 _DAMAGE = OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error
